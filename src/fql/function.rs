@@ -1,0 +1,154 @@
+//! Library functions: their rows in static tables, and the typed getters for their arguments.
+
+use std::fmt::Display;
+
+use super::{Array, Context, DateTime, Error, Object, Result, Value};
+
+/// Every family that a script can call.
+pub type Library = &'static [&'static [&'static Family]];
+
+/// Related functions, as one section of the manual.
+pub struct Family {
+    pub title: &'static str,
+    pub functions: &'static [Function],
+}
+
+pub struct Function {
+    /// In upper case, the preferred name first.
+    pub names: &'static [&'static str],
+    /// Such as `text, start, length?` or `first, more...`. The arity is read from it.
+    pub parameters: &'static str,
+    /// One sentence for the manual.
+    pub summary: &'static str,
+    pub run: fn(&Call<'_>) -> Result<Value>,
+    pub fewest_arguments: usize,
+    pub most_arguments: usize,
+    /// Whether its purpose is to fail when something does not hold, as an assertion's is.
+    pub asserts: bool,
+}
+
+impl Function {
+    /// In `parameters`, `name?` is optional and `name...` stands for any number, none included.
+    pub const fn new(
+        names: &'static [&'static str],
+        parameters: &'static str,
+        run: fn(&Call<'_>) -> Result<Value>,
+        summary: &'static str,
+    ) -> Self {
+        let bytes = parameters.as_bytes();
+        let (mut fewest_arguments, mut most_arguments, mut index) = (0, 0_usize, 0);
+        while index < bytes.len() {
+            if index + 1 == bytes.len() || bytes[index + 1] == b',' {
+                most_arguments = most_arguments.saturating_add(1);
+                match bytes[index] {
+                    b'?' => {}
+                    b'.' => most_arguments = usize::MAX,
+                    _ => fewest_arguments += 1,
+                }
+            }
+            index += 1;
+        }
+        Self { names, parameters, summary, run, fewest_arguments, most_arguments, asserts: false }
+    }
+
+    pub const fn asserting(mut self) -> Self {
+        self.asserts = true;
+        self
+    }
+}
+
+/// One call of a library function. The number of arguments has been checked against its row.
+pub struct Call<'a> {
+    /// The name that the script used, in upper case.
+    pub name: &'static str,
+    pub arguments: &'a [Value],
+    pub context: &'a Context<'a>,
+}
+
+impl<'a> Call<'a> {
+    /// NONE for an argument that was not given.
+    #[inline]
+    pub fn value(&self, index: usize) -> &'a Value {
+        self.arguments.get(index).unwrap_or(const { &Value::None })
+    }
+
+    /// Reads an optional argument: `call.optional(2, Call::int)?`.
+    pub fn optional<T>(
+        &self,
+        index: usize,
+        getter: impl FnOnce(&Self, usize) -> Result<T>,
+    ) -> Result<Option<T>> {
+        if index < self.arguments.len() { getter(self, index).map(Some) } else { Ok(None) }
+    }
+
+    pub fn boolean(&self, index: usize) -> Result<bool> {
+        match self.value(index) {
+            Value::Bool(value) => Ok(*value),
+            _ => Err(self.wrong_type(index, "a Boolean")),
+        }
+    }
+
+    pub fn int(&self, index: usize) -> Result<i64> {
+        match self.value(index) {
+            Value::Int(value) => Ok(*value),
+            _ => Err(self.wrong_type(index, "an Int")),
+        }
+    }
+
+    /// An Int or a Float.
+    pub fn number(&self, index: usize) -> Result<f64> {
+        self.value(index).as_number().ok_or_else(|| self.wrong_type(index, "a number"))
+    }
+
+    pub fn string(&self, index: usize) -> Result<&'a str> {
+        self.value(index).as_str().ok_or_else(|| self.wrong_type(index, "a String"))
+    }
+
+    /// A String or Binary.
+    pub fn bytes(&self, index: usize) -> Result<&'a [u8]> {
+        match self.value(index) {
+            Value::String(text) => Ok(text.as_bytes()),
+            Value::Binary(bytes) => Ok(bytes),
+            _ => Err(self.wrong_type(index, "a String or Binary")),
+        }
+    }
+
+    pub fn datetime(&self, index: usize) -> Result<DateTime> {
+        match self.value(index) {
+            Value::DateTime(value) => Ok(*value),
+            _ => Err(self.wrong_type(index, "a DateTime")),
+        }
+    }
+
+    pub fn array(&self, index: usize) -> Result<&'a Array> {
+        match self.value(index) {
+            Value::Array(array) => Ok(array),
+            _ => Err(self.wrong_type(index, "an Array")),
+        }
+    }
+
+    pub fn object(&self, index: usize) -> Result<&'a Object> {
+        match self.value(index) {
+            Value::Object(object) => Ok(object),
+            _ => Err(self.wrong_type(index, "an Object")),
+        }
+    }
+
+    /// `expected` has its article: "an Array".
+    #[cold]
+    pub fn wrong_type(&self, index: usize, expected: &str) -> Error {
+        let (name, position, actual) = (self.name, index + 1, self.value(index).describe());
+        Error::invalid_argument_type(format_args!(
+            "argument {position} of {name} must be {expected}, got {actual}"
+        ))
+    }
+
+    /// For an argument of the right type and the wrong value: `reason` is like "must not be negative".
+    #[cold]
+    pub fn invalid(&self, index: usize, reason: impl Display) -> Error {
+        let (name, position, actual) = (self.name, index + 1, self.value(index).preview());
+        Error::invalid_argument(format_args!(
+            "argument {position} of {name} {reason}, got {actual}"
+        ))
+    }
+}

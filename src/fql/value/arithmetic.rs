@@ -1,0 +1,145 @@
+//! The arithmetic operators. Nothing converts, except that `+` joins with a String.
+
+use super::{DateTime, Value, convert};
+use crate::fql::{Error, Result};
+use crate::limits;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operator {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Remainder,
+}
+
+impl Operator {
+    pub fn symbol(self) -> &'static str {
+        match self {
+            Self::Add => "+",
+            Self::Subtract => "-",
+            Self::Multiply => "*",
+            Self::Divide => "/",
+            Self::Remainder => "%",
+        }
+    }
+
+    /// The result for two Ints, if it is an Int.
+    #[inline(always)]
+    pub fn on_ints(self, left: i64, right: i64) -> Option<i64> {
+        match self {
+            Self::Add => left.checked_add(right),
+            Self::Subtract => left.checked_sub(right),
+            Self::Multiply => left.checked_mul(right),
+            Self::Divide => (left.checked_rem(right)? == 0).then(|| left / right),
+            // A 32-bit division is several times faster on many processors.
+            Self::Remainder => match (u32::try_from(left), u32::try_from(right)) {
+                (Ok(left), Ok(right)) => left.checked_rem(right).map(i64::from),
+                _ => (right != 0).then(|| left.wrapping_rem(right)),
+            },
+        }
+    }
+
+    fn on_floats(self, left: f64, right: f64) -> Option<Value> {
+        let result = match self {
+            Self::Add => left + right,
+            Self::Subtract => left - right,
+            Self::Multiply => left * right,
+            Self::Divide => left / right,
+            Self::Remainder => left % right,
+        };
+        result.is_finite().then_some(Value::Float(result))
+    }
+
+    /// Takes `left` so that a String nothing else refers to grows in place.
+    pub fn apply(self, left: Value, right: &Value) -> Result<Value> {
+        match (self, left) {
+            (Self::Add, Value::String(mut text)) => {
+                // If the text is shared, appending copies it.
+                limits::check()?;
+                right.append_to(&mut text)?;
+                Ok(text.into())
+            }
+            (Self::Add, left) if matches!(right, Value::String(_)) => {
+                self.apply(left.to_text()?.into(), right)
+            }
+            (_, left) => self.calculate(&left, right)?.ok_or_else(|| {
+                let (left, symbol, right) = (left.preview(), self.symbol(), right.preview());
+                Error::out_of_range(format_args!("{left} {symbol} {right} overflows"))
+            }),
+        }
+    }
+
+    /// `None` if the result does not fit its type.
+    fn calculate(self, left: &Value, right: &Value) -> Result<Option<Value>> {
+        use Operator::{Add, Divide, Multiply, Remainder, Subtract};
+        use Value::{DateTime as Date, Duration, Float, Int};
+
+        Ok(match (left, self, right) {
+            (Int(_) | Float(_) | Duration(_), Divide, Int(0) | Float(0.0))
+            | (Duration(_), Divide, Duration(0)) => return Err(Error::run("division by zero")),
+            (Int(_) | Float(_), Remainder, Int(0) | Float(0.0)) => {
+                return Err(Error::run("modulo by zero"));
+            }
+            (&Int(left), _, &Int(right)) | (&Duration(left), Divide, &Duration(right)) => {
+                match self.on_ints(left, right) {
+                    None if self == Divide && right != -1 => {
+                        self.on_floats(left as f64, right as f64)
+                    }
+                    exact => exact.map(Int),
+                }
+            }
+            (&Int(left), _, &Float(right)) => self.on_floats(left as f64, right),
+            (&Float(left), _, &Int(right)) => self.on_floats(left, right as f64),
+            (&Float(left), _, &Float(right)) => self.on_floats(left, right),
+            (&Duration(left), Add | Subtract, &Duration(right))
+            | (&Duration(left), Multiply, &Int(right))
+            | (&Int(left), Multiply, &Duration(right)) => self.on_ints(left, right).map(Duration),
+            (&Duration(length), Multiply, &Float(factor))
+            | (&Float(factor), Multiply, &Duration(length)) => {
+                convert::scale(length, factor).map(Duration)
+            }
+            (&Duration(length), Divide, &Int(divisor)) => length.checked_div(divisor).map(Duration),
+            (&Duration(length), Divide, &Float(divisor)) => {
+                convert::divide(length, divisor).map(Duration)
+            }
+            (&Date(date), Add | Subtract, &Duration(length))
+            | (&Duration(length), Add, &Date(date)) => {
+                let length = if self == Add { i128::from(length) } else { -i128::from(length) };
+                Some(DateTime::from_nanoseconds(date.nanoseconds() + length, date.offset())?.into())
+            }
+            (Date(left), Subtract, Date(right)) => {
+                i64::try_from(left.nanoseconds() - right.nanoseconds()).ok().map(Duration)
+            }
+            _ => {
+                let (symbol, types) = (self.symbol(), (left.type_name(), right.type_name()));
+                return Err(Error::invalid_operation(format_args!(
+                    "operator '{symbol}' cannot be applied to {} and {}",
+                    types.0, types.1
+                ))
+                .note(format!(
+                    "the operands are {} and {}",
+                    left.preview(),
+                    right.preview()
+                )));
+            }
+        })
+    }
+}
+
+/// Prefix `-`, or prefix `+` when `negate` is false.
+pub fn sign(value: &Value, negate: bool) -> Result<Value> {
+    let signed = match *value {
+        Value::Int(_) | Value::Float(_) | Value::Duration(_) if !negate => Some(value.clone()),
+        Value::Int(value) => value.checked_neg().map(Value::Int),
+        Value::Duration(value) => value.checked_neg().map(Value::Duration),
+        Value::Float(value) => Some(Value::Float(-value)),
+        _ => {
+            let (symbol, operand) = (if negate { '-' } else { '+' }, value.describe());
+            return Err(Error::invalid_operation(format_args!(
+                "operator '{symbol}' cannot be applied to {operand}"
+            )));
+        }
+    };
+    signed.ok_or_else(|| Error::out_of_range(format_args!("-({}) overflows", value.preview())))
+}

@@ -1,0 +1,270 @@
+//! Objects. Keys keep their insertion order.
+
+use std::cell::{Ref, RefCell};
+use std::mem;
+use std::rc::Rc;
+
+use foldhash::HashMap;
+
+use super::release::{self, Container};
+use super::shape::MAX_SHARED_KEYS;
+use super::{KeyCache, Shape, Text, Value};
+
+#[derive(Clone)]
+pub struct Object(Rc<RefCell<Fields>>);
+
+impl Object {
+    #[inline]
+    pub fn new(fields: Fields) -> Self {
+        Self(Rc::new(RefCell::new(fields)))
+    }
+
+    /// Do not hold it across a write to any object: that one may be this one.
+    #[inline]
+    pub fn fields(&self) -> Ref<'_, Fields> {
+        self.0.borrow()
+    }
+
+    pub fn len(&self) -> usize {
+        self.fields().len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn get(&self, key: &str) -> Option<Value> {
+        self.fields().get(key).cloned()
+    }
+
+    /// Changes the object in place. `change` must not read any object: that one may be this one.
+    pub fn modify<T>(&self, change: impl FnOnce(&mut Fields) -> T) -> T {
+        release::note_write(&self.0);
+        change(&mut self.0.borrow_mut())
+    }
+}
+
+impl Container for RefCell<Fields> {
+    fn take_values(&self) -> Vec<Value> {
+        mem::take(&mut self.take().values)
+    }
+}
+
+/// The contents of an object, which is also how a new one is built.
+#[derive(Clone)]
+pub struct Fields {
+    keys: Keys,
+    values: Vec<Value>,
+}
+
+#[derive(Clone)]
+enum Keys {
+    Shared(Rc<Shape>),
+    Own(Box<Table>),
+}
+
+/// The keys of a large object. Removal leaves a gap in `order`, so that it moves nothing.
+#[derive(Clone, Default)]
+struct Table {
+    order: Vec<Option<Text>>,
+    positions: HashMap<Text, usize>,
+}
+
+impl Fields {
+    pub fn new() -> Self {
+        Self::with_capacity(0)
+    }
+
+    pub fn with_capacity(capacity: usize) -> Self {
+        Self::with_shape(Shape::empty(), Vec::with_capacity(capacity))
+    }
+
+    /// One value for each key of `shape`.
+    #[inline]
+    pub fn with_shape(shape: Rc<Shape>, values: Vec<Value>) -> Self {
+        debug_assert_eq!(shape.keys.len(), values.len());
+        Self { keys: Keys::Shared(shape), values }
+    }
+
+    pub fn len(&self) -> usize {
+        match &self.keys {
+            Keys::Shared(_) => self.values.len(),
+            Keys::Own(table) => table.positions.len(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    #[inline]
+    fn position(&self, key: &str) -> Option<usize> {
+        match &self.keys {
+            Keys::Shared(shape) => shape.position(key),
+            Keys::Own(table) => table.positions.get(key).copied(),
+        }
+    }
+
+    #[inline]
+    pub fn get(&self, key: &str) -> Option<&Value> {
+        self.values.get(self.position(key)?)
+    }
+
+    pub fn get_mut(&mut self, key: &str) -> Option<&mut Value> {
+        let position = self.position(key)?;
+        self.values.get_mut(position)
+    }
+
+    #[inline]
+    pub fn get_cached(&self, key: &Text, cache: &KeyCache) -> Option<&Value> {
+        match &self.keys {
+            Keys::Shared(shape) => self.values.get(cache.position(shape, key)?),
+            Keys::Own(_) => self.get(key),
+        }
+    }
+
+    pub fn contains(&self, key: &str) -> bool {
+        self.position(key).is_some()
+    }
+
+    /// A key that is there already keeps its place.
+    pub fn insert(&mut self, key: impl AsRef<str> + Into<Text>, value: Value) {
+        if let Keys::Shared(shape) = &mut self.keys
+            && let Some(extended) = shape.known_extension(key.as_ref())
+        {
+            *shape = extended;
+            return self.values.push(value);
+        }
+        if let Some(known) = self.get_mut(key.as_ref()) {
+            *known = value;
+            return;
+        }
+        match &mut self.keys {
+            Keys::Shared(shape) if shape.keys.len() < MAX_SHARED_KEYS => {
+                *shape = shape.extend(key.into());
+            }
+            Keys::Shared(shape) => {
+                let mut table = Table::default();
+                shape.keys.iter().cloned().chain([key.into()]).for_each(|key| table.push(key));
+                self.keys = Keys::Own(Box::new(table));
+            }
+            Keys::Own(table) => table.push(key.into()),
+        }
+        self.values.push(value);
+    }
+
+    pub fn remove(&mut self, key: &str) -> Option<Value> {
+        let position = self.position(key)?;
+        let value = mem::take(&mut self.values[position]);
+        if let Keys::Own(table) = &mut self.keys {
+            table.positions.remove(key);
+            table.order[position] = None;
+            if table.positions.len() * 2 > table.order.len() {
+                return Some(value);
+            }
+        }
+        self.retain(|known| known != key);
+        Some(value)
+    }
+
+    pub fn retain(&mut self, mut keep: impl FnMut(&str) -> bool) {
+        let kept = self.iter().filter(|(key, _)| keep(key));
+        *self = kept.map(|(key, value)| (key.clone(), value.clone())).collect();
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&Text, &Value)> {
+        self.values.iter().enumerate().filter_map(|(position, value)| {
+            let key = match &self.keys {
+                Keys::Shared(shape) => shape.keys.get(position),
+                Keys::Own(table) => table.order[position].as_ref(),
+            };
+            Some((key?, value))
+        })
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &Text> {
+        self.iter().map(|(key, _)| key)
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = &Value> {
+        self.iter().map(|(_, value)| value)
+    }
+
+    /// Adds every field of `other`, which wins where both have a key. Values are shared.
+    pub fn merge(&mut self, other: &Self) {
+        if self.values.is_empty() {
+            self.keys = other.keys.clone();
+            return self.values.extend_from_slice(&other.values);
+        }
+        other.iter().for_each(|(key, value)| self.insert(key.clone(), value.clone()));
+    }
+
+    /// The same keys, with each value converted.
+    pub fn try_map<E>(&self, convert: impl FnMut(&Value) -> Result<Value, E>) -> Result<Self, E> {
+        let values = self.values.iter().map(convert).collect::<Result<_, E>>()?;
+        Ok(Self { keys: self.keys.clone(), values })
+    }
+}
+
+impl Table {
+    fn push(&mut self, key: Text) {
+        self.positions.insert(key.clone(), self.order.len());
+        self.order.push(Some(key));
+    }
+}
+
+impl Default for Fields {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<Key: Into<Text>> FromIterator<(Key, Value)> for Fields {
+    fn from_iter<I: IntoIterator<Item = (Key, Value)>>(entries: I) -> Self {
+        let entries = entries.into_iter();
+        let mut fields = Self::with_capacity(entries.size_hint().0);
+        entries.for_each(|(key, value)| fields.insert(key.into(), value));
+        fields
+    }
+}
+
+impl Drop for Fields {
+    #[inline]
+    fn drop(&mut self) {
+        release::drop_values(mem::take(&mut self.values));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn inserts_and_removals_match_a_plain_list() {
+        let mut random = fastrand::Rng::with_seed(7);
+        for key_count in [4, 40, 200] {
+            let (mut fields, mut model) = (Fields::new(), Vec::<(String, i64)>::new());
+            for step in 0..3000 {
+                let key = format!("k{}", random.usize(..key_count));
+                let known = model.iter().position(|(known, _)| *known == key);
+                // Alternate phases of growth and shrinking, to cross the sharing limit both ways.
+                if random.u8(..10) < if step / 500 % 2 == 0 { 8 } else { 1 } {
+                    fields.insert(key.as_str(), Value::Int(step));
+                    match known {
+                        Some(position) => model[position].1 = step,
+                        None => model.push((key, step)),
+                    }
+                } else {
+                    assert_eq!(fields.remove(&key).is_some(), known.is_some());
+                    known.map(|position| model.remove(position));
+                }
+                let actual =
+                    fields.iter().map(|(key, value)| (key.to_string(), value.to_int().unwrap()));
+                assert_eq!(
+                    (fields.len(), actual.collect::<Vec<_>>()),
+                    (model.len(), model.clone())
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! What an attempt did on its way, kept to explain its result.
+//!
+//! Each thread has its own journal. Functions write to it; the runner takes it after an attempt.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// Older entries are dropped, so that a script that prints in a loop holds bounded memory.
+const MAX_ENTRIES: usize = 1000;
+
+#[derive(Clone, Debug, Default)]
+pub struct Journal {
+    pub assertions_passed: u64,
+    pub assertions_failed: u64,
+    /// The latest entries, oldest first.
+    pub entries: VecDeque<Entry>,
+    pub dropped_entries: u64,
+}
+
+#[derive(Clone, Debug)]
+pub enum Entry {
+    /// The output of `PRINT`.
+    Print(String),
+    /// One HTTP exchange. It has no status if no reply came.
+    Request { method: String, url: String, status: Option<u16>, duration: Duration },
+    /// Something that is no error but may explain one, such as a click that matched nothing.
+    Note(String),
+    /// A file saved for a failed attempt.
+    Artifact(PathBuf),
+}
+
+thread_local! {
+    static CURRENT: RefCell<Journal> = RefCell::default();
+}
+
+pub fn record(entry: Entry) {
+    CURRENT.with_borrow_mut(|journal| {
+        if journal.entries.len() == MAX_ENTRIES {
+            journal.entries.pop_front();
+            journal.dropped_entries += 1;
+        }
+        journal.entries.push_back(entry);
+    });
+}
+
+pub fn count_assertion(passed: bool) {
+    CURRENT.with_borrow_mut(|journal| {
+        journal.assertions_passed += u64::from(passed);
+        journal.assertions_failed += u64::from(!passed);
+    });
+}
+
+/// Everything recorded on this thread since the last call.
+pub fn take() -> Journal {
+    CURRENT.take()
+}

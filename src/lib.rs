@@ -1,0 +1,39 @@
+//! Lab runs Ferret (FQL) scripts as tests.
+//!
+//! A module imports only the modules listed below it; `tests/lab/layers.rs` checks that. The comments
+//! and blank lines keep the formatter from sorting the list.
+
+#![deny(unsafe_code)]
+
+// Flags and commands.
+pub mod cli;
+
+// Where scripts run: here, or on a remote engine.
+pub mod runtime;
+
+// The standard library.
+pub mod stdlib;
+
+// The language.
+pub mod fql;
+
+// What an attempt did on its way: assertions, prints, requests.
+pub mod journal;
+
+// Regular expressions and globs in upstream's dialects.
+pub mod pattern;
+
+// Plain trees that cross threads, read from JSON and YAML.
+pub mod data;
+
+// Go's notation for durations.
+pub mod duration;
+
+// Decoding, positions and spelling suggestions.
+pub mod text;
+
+// Deadlines, memory and depth.
+pub mod limits;
+
+// Everything that depends on the operating system.
+pub mod platform;

@@ -1,0 +1,195 @@
+//! The limits of one attempt: its deadline, its memory and its stack.
+//!
+//! A test runs on one thread, so its [`Budget`] belongs to that thread and is not passed around.
+//! Code that loops calls [`check`], code that recurses calls [`descend`], code that sizes a result
+//! from its input calls [`reserve`], and code that blocks waits no longer than [`remaining`].
+
+mod clock;
+mod memory;
+
+use std::cell::Cell;
+use std::fmt;
+use std::thread;
+use std::time::{Duration, Instant};
+
+pub use clock::{interrupt, interrupted, watch_signals};
+pub use memory::CountingAllocator;
+
+use crate::duration;
+
+pub const MIB: usize = 1 << 20;
+/// The largest script, suite or other file that Lab parses.
+pub const MAX_FILE_SIZE: usize = 16 * MIB;
+pub const DEFAULT_MAX_MEMORY: usize = 1024 * MIB;
+/// The longest that a wait should block before it calls [`check`] again, so that a signal is seen.
+pub const POLL_INTERVAL: Duration = Duration::from_millis(25);
+
+/// Address space only: pages are touched as a script recurses. Unoptimised frames are far larger.
+const STACK_SIZE: usize = if cfg!(debug_assertions) { 1024 * MIB } else { 256 * MIB };
+/// Left free for code that does not call [`descend`], such as a library.
+const STACK_MARGIN: usize = 8 * MIB;
+/// Stands for "no deadline" without overflowing an `Instant`.
+const FOREVER: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+
+/// Why an attempt was stopped. A script cannot catch it, and it is never an expected error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Halt {
+    Timeout(Duration),
+    Interrupted,
+    Memory(usize),
+    Stack,
+    /// More than `limit` of `what`, such as 100,000 "nested calls".
+    Exceeded {
+        limit: usize,
+        what: &'static str,
+    },
+}
+
+impl fmt::Display for Halt {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Timeout(limit) => {
+                write!(out, "operation timed out: the test's limit is {}", duration::display(limit))
+            }
+            Self::Interrupted => out.write_str("interrupted"),
+            Self::Memory(limit) if limit % MIB == 0 => {
+                write!(out, "memory limit of {} MiB exceeded (see --max-memory)", limit / MIB)
+            }
+            Self::Memory(limit) => {
+                write!(out, "memory limit of {limit} bytes exceeded (see --max-memory)")
+            }
+            Self::Stack => {
+                out.write_str("limit exceeded: calls are nested too deeply for the stack")
+            }
+            Self::Exceeded { limit, what } => {
+                write!(out, "limit exceeded: more than {limit} {what}")
+            }
+        }
+    }
+}
+
+impl std::error::Error for Halt {}
+
+/// What one attempt may use.
+#[derive(Clone, Copy, Debug)]
+pub struct Budget {
+    pub timeout: Duration,
+    pub memory: usize,
+}
+
+thread_local! {
+    static ACTIVE: Cell<Option<(Budget, Instant)>> = const { Cell::new(None) };
+    // The same limits in the form that `check` can compare without a system call.
+    static DEADLINE_TICK: Cell<u64> = const { Cell::new(u64::MAX) };
+    static MEMORY_CEILING: Cell<isize> = const { Cell::new(isize::MAX) };
+    static STACK_FLOOR: Cell<usize> = const { Cell::new(0) };
+}
+
+impl Budget {
+    /// Runs `work` under this budget in place of the thread's current one.
+    pub fn run<T>(self, work: impl FnOnce() -> T) -> T {
+        struct Restore(Option<(Budget, Instant)>, u64, isize);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                ACTIVE.set(self.0);
+                DEADLINE_TICK.set(self.1);
+                MEMORY_CEILING.set(self.2);
+            }
+        }
+
+        let deadline = Instant::now() + self.timeout.min(FOREVER);
+        let _restore = Restore(
+            ACTIVE.replace(Some((self, deadline))),
+            DEADLINE_TICK.replace(clock::tick_at(deadline)),
+            MEMORY_CEILING.replace(memory::live().saturating_add_unsigned(self.memory)),
+        );
+        work()
+    }
+}
+
+/// Starts a thread with room for deep scripts. Scripts are compiled and run only on such threads.
+pub fn spawn_worker<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> std::io::Result<thread::JoinHandle<T>> {
+    thread::Builder::new().stack_size(STACK_SIZE).spawn(|| as_worker(work))
+}
+
+/// [`spawn_worker`] for a scoped thread.
+pub fn spawn_scoped_worker<'scope, 'env, T: Send + 'env>(
+    scope: &'scope crossbeam::thread::Scope<'env>,
+    work: impl FnOnce() -> T + Send + 'env,
+) -> std::io::Result<crossbeam::thread::ScopedJoinHandle<'scope, T>> {
+    scope.builder().stack_size(STACK_SIZE).spawn(|_| as_worker(work))
+}
+
+fn as_worker<T>(work: impl FnOnce() -> T) -> T {
+    STACK_FLOOR.set(stack_position().saturating_sub(STACK_SIZE - STACK_MARGIN));
+    work()
+}
+
+#[inline(always)]
+fn stack_position() -> usize {
+    let marker = std::mem::MaybeUninit::<u8>::uninit();
+    marker.as_ptr().addr()
+}
+
+/// Fails once the attempt is out of time or memory, or the run is interrupted. Two comparisons:
+/// cheap enough for every step of a loop, and at most one clock tick late.
+#[inline(always)]
+pub fn check() -> Result<(), Halt> {
+    if clock::tick() >= DEADLINE_TICK.get() || memory::live() > MEMORY_CEILING.get() {
+        return check_exactly();
+    }
+    Ok(())
+}
+
+/// [`check`] against the real clock. Call it after a wait, to tell the attempt's deadline from the
+/// wait's own timeout.
+#[cold]
+pub fn check_exactly() -> Result<(), Halt> {
+    if interrupted() {
+        return Err(Halt::Interrupted);
+    }
+    match ACTIVE.get() {
+        Some((budget, deadline)) if Instant::now() >= deadline => {
+            Err(Halt::Timeout(budget.timeout))
+        }
+        _ => reserve(0),
+    }
+}
+
+/// [`check`], for one level of recursion.
+#[inline(always)]
+pub fn descend() -> Result<(), Halt> {
+    if stack_position() < STACK_FLOOR.get() {
+        return Err(Halt::Stack);
+    }
+    check()
+}
+
+/// Fails if allocating `bytes` more would pass the memory limit.
+#[inline]
+pub fn reserve(bytes: usize) -> Result<(), Halt> {
+    if memory::live().saturating_add_unsigned(bytes) > MEMORY_CEILING.get() {
+        return Err(Halt::Memory(ACTIVE.get().map_or(0, |(budget, _)| budget.memory)));
+    }
+    Ok(())
+}
+
+/// The time until the attempt's deadline: very long where there is none.
+pub fn remaining() -> Duration {
+    ACTIVE.get().map_or(FOREVER, |(_, deadline)| deadline.saturating_duration_since(Instant::now()))
+}
+
+/// Sleeps, unless the deadline or a signal comes first.
+pub fn sleep(length: Duration) -> Result<(), Halt> {
+    let end = Instant::now() + length.min(FOREVER);
+    loop {
+        check_exactly()?;
+        let left = end.saturating_duration_since(Instant::now());
+        if left.is_zero() {
+            return Ok(());
+        }
+        thread::sleep(left.min(remaining()).min(POLL_INTERVAL));
+    }
+}

@@ -1,0 +1,65 @@
+//! Text as users write it: decoding a file, locating an offset, suggesting a spelling.
+
+use std::io::Read;
+use std::path::Path;
+use std::{fs, io};
+
+use crate::limits::{MAX_FILE_SIZE, MIB};
+
+/// The text of a file: UTF-8, or what its byte order mark says, without the mark.
+pub fn decode(bytes: &[u8]) -> Result<String, String> {
+    let (text, encoding, malformed) = encoding_rs::UTF_8.decode(bytes);
+    if malformed {
+        let (line, _) = position(&text, text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0));
+        return Err(format!(
+            "line {line} is not valid {}; save the file as UTF-8",
+            encoding.name()
+        ));
+    }
+    Ok(text.into_owned())
+}
+
+/// Reads and decodes a script, suite or similar input, refusing one past the size limit.
+pub fn read(input: impl Read) -> io::Result<String> {
+    // Most inputs fit, which saves the small probing reads that an empty buffer starts with.
+    let mut bytes = Vec::with_capacity(4096);
+    input.take(MAX_FILE_SIZE as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > MAX_FILE_SIZE {
+        let limit = MAX_FILE_SIZE / MIB;
+        return Err(io::Error::other(format!("the file is larger than the limit of {limit} MiB")));
+    }
+    decode(&bytes).map_err(io::Error::other)
+}
+
+pub fn read_file(path: &Path) -> io::Result<String> {
+    read(fs::File::open(path)?)
+}
+
+/// The line and the column, in characters and both from 1, of a byte offset.
+pub fn position(text: &str, offset: usize) -> (usize, usize) {
+    let before = &text[..text.floor_char_boundary(offset)];
+    let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
+    let line = memchr::memchr_iter(b'\n', before.as_bytes()).count() + 1;
+    (line, before[line_start..].chars().count() + 1)
+}
+
+/// The first `limit` characters, with an ellipsis if there were more.
+pub fn abbreviate(text: &str, limit: usize) -> String {
+    match text.char_indices().nth(limit) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+/// The candidate that `name` is most likely a slip for, ignoring letter case.
+pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let name = name.to_lowercase();
+    let tolerance = (name.chars().count() / 3).clamp(1, 3);
+    candidates
+        .into_iter()
+        .filter(|candidate| candidate.len().abs_diff(name.len()) <= tolerance && name.len() < 200)
+        .map(|candidate| (strsim::osa_distance(&name, &candidate.to_lowercase()), candidate))
+        .filter(|&(distance, _)| distance <= tolerance && distance < name.len())
+        .min_by_key(|&(distance, _)| distance)
+        .map(|(_, candidate)| candidate)
+}
