@@ -8,6 +8,9 @@
 // Flags and commands.
 pub mod cli;
 
+// Where tests come from: files, HTTP, git.
+pub mod source;
+
 // Where scripts run: here, or on a remote engine.
 pub mod runtime;
 

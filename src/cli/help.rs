@@ -1,0 +1,47 @@
+//! The text of `--help`, written from the flag table.
+
+use super::Command;
+use super::flags::{self, Kind};
+
+const FLAG_WIDTH: usize = 30;
+
+pub fn overview() -> String {
+    let mut text =
+        "Lab runs Ferret (FQL) scripts as tests.\n\nUsage: lab COMMAND [FLAGS]\n\n".to_owned();
+    for command in Command::ALL {
+        text += &format!("  {:9} {}\n", command.name(), describe(command).1);
+    }
+    text + "\nSee `lab COMMAND --help` for the flags.\n"
+}
+
+pub fn of(command: Command) -> String {
+    let (operands, summary) = describe(command);
+    let mut text = format!("{summary}.\n\nUsage: lab {} [FLAGS]{operands}\n", command.name());
+    for group in flags::groups_of(command) {
+        text += &format!("\n{}:\n", group.title);
+        for flag in group.flags {
+            let mut usage = flag.usage();
+            if usage.len() > FLAG_WIDTH {
+                usage += &format!("\n  {:FLAG_WIDTH$}", "");
+            }
+            text += &format!("  {usage:FLAG_WIDTH$} {}", flag.help);
+            if !flag.default.is_empty() {
+                text += &format!(" (default: {})", flag.default);
+            } else if matches!(flag.kind, Kind::List | Kind::Pairs) {
+                text += " (repeatable)";
+            }
+            text.push('\n');
+        }
+    }
+    text + "\nEach flag has a variable: --some-name is LAB_SOME_NAME. The flag wins.\n"
+}
+
+fn describe(command: Command) -> (&'static str, &'static str) {
+    match command {
+        Command::Run => (" LOCATION...", "Run tests from files, folders, globs and URLs"),
+        Command::Check => (" LOCATION...", "Find mistakes in tests without running them"),
+        Command::Eval => (" FILE | - | -e TEXT", "Run one script and print its result as JSON"),
+        Command::Serve => ("", "Serve folders and API mocks until stopped"),
+        Command::Version => ("", "Print the versions of Lab and of the runtime"),
+    }
+}

@@ -1,0 +1,190 @@
+//! Tests on this machine: files, folders, globs and `file://` URLs.
+
+use std::collections::HashSet;
+use std::fs::{self, FileType};
+use std::io;
+use std::path::{self, Path, PathBuf};
+
+use percent_encoding::percent_decode_str;
+
+use super::{FileKind, Glob, Source, unlisted};
+use crate::{limits, text};
+
+const GLOB_CHARACTERS: [char; 4] = ['*', '?', '[', '{'];
+
+struct LocalFile {
+    name: String,
+    /// Set only where the name had to replace bytes that are not UTF-8.
+    exact_path: Option<PathBuf>,
+}
+
+impl LocalFile {
+    fn at(path: PathBuf) -> Box<dyn Source> {
+        Box::new(match path.into_os_string().into_string() {
+            Ok(name) => Self { name, exact_path: None },
+            Err(path) => Self { name: path.display().to_string(), exact_path: Some(path.into()) },
+        })
+    }
+
+    fn location(&self) -> &Path {
+        self.exact_path.as_deref().unwrap_or(Path::new(&self.name))
+    }
+}
+
+impl Source for LocalFile {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn read(&self) -> Result<String, String> {
+        text::read_file(self.location()).map_err(|error| error.to_string())
+    }
+
+    fn resolve(&self, reference: &str) -> Result<Box<dyn Source>, String> {
+        let path = match super::scheme(reference).as_deref() {
+            None => PathBuf::from(reference),
+            Some("file") => split_url(reference).0,
+            Some(_) => {
+                let found = <[_; 1]>::try_from(super::list(reference));
+                return found.map(|[file]| file).map_err(|_| "it is not one file".to_owned());
+            }
+        };
+        let folder = self.location().parent().unwrap_or(Path::new(""));
+        let path: PathBuf = folder.join(path).components().collect();
+        // Opening a pipe would block past any deadline.
+        if fs::metadata(&path).is_ok_and(|metadata| !metadata.is_file()) {
+            return Err("it is not a regular file".to_owned());
+        }
+        Ok(Self::at(path))
+    }
+
+    fn local_path(&self) -> Option<&Path> {
+        Some(self.location())
+    }
+}
+
+/// A path is tried as it stands first, so any character may be part of a name.
+pub fn list(location: &str) -> Vec<Box<dyn Source>> {
+    let found = match location.split_once("?filter=") {
+        Some((path, _)) if !Path::new(location).exists() => {
+            list_filtered(Path::new(path), &location[path.len() + 1..])
+        }
+        _ => list_path(Path::new(location)),
+    };
+    found.unwrap_or_else(|error| vec![unlisted(location, error)])
+}
+
+pub fn list_url(location: &str) -> Vec<Box<dyn Source>> {
+    let (path, query) = split_url(location);
+    list_filtered(&path, query).unwrap_or_else(|error| vec![unlisted(location, error)])
+}
+
+fn split_url(url: &str) -> (PathBuf, &str) {
+    let rest = &url["file://".len()..];
+    let rest = rest.strip_prefix("localhost").filter(|path| path.starts_with('/')).unwrap_or(rest);
+    let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
+    (percent_decode_str(path).decode_utf8_lossy().into_owned().into(), query)
+}
+
+fn list_filtered(path: &Path, query: &str) -> Result<Vec<Box<dyn Source>>, String> {
+    let filter = Glob::from_query(query)?;
+    let mut files = list_path(path)?;
+    if let Some(filter) = filter {
+        let matches = |path: PathBuf| filter.matches(&path.to_string_lossy());
+        files.retain(|file| file.is_unlisted() || path::absolute(file.name()).is_ok_and(matches));
+    }
+    Ok(files)
+}
+
+fn list_path(path: &Path) -> Result<Vec<Box<dyn Source>>, String> {
+    let name = path.to_string_lossy();
+    match fs::metadata(path) {
+        Ok(metadata) if metadata.is_dir() => Ok(Walk::run(path, usize::MAX, None)),
+        Ok(metadata) if !metadata.is_file() => Err("it is not a regular file".to_owned()),
+        Ok(_) => Ok(vec![LocalFile::at(path.to_owned())]),
+        Err(_) if name.contains(GLOB_CHARACTERS) => list_glob(&name),
+        Err(error) => Err(error.to_string()),
+    }
+}
+
+fn list_glob(pattern: &str) -> Result<Vec<Box<dyn Source>>, String> {
+    // The folders before the first wildcard are plain names, as is any folder that exists.
+    let is_plain = |start: &str| !start.contains(GLOB_CHARACTERS) || Path::new(start).is_dir();
+    let folder_ends = pattern.match_indices('/').map(|(slash, _)| slash + 1);
+    let split = folder_ends.take_while(|&end| is_plain(&pattern[..end])).last().unwrap_or(0);
+    let (folder, rest) = (&pattern[..split], pattern[split..].trim_end_matches('/'));
+    let depth = if rest.contains("**") { usize::MAX } else { rest.matches('/').count() };
+    let files = Walk::run(Path::new(folder), depth, Some((Glob::new(rest)?, folder.len())));
+    if files.is_empty() { Err("no tests match this pattern".to_owned()) } else { Ok(files) }
+}
+
+/// A walk through a folder, depth first and by name.
+struct Walk {
+    /// The pattern, and how many bytes of each path come before it.
+    glob: Option<(Glob, usize)>,
+    /// The real paths of the folders entered, so that no link leads to one twice.
+    entered: HashSet<PathBuf>,
+    /// Linked folders wait until last, so that a test is named by its real path if it has one.
+    links: Vec<(PathBuf, usize, bool)>,
+    found: Vec<Box<dyn Source>>,
+}
+
+impl Walk {
+    fn run(root: &Path, depth: usize, glob: Option<(Glob, usize)>) -> Vec<Box<dyn Source>> {
+        let links = vec![(root.to_owned(), depth, glob.is_none())];
+        let mut walk = Self { glob, entered: HashSet::new(), links, found: Vec::new() };
+        while !walk.links.is_empty() {
+            for (folder, depth, selected) in std::mem::take(&mut walk.links) {
+                walk.enter(&folder, depth, selected);
+            }
+        }
+        walk.found
+    }
+
+    /// `selected` says that everything below is wanted; else only matches `depth` folders down.
+    fn enter(&mut self, folder: &Path, depth: usize, selected: bool) {
+        let entries = match self.entries(folder) {
+            Ok(entries) => entries,
+            Err(error) => return self.found.push(unlisted(folder.to_string_lossy(), error)),
+        };
+        for (path, own_type) in entries {
+            let name = path.to_string_lossy();
+            let matches = |(glob, start): &(Glob, usize)| glob.matches(&name[*start..]);
+            let selected = selected || self.glob.as_ref().is_some_and(matches);
+            let is_test = selected && FileKind::of(&name).is_some();
+            let file_type = match own_type.is_symlink() {
+                true => fs::metadata(&path).map(|metadata| metadata.file_type()),
+                false => Ok(own_type),
+            };
+            match file_type {
+                Ok(kind) if kind.is_dir() && (selected || depth > 0) => {
+                    if own_type.is_symlink() {
+                        self.links.push((path, depth.saturating_sub(1), selected));
+                    } else {
+                        self.enter(&path, depth.saturating_sub(1), selected);
+                    }
+                }
+                Ok(kind) if !kind.is_file() => {}
+                // A broken link is listed, and fails when it is read.
+                _ if is_test => self.found.push(LocalFile::at(path)),
+                _ => {}
+            }
+        }
+    }
+
+    /// Sorted by name, and empty for a folder that was entered before.
+    fn entries(&mut self, folder: &Path) -> io::Result<Vec<(PathBuf, FileType)>> {
+        limits::check().map_err(io::Error::other)?;
+        let readable = Path::new(".").join(folder);
+        if !self.entered.insert(readable.canonicalize()?) {
+            return Ok(Vec::new());
+        }
+        let mut entries = Vec::new();
+        for entry in fs::read_dir(readable)? {
+            let entry = entry?;
+            entries.push((folder.join(entry.file_name()), entry.file_type()?));
+        }
+        entries.sort_unstable_by(|left, right| left.0.as_os_str().cmp(right.0.as_os_str()));
+        Ok(entries)
+    }
+}

@@ -1,0 +1,107 @@
+//! Where tests come from. A location is listed once; its files are read later, by the workers.
+//!
+//! Listing and reading are bounded by the calling thread's `limits::Budget`.
+
+mod files;
+mod glob;
+
+use std::path::Path;
+
+pub use self::glob::Glob;
+
+/// A test, or a file that a test refers to.
+pub trait Source: Send + Sync {
+    /// The name in reports: the path or URL as given, without credentials.
+    fn name(&self) -> &str;
+
+    /// The part of the name that ends in the file's extension: a URL without its query, say.
+    fn path(&self) -> &str {
+        self.name()
+    }
+
+    /// The text, through `text::read`. The error need not repeat the name.
+    fn read(&self) -> Result<String, String>;
+
+    /// The file that a `ref` or a snapshot in this one names. It is read on every attempt.
+    fn resolve(&self, reference: &str) -> Result<Box<dyn Source>, String>;
+
+    /// Where the file is on this machine, if it is.
+    fn local_path(&self) -> Option<&Path> {
+        None
+    }
+
+    /// Whether this stands for a location that could not be listed, which no selection may hide.
+    fn is_unlisted(&self) -> bool {
+        false
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FileKind {
+    Script,
+    /// `.fail.fql`
+    FailingScript,
+    Suite,
+}
+
+impl FileKind {
+    /// `None` for a file that is not a test. Letter case is ignored.
+    pub fn of(path: &str) -> Option<Self> {
+        let ends_with = |suffix: &str| {
+            let start = path.len().saturating_sub(suffix.len());
+            path.as_bytes()[start..].eq_ignore_ascii_case(suffix.as_bytes())
+        };
+        if ends_with(".fail.fql") {
+            Some(Self::FailingScript)
+        } else if ends_with(".fql") {
+            Some(Self::Script)
+        } else {
+            (ends_with(".yaml") || ends_with(".yml")).then_some(Self::Suite)
+        }
+    }
+}
+
+/// The tests at a location, in order. A location that cannot be listed gives one [`unlisted`] file.
+pub fn list(location: &str) -> Vec<Box<dyn Source>> {
+    match scheme(location).as_deref() {
+        None => files::list(location),
+        Some("file") => files::list_url(location),
+        Some(scheme) => vec![unlisted(location, format!("unsupported scheme `{scheme}`"))],
+    }
+}
+
+/// The scheme of a URL in lower case, or `None` for a path.
+pub fn scheme(location: &str) -> Option<String> {
+    let (scheme, _) = location.split_once("://")?;
+    let is_valid = scheme.starts_with(|first: char| first.is_ascii_alphabetic())
+        && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c));
+    is_valid.then(|| scheme.to_ascii_lowercase())
+}
+
+/// A test that fails with `error`, in place of a location that could not be listed.
+pub fn unlisted(name: impl Into<String>, error: impl ToString) -> Box<dyn Source> {
+    Box::new(Unlisted { name: name.into(), error: error.to_string() })
+}
+
+struct Unlisted {
+    name: String,
+    error: String,
+}
+
+impl Source for Unlisted {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn read(&self) -> Result<String, String> {
+        Err(self.error.clone())
+    }
+
+    fn resolve(&self, _reference: &str) -> Result<Box<dyn Source>, String> {
+        Err(self.error.clone())
+    }
+
+    fn is_unlisted(&self) -> bool {
+        true
+    }
+}

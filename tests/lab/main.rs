@@ -1,0 +1,5 @@
+//! End-to-end tests. They drive the real binary, and are one program so that they link once.
+
+mod support;
+
+mod command_line;

@@ -1,0 +1,401 @@
+//! What the tests share: a temporary folder, the real binary, and a scripted loopback server.
+
+// Which parts are used depends on the cargo features.
+#![allow(dead_code)]
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+use std::{env, fmt, fs, thread};
+
+pub const LAB: &str = env!("CARGO_BIN_EXE_lab");
+pub const ALLOW_LOCALHOST: &str = "--policy-http-allow-localhost";
+/// How long anything may take before a test calls it a hang.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !condition() {
+        assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
+        thread::sleep(Duration::from_millis(2));
+    }
+}
+
+/// A temporary folder in which `lab` runs. It is removed on drop.
+pub struct Folder(PathBuf);
+
+impl Folder {
+    pub fn new() -> Self {
+        static COUNT: AtomicUsize = AtomicUsize::new(0);
+        let name = format!("lab-test-{}-{}", std::process::id(), COUNT.fetch_add(1, SeqCst));
+        let path = env::temp_dir().join(name);
+        fs::create_dir_all(&path).unwrap();
+        Self(path.canonicalize().unwrap())
+    }
+
+    pub fn with(files: &[(&str, &str)]) -> Self {
+        let folder = Self::new();
+        for (name, content) in files {
+            folder.write(name, content);
+        }
+        folder
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> &Self {
+        let path = self.0.join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+        self
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.0.join(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
+    /// `lab ARGUMENTS` with no variable but `PATH`, to adjust and give to [`Process::start`].
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(LAB);
+        command.args(arguments).current_dir(&self.0).env_clear();
+        command.env("PATH", env::var_os("PATH").unwrap_or_default());
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    pub fn start(&self, arguments: &[&str]) -> Process {
+        Process::start(&mut self.command(arguments))
+    }
+
+    pub fn lab(&self, arguments: &[&str]) -> Output {
+        self.start(arguments).finish()
+    }
+
+    pub fn lab_with(&self, variables: &[(&str, &str)], arguments: &[&str]) -> Output {
+        Process::start(self.command(arguments).envs(variables.iter().copied())).finish()
+    }
+
+    /// `lab run --reporter=simple ARGUMENTS`
+    pub fn run(&self, arguments: &[&str]) -> Output {
+        self.lab(&[&["run", "--reporter=simple"], arguments].concat())
+    }
+
+    /// `lab eval FLAGS -e SCRIPT`
+    pub fn eval(&self, flags: &[&str], script: &str) -> Output {
+        self.lab(&[&["eval"], flags, &["-e", script]].concat())
+    }
+}
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir_all(&self.0);
+    }
+}
+
+/// A running process whose piped output is collected. It is killed on drop.
+pub struct Process {
+    pub child: Child,
+    streams: [Arc<Mutex<Vec<u8>>>; 2],
+    readers: Vec<thread::JoinHandle<()>>,
+}
+
+impl Process {
+    pub fn start(command: &mut Command) -> Self {
+        fn collect(
+            mut pipe: impl Read + Send + 'static,
+            into: &Arc<Mutex<Vec<u8>>>,
+        ) -> thread::JoinHandle<()> {
+            let into = Arc::clone(into);
+            thread::spawn(move || {
+                let mut buffer = [0; 16384];
+                while let Ok(length @ 1..) = pipe.read(&mut buffer) {
+                    into.lock().unwrap().extend(&buffer[..length]);
+                }
+            })
+        }
+        let mut child = command.spawn().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+        let streams = [Arc::default(), Arc::default()];
+        let stdout = child.stdout.take().map(|pipe| collect(pipe, &streams[0]));
+        let stderr = child.stderr.take().map(|pipe| collect(pipe, &streams[1]));
+        Self { child, streams, readers: stdout.into_iter().chain(stderr).collect() }
+    }
+
+    /// What it has printed so far.
+    pub fn stdout(&self) -> String {
+        String::from_utf8_lossy(&self.streams[0].lock().unwrap()).into_owned()
+    }
+
+    pub fn stderr(&self) -> String {
+        String::from_utf8_lossy(&self.streams[1].lock().unwrap()).into_owned()
+    }
+
+    /// Waits for a whole line of stdout that contains `text`, and gives it.
+    pub fn wait_for_line(&mut self, text: &str) -> String {
+        let mut found = None;
+        wait_until(&format!("{text:?} is printed"), || {
+            let ended = self.readers.iter().all(thread::JoinHandle::is_finished);
+            found = (self.stdout().split_inclusive('\n'))
+                .find(|line| line.ends_with('\n') && line.contains(text))
+                .map(|line| line.trim_end().to_owned());
+            found.is_some() || ended
+        });
+        found.unwrap_or_else(|| panic!("no {text:?} in:\n{}{}", self.stdout(), self.stderr()))
+    }
+
+    /// Sends a signal such as `TERM` or `INT`.
+    pub fn signal(&self, name: &str) {
+        let script = format!("kill -{name} {}", self.child.id());
+        assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
+    }
+
+    pub fn finish(mut self) -> Output {
+        wait_until("the process ends", || self.child.try_wait().unwrap().is_some());
+        wait_until("its output ends", || self.readers.iter().all(thread::JoinHandle::is_finished));
+        let code = self.child.wait().unwrap().code();
+        Output { code, stdout: self.stdout(), stderr: self.stderr() }
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+#[derive(Debug)]
+pub struct Output {
+    /// `None` if a signal ended the process.
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// A `PASS` or `FAIL` line of the simple reporter.
+#[derive(Debug)]
+pub struct Verdict {
+    pub passed: bool,
+    pub file: String,
+    pub attempts: u64,
+    pub times: u64,
+    pub error: String,
+}
+
+impl Output {
+    #[track_caller]
+    pub fn succeeds(self) -> Self {
+        assert_eq!(self.code, Some(0), "{self}");
+        self
+    }
+
+    /// Asserts exit status 1, with `text` on stdout or stderr.
+    #[track_caller]
+    pub fn fails_with(self, text: &str) -> Self {
+        assert_eq!(self.code, Some(1), "{self}");
+        let in_error = || self.verdicts().iter().any(|verdict| verdict.error.contains(text));
+        let printed = self.stdout.contains(text) || self.stderr.contains(text);
+        assert!(printed || in_error(), "no {text:?} in {self}");
+        self
+    }
+
+    /// Asserts that the command stopped before any test, with `text` on stderr.
+    #[track_caller]
+    pub fn is_rejected(self, text: &str) -> Self {
+        assert!(self.code == Some(1) && self.verdicts().is_empty(), "{self}");
+        assert!(self.stderr.contains(text), "no {text:?} in {self}");
+        self
+    }
+
+    /// Asserts exactly which files passed and failed, in any order, and the exit status.
+    #[track_caller]
+    pub fn reports(self, passed: &[&str], failed: &[&str]) -> Self {
+        let mut found: Vec<_> = self.verdicts().into_iter().map(|v| (v.passed, v.file)).collect();
+        let passes = passed.iter().map(|file| (true, file.to_string()));
+        let mut expected: Vec<_> =
+            passes.chain(failed.iter().map(|f| (false, f.to_string()))).collect();
+        found.sort();
+        expected.sort();
+        assert_eq!(found, expected, "{self}");
+        assert_eq!(self.code, Some(i32::from(!failed.is_empty())), "{self}");
+        self
+    }
+
+    /// The result of a successful `lab eval`.
+    #[track_caller]
+    pub fn json(self) -> serde_json::Value {
+        serde_json::from_str(&self.succeeds().stdout).unwrap()
+    }
+
+    pub fn verdicts(&self) -> Vec<Verdict> {
+        self.stdout.lines().filter_map(Verdict::parse).collect()
+    }
+
+    #[track_caller]
+    pub fn verdict(&self, file: &str) -> Verdict {
+        let found = self.verdicts().into_iter().find(|verdict| verdict.file.ends_with(file));
+        found.unwrap_or_else(|| panic!("no result for {file} in {self}"))
+    }
+}
+
+impl fmt::Display for Output {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            out,
+            "status {:?}\n--- stdout\n{}--- stderr\n{}",
+            self.code, self.stdout, self.stderr
+        )
+    }
+}
+
+impl Verdict {
+    fn parse(line: &str) -> Option<Self> {
+        let quoted = |text: &str| {
+            let mut strings = serde_json::Deserializer::from_str(text).into_iter::<String>();
+            (strings.next().unwrap().unwrap(), strings.byte_offset())
+        };
+        let (status, rest) =
+            line.split_once(" file=").filter(|(s, _)| matches!(*s, "PASS" | "FAIL"))?;
+        let (file, end) = quoted(rest);
+        let field = |name| rest[end..].split_once(name).map(|(_, value)| value);
+        let number = |name| field(name).unwrap().split(' ').next().unwrap().parse().unwrap();
+        let error = field(" error=").map_or(String::new(), |text| quoted(text).0);
+        let (attempts, times) = (number(" attempts="), number(" times="));
+        Some(Self { passed: status == "PASS", file, attempts, times, error })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub method: String,
+    /// The path with its query.
+    pub path: String,
+    pub headers: Vec<(String, String)>,
+    pub body: Vec<u8>,
+    /// How many requests and connections came before this one's.
+    pub index: usize,
+    pub connection: usize,
+}
+
+impl Request {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, v)| v.as_str())
+    }
+
+    pub fn json(&self) -> serde_json::Value {
+        serde_json::from_slice(&self.body).unwrap()
+    }
+
+    fn read(stream: &mut impl BufRead, connection: usize) -> Option<Self> {
+        let mut lines = stream.lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+        let first = lines.next()?;
+        let mut words = first.split(' ').map(str::to_owned);
+        let (method, path) = (words.next()?, words.next()?);
+        let header = |line: String| line.split_once(':').map(|(k, v)| (k.into(), v.trim().into()));
+        let headers = lines.filter_map(header).collect();
+        let mut request = Self { method, path, headers, body: Vec::new(), index: 0, connection };
+        request.body = vec![0; request.header("content-length").map_or(Ok(0), str::parse).ok()?];
+        stream.read_exact(&mut request.body).ok()?;
+        Some(request)
+    }
+}
+
+pub enum Reply {
+    /// A status, headers and a body, on a connection that stays open.
+    Http(u16, Vec<(String, String)>, Vec<u8>),
+    /// These bytes, and then the connection closes.
+    Raw(Vec<u8>),
+    /// These bytes, and then silence until the client leaves.
+    Stall(Vec<u8>),
+}
+
+impl Reply {
+    pub fn new(status: u16, body: impl Into<Vec<u8>>) -> Self {
+        Self::Http(status, Vec::new(), body.into())
+    }
+
+    pub fn header(mut self, name: &str, value: &str) -> Self {
+        let Self::Http(_, headers, _) = &mut self else { panic!("a raw reply has no header list") };
+        headers.push((name.to_owned(), value.to_owned()));
+        self
+    }
+}
+
+/// An HTTP server on a free loopback port, with a thread for each connection.
+pub struct Server {
+    /// `127.0.0.1:PORT`
+    pub host: String,
+    /// `http://127.0.0.1:PORT`
+    pub url: String,
+    requests: Arc<Mutex<Vec<Request>>>,
+    stopped: Arc<AtomicBool>,
+}
+
+impl Server {
+    pub fn start(answer: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let host = listener.local_addr().unwrap().to_string();
+        let url = format!("http://{host}");
+        let server = Self { host, url, requests: Arc::default(), stopped: Arc::default() };
+        let shared = Arc::new((answer, Arc::clone(&server.requests)));
+        let stopped = Arc::clone(&server.stopped);
+        thread::spawn(move || {
+            let streams = listener.incoming().take_while(|_| !stopped.load(SeqCst)).flatten();
+            for (connection, stream) in streams.enumerate() {
+                let shared = Arc::clone(&shared);
+                thread::spawn(move || Self::converse(&stream, connection, &shared.0, &shared.1));
+            }
+        });
+        server
+    }
+
+    fn converse(
+        mut stream: &TcpStream,
+        connection: usize,
+        answer: &impl Fn(&Request) -> Reply,
+        requests: &Mutex<Vec<Request>>,
+    ) -> std::io::Result<()> {
+        let mut reader = BufReader::new(stream);
+        while let Some(mut request) = Request::read(&mut reader, connection) {
+            let mut log = requests.lock().unwrap();
+            request.index = log.len();
+            log.push(request.clone());
+            drop(log);
+            match answer(&request) {
+                Reply::Http(status, headers, body) => {
+                    let mut head = format!("HTTP/1.1 {status} Status\r\n");
+                    head.extend(headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")));
+                    head += &format!("Content-Length: {}\r\n\r\n", body.len());
+                    let body = if request.method == "HEAD" { &[] } else { &body[..] };
+                    stream.write_all(&[head.as_bytes(), body].concat())?;
+                }
+                Reply::Raw(bytes) => return stream.write_all(&bytes),
+                Reply::Stall(bytes) => {
+                    stream.write_all(&bytes)?;
+                    std::io::copy(&mut reader, &mut std::io::sink())?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn requests(&self) -> Vec<Request> {
+        self.requests.lock().unwrap().clone()
+    }
+
+    pub fn paths(&self) -> Vec<String> {
+        self.requests().into_iter().map(|request| request.path).collect()
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.stopped.store(true, SeqCst);
+        let _ = TcpStream::connect(&self.host);
+    }
+}
