@@ -1,0 +1,12 @@
+"""Every workload, in the order of the table."""
+
+from . import engine, pages, runner, runtimes, servers, sources
+
+WORKLOADS = [
+    *runner.WORKLOADS,
+    *engine.WORKLOADS,
+    *sources.WORKLOADS,
+    *servers.WORKLOADS,
+    *runtimes.WORKLOADS,
+    *pages.WORKLOADS,
+]
