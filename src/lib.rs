@@ -17,6 +17,9 @@ pub mod runtime;
 // The standard library.
 pub mod stdlib;
 
+// URLs, the HTTP policy and the HTTP client.
+pub mod net;
+
 // The language.
 pub mod fql;
 

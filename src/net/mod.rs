@@ -1,0 +1,21 @@
+//! Outgoing connections: URLs, the access policy, and the one HTTP client.
+//!
+//! Every wait in here ends with the calling thread's `limits::Budget`, and with a signal.
+
+mod address;
+mod client;
+mod connection;
+mod error;
+pub mod form;
+mod message;
+mod policy;
+mod stream;
+mod tls;
+mod url;
+
+pub use client::Client;
+pub use error::Error;
+pub use message::{Request, Response};
+pub use policy::{HostRule, Policy};
+pub use stream::{Stream, off_thread};
+pub use url::{Url, UrlError, percent_decode, without_credentials};

@@ -1,0 +1,173 @@
+//! Name lookups and TCP connections whose every wait ends with the deadline or a signal.
+
+use std::cell::Cell;
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream, ToSocketAddrs};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::{Error, address};
+use crate::limits::{self, POLL_INTERVAL};
+use crate::platform;
+
+/// How long one address may stay silent while the name has others to try.
+const PATIENCE_WITH_ALTERNATIVES: Duration = Duration::from_secs(2);
+
+thread_local! {
+    /// The start and the timeout of the request under way, which may end before the attempt does.
+    static TIMEOUT: Cell<Option<(Instant, Duration)>> = const { Cell::new(None) };
+}
+
+/// Runs `work` with waits that fail once `timeout` has passed.
+pub(super) fn within<T>(timeout: Option<Duration>, work: impl FnOnce() -> T) -> T {
+    struct Restore(Option<(Instant, Duration)>);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            TIMEOUT.set(self.0);
+        }
+    }
+    let _restore = Restore(TIMEOUT.replace(timeout.map(|timeout| (Instant::now(), timeout))));
+    work()
+}
+
+pub(super) fn check() -> Result<(), Error> {
+    limits::check_exactly()?;
+    match TIMEOUT.get() {
+        Some((start, timeout)) if start.elapsed() >= timeout => Err(Error::TimedOut(timeout)),
+        _ => Ok(()),
+    }
+}
+
+/// Runs a call that cannot be interrupted on a thread of its own, and abandons it at the deadline.
+pub fn off_thread<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, Error> {
+    let (sender, receiver) = mpsc::sync_channel(1);
+    thread::Builder::new().spawn(move || drop(sender.send(work())))?;
+    loop {
+        match receiver.recv_timeout(POLL_INTERVAL) {
+            Ok(outcome) => return Ok(outcome),
+            Err(RecvTimeoutError::Timeout) => check()?,
+            Err(RecvTimeoutError::Disconnected) => {
+                return Err(Error::Network("internal error in a background call".into()));
+            }
+        }
+    }
+}
+
+/// `host` is in lower case and has no brackets.
+pub(super) fn resolve(host: &str) -> Result<Vec<IpAddr>, Error> {
+    if let Some(address) = address::parse_literal(host) {
+        return Ok(vec![address]);
+    }
+    if address::is_localhost(host) {
+        return Ok(vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()]);
+    }
+    platform::prepare_name_lookups();
+    let name = (host.to_owned(), 0);
+    match off_thread(move || name.to_socket_addrs())? {
+        Ok(found) => Ok(found.map(|socket| socket.ip()).collect()),
+        Err(error) => Err(Error::Network(format!("cannot resolve {host}: {error}"))),
+    }
+}
+
+/// A TCP connection. `net::Error::from` recovers a halt from the error of a read or a write.
+#[derive(Debug)]
+pub struct Stream(TcpStream);
+
+impl Stream {
+    /// Connects under no policy. `host` is as [`super::Url::host`] gives it.
+    pub fn connect(host: &str, port: u16) -> Result<Self, Error> {
+        Self::connect_any(&resolve(host)?, port)
+    }
+
+    pub(super) fn connect_any(addresses: &[IpAddr], port: u16) -> Result<Self, Error> {
+        let mut first_failure = None;
+        for (index, &address) in addresses.iter().enumerate() {
+            let target = SocketAddr::new(address, port);
+            let is_last = index + 1 == addresses.len();
+            let patience = if is_last { limits::remaining() } else { PATIENCE_WITH_ALTERNATIVES };
+            match dial(target, patience)? {
+                Ok(socket) => {
+                    socket.set_nodelay(true)?;
+                    socket.set_read_timeout(Some(POLL_INTERVAL))?;
+                    socket.set_write_timeout(Some(POLL_INTERVAL))?;
+                    return Ok(Self(socket));
+                }
+                Err(error) => {
+                    first_failure.get_or_insert(format!("cannot connect to {target}: {error}"));
+                }
+            }
+        }
+        check()?;
+        Err(Error::Network(first_failure.unwrap_or_else(|| "the host has no address".into())))
+    }
+
+    /// The socket itself. Its reads and writes time out after `limits::POLL_INTERVAL`.
+    pub fn socket(&self) -> &TcpStream {
+        &self.0
+    }
+
+    pub fn into_socket(self) -> TcpStream {
+        self.0
+    }
+}
+
+fn dial(target: SocketAddr, patience: Duration) -> Result<io::Result<TcpStream>, Error> {
+    check()?;
+    // This machine answers at once unless its backlog is full, so it seldom needs a thread.
+    if target.ip().is_loopback() {
+        match TcpStream::connect_timeout(&target, POLL_INTERVAL) {
+            Err(error) if error.kind() == ErrorKind::TimedOut => {}
+            outcome => return Ok(outcome),
+        }
+    }
+    off_thread(move || TcpStream::connect_timeout(&target, patience.max(POLL_INTERVAL)))
+}
+
+fn patiently(mut transfer: impl FnMut() -> io::Result<usize>) -> io::Result<usize> {
+    use ErrorKind::{Interrupted, TimedOut, WouldBlock};
+    loop {
+        check()?;
+        match transfer() {
+            Err(error) if matches!(error.kind(), WouldBlock | TimedOut | Interrupted) => {}
+            outcome => return outcome,
+        }
+    }
+}
+
+impl Read for Stream {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        patiently(|| self.0.read(buffer))
+    }
+}
+
+impl Write for Stream {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        patiently(|| self.0.write(bytes))
+    }
+
+    fn write_vectored(&mut self, pieces: &[io::IoSlice<'_>]) -> io::Result<usize> {
+        patiently(|| self.0.write_vectored(pieces))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::limits::{Budget, Halt};
+
+    #[test]
+    fn a_lookup_that_never_returns_is_abandoned_at_the_deadline() {
+        let (_release, stuck) = mpsc::channel::<()>();
+        let timeout = Duration::from_millis(30);
+        let outcome =
+            Budget { timeout, memory: limits::MIB }.run(|| off_thread(move || stuck.recv()));
+        assert_eq!(outcome, Err(Error::Halt(Halt::Timeout(timeout))));
+    }
+}
