@@ -5,6 +5,8 @@ use std::ops::Range;
 
 use crate::limits::Halt;
 
+const MAX_CALLERS: usize = 3;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A range of bytes in a script.
@@ -47,6 +49,7 @@ struct Details {
     message: String,
     notes: Vec<String>,
     span: Option<Span>,
+    callers: Vec<Span>,
 }
 
 impl Error {
@@ -57,6 +60,7 @@ impl Error {
             message: message.to_string(),
             notes: Vec::new(),
             span: None,
+            callers: Vec::new(),
         }))
     }
 
@@ -105,6 +109,19 @@ impl Error {
         self
     }
 
+    /// Records a call of a `FUNC` that the error passed through, if it is among the nearest few.
+    #[cold]
+    pub fn called_from(mut self, call: Span) -> Self {
+        let Details { span, callers, .. } = &mut *self.0;
+        if *span.get_or_insert(call) != call
+            && callers.len() < MAX_CALLERS
+            && !callers.contains(&call)
+        {
+            callers.push(call);
+        }
+        self
+    }
+
     /// Adds a line that is shown with the message and is not part of it.
     pub fn note(mut self, note: impl Into<String>) -> Self {
         self.0.notes.push(note.into());
@@ -128,6 +145,10 @@ impl Error {
 
     pub fn span(&self) -> Option<Span> {
         self.0.span
+    }
+
+    pub fn callers(&self) -> &[Span] {
+        &self.0.callers
     }
 
     pub fn notes(&self) -> &[String] {

@@ -25,6 +25,18 @@ pub struct Function {
     pub most_arguments: usize,
     /// Whether its purpose is to fail when something does not hold, as an assertion's is.
     pub asserts: bool,
+    /// Whether upstream has dropped this name, which `lab check` warns of.
+    pub removed_upstream: bool,
+    pub growth: Option<Growth>,
+}
+
+/// Says that a function only adds to its first argument, so that `x = F(x, ..)` need not copy `x`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Growth {
+    /// It adds the string forms of the other arguments to a String.
+    Text,
+    /// With two arguments, it adds the second to an Array.
+    Items,
 }
 
 impl Function {
@@ -48,7 +60,27 @@ impl Function {
             }
             index += 1;
         }
-        Self { names, parameters, summary, run, fewest_arguments, most_arguments, asserts: false }
+        Self {
+            names,
+            parameters,
+            summary,
+            run,
+            fewest_arguments,
+            most_arguments,
+            asserts: false,
+            removed_upstream: false,
+            growth: None,
+        }
+    }
+
+    pub const fn removed_upstream(mut self) -> Self {
+        self.removed_upstream = true;
+        self
+    }
+
+    pub const fn growing(mut self, growth: Growth) -> Self {
+        self.growth = Some(growth);
+        self
     }
 
     pub const fn asserting(mut self) -> Self {

@@ -5,36 +5,15 @@
 
 mod context;
 mod error;
+mod eval;
 mod function;
+mod program;
+mod resolve;
+mod syntax;
 pub mod value;
 
 pub use context::{Context, Resource, Service, Services};
 pub use error::{Error, ErrorKind, Result, Span};
-pub use function::{Call, Family, Function, Library};
+pub use function::{Call, Family, Function, Growth, Library};
+pub use program::{Outcome, Program};
 pub use value::{Array, DateTime, Fields, Host, Object, Text, Value};
-
-pub struct Program;
-
-pub struct Outcome {
-    pub json: Vec<u8>,
-    pub false_item: Option<(Span, String)>,
-}
-
-impl Program {
-    pub fn compile(_text: &str, _library: Library) -> Result<Self> {
-        Err(Error::fault("the engine is not linked"))
-    }
-    pub fn run(
-        &self,
-        _params: &crate::data::Params<'_>,
-        _context: &Context<'_>,
-    ) -> Result<Outcome> {
-        Err(Error::fault("the engine is not linked"))
-    }
-    pub fn asserts(&self) -> bool {
-        false
-    }
-    pub fn differences(&self) -> impl Iterator<Item = (Span, &'static str)> {
-        std::iter::empty()
-    }
-}

@@ -26,8 +26,8 @@ pub const POLL_INTERVAL: Duration = Duration::from_millis(25);
 
 /// Address space only: pages are touched as a script recurses. Unoptimised frames are far larger.
 const STACK_SIZE: usize = if cfg!(debug_assertions) { 1024 * MIB } else { 256 * MIB };
-/// Left free for code that does not call [`descend`], such as a library.
-const STACK_MARGIN: usize = 8 * MIB;
+/// Left free for code that does not call [`descend`]: a library, or one long chain of operators.
+const STACK_MARGIN: usize = STACK_SIZE / 8;
 /// Stands for "no deadline" without overflowing an `Instant`.
 const FOREVER: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 

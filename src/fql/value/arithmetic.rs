@@ -26,7 +26,7 @@ impl Operator {
 
     /// The result for two Ints, if it is an Int.
     #[inline(always)]
-    pub fn on_ints(self, left: i64, right: i64) -> Option<i64> {
+    fn on_ints(self, left: i64, right: i64) -> Option<i64> {
         match self {
             Self::Add => left.checked_add(right),
             Self::Subtract => left.checked_sub(right),
@@ -52,16 +52,27 @@ impl Operator {
     }
 
     /// Takes `left` so that a String nothing else refers to grows in place.
-    pub fn apply(self, left: Value, right: &Value) -> Result<Value> {
+    #[inline(always)]
+    pub fn apply(self, left: Value, right: Value) -> Result<Value> {
+        if let (&Value::Int(first), &Value::Int(second)) = (&left, &right)
+            && let Some(result) = self.on_ints(first, second)
+        {
+            // Ints own nothing, and this spares two calls of the general destructor.
+            std::mem::forget((left, right));
+            return Ok(Value::Int(result));
+        }
+        self.apply_to_any(left, &right)
+    }
+
+    fn apply_to_any(self, left: Value, right: &Value) -> Result<Value> {
         match (self, left) {
             (Self::Add, Value::String(mut text)) => {
-                // If the text is shared, appending copies it.
                 limits::check()?;
                 right.append_to(&mut text)?;
                 Ok(text.into())
             }
             (Self::Add, left) if matches!(right, Value::String(_)) => {
-                self.apply(left.to_text()?.into(), right)
+                self.apply_to_any(left.to_text()?.into(), right)
             }
             (_, left) => self.calculate(&left, right)?.ok_or_else(|| {
                 let (left, symbol, right) = (left.preview(), self.symbol(), right.preview());

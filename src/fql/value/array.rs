@@ -3,8 +3,9 @@
 use std::cell::{Ref, RefCell};
 use std::rc::Rc;
 
-use super::Value;
 use super::release::{self, Container};
+use super::{Value, deeper};
+use crate::limits::Halt;
 
 #[derive(Clone)]
 pub struct Array(Rc<Contents>);
@@ -52,9 +53,22 @@ impl Array {
         change(&mut self.0.0.borrow_mut())
     }
 
-    /// Whether a change to it could be seen through another reference.
-    pub fn is_shared(&self) -> bool {
-        Rc::strong_count(&self.0) > 1
+    /// The items, with arrays among them replaced by their own items, `levels` deep.
+    pub fn flatten(&self, levels: usize) -> Result<Vec<Value>, Halt> {
+        let mut flat = Vec::with_capacity(self.len());
+        self.flatten_into(&mut flat, levels, 0)?;
+        Ok(flat)
+    }
+
+    fn flatten_into(&self, flat: &mut Vec<Value>, levels: usize, depth: usize) -> Result<(), Halt> {
+        let depth = deeper(depth)?;
+        for item in self.items().iter() {
+            match item {
+                Value::Array(inner) if levels > 0 => inner.flatten_into(flat, levels - 1, depth)?,
+                _ => flat.push(item.clone()),
+            }
+        }
+        Ok(())
     }
 }
 

@@ -68,7 +68,7 @@ impl Value {
     /// How long to wait: a duration that is not negative.
     pub fn to_wait(&self) -> Result<Duration> {
         let negative = |_| {
-            Error::invalid_argument(format_args!(
+            Error::invalid_operation(format_args!(
                 "cannot wait for {}: it is negative",
                 self.preview()
             ))

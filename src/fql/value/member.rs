@@ -100,10 +100,7 @@ impl Value {
             ),
             Self::Object(object) => {
                 let keys: Vec<Text> = object.fields().keys().cloned().collect();
-                Box::new(
-                    keys.into_iter()
-                        .filter_map(move |key| Some(Ok((object.get(&key)?, key.into())))),
-                )
+                Box::new(keys.into_iter().map(move |key| Ok((object.get(&key).into(), key.into()))))
             }
             Self::Range(start, end) => {
                 Box::new(range_items(start, end).enumerate().map(|(index, item)| {

@@ -92,6 +92,25 @@ impl Value {
         }
     }
 
+    /// `clone`, with the commonest case in line.
+    #[inline(always)]
+    pub fn share(&self) -> Self {
+        if let Self::Int(value) = self { Self::Int(*value) } else { self.clone() }
+    }
+
+    /// `drop`, without a call for the values that own nothing.
+    #[inline(always)]
+    pub fn discard(self) {
+        if matches!(self, Self::None | Self::Bool(_) | Self::Int(_) | Self::Float(_)) {
+            std::mem::forget(self);
+        }
+    }
+
+    #[inline(always)]
+    pub fn assign(&mut self, new: Self) {
+        std::mem::replace(self, new).discard();
+    }
+
     #[inline]
     pub fn is_none(&self) -> bool {
         matches!(self, Self::None)

@@ -1,0 +1,324 @@
+//! Evaluates expressions.
+//!
+//! The common forms are tried in line, and each of the rest has a function of its own. That keeps
+//! the frames of the recursion small, which is what makes walking a tree fast.
+
+use std::rc::Rc;
+
+use super::Machine;
+use crate::fql::syntax::tree::{
+    Binary, Comparison, Entry, Expression, Item, Kind, Logic, Match, MatchPattern, Quantifier,
+};
+use crate::fql::value::arithmetic::{self, Operator};
+use crate::fql::value::{Shape, ValueSet, reserve_values};
+use crate::fql::{Error, Fields, Result, Span, Text, Value};
+use crate::{limits, pattern};
+
+impl Machine<'_> {
+    #[inline(always)]
+    pub(super) fn evaluate(&mut self, expression: &Expression) -> Result<Value> {
+        match &expression.kind {
+            Kind::Local(slot) => Ok(self.local(*slot).share()),
+            Kind::Constant(value) => Ok(value.share()),
+            _ => self.compound(expression),
+        }
+    }
+
+    pub(super) fn evaluate_optional(&mut self, expression: &Option<Expression>) -> Result<Value> {
+        expression.as_ref().map_or(Ok(Value::None), |expression| self.compound(expression))
+    }
+
+    /// Evaluates and converts, with a failure of either at the expression.
+    pub(super) fn evaluate_as<T>(
+        &mut self,
+        expression: &Expression,
+        convert: impl FnOnce(&Value) -> Result<T>,
+    ) -> Result<T> {
+        convert(&self.evaluate(expression)?).map_err(|error| error.at(expression.span))
+    }
+
+    fn compound(&mut self, expression: &Expression) -> Result<Value> {
+        let span = expression.span;
+        match &expression.kind {
+            Kind::Arithmetic(operator, operands) => self.arithmetic(*operator, operands, span),
+            Kind::Path(source, steps) => self.path(source, steps),
+            Kind::Call(call) => self.call(call, span),
+            Kind::Conditional(parts) => self.conditional(parts),
+            Kind::Record(shape, values) => self.record(shape, values),
+            Kind::Logic(logic, operands) => self.logic(*logic, operands),
+            _ => self.uncommon(expression),
+        }
+    }
+
+    #[inline(never)]
+    fn uncommon(&mut self, expression: &Expression) -> Result<Value> {
+        let value = match &expression.kind {
+            Kind::Local(_) | Kind::Constant(_) => self.evaluate(expression),
+            Kind::Arithmetic(..)
+            | Kind::Path(..)
+            | Kind::Call(_)
+            | Kind::Conditional(_)
+            | Kind::Record(..)
+            | Kind::Logic(..) => self.compound(expression),
+            Kind::Variable(name) => Ok(self.variable(name.place).share()),
+            Kind::Parameter(_, index) => Ok(self.parameters[*index].share()),
+            Kind::Compare(comparison, operands) => {
+                self.compare(*comparison, operands, expression.span).map(Value::Bool)
+            }
+            Kind::Template(parts) => self.template(parts),
+            Kind::Array(items) => self.items(items).map(Value::from),
+            Kind::Object(entries) => self.object(entries),
+            Kind::Binary(operator, operands) => self.binary(*operator, operands),
+            Kind::Matches { subject, regex, negated } => self.evaluate_as(subject, |subject| {
+                Ok((regex.is_match(&subject.to_text()?) != *negated).into())
+            }),
+            Kind::Not(operand) => not(&self.evaluate(operand)?),
+            Kind::Sign { negate, operand } => arithmetic::sign(&self.evaluate(operand)?, *negate),
+            Kind::Distinct(operand) => distinct(&self.evaluate(operand)?),
+            Kind::Loop(inner) => {
+                let (rows, outcome) = self.collect_loop(inner);
+                outcome.map(|()| rows.into())
+            }
+            Kind::Match(choice) => self.choose(choice),
+            Kind::Query(source, query) => {
+                self.evaluate(source).and_then(|source| self.query(&source, query))
+            }
+            Kind::Dispatch(dispatch) => self.dispatch(dispatch),
+            Kind::Wait(wait) => self.wait(wait).and_then(|outcome| outcome),
+            Kind::Recover(guarded, recovery) => self.recover(guarded, recovery),
+        };
+        value.map_err(|error| error.at(expression.span))
+    }
+
+    /// Whether the expression is truthy.
+    #[inline(always)]
+    pub(super) fn holds(&mut self, condition: &Expression) -> Result<bool> {
+        match &condition.kind {
+            Kind::Compare(comparison, operands) => {
+                self.compare(*comparison, operands, condition.span)
+            }
+            _ => self.holds_otherwise(condition),
+        }
+    }
+
+    fn holds_otherwise(&mut self, condition: &Expression) -> Result<bool> {
+        match &condition.kind {
+            Kind::Logic(Logic::And, operands) => {
+                Ok(self.holds(&operands[0])? && self.holds(&operands[1])?)
+            }
+            Kind::Logic(Logic::Or, operands) => {
+                Ok(self.holds(&operands[0])? || self.holds(&operands[1])?)
+            }
+            _ => Ok(self.evaluate(condition)?.is_truthy()),
+        }
+    }
+
+    #[inline(never)]
+    fn conditional(&mut self, [condition, chosen, otherwise]: &[Expression; 3]) -> Result<Value> {
+        let branch = if self.holds(condition)? { chosen } else { otherwise };
+        self.evaluate(branch)
+    }
+
+    #[inline(never)]
+    fn logic(&mut self, logic: Logic, [left, right]: &[Expression; 2]) -> Result<Value> {
+        let left = self.evaluate(left)?;
+        let decides = match logic {
+            Logic::And => !left.is_truthy(),
+            Logic::Or => left.is_truthy(),
+            Logic::Coalesce => !left.is_none(),
+        };
+        if decides { Ok(left) } else { self.evaluate(right) }
+    }
+
+    #[inline(never)]
+    fn arithmetic(
+        &mut self,
+        operator: Operator,
+        [left, right]: &[Expression; 2],
+        span: Span,
+    ) -> Result<Value> {
+        let (left, right) = (self.evaluate(left)?, self.evaluate(right)?);
+        operator.apply(left, right).map_err(|error| error.at(span))
+    }
+
+    fn compare(
+        &mut self,
+        comparison: Comparison,
+        [left, right]: &[Expression; 2],
+        span: Span,
+    ) -> Result<bool> {
+        let (left, right) = (self.evaluate(left)?, self.evaluate(right)?);
+        if let (Value::Int(first), Value::Int(second)) = (&left, &right)
+            && let Some(holds) = comparison.accepts(first.cmp(second))
+        {
+            // Ints own nothing, and this spares two calls of the general destructor.
+            std::mem::forget((left, right));
+            return Ok(holds);
+        }
+        compare(comparison, &left, &right).map_err(|error| error.at(span))
+    }
+
+    fn binary(&mut self, operator: Binary, [left, right]: &[Expression; 2]) -> Result<Value> {
+        let (left, right) = (self.evaluate(left)?, self.evaluate(right)?);
+        Ok(match operator {
+            Binary::Range => Value::Range(left.to_int()?, right.to_int()?),
+            Binary::Like { negated } => (like(&left, &right)? != negated).into(),
+            Binary::Matches { negated } => (matches(&left, &right)? != negated).into(),
+            Binary::Quantified(quantifier, comparison) => {
+                quantified(&left, quantifier, comparison, &right)?.into()
+            }
+        })
+    }
+
+    fn template(&mut self, parts: &[Expression]) -> Result<Value> {
+        let mut text = Text::new();
+        for part in parts {
+            self.evaluate(part)?.append_to(&mut text)?;
+        }
+        Ok(text.into())
+    }
+
+    pub(super) fn items(&mut self, items: &[Item]) -> Result<Vec<Value>> {
+        let mut values = Vec::with_capacity(items.len());
+        for item in items {
+            match (self.evaluate(&item.value)?, item.spread) {
+                (value, false) => values.push(value),
+                (Value::None, true) => {}
+                (Value::Array(array), true) => {
+                    reserve_values(array.len())?;
+                    values.extend_from_slice(&array.items());
+                }
+                (other, true) => return Err(cannot_spread(&other, "Array").at(item.value.span)),
+            }
+        }
+        Ok(values)
+    }
+
+    #[inline(never)]
+    fn record(&mut self, shape: &Rc<Shape>, expressions: &[Expression]) -> Result<Value> {
+        let mut values = Vec::with_capacity(expressions.len());
+        for expression in expressions {
+            values.push(self.evaluate(expression)?);
+        }
+        Ok(Fields::with_shape(Rc::clone(shape), values).into())
+    }
+
+    fn object(&mut self, entries: &[Entry]) -> Result<Value> {
+        let mut fields = Fields::with_capacity(entries.len());
+        for entry in entries {
+            let key =
+                entry.key.as_ref().map(|key| self.evaluate_as(key, Value::to_text)).transpose()?;
+            match (key, self.evaluate(&entry.value)?) {
+                (Some(key), value) => fields.insert(key, value),
+                (None, Value::None) => {}
+                (None, Value::Object(object)) => fields.merge(&object.fields()),
+                (None, other) => return Err(cannot_spread(&other, "Object").at(entry.value.span)),
+            }
+            limits::check()?;
+        }
+        Ok(fields.into())
+    }
+
+    fn choose(&mut self, choice: &Match) -> Result<Value> {
+        let subject = self.evaluate_optional(&choice.subject)?;
+        for arm in &choice.arms {
+            if arm.pattern.as_ref().map_or(Ok(true), |pattern| self.fits(pattern, &subject))?
+                && arm.guard.as_ref().map_or(Ok(true), |guard| self.holds(guard))?
+            {
+                return self.evaluate(&arm.result);
+            }
+        }
+        self.evaluate(&choice.otherwise)
+    }
+
+    fn fits(&mut self, pattern: &MatchPattern, value: &Value) -> Result<bool> {
+        match (pattern, value) {
+            (MatchPattern::Literal(literal), _) => return self.evaluate(literal)?.equals(value),
+            (MatchPattern::Name(name), _) => self.store(name.place.slot, value.clone()),
+            (MatchPattern::Object(fields), Value::Object(object)) => {
+                for (key, field) in fields {
+                    if !object.get(key).map_or(Ok(false), |value| self.fits(field, &value))? {
+                        return Ok(false);
+                    }
+                }
+            }
+            (MatchPattern::Object(_), _) => return Ok(false),
+        }
+        Ok(true)
+    }
+}
+
+fn compare(comparison: Comparison, left: &Value, right: &Value) -> Result<bool> {
+    match comparison {
+        Comparison::Equal => left.equals(right),
+        Comparison::NotEqual => Ok(!left.equals(right)?),
+        Comparison::In => right.contains(left),
+        Comparison::NotIn => Ok(!right.contains(left)?),
+        _ => Ok(comparison.accepts(left.compare(right)?) == Some(true)),
+    }
+}
+
+fn quantified(
+    left: &Value,
+    quantifier: Quantifier,
+    comparison: Comparison,
+    right: &Value,
+) -> Result<bool> {
+    let Value::Array(array) = left else {
+        return Err(Error::invalid_type(format_args!(
+            "ALL, ANY and NONE need an Array on their left, got {}",
+            left.describe()
+        )));
+    };
+    for item in array.items().iter() {
+        limits::check()?;
+        if compare(comparison, item, right)? != (quantifier == Quantifier::All) {
+            return Ok(quantifier == Quantifier::Any);
+        }
+    }
+    Ok(quantifier != Quantifier::Any)
+}
+
+fn like(subject: &Value, glob: &Value) -> Result<bool> {
+    let (Value::String(subject), Value::String(glob)) = (subject, glob) else { return Ok(false) };
+    let compiled = pattern::glob(glob)
+        .map_err(|reason| Error::run(format_args!("invalid glob pattern: {glob}: {reason}")))?;
+    Ok(compiled.matches(subject))
+}
+
+fn matches(subject: &Value, regex: &Value) -> Result<bool> {
+    let Value::String(regex) = regex else {
+        return Err(Error::invalid_type(format_args!(
+            "a regular expression must be a String, got {}",
+            regex.describe()
+        )));
+    };
+    let compiled = pattern::regex(regex).map_err(|reason| {
+        Error::run(format_args!("invalid regular expression: {regex}: {reason}"))
+    })?;
+    Ok(compiled.is_match(&subject.to_text()?))
+}
+
+fn not(value: &Value) -> Result<Value> {
+    match value {
+        Value::Bool(value) => Ok(Value::Bool(!value)),
+        _ => Err(Error::invalid_operation(format_args!(
+            "operator '!' cannot be applied to {}",
+            value.describe()
+        ))),
+    }
+}
+
+fn distinct(value: &Value) -> Result<Value> {
+    match value {
+        Value::Array(array) => Ok(ValueSet::from_values(&array.items())?.into_values().into()),
+        _ => Err(Error::invalid_type(format_args!(
+            "RETURN DISTINCT needs an Array, got {}",
+            value.describe()
+        ))),
+    }
+}
+
+fn cannot_spread(value: &Value, target: &str) -> Error {
+    Error::run(format_args!("cannot spread {} into {target}", value.type_name()))
+}

@@ -1,0 +1,217 @@
+//! `FOR`: rows flow from the source through the body, one at a time, up to each barrier.
+
+use std::mem;
+
+use super::Machine;
+use super::barriers::{Gatherer, Rows};
+use crate::fql::syntax::tree::{Action, Expression, Limit, Loop, LoopEnd, Name, Source};
+use crate::fql::value::{Items, ValueSet, range_items};
+use crate::fql::{Array, Result, Value};
+use crate::limits;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Flow {
+    Next,
+    Stop,
+}
+
+/// What a loop has returned so far.
+pub(super) enum Results {
+    All(Vec<Value>),
+    Distinct(ValueSet),
+}
+
+impl Machine<'_> {
+    /// The loop's values, which after an error are those that came before it.
+    pub(super) fn collect_loop(&mut self, inner: &Loop) -> (Vec<Value>, Result<()>) {
+        let mut last = inner;
+        while let LoopEnd::Flatten(next) = &last.end {
+            last = next;
+        }
+        let mut results = Some(match last.end {
+            LoopEnd::Return { distinct: true, .. } => Results::Distinct(ValueSet::default()),
+            _ => Results::All(Vec::new()),
+        });
+        let outcome = self.run_loop(inner, &mut results);
+        let values = match results {
+            Some(Results::All(values)) => values,
+            Some(Results::Distinct(set)) => set.into_values(),
+            None => Vec::new(),
+        };
+        (values, outcome)
+    }
+
+    /// Without `results`, the loop's values are dropped.
+    #[inline(never)]
+    pub(super) fn run_loop(&mut self, inner: &Loop, results: &mut Option<Results>) -> Result<()> {
+        self.run_stages(inner, results).map_err(|error| error.at(inner.span))
+    }
+
+    fn run_stages(&mut self, inner: &Loop, results: &mut Option<Results>) -> Result<()> {
+        let mut rows = None;
+        for stage in &inner.stages {
+            let mut gatherer = Gatherer::new(&stage.barrier);
+            self.run_stage(&inner.source, rows, &stage.actions, |machine| gatherer.add(machine))?;
+            rows = Some(gatherer.finish()?);
+        }
+        self.run_stage(&inner.source, rows, &inner.actions, |machine| match &inner.end {
+            LoopEnd::Nothing => Ok(()),
+            LoopEnd::Flatten(last) => machine.run_loop(last, results),
+            LoopEnd::Return { value, .. } => machine.emit(value, inner.watched.as_deref(), results),
+        })
+    }
+
+    /// Takes each row, from the previous barrier or else the source, through `actions` to `end`.
+    #[inline(always)]
+    fn run_stage(
+        &mut self,
+        source: &Source,
+        rows: Option<Rows<'_>>,
+        actions: &[Action],
+        mut end: impl FnMut(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        for action in actions {
+            if let Action::Limit(_, counter) = action {
+                self.store(*counter, Value::Int(0));
+            }
+        }
+        let mut body = |machine: &mut Self| {
+            for action in actions {
+                if let Some(flow) = machine.act(action)? {
+                    return Ok(flow);
+                }
+            }
+            end(machine).map(|()| Flow::Next)
+        };
+        match rows {
+            Some(rows) => rows.replay(self, &mut body),
+            None => self.run_source(source, &mut body),
+        }
+    }
+
+    #[inline(always)]
+    fn run_source(
+        &mut self,
+        source: &Source,
+        body: &mut impl FnMut(&mut Self) -> Result<Flow>,
+    ) -> Result<()> {
+        match source {
+            Source::Each { value, key, items } => {
+                let items = self.evaluate(items)?;
+                self.for_each(&items, |machine, item, item_key| {
+                    machine.bind(value, item)?;
+                    match key {
+                        Some(key) => machine.store(key.place.slot, item_key),
+                        None => item_key.discard(),
+                    }
+                    body(machine)
+                })
+            }
+            Source::While { counter, condition, runs_first } => {
+                for pass in 0.. {
+                    limits::check()?;
+                    if let Some(counter) = counter {
+                        self.store(counter.place.slot, Value::Int(pass));
+                    }
+                    let runs = (*runs_first && pass == 0) || self.holds(condition)?;
+                    if !runs || body(self)? == Flow::Stop {
+                        break;
+                    }
+                }
+                Ok(())
+            }
+        }
+    }
+
+    /// Visits each value of `source` with its key. Arrays and ranges need no boxed iterator.
+    #[inline(always)]
+    pub(super) fn for_each(
+        &mut self,
+        source: &Value,
+        mut visit: impl FnMut(&mut Self, Value, Value) -> Result<Flow>,
+    ) -> Result<()> {
+        let mut cursor = match source {
+            Value::Array(array) => Cursor::Array(array, array.len()),
+            Value::Range(start, end) => Cursor::Range(range_items(*start, *end)),
+            _ => Cursor::Other(source.iterate()?),
+        };
+        for index in 0_usize.. {
+            let next = match &mut cursor {
+                Cursor::Array(array, length) => {
+                    array.get(index).filter(|_| index < *length).map(|item| (item, index.into()))
+                }
+                Cursor::Range(items) => items.next().map(|item| (Value::Int(item), index.into())),
+                Cursor::Other(items) => items.next().transpose()?,
+            };
+            let Some((item, key)) = next else { break };
+            limits::check()?;
+            if visit(self, item, key)? == Flow::Stop {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// How to go on, if the row ends here.
+    #[inline(always)]
+    fn act(&mut self, action: &Action) -> Result<Option<Flow>> {
+        match action {
+            Action::Statement(statement) => self.execute(statement).map(|()| None),
+            Action::Filter(condition) => Ok((!self.holds(condition)?).then_some(Flow::Next)),
+            Action::Limit(limit, counter) => {
+                let seen = mem::take(self.local(*counter)).to_int()? + 1;
+                self.store(*counter, Value::Int(seen));
+                self.limited(limit, seen)
+            }
+        }
+    }
+
+    /// How to go on, if row number `seen` (from 1) is outside the limit.
+    #[inline(never)]
+    pub(super) fn limited(&mut self, limit: &Limit, seen: i64) -> Result<Option<Flow>> {
+        let offset = limit
+            .offset
+            .as_ref()
+            .map_or(Ok(0), |offset| self.evaluate_as(offset, Value::to_int))?
+            .max(0);
+        if seen <= offset {
+            return Ok(Some(Flow::Next));
+        }
+        Ok((seen - offset > self.evaluate_as(&limit.count, Value::to_int)?).then_some(Flow::Stop))
+    }
+
+    #[inline(always)]
+    fn emit(
+        &mut self,
+        expression: &Expression,
+        watched: Option<&[Name]>,
+        results: &mut Option<Results>,
+    ) -> Result<()> {
+        let value = self.evaluate(expression)?;
+        if let (Value::Bool(false), Some(variables), None) = (&value, watched, &self.false_item) {
+            self.false_item = Some((expression.span, self.describe_row(variables)));
+        }
+        match results {
+            None => value.discard(),
+            Some(Results::All(values)) => values.push(value),
+            Some(Results::Distinct(set)) => drop(set.insert(&value)?),
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn describe_row(&mut self, variables: &[Name]) -> String {
+        let described = variables
+            .iter()
+            .map(|name| format!("{} = {}", name.text, self.local(name.place.slot).preview()));
+        let described = described.collect::<Vec<_>>().join(", ");
+        if described.is_empty() { "an item".to_owned() } else { described }
+    }
+}
+
+enum Cursor<'a, Range> {
+    /// With its length at the start.
+    Array(&'a Array, usize),
+    Range(Range),
+    Other(Items),
+}

@@ -1,0 +1,121 @@
+//! Walks a resolved tree. Every variable is a slot in one stack of values.
+
+mod assignments;
+mod barriers;
+mod calls;
+mod expressions;
+mod hosts;
+mod loops;
+mod paths;
+mod recovery;
+mod waits;
+
+use super::resolve::{Resolved, Routine};
+use super::syntax::tree::{Pattern, Place, Statement};
+use super::{Context, Error, Result, Span, Value};
+
+pub struct Machine<'a> {
+    functions: &'a [Routine],
+    context: &'a Context<'a>,
+    parameters: Vec<Value>,
+    stack: Vec<Value>,
+    /// Where the current function's frame starts.
+    base: usize,
+    /// The same for the latest call at each nesting level. Functions are not values, so those are
+    /// the frames of the functions that enclose the current one.
+    bases: Vec<usize>,
+    call_depth: usize,
+    /// Set by a tail call, which has put its arguments in place, for the function to start again.
+    restart: bool,
+    /// The first `false` that a watched loop returned, and for which item.
+    pub false_item: Option<(Span, String)>,
+}
+
+impl<'a> Machine<'a> {
+    pub fn new(script: &'a Resolved, parameters: Vec<Value>, context: &'a Context<'a>) -> Self {
+        let levels = script.functions.iter().map(|function| function.level).max().unwrap_or(0) + 1;
+        let mut stack = Vec::with_capacity(script.main.slots + 16);
+        stack.resize(script.main.slots, Value::None);
+        let (functions, bases) = (&script.functions, vec![0; levels]);
+        Self {
+            functions,
+            context,
+            parameters,
+            stack,
+            base: 0,
+            bases,
+            call_depth: 0,
+            restart: false,
+            false_item: None,
+        }
+    }
+
+    #[inline]
+    pub fn run(&mut self, routine: &Routine) -> Result<Value> {
+        for statement in &routine.statements {
+            self.execute(statement)?;
+        }
+        routine.result.as_ref().map_or(Ok(Value::None), |result| self.evaluate(result))
+    }
+
+    #[inline(always)]
+    fn local(&mut self, slot: u32) -> &mut Value {
+        &mut self.stack[self.base + slot as usize]
+    }
+
+    #[inline(always)]
+    fn variable(&mut self, place: Place) -> &mut Value {
+        &mut self.stack[self.bases[place.level as usize] + place.slot as usize]
+    }
+
+    #[inline(always)]
+    fn store(&mut self, slot: u32, value: Value) {
+        self.local(slot).assign(value);
+    }
+
+    fn execute(&mut self, statement: &Statement) -> Result<()> {
+        match statement {
+            Statement::Bind { pattern, value, .. } => {
+                let value = self.evaluate(value)?;
+                self.bind(pattern, value)
+            }
+            Statement::Assign(assignment) => {
+                self.assign(assignment).map_err(|error| error.at(assignment.target.span))
+            }
+            Statement::Delete(target) => self.delete(target).map_err(|error| error.at(target.span)),
+            Statement::Loop(inner) => self.run_loop(inner, &mut None),
+            Statement::Expression(expression) => self.evaluate(expression).map(drop),
+        }
+    }
+
+    #[inline(always)]
+    fn bind(&mut self, pattern: &Pattern, value: Value) -> Result<()> {
+        if let Pattern::Name(name) = pattern {
+            self.store(name.place.slot, value);
+            return Ok(());
+        }
+        self.destructure(pattern, &value)
+    }
+
+    fn destructure(&mut self, pattern: &Pattern, value: &Value) -> Result<()> {
+        let mismatch = |shape, span| {
+            Error::run(format_args!("cannot destructure {} as {shape}", value.type_name())).at(span)
+        };
+        let mut bind_member = |pattern, key: Value| {
+            let member = if value.is_none() { Value::None } else { value.member(&key)? };
+            self.bind(pattern, member)
+        };
+        match (pattern, value) {
+            (Pattern::Ignore | Pattern::Name(_), _) => Ok(()),
+            (Pattern::Array(items, _), Value::Array(_) | Value::Host(_) | Value::None) => items
+                .iter()
+                .enumerate()
+                .try_for_each(|(index, item)| bind_member(item, index.into())),
+            (Pattern::Object(fields, _), Value::Object(_) | Value::Host(_) | Value::None) => {
+                fields.iter().try_for_each(|(key, field)| bind_member(field, key.clone().into()))
+            }
+            (Pattern::Array(_, span), _) => Err(mismatch("Array", *span)),
+            (Pattern::Object(_, span), _) => Err(mismatch("Object", *span)),
+        }
+    }
+}

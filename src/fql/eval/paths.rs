@@ -1,0 +1,107 @@
+//! Members, expansions and array tests.
+
+use super::Machine;
+use super::loops::Flow;
+use crate::fql::syntax::tree::{
+    Amount, Expansion, Expression, Kind, Quantifier, Step, StepKind, Test,
+};
+use crate::fql::{Error, Result, Value};
+
+impl Machine<'_> {
+    #[inline(never)]
+    pub(super) fn path(&mut self, source: &Expression, steps: &[Step]) -> Result<Value> {
+        // `row.name` is read where the row is, without taking a reference to it.
+        if let (Kind::Local(slot), [Step { kind: StepKind::Key { key, cache, .. }, .. }, rest @ ..]) =
+            (&source.kind, steps)
+            && let Value::Object(object) = self.local(*slot)
+        {
+            let member = object.fields().get_cached(key, cache).map_or(Value::None, Value::share);
+            return if rest.is_empty() { Ok(member) } else { self.follow(member, rest) };
+        }
+        let source = self.evaluate(source)?;
+        self.follow(source, steps)
+    }
+
+    #[inline(never)]
+    fn follow(&mut self, mut value: Value, steps: &[Step]) -> Result<Value> {
+        for step in steps {
+            value = self.step(&value, &step.kind).map_err(|error| error.at(step.span))?;
+        }
+        Ok(value)
+    }
+
+    #[inline]
+    fn step(&mut self, value: &Value, step: &StepKind) -> Result<Value> {
+        match (step, value) {
+            (StepKind::Key { key, cache, .. }, Value::Object(object)) => {
+                Ok(object.fields().get_cached(key, cache).cloned().into())
+            }
+            (StepKind::Key { optional: true, .. }, Value::None) => Ok(Value::None),
+            (StepKind::Key { key, .. }, _) => value.member(&key.clone().into()),
+            (StepKind::Index(member), Value::None) if member.optional => Ok(Value::None),
+            (StepKind::Index(member), _) => value.member(&self.evaluate(&member.key)?),
+            (StepKind::Expand(expansion), _) => self.expand(value, expansion),
+            (StepKind::Test(test), _) => self.test(value, test).map(Value::Bool),
+            (StepKind::Query(query), _) => self.query(value, query),
+        }
+    }
+
+    #[inline(never)]
+    fn expand(&mut self, source: &Value, expansion: &Expansion) -> Result<Value> {
+        let flattened =
+            (expansion.flatten > 0).then(|| flatten(source, expansion.flatten)).transpose()?;
+        let (mut results, mut seen) = (Vec::new(), 0);
+        self.for_each(flattened.as_ref().unwrap_or(source), |machine, item, _| {
+            let slot = expansion.item.place.slot;
+            machine.store(slot, item);
+            if !expansion.filter.as_ref().map_or(Ok(true), |filter| machine.holds(filter))? {
+                return Ok(Flow::Next);
+            }
+            if let Some(limit) = &expansion.limit {
+                seen += 1;
+                if let Some(flow) = machine.limited(limit, seen)? {
+                    return Ok(flow);
+                }
+            }
+            let result = match &expansion.result {
+                Some(result) => machine.evaluate(result)?,
+                None => std::mem::take(machine.local(slot)),
+            };
+            results.push(machine.follow(result, &expansion.each)?);
+            Ok(Flow::Next)
+        })?;
+        Ok(results.into())
+    }
+
+    #[inline(never)]
+    fn test(&mut self, source: &Value, test: &Test) -> Result<bool> {
+        let (mut total, mut passed) = (0, 0);
+        self.for_each(source, |machine, item, _| {
+            machine.store(test.item.place.slot, item);
+            total += 1;
+            passed +=
+                i64::from(test.filter.as_ref().map_or(Ok(true), |filter| machine.holds(filter))?);
+            Ok(Flow::Next)
+        })?;
+        match &test.amount {
+            Amount::Quantified(Quantifier::Any) => Ok(passed > 0),
+            Amount::Quantified(Quantifier::All) => Ok(passed == total),
+            Amount::Quantified(Quantifier::None) => Ok(passed == 0),
+            Amount::AtLeast(least) => Ok(passed >= self.evaluate_as(least, Value::to_int)?),
+            Amount::Within(amount) => self.evaluate_as(amount, |amount| match amount {
+                Value::Range(least, most) => Ok((*least..=*most).contains(&passed)),
+                _ => Ok(passed == amount.to_int()?),
+            }),
+        }
+    }
+}
+
+fn flatten(source: &Value, levels: usize) -> Result<Value> {
+    let Value::Array(array) = source else {
+        return Err(Error::invalid_type(format_args!(
+            "only an Array can be flattened, got {}",
+            source.describe()
+        )));
+    };
+    Ok(array.flatten(levels)?.into())
+}

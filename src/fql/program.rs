@@ -1,0 +1,58 @@
+//! A compiled script.
+
+use super::eval::Machine;
+use super::resolve::{self, Resolved};
+use super::value::{json, release_cycles};
+use super::{Context, Error, Library, Result, Span, Value, syntax};
+use crate::data::Params;
+use crate::text;
+
+pub struct Program(Resolved);
+
+pub struct Outcome {
+    pub json: Vec<u8>,
+    /// The first `false` that a loop at the top level returned, and for which item.
+    pub false_item: Option<(Span, String)>,
+}
+
+impl Program {
+    pub fn compile(text: &str, library: Library) -> Result<Self> {
+        resolve::resolve(syntax::parse(text)?, library).map(Self)
+    }
+
+    pub fn run(&self, params: &Params<'_>, context: &Context<'_>) -> Result<Outcome> {
+        let parameters =
+            self.0.parameters.iter().map(|(name, span)| parameter(name, *span, params));
+        let mut machine = Machine::new(&self.0, parameters.collect::<Result<_>>()?, context);
+        let json = machine.run(&self.0.main).and_then(|value| {
+            let result_span =
+                self.0.main.result.as_ref().map_or(Span::default(), |result| result.span);
+            json::encode(&value).map_err(|error| error.at(result_span))
+        });
+        let false_item = machine.false_item.take();
+        drop(machine);
+        release_cycles();
+        Ok(Outcome { json: json?, false_item })
+    }
+
+    /// Whether it calls an assertion, or waits in a way that can fail.
+    pub fn asserts(&self) -> bool {
+        self.0.asserts
+    }
+
+    /// The constructs that upstream Ferret rejects or evaluates differently, with what to do.
+    pub fn differences(&self) -> impl Iterator<Item = (Span, &'static str)> {
+        self.0.differences.iter().map(|&(span, difference)| (span, difference.explanation()))
+    }
+}
+
+fn parameter(name: &str, span: Span, params: &Params<'_>) -> Result<Value> {
+    match params.iter().find(|&&(given, _)| given == name) {
+        Some(&(_, data)) => Ok(data.into()),
+        None => {
+            let nearest = text::nearest(name, params.iter().map(|&(given, _)| given));
+            Err(Error::compile(format_args!("missing parameter: @{name}"), span)
+                .suggest(nearest.map(|name| format!("@{name}"))))
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Finds the function of each call.
+
+use super::Resolver;
+use crate::fql::syntax::tree::{Call, Callee, Difference, Expression, Kind};
+use crate::fql::{Error, Function, Result, Span, Text};
+use crate::text;
+
+impl Resolver {
+    pub(super) fn call(&mut self, call: &mut Call, span: Span) -> Result<()> {
+        let (name, count) = (&call.name, call.arguments.len());
+        let is_bare = !name.text.contains(':');
+        if is_bare && let Some((index, arity)) = self.scopes.callee(name)? {
+            if arity != count {
+                return Err(Error::compile(
+                    format_args!("Function '{}' expects {arity} arguments, got {count}", name.text),
+                    span,
+                ));
+            }
+            call.callee = Callee::User(index);
+        } else {
+            match self.library_function(call, span) {
+                Ok(callee) => call.callee = callee,
+                Err(error) => drop(self.bad_call.get_or_insert(error)),
+            }
+        }
+        self.calls_with_effects += usize::from(match call.callee {
+            Callee::Library(_, name) => name.contains("::MUT::"),
+            _ => true,
+        });
+        call.arguments.iter_mut().try_for_each(|argument| self.expression(argument))
+    }
+
+    fn library_function(&mut self, call: &Call, span: Span) -> Result<Callee> {
+        let wanted = self.expand_alias(&call.name.text).to_ascii_uppercase();
+        let Some((function, name)) = self.library_names().find(|&(_, name)| name == wanted) else {
+            let error = Error::compile(
+                format_args!("unresolved function: {}", call.name.text),
+                call.name.span,
+            );
+            // Suggestions cost a pass over the library, and only the first error is shown.
+            return Err(if self.bad_call.is_some() {
+                error
+            } else {
+                error.suggest(self.nearest_function(&wanted))
+            });
+        };
+        let count = call.arguments.len();
+        if !(function.fewest_arguments..=function.most_arguments).contains(&count) {
+            let expected = expected_arguments(function);
+            let message = format_args!(
+                "invalid number of arguments: {name} expects {expected}, but got {count}"
+            );
+            return Err(Error::compile(message, span)
+                .note(format!("the form is {name}({})", function.parameters)));
+        }
+        self.asserts |= function.asserts;
+        if function.removed_upstream {
+            self.differences.push((call.name.span, Difference::RemovedFunction));
+        }
+        Ok(Callee::Library(function, name))
+    }
+
+    fn library_names(&self) -> impl Iterator<Item = (&'static Function, &'static str)> + use<> {
+        let functions = self.library.iter().copied().flatten().flat_map(|family| family.functions);
+        functions.flat_map(|function| function.names.iter().map(move |&name| (function, name)))
+    }
+
+    fn expand_alias(&self, name: &Text) -> Text {
+        let head = name.split("::").next().unwrap_or(name);
+        match self.aliases.iter().rev().find(|alias| alias.name == head) {
+            Some(alias) => alias.target.clone() + &name[head.len()..],
+            None => name.clone(),
+        }
+    }
+
+    fn nearest_function(&self, wanted: &str) -> Option<&str> {
+        let names = || self.library_names().map(|(_, name)| name);
+        let last_part = |name: &'static str| name.rsplit("::").next().unwrap_or(name);
+        text::nearest(wanted, self.scopes.names(true).chain(names().map(|name| name as &str)))
+            .or_else(|| names().find(|&name| wanted.rsplit("::").next() == Some(last_part(name))))
+    }
+}
+
+fn expected_arguments(function: &Function) -> String {
+    let (fewest, most) = (function.fewest_arguments, function.most_arguments);
+    let noun =
+        if fewest == 1 && (most == 1 || most == usize::MAX) { "argument" } else { "arguments" };
+    match most {
+        usize::MAX => format!("at least {fewest} {noun}"),
+        _ if fewest == most => format!("{most} {noun}"),
+        _ => format!("{fewest} to {most} {noun}"),
+    }
+}
+
+/// Marks the calls of function `own` whose value `result` passes on unchanged.
+pub(super) fn mark_tail_calls(result: &mut Expression, own: usize) {
+    match &mut result.kind {
+        Kind::Call(call) if matches!(call.callee, Callee::User(index) if index == own) => {
+            call.callee = Callee::Tail
+        }
+        Kind::Logic(_, operands) => mark_tail_calls(&mut operands[1], own),
+        Kind::Conditional(parts) => {
+            parts[1..].iter_mut().for_each(|branch| mark_tail_calls(branch, own))
+        }
+        Kind::Match(choice) => {
+            choice.arms.iter_mut().for_each(|arm| mark_tail_calls(&mut arm.result, own));
+            mark_tail_calls(&mut choice.otherwise, own);
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,214 @@
+//! Resolves the names inside expressions.
+
+use super::Resolver;
+use super::scope::Meaning;
+use crate::fql::syntax::tree::{
+    Amount, Callee, Difference, Expression, Fallback, Kind, Limit, Logic, Match, MatchPattern,
+    Method, Name, Query, Recovery, Step, StepKind, Wait,
+};
+use crate::fql::{Error, Result};
+use crate::limits;
+
+impl Resolver {
+    pub(super) fn expression(&mut self, expression: &mut Expression) -> Result<()> {
+        limits::descend()?;
+        let span = expression.span;
+        match &mut expression.kind {
+            Kind::Constant(_) | Kind::Local(_) => Ok(()),
+            Kind::Variable(name) => {
+                if let Some(Meaning::Function { .. }) = self.scopes.look_up(name) {
+                    let message = format_args!(
+                        "Variable '{0}' is not defined: '{0}' is a function",
+                        name.text
+                    );
+                    return Err(Error::compile(message, span));
+                }
+                if name.place.level == self.scopes.level() {
+                    expression.kind = Kind::Local(name.place.slot);
+                }
+                Ok(())
+            }
+            Kind::Parameter(name, index) => {
+                *index = *self.parameter_indexes.entry(name.clone()).or_insert_with(|| {
+                    self.parameters.push((name.clone(), span));
+                    self.parameters.len() - 1
+                });
+                Ok(())
+            }
+            Kind::Template(parts) | Kind::Record(_, parts) => self.each(parts),
+            Kind::Array(items) => self.each(items.iter_mut().map(|item| &mut item.value)),
+            Kind::Object(entries) => self.each(
+                entries.iter_mut().flat_map(|entry| entry.key.iter_mut().chain([&mut entry.value])),
+            ),
+            Kind::Path(source, steps) => {
+                self.expression(source)?;
+                self.steps(steps)
+            }
+            Kind::Call(call) => self.call(call, span),
+            Kind::Arithmetic(_, operands)
+            | Kind::Compare(_, operands)
+            | Kind::Binary(_, operands) => self.each(&mut **operands),
+            Kind::Logic(logic, operands) => {
+                self.each(&mut **operands)?;
+                if *logic == Logic::And
+                    && matches!(callee(&operands[0]), Some(Callee::Library(_, name)) if name.starts_with("T::"))
+                {
+                    self.differences.push((operands[0].span, Difference::AssertionAsCondition));
+                }
+                Ok(())
+            }
+            Kind::Conditional(parts) => self.each(&mut **parts),
+            Kind::Matches { subject: operand, .. }
+            | Kind::Not(operand)
+            | Kind::Sign { operand, .. }
+            | Kind::Distinct(operand) => self.expression(operand),
+            Kind::Loop(inner) => {
+                self.for_loop(inner)?;
+                let message = "A FOR loop used as an expression must return a value.";
+                if inner.collects() { Ok(()) } else { Err(Error::compile(message, span)) }
+            }
+            Kind::Match(choice) => self.match_expression(choice),
+            Kind::Query(source, query) => {
+                self.expression(source)?;
+                self.query(query)
+            }
+            Kind::Dispatch(dispatch) => {
+                self.each([&mut dispatch.target, &mut dispatch.event])?;
+                self.each(dispatch.payload.iter_mut().chain(&mut dispatch.options))
+            }
+            Kind::Wait(wait) => self.wait(wait),
+            Kind::Recover(guarded, recovery) => {
+                self.expression(guarded)?;
+                let Recovery::Handle { delay, fallback, .. } = &mut **recovery else {
+                    return Ok(());
+                };
+                if let Some(Callee::User(_)) = callee(guarded) {
+                    self.differences.push((guarded.span, Difference::RecoveredUserFunction));
+                }
+                self.optional(delay)?;
+                self.fallback(fallback)
+            }
+        }
+    }
+
+    pub(super) fn each<'a>(
+        &mut self,
+        expressions: impl IntoIterator<Item = &'a mut Expression>,
+    ) -> Result<()> {
+        expressions.into_iter().try_for_each(|expression| self.expression(expression))
+    }
+
+    pub(super) fn optional(&mut self, expression: &mut Option<Expression>) -> Result<()> {
+        self.each(expression)
+    }
+
+    pub(super) fn limit(&mut self, limit: &mut Limit) -> Result<()> {
+        self.each(limit.offset.iter_mut().chain([&mut limit.count]))
+    }
+
+    /// Resolves where `.` means `item`.
+    fn with_item(
+        &mut self,
+        item: &mut Name,
+        resolve: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        self.scoped(|resolver| {
+            resolver.scopes.declare(item, Meaning::Constant)?;
+            resolve(resolver)
+        })
+    }
+
+    fn steps(&mut self, steps: &mut [Step]) -> Result<()> {
+        steps.iter_mut().try_for_each(|step| match &mut step.kind {
+            StepKind::Key { .. } => Ok(()),
+            StepKind::Index(member) => self.expression(&mut member.key),
+            StepKind::Query(query) => self.query(query),
+            StepKind::Expand(expansion) => {
+                self.with_item(&mut expansion.item, |resolver| {
+                    resolver.optional(&mut expansion.filter)?;
+                    expansion.limit.iter_mut().try_for_each(|limit| resolver.limit(limit))?;
+                    resolver.optional(&mut expansion.result)
+                })?;
+                self.steps(&mut expansion.each)
+            }
+            StepKind::Test(test) => {
+                if let Amount::AtLeast(amount) | Amount::Within(amount) = &mut test.amount {
+                    self.expression(amount)?;
+                }
+                self.with_item(&mut test.item, |resolver| resolver.optional(&mut test.filter))
+            }
+        })
+    }
+
+    fn query(&mut self, query: &mut Query) -> Result<()> {
+        self.each(
+            [&mut query.expression].into_iter().chain(&mut query.params).chain(&mut query.options),
+        )
+    }
+
+    fn match_expression(&mut self, choice: &mut Match) -> Result<()> {
+        self.optional(&mut choice.subject)?;
+        for arm in &mut choice.arms {
+            self.scoped(|resolver| {
+                arm.pattern.iter_mut().try_for_each(|pattern| resolver.match_pattern(pattern))?;
+                resolver.each(arm.guard.iter_mut().chain([&mut arm.result]))
+            })?;
+        }
+        self.expression(&mut choice.otherwise)
+    }
+
+    fn match_pattern(&mut self, pattern: &mut MatchPattern) -> Result<()> {
+        match pattern {
+            MatchPattern::Literal(literal) => self.expression(literal),
+            MatchPattern::Name(name) => self.scopes.declare(name, Meaning::Constant),
+            MatchPattern::Object(fields) => {
+                fields.iter_mut().try_for_each(|(_, field)| self.match_pattern(field))
+            }
+        }
+    }
+
+    fn wait(&mut self, wait: &mut Wait) -> Result<()> {
+        for arm in &mut wait.arms {
+            self.each(
+                [&mut arm.subject].into_iter().chain(&mut arm.source).chain(&mut arm.options),
+            )?;
+        }
+        self.with_item(&mut wait.item, |resolver| {
+            resolver.each(wait.arms.iter_mut().flat_map(|arm| &mut arm.conditions))
+        })?;
+        self.optional(&mut wait.timeout)?;
+        match &mut wait.method {
+            Method::Poll(polling) => {
+                self.each(
+                    polling
+                        .interval
+                        .iter_mut()
+                        .chain(&mut polling.longest_interval)
+                        .chain(&mut polling.jitter),
+                )?;
+            }
+            Method::Event { trigger } => {
+                self.asserts = true;
+                self.scoped(|resolver| {
+                    trigger.iter_mut().try_for_each(|statement| resolver.statement(statement))
+                })?;
+            }
+        }
+        self.asserts |= matches!(wait.on_timeout, Some(Fallback::Fail));
+        wait.on_timeout.iter_mut().try_for_each(|fallback| self.fallback(fallback))
+    }
+
+    fn fallback(&mut self, fallback: &mut Fallback) -> Result<()> {
+        match fallback {
+            Fallback::Fail => Ok(()),
+            Fallback::Return(value) => self.expression(value),
+        }
+    }
+}
+
+fn callee(expression: &Expression) -> Option<Callee> {
+    match &expression.kind {
+        Kind::Call(call) => Some(call.callee),
+        _ => None,
+    }
+}

@@ -1,0 +1,151 @@
+//! Resolves loops, whose clauses change what is in scope.
+
+use std::mem;
+
+use super::Resolver;
+use super::scope::Meaning;
+use crate::fql::syntax::tree::{
+    Action, Aggregate, Barrier, Body, Collect, Entry, Expression, Kind, Loop, LoopEnd, Source,
+    Statement,
+};
+use crate::fql::{Error, Result};
+
+/// Enough of a loop's variables to tell which item a message is about.
+const NAMED_VARIABLES: usize = 3;
+
+impl Resolver {
+    pub(super) fn for_loop(&mut self, inner: &mut Loop) -> Result<()> {
+        if let Source::Each { items, .. } = &mut inner.source {
+            self.expression(items)?;
+        }
+        self.scoped(|resolver| {
+            resolver.loop_variables(&mut inner.source)?;
+            for stage in &mut inner.stages {
+                resolver.actions(&mut stage.actions)?;
+                match &mut stage.barrier {
+                    Barrier::Sort(keys, carried) => {
+                        resolver.each(keys.iter_mut().map(|key| &mut key.value))?;
+                        carried.extend(resolver.scopes.variables().map(|name| name.place.slot));
+                    }
+                    Barrier::Collect(collect) => resolver.collect(collect)?,
+                }
+            }
+            if let Some(variables) = &mut inner.watched {
+                variables.extend(resolver.scopes.variables().take(NAMED_VARIABLES).cloned());
+            }
+            resolver.actions(&mut inner.actions)?;
+            match &mut inner.end {
+                LoopEnd::Nothing => Ok(()),
+                LoopEnd::Return { value, .. } => resolver.expression(value),
+                LoopEnd::Flatten(last) => resolver.for_loop(last),
+            }
+        })
+    }
+
+    fn loop_variables(&mut self, source: &mut Source) -> Result<()> {
+        match source {
+            Source::Each { value, key, .. } => {
+                self.pattern(value, Meaning::Constant)?;
+                key.iter_mut().try_for_each(|key| self.scopes.declare(key, Meaning::Constant))
+            }
+            Source::While { counter, condition, .. } => {
+                counter
+                    .iter_mut()
+                    .try_for_each(|counter| self.scopes.declare(counter, Meaning::Constant))?;
+                self.expression(condition)
+            }
+        }
+    }
+
+    fn actions(&mut self, actions: &mut [Action]) -> Result<()> {
+        actions.iter_mut().try_for_each(|action| match action {
+            Action::Statement(statement) => self.statement(statement),
+            Action::Filter(condition) => self.expression(condition),
+            Action::Limit(limit, counter) => {
+                *counter = self.scopes.new_slot();
+                self.limit(limit)
+            }
+        })
+    }
+
+    fn collect(&mut self, collect: &mut Collect) -> Result<()> {
+        let Collect { keys, count, aggregates, into } = collect;
+        self.each(keys.iter_mut().map(|(_, key)| key))?;
+        aggregates.iter_mut().try_for_each(|aggregate| self.aggregate(aggregate))?;
+        if let Some((name, projection)) = into {
+            let everything =
+                || Kind::object(self.scopes.variables().cloned().map(Entry::shorthand).collect());
+            let projection = projection
+                .get_or_insert_with(|| Expression { kind: everything(), span: name.span });
+            self.expression(projection)?;
+        }
+        let mut names: Vec<_> = keys.iter_mut().map(|(name, _)| name).chain(count).collect();
+        names.extend(aggregates.iter_mut().map(|aggregate| &mut aggregate.name));
+        names.extend(into.iter_mut().map(|(name, _)| name));
+        names.iter().try_for_each(|name| self.scopes.require_new(name, Meaning::Constant))?;
+        self.scopes.clear();
+        names.into_iter().try_for_each(|name| self.scopes.declare(name, Meaning::Constant))
+    }
+
+    fn aggregate(&mut self, aggregate: &mut Aggregate) -> Result<()> {
+        self.expression(&mut aggregate.call)?;
+        let span = aggregate.call.span;
+        let unguarded = match &mut aggregate.call.kind {
+            Kind::Recover(guarded, _) => &mut guarded.kind,
+            other => other,
+        };
+        let arguments = match unguarded {
+            Kind::Call(call) if !call.arguments.is_empty() => &mut call.arguments,
+            _ => {
+                return Err(Error::compile(
+                    "AGGREGATE requires a function call with an argument",
+                    span,
+                ));
+            }
+        };
+        for argument in arguments {
+            let slot = self.scopes.new_slot();
+            let gathered = Expression { kind: Kind::Local(slot), span: argument.span };
+            aggregate.inputs.push((mem::replace(argument, gathered), slot));
+        }
+        Ok(())
+    }
+}
+
+/// Marks the loops whose `false` items are reported: those that stand or are returned at the top
+/// level, and those that stand or are returned in such a loop.
+pub(super) fn watch_top_level(body: &mut Body) {
+    body.statements.iter_mut().for_each(watch_statement);
+    body.result.iter_mut().for_each(watch_value);
+}
+
+fn watch_statement(statement: &mut Statement) {
+    match statement {
+        Statement::Loop(inner) => watch(inner),
+        Statement::Expression(value) => watch_value(value),
+        _ => {}
+    }
+}
+
+fn watch_value(value: &mut Expression) {
+    match &mut value.kind {
+        Kind::Loop(inner) => watch(inner),
+        Kind::Distinct(value) => watch_value(value),
+        _ => {}
+    }
+}
+
+fn watch(inner: &mut Loop) {
+    inner.watched = Some(Vec::new());
+    let stages = inner.stages.iter_mut().flat_map(|stage| &mut stage.actions);
+    for action in stages.chain(&mut inner.actions) {
+        if let Action::Statement(statement) = action {
+            watch_statement(statement);
+        }
+    }
+    match &mut inner.end {
+        LoopEnd::Nothing => {}
+        LoopEnd::Return { value, .. } => watch_value(value),
+        LoopEnd::Flatten(last) => watch(last),
+    }
+}

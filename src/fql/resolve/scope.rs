@@ -1,0 +1,198 @@
+//! Which names are visible, and which slot each variable has.
+
+use foldhash::HashMap;
+
+use crate::fql::syntax::tree::{Name, Place};
+use crate::fql::{Error, Result, Text};
+use crate::text;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Meaning {
+    Constant,
+    Variable,
+    Function { index: usize, arity: usize },
+}
+
+struct Binding {
+    name: Name,
+    meaning: Meaning,
+    /// The binding of the same name that this one hides.
+    hidden: Option<usize>,
+}
+
+struct Scope {
+    first_binding: usize,
+    /// The value of `Scopes::opened` just after it was opened.
+    number: usize,
+}
+
+/// The first use of a name that nothing visible declared.
+struct Undefined {
+    name: Name,
+    /// The scopes that were open then are those with a number up to this one that still are.
+    opened: usize,
+    suggestion: Option<Text>,
+    declared_later: bool,
+}
+
+#[derive(Default)]
+pub struct Scopes {
+    bindings: Vec<Binding>,
+    visible: HashMap<Text, usize>,
+    scopes: Vec<Scope>,
+    opened: usize,
+    /// How many slots each enclosing function has used. A slot is never used for a second variable.
+    frames: Vec<u32>,
+    /// Library functions called by a bare name, with the value of `opened` at the latest call.
+    called: HashMap<Text, usize>,
+    undefined: Option<Undefined>,
+}
+
+impl Scopes {
+    /// Enters a function, and gives its nesting level.
+    pub fn open_frame(&mut self) -> usize {
+        self.frames.push(0);
+        self.open();
+        self.level() as usize
+    }
+
+    /// Leaves a function, and gives the size of its frame.
+    pub fn close_frame(&mut self) -> usize {
+        self.close();
+        self.frames.pop().unwrap_or(0) as usize
+    }
+
+    pub fn level(&self) -> u32 {
+        self.frames.len() as u32 - 1
+    }
+
+    pub fn open(&mut self) {
+        self.opened += 1;
+        self.scopes.push(Scope { first_binding: self.bindings.len(), number: self.opened });
+    }
+
+    pub fn close(&mut self) {
+        self.clear();
+        self.scopes.pop();
+    }
+
+    /// Forgets the names of the current scope.
+    pub fn clear(&mut self) {
+        let first = self.current().first_binding;
+        for Binding { name, hidden, .. } in self.bindings.drain(first..).rev() {
+            match hidden {
+                Some(index) => self.visible.insert(name.text, index),
+                None => self.visible.remove(&name.text),
+            };
+        }
+    }
+
+    fn current(&self) -> &Scope {
+        self.scopes.last().unwrap_or(&Scope { first_binding: 0, number: 0 })
+    }
+
+    /// The variables of the current scope, in the order of their declaration.
+    pub fn variables(&self) -> impl Iterator<Item = &Name> {
+        self.bindings[self.current().first_binding..].iter().map(|binding| &binding.name)
+    }
+
+    pub fn new_slot(&mut self) -> u32 {
+        let level = self.level() as usize;
+        self.frames[level] += 1;
+        self.frames[level] - 1
+    }
+
+    /// Fails if the current scope has that name already.
+    pub fn require_new(&self, name: &Name, meaning: Meaning) -> Result<()> {
+        if self.visible.get(&name.text).is_some_and(|&index| index >= self.current().first_binding)
+        {
+            let what = if let Meaning::Function { .. } = meaning { "Function" } else { "Variable" };
+            return Err(Error::compile(
+                format_args!("{what} '{}' is already defined", name.text),
+                name.span,
+            ));
+        }
+        Ok(())
+    }
+
+    pub fn declare(&mut self, name: &mut Name, meaning: Meaning) -> Result<()> {
+        self.require_new(name, meaning)?;
+        let scope = self.current().number;
+        if !matches!(meaning, Meaning::Function { .. }) {
+            if self.called.get(&name.text).is_some_and(|&opened| opened >= scope) {
+                return Err(conflict(name));
+            }
+            name.place = Place { level: self.level(), slot: self.new_slot() };
+        }
+        if let Some(undefined) = &mut self.undefined {
+            undefined.declared_later |=
+                undefined.name.text == name.text && scope <= undefined.opened;
+        }
+        let hidden = self.visible.insert(name.text.clone(), self.bindings.len());
+        self.bindings.push(Binding { name: name.clone(), meaning, hidden });
+        Ok(())
+    }
+
+    /// Sets the name's place. If nothing declares it, that is kept for [`Scopes::undefined`].
+    pub fn look_up(&mut self, name: &mut Name) -> Option<Meaning> {
+        let Some(&index) = self.visible.get(&name.text) else {
+            if self.undefined.is_none() {
+                let suggestion = text::nearest(&name.text, self.names(false)).map(Text::from);
+                self.undefined = Some(Undefined {
+                    name: name.clone(),
+                    opened: self.opened,
+                    suggestion,
+                    declared_later: false,
+                });
+            }
+            return None;
+        };
+        name.place = self.bindings[index].name.place;
+        Some(self.bindings[index].meaning)
+    }
+
+    /// The index and arity of the `FUNC` that a call of `name` means, if any.
+    pub fn callee(&mut self, name: &Name) -> Result<Option<(usize, usize)>> {
+        match self.visible.get(&name.text).map(|&index| self.bindings[index].meaning) {
+            Some(Meaning::Function { index, arity }) => Ok(Some((index, arity))),
+            Some(_) => Err(conflict(name)),
+            None => {
+                self.called.insert(name.text.clone(), self.opened);
+                Ok(None)
+            }
+        }
+    }
+
+    /// The visible functions, or the visible variables.
+    pub fn names(&self, functions: bool) -> impl Iterator<Item = &str> {
+        let wanted = move |binding: &&Binding| {
+            matches!(binding.meaning, Meaning::Function { .. }) == functions
+        };
+        self.bindings.iter().filter(wanted).map(|binding| binding.name.text.as_str())
+    }
+
+    pub fn undefined(&mut self) -> Option<Error> {
+        let Undefined { name: Name { text, span, .. }, suggestion, declared_later, .. } =
+            self.undefined.take()?;
+        Some(if text == Name::ITEM {
+            Error::compile(
+                "Syntax error: '.' is the current item only in an array operator or a WHEN of WAITFOR",
+                span,
+            )
+        } else if declared_later {
+            Error::compile(format_args!("Variable '{text}' is used before declaration"), span)
+        } else {
+            Error::compile(format_args!("Variable '{text}' is not defined"), span)
+                .suggest(suggestion)
+        })
+    }
+}
+
+fn conflict(name: &Name) -> Error {
+    let text = &name.text;
+    Error::compile(
+        format_args!("Variable '{text}' conflicts with function call '{text}'"),
+        name.span,
+    )
+    .note("rename the variable, or write the call in another letter case")
+}

@@ -1,0 +1,452 @@
+//! Operators, by precedence climbing, and the operands between them.
+
+use std::mem;
+
+use super::parser::Parser;
+use super::token::{Keyword, Kind};
+use super::tree::{
+    self, Arm, Binary, Call, Callee, Comparison, Difference, Expression, Logic, Match,
+    MatchPattern, Name, Quantifier,
+};
+use crate::fql::value::arithmetic::Operator;
+use crate::fql::{Error, Result, Text, Value};
+use crate::pattern;
+
+/// Loosest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Level {
+    Any,
+    Ternary,
+    Coalesce,
+    Or,
+    And,
+    Not,
+    Like,
+    In,
+    Quantified,
+    Compare,
+    Regex,
+    Add,
+    Multiply,
+    Range,
+    Sign,
+}
+
+#[derive(Clone, Copy)]
+enum Infix {
+    Ternary,
+    Logic(Logic),
+    Arithmetic(Operator),
+    Compare(Comparison),
+    Binary(Binary),
+}
+
+impl Parser<'_> {
+    pub fn expression(&mut self) -> Result<Expression> {
+        self.above(Level::Any)
+    }
+
+    /// An expression whose operators all bind more tightly than `floor`.
+    pub fn above(&mut self, floor: Level) -> Result<Expression> {
+        let outer_height = mem::take(&mut self.height);
+        let parsed = self.nested(|parser| parser.climb(floor));
+        self.height = self.height.max(outer_height);
+        parsed
+    }
+
+    fn climb(&mut self, floor: Level) -> Result<Expression> {
+        let (start, first) = (self.token(0).span, self.peek());
+        let mut left = self.prefixed(floor)?;
+        while let Some((infix, level, length)) = self.infix().filter(|&(_, level, _)| level > floor)
+        {
+            if matches!(first, Kind::Minus | Kind::Plus)
+                && matches!(left.kind, tree::Kind::Sign { .. })
+                && level > Level::Not
+                && level != Level::Multiply
+            {
+                self.differs(left.span, Difference::SignBeforeOperator);
+            }
+            if (floor, level) == (Level::Or, Level::And) {
+                self.differs(self.token(0).span, Difference::AndAfterOr);
+            }
+            self.position += length;
+            let kind = self.right_side(left, infix, level)?;
+            self.grow()?;
+            left = self.node(kind, start);
+        }
+        Ok(left)
+    }
+
+    fn prefixed(&mut self, floor: Level) -> Result<Expression> {
+        let token = self.token(0);
+        let is_not = matches!(token.kind, Kind::NotSign | Kind::Keyword(Keyword::Not));
+        if !is_not && !matches!(token.kind, Kind::Minus | Kind::Plus) {
+            return self.operand();
+        }
+        if floor > Level::Not && floor != Level::Sign {
+            self.differs(token.span, Difference::PrefixInOperand);
+        }
+        self.advance();
+        let kind = if is_not {
+            tree::Kind::Not(Box::new(self.above(floor.max(Level::Not))?))
+        } else {
+            tree::Kind::Sign {
+                negate: token.kind == Kind::Minus,
+                operand: Box::new(self.above(Level::Sign)?),
+            }
+        };
+        Ok(self.node(kind, token.span))
+    }
+
+    /// The operator that is next, with its level and its length in tokens.
+    fn infix(&self) -> Option<(Infix, Level, usize)> {
+        if let Some((comparison, length)) = self.comparison(0) {
+            let is_membership = matches!(comparison, Comparison::In | Comparison::NotIn);
+            return Some((
+                Infix::Compare(comparison),
+                if is_membership { Level::In } else { Level::Compare },
+                length,
+            ));
+        }
+        if let Some(quantifier) = self.quantifier() {
+            let (comparison, length) = self.comparison(1)?;
+            return Some((
+                Infix::Binary(Binary::Quantified(quantifier, comparison)),
+                Level::Quantified,
+                length + 1,
+            ));
+        }
+        let (infix, level) = match self.peek() {
+            Kind::Question => (Infix::Ternary, Level::Ternary),
+            Kind::Coalesce => (Infix::Logic(Logic::Coalesce), Level::Coalesce),
+            Kind::OrSign | Kind::Keyword(Keyword::Or) => (Infix::Logic(Logic::Or), Level::Or),
+            Kind::AndSign | Kind::Keyword(Keyword::And) => (Infix::Logic(Logic::And), Level::And),
+            Kind::Keyword(Keyword::Like) => {
+                (Infix::Binary(Binary::Like { negated: false }), Level::Like)
+            }
+            Kind::Keyword(Keyword::Not) | Kind::NotSign
+                if self.peek_second() == Keyword::Like.into() =>
+            {
+                return Some((Infix::Binary(Binary::Like { negated: true }), Level::Like, 2));
+            }
+            Kind::Matches => (Infix::Binary(Binary::Matches { negated: false }), Level::Regex),
+            Kind::NotMatches => (Infix::Binary(Binary::Matches { negated: true }), Level::Regex),
+            Kind::Plus => (Infix::Arithmetic(Operator::Add), Level::Add),
+            Kind::Minus => (Infix::Arithmetic(Operator::Subtract), Level::Add),
+            Kind::Star => (Infix::Arithmetic(Operator::Multiply), Level::Multiply),
+            Kind::Slash => (Infix::Arithmetic(Operator::Divide), Level::Multiply),
+            Kind::Percent => (Infix::Arithmetic(Operator::Remainder), Level::Multiply),
+            Kind::DotDot => (Infix::Binary(Binary::Range), Level::Range),
+            _ => return None,
+        };
+        Some((infix, level, 1))
+    }
+
+    pub fn quantifier(&self) -> Option<Quantifier> {
+        match self.peek() {
+            Kind::Keyword(Keyword::Any) => Some(Quantifier::Any),
+            Kind::Keyword(Keyword::All) => Some(Quantifier::All),
+            Kind::Keyword(Keyword::None) => Some(Quantifier::None),
+            _ => None,
+        }
+    }
+
+    fn comparison(&self, ahead: usize) -> Option<(Comparison, usize)> {
+        let comparison = match self.token(ahead).kind {
+            Kind::Equal => Comparison::Equal,
+            Kind::NotEqual => Comparison::NotEqual,
+            Kind::Less => Comparison::Less,
+            Kind::LessOrEqual => Comparison::LessOrEqual,
+            Kind::Greater => Comparison::Greater,
+            Kind::GreaterOrEqual => Comparison::GreaterOrEqual,
+            Kind::Keyword(Keyword::In) => Comparison::In,
+            Kind::Keyword(Keyword::Not) | Kind::NotSign
+                if self.token(ahead + 1).kind == Keyword::In.into() =>
+            {
+                return Some((Comparison::NotIn, 2));
+            }
+            _ => return None,
+        };
+        Some((comparison, 1))
+    }
+
+    fn right_side(&mut self, left: Expression, infix: Infix, level: Level) -> Result<tree::Kind> {
+        let operator = self.previous().span;
+        let pair =
+            |parser: &mut Self, left| parser.above(level).map(|right| Box::new([left, right]));
+        Ok(match infix {
+            Infix::Ternary if self.eat(Kind::Colon) => {
+                tree::Kind::Logic(Logic::Or, pair(self, left)?)
+            }
+            Infix::Ternary => {
+                let chosen = self.true_branch()?;
+                self.expect(Kind::Colon, "':' in ternary operator")?;
+                tree::Kind::Conditional(Box::new([left, chosen, self.above(level)?]))
+            }
+            // `??` groups to the right upstream, which gives the same value as grouping to the left.
+            Infix::Logic(logic) => tree::Kind::Logic(logic, pair(self, left)?),
+            Infix::Arithmetic(operator) => tree::Kind::Arithmetic(operator, pair(self, left)?),
+            Infix::Compare(comparison) => {
+                let operands = pair(self, left)?;
+                let on_item = matches!(&operands[0].kind, tree::Kind::Variable(name) if name.text == Name::ITEM);
+                if level == Level::In
+                    && (on_item || matches!(operands[1].kind, tree::Kind::Binary(Binary::Range, _)))
+                {
+                    self.differs(operator, Difference::InOnRangeOrItem);
+                }
+                tree::Kind::Compare(comparison, operands)
+            }
+            Infix::Binary(Binary::Matches { negated }) => {
+                regex_match(left, self.above(level)?, negated)?
+            }
+            Infix::Binary(binary) => {
+                if let Binary::Quantified(_, Comparison::NotIn) = binary {
+                    self.differs(operator, Difference::QuantifiedNotIn);
+                }
+                tree::Kind::Binary(binary, pair(self, left)?)
+            }
+        })
+    }
+
+    pub fn true_branch(&mut self) -> Result<Expression> {
+        let outer = mem::replace(&mut self.in_true_branch, true);
+        let parsed = self.expression();
+        self.in_true_branch = outer;
+        parsed
+    }
+
+    pub fn at_expression(&self) -> bool {
+        use Keyword::{Dispatch, False, Match, None, Not, Null, Query, True, Waitfor};
+        match self.peek() {
+            Kind::Keyword(
+                Dispatch | False | Match | None | Not | Null | Query | True | Waitfor,
+            ) => true,
+            Kind::Keyword(Keyword::Like) => self.peek_second() == Kind::OpenParenthesis,
+            Kind::Namespace
+            | Kind::Parameter
+            | Kind::Int
+            | Kind::Float
+            | Kind::Duration
+            | Kind::String => true,
+            Kind::Backtick | Kind::OpenParenthesis | Kind::OpenBracket | Kind::OpenBrace => true,
+            Kind::Dot | Kind::QuestionDot | Kind::Plus | Kind::Minus | Kind::NotSign => true,
+            other => other.is_name(),
+        }
+    }
+
+    /// A primary expression with all that binds to it: a path, `?`, `<-` and `ON ERROR`.
+    pub fn operand(&mut self) -> Result<Expression> {
+        let start = self.token(0).span;
+        let mut operand = self.unrecovered_operand()?;
+        if self.at(Kind::Send) {
+            operand = self.send(operand, start)?;
+        } else if self.previous().kind != Kind::CloseParenthesis && !operand.kind.can_recover() {
+            // In `.. ON TIMEOUT RETURN x ON ERROR ..` the second handler is not for `x`.
+            return Ok(operand);
+        }
+        self.recovery(operand, start)
+    }
+
+    /// For the last operand of a form that takes a handler itself.
+    pub fn unrecovered_operand(&mut self) -> Result<Expression> {
+        let (start, first) = (self.token(0).span, self.peek());
+        let primary = self.primary()?;
+        let is_group_or_call =
+            first == Kind::OpenParenthesis || matches!(primary.kind, tree::Kind::Call(_));
+        let takes_path = is_group_or_call
+            || first.is_name()
+            || matches!(
+                first,
+                Kind::Parameter
+                    | Kind::OpenBracket
+                    | Kind::OpenBrace
+                    | Kind::Dot
+                    | Kind::QuestionDot
+            );
+        let before_path = self.position;
+        let operand = if takes_path { self.path(primary, start)? } else { primary };
+        if is_group_or_call && self.position == before_path {
+            self.suppression(operand, start)
+        } else {
+            Ok(operand)
+        }
+    }
+
+    fn primary(&mut self) -> Result<Expression> {
+        let token = self.token(0);
+        if !self.at_expression() {
+            let after = crate::text::abbreviate(self.text(self.previous()), 30);
+            return Err(self.expected(format_args!("expression after '{after}'")));
+        }
+        let calls = self.peek_second() == Kind::OpenParenthesis;
+        let kind = match token.kind {
+            Kind::OpenParenthesis => {
+                self.advance();
+                let inner = self.loop_or_expression()?;
+                self.close(Kind::CloseParenthesis, "parenthesized expression", token.span)?;
+                return Ok(inner);
+            }
+            Kind::Keyword(Keyword::Match) if !calls || self.at_match_on_group() => {
+                self.match_expression()?
+            }
+            Kind::Keyword(Keyword::Query) => self.query()?,
+            Kind::Keyword(Keyword::Dispatch) => self.dispatch()?,
+            Kind::Keyword(Keyword::Waitfor) => self.wait()?,
+            Kind::Keyword(Keyword::True | Keyword::False | Keyword::None | Keyword::Null) => {
+                self.literal()?
+            }
+            Kind::Namespace => self.call()?,
+            word if word.is_word() && calls => self.call()?,
+            word if word.is_name() => tree::Kind::Variable(self.name("variable name")?),
+            // The dot stays for the path where a property follows it.
+            Kind::Dot | Kind::QuestionDot => {
+                if token.kind == Kind::Dot && !self.at_property_of_item() {
+                    self.advance();
+                }
+                return Ok(Expression {
+                    kind: tree::Kind::Variable(Name::new(Name::ITEM, token.span)),
+                    span: token.span,
+                });
+            }
+            _ => self.literal()?,
+        };
+        Ok(self.node(kind, token.span))
+    }
+
+    /// Tells `.name` from a lone `.` before a keyword, as in `. IN list`.
+    fn at_property_of_item(&self) -> bool {
+        let next = self.token(1);
+        let touches = next.span.start == self.token(0).span.end;
+        let is_key = next.kind.is_word()
+            || matches!(next.kind, Kind::String | Kind::Parameter | Kind::Backtick);
+        (touches && is_key) || (next.kind == Kind::Name && !next.starts_line)
+    }
+
+    /// Tells `MATCH (value) { .. }` from a call of the function `MATCH`.
+    fn at_match_on_group(&self) -> bool {
+        let mut depth = 0;
+        for ahead in 1.. {
+            match self.token(ahead).kind {
+                Kind::OpenParenthesis
+                | Kind::OpenBracket
+                | Kind::OpenBrace
+                | Kind::TemplateOpen => depth += 1,
+                Kind::CloseParenthesis | Kind::CloseBracket | Kind::CloseBrace if depth > 1 => {
+                    depth -= 1
+                }
+                Kind::Comma if depth == 1 => return false,
+                Kind::CloseParenthesis => {
+                    return ahead > 2 && self.token(ahead + 1).kind != Kind::End;
+                }
+                Kind::CloseBracket | Kind::CloseBrace | Kind::End => break,
+                _ => {}
+            }
+        }
+        false
+    }
+
+    /// `a::b::name`.
+    pub fn qualified_name(&mut self) -> Result<Name> {
+        let (start, mut text) = (self.token(0).span, Text::new());
+        loop {
+            let token = self.token(0);
+            if token.kind != Kind::Namespace && !token.kind.is_word() {
+                return Err(self.expected("a name"));
+            }
+            text.push_str(self.text(token));
+            if self.advance().kind != Kind::Namespace {
+                return Ok(Name::new(text, self.span_from(start)));
+            }
+        }
+    }
+
+    fn call(&mut self) -> Result<tree::Kind> {
+        let name = self.qualified_name()?;
+        if !self.at(Kind::OpenParenthesis) {
+            return Err(self.expected(format_args!("'(' after '{}'", name.text)));
+        }
+        let arguments = self.list(Kind::CloseParenthesis, "function call", Self::expression)?;
+        Ok(tree::Kind::Call(Box::new(Call { name, arguments, callee: Callee::Unresolved })))
+    }
+
+    fn match_expression(&mut self) -> Result<tree::Kind> {
+        self.advance();
+        let starts_arm =
+            matches!(self.peek_second(), Kind::Underscore | Kind::Keyword(Keyword::When));
+        let has_subject =
+            !(self.at(Kind::OpenBrace) && starts_arm && self.token(2).kind != Kind::Colon);
+        let subject = has_subject.then(|| self.expression()).transpose()?;
+        let open = self.token(0).span;
+        self.expect(Kind::OpenBrace, "'{' before the arms of MATCH")?;
+        let mut arms = Vec::new();
+        while !self.eat(Kind::Underscore) {
+            if self.at(Kind::CloseBrace) || (!has_subject && !self.at(Keyword::When)) {
+                return Err(self.expected("another arm of MATCH; the last must be `_ => value`"));
+            }
+            let pattern = has_subject.then(|| self.match_pattern()).transpose()?;
+            let guard = self.eat(Keyword::When).then(|| self.expression()).transpose()?;
+            arms.push(Arm { pattern, guard, result: self.arm_result()? });
+            if !self.at(Kind::CloseBrace) {
+                self.expect(Kind::Comma, "',' between MATCH arms")?;
+            }
+        }
+        let otherwise = self.arm_result()?;
+        self.eat(Kind::Comma);
+        self.close(Kind::CloseBrace, "MATCH", open)?;
+        Ok(tree::Kind::Match(Box::new(Match { subject, arms, otherwise })))
+    }
+
+    fn arm_result(&mut self) -> Result<Expression> {
+        self.expect(Kind::Arrow, "'=>' in this arm of MATCH")?;
+        self.expression()
+    }
+
+    fn match_pattern(&mut self) -> Result<MatchPattern> {
+        let start = self.token(0).span;
+        match self.peek() {
+            name if name.is_name() => self.name("a pattern").map(MatchPattern::Name),
+            Kind::OpenBrace => {
+                let fields = self.list(Kind::CloseBrace, "object pattern", |parser| {
+                    let tree::Kind::Constant(Value::String(key)) = parser.property_name()?.kind
+                    else {
+                        return Err(Error::compile(
+                            "Expected a plain property name",
+                            parser.previous().span,
+                        ));
+                    };
+                    parser.expect(Kind::Colon, "':' after the property name")?;
+                    Ok((key, parser.nested(Self::match_pattern)?))
+                });
+                fields.map(MatchPattern::Object)
+            }
+            Kind::Parameter | Kind::OpenBracket => {
+                Err(self.expected("a literal, a name or an object pattern"))
+            }
+            _ => self.literal().map(|kind| MatchPattern::Literal(self.node(kind, start))),
+        }
+    }
+}
+
+/// A literal pattern is compiled now, so that a bad one fails before anything runs.
+fn regex_match(subject: Expression, pattern: Expression, negated: bool) -> Result<tree::Kind> {
+    let invalid = |detail: String| {
+        Error::compile(format_args!("Invalid regular expression: {detail}"), pattern.span)
+    };
+    match &pattern.kind {
+        tree::Kind::Constant(Value::String(text)) => {
+            let regex =
+                pattern::regex(text).map_err(|reason| invalid(format!("{text}: {reason}")))?;
+            Ok(tree::Kind::Matches { subject: Box::new(subject), regex, negated })
+        }
+        tree::Kind::Constant(_) | tree::Kind::Array(_) | tree::Kind::Record(..) => {
+            Err(invalid("the pattern must be a String".to_owned()))
+        }
+        _ => Ok(tree::Kind::Binary(Binary::Matches { negated }, Box::new([subject, pattern]))),
+    }
+}
+
+impl tree::Kind {
+    fn can_recover(&self) -> bool {
+        matches!(self, Self::Path(..) | Self::Query(..) | Self::Dispatch(_) | Self::Wait(_))
+    }
+}

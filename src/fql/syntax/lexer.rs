@@ -1,0 +1,263 @@
+//! Splits a script into tokens.
+
+use super::token::{Keyword, Kind, Token};
+use super::tree::Difference;
+use crate::fql::{Error, Result, Span};
+use crate::limits;
+
+/// A backtick string is lexed in pieces; an acute accent is one of the plain quotes.
+const ACUTE: &str = "´";
+
+pub fn tokenize(text: &str, differences: &mut Vec<(Span, Difference)>) -> Result<Vec<Token>> {
+    let tokens = Vec::with_capacity(text.len().min(4096) / 3 + 1);
+    let mut lexer = Lexer { text, position: 0, tokens, starts_line: true, braces: Vec::new() };
+    loop {
+        lexer.skip_blanks(differences)?;
+        let start = lexer.position;
+        let kind = lexer.next_kind()?;
+        lexer.push(kind, start);
+        match kind {
+            Kind::End => return Ok(lexer.tokens),
+            Kind::Backtick => lexer.template_text(start)?,
+            Kind::OpenBrace => lexer.braces.push(None),
+            Kind::CloseBrace => {
+                if let Some(Some(template_start)) = lexer.braces.pop() {
+                    lexer.template_text(template_start)?;
+                }
+            }
+            _ => limits::check()?,
+        }
+    }
+}
+
+struct Lexer<'a> {
+    text: &'a str,
+    position: usize,
+    tokens: Vec<Token>,
+    starts_line: bool,
+    /// For each open brace: where its template starts, if it is a `${`.
+    braces: Vec<Option<usize>>,
+}
+
+impl<'a> Lexer<'a> {
+    fn rest(&self) -> &'a [u8] {
+        &self.text.as_bytes()[self.position..]
+    }
+
+    fn span_from(&self, start: usize) -> Span {
+        Span { start: start as u32, end: self.position as u32 }
+    }
+
+    fn push(&mut self, kind: Kind, start: usize) {
+        let starts_line = std::mem::take(&mut self.starts_line);
+        self.tokens.push(Token { kind, span: self.span_from(start), starts_line });
+    }
+
+    fn skip_while(&mut self, accept: impl Fn(u8) -> bool) {
+        self.position += self.rest().iter().take_while(|&&byte| accept(byte)).count();
+    }
+
+    fn skip_blanks(&mut self, differences: &mut Vec<(Span, Difference)>) -> Result<()> {
+        loop {
+            let start = self.position;
+            match self.rest() {
+                [b'\n' | b'\r', ..] => {
+                    self.starts_line = true;
+                    self.position += 1;
+                }
+                [b' ' | b'\t' | 0x0b | 0x0c, ..] => self.position += 1,
+                // A no-break space, which arrives with text copied from a web page.
+                [0xc2, 0xa0, ..] => self.position += 2,
+                [b'/', b'/', ..] => self.skip_while(|byte| byte != b'\n' && byte != b'\r'),
+                [b'-', b'-'] | [b'-', b'-', b' ' | b'\t' | b'\r' | b'\n', ..]
+                    if self.starts_line =>
+                {
+                    self.skip_while(|byte| byte != b'\n' && byte != b'\r');
+                    differences.push((self.span_from(start), Difference::DashComment));
+                }
+                [b'/', b'*', comment @ ..] => {
+                    let length = memchr::memmem::find(comment, b"*/");
+                    let length = length.ok_or_else(|| unclosed("comment", start))?;
+                    self.starts_line |= comment[..length].contains(&b'\n');
+                    self.position += length + 4;
+                }
+                _ => return Ok(()),
+            }
+        }
+    }
+
+    fn next_kind(&mut self) -> Result<Kind> {
+        let (kind, length) = match self.rest() {
+            [] => (Kind::End, 0),
+            [b'a'..=b'z' | b'A'..=b'Z', ..] => return Ok(self.word()),
+            [b'0'..=b'9', ..] => return self.number(),
+            [b'"', ..] => return self.string("\""),
+            [b'\'', ..] => return self.string("'"),
+            rest if rest.starts_with(ACUTE.as_bytes()) => return self.string(ACUTE),
+            [b'@', b'a'..=b'z' | b'A'..=b'Z', ..] => {
+                self.position += 1;
+                self.skip_while(is_word_byte);
+                (Kind::Parameter, 0)
+            }
+            [b'_', next, ..] if is_word_byte(*next) => {
+                let start = self.position;
+                self.skip_while(is_word_byte);
+                let message = "Syntax error: a name must start with a letter";
+                return Err(Error::compile(message, self.span_from(start)));
+            }
+            rest => punctuation(rest).ok_or_else(|| self.unexpected_character())?,
+        };
+        self.position += length;
+        Ok(kind)
+    }
+
+    fn unexpected_character(&self) -> Error {
+        let character = self.text[self.position..].chars().next().unwrap_or_default();
+        let start = self.position as u32;
+        let span = Span { start, end: start + character.len_utf8() as u32 };
+        Error::compile(format_args!("Syntax error: unexpected character {character:?}"), span)
+    }
+
+    fn word(&mut self) -> Kind {
+        let start = self.position;
+        self.skip_while(is_word_byte);
+        if self.rest().starts_with(b"::") {
+            self.position += 2;
+            return Kind::Namespace;
+        }
+        Keyword::from_word(&self.text[start..self.position]).map_or(Kind::Name, Kind::Keyword)
+    }
+
+    fn number(&mut self) -> Result<Kind> {
+        let start = self.position;
+        let mut kind = Kind::Int;
+        self.skip_while(|byte| byte.is_ascii_digit());
+        if let [b'.', b'0'..=b'9', ..] = self.rest() {
+            kind = Kind::Float;
+            self.position += 1;
+            self.skip_while(|byte| byte.is_ascii_digit());
+        }
+        if let [b'e' | b'E', b'0'..=b'9', ..] | [b'e' | b'E', b'+' | b'-', b'0'..=b'9', ..] =
+            self.rest()
+        {
+            kind = Kind::Float;
+            self.position += 2;
+            self.skip_while(|byte| byte.is_ascii_digit());
+        }
+        let unit_start = self.position;
+        self.skip_while(is_word_byte);
+        let unit = &self.text[unit_start..self.position];
+        if unit.is_empty() {
+            Ok(kind)
+        } else if ["ms", "s", "m", "h", "d"].iter().any(|known| known.eq_ignore_ascii_case(unit)) {
+            Ok(Kind::Duration)
+        } else {
+            let message = format_args!("Syntax error: '{unit}' cannot follow a number");
+            Err(Error::compile(message, self.span_from(start))
+                .note("a duration is one number and one of ms, s, m, h, d"))
+        }
+    }
+
+    fn string(&mut self, quote: &str) -> Result<Kind> {
+        let (start, quote) = (self.position, quote.as_bytes());
+        self.position += quote.len();
+        loop {
+            let after_quote = self.rest().strip_prefix(quote);
+            match (after_quote, self.rest()) {
+                // A doubled quote does not end the string.
+                (Some(after), _) if after.starts_with(quote) => self.position += 2 * quote.len(),
+                (Some(_), _) => {
+                    self.position += quote.len();
+                    return Ok(Kind::String);
+                }
+                (None, []) => return Err(unclosed("string literal", start)),
+                (None, [b'\\', _, ..]) => self.position += 2,
+                (None, _) => self.position += 1,
+            }
+        }
+    }
+
+    /// The text up to the template's end or its next `${`, and that token too.
+    fn template_text(&mut self, template_start: usize) -> Result<()> {
+        let start = self.position;
+        let (kind, length) = loop {
+            match self.rest() {
+                [] => return Err(unclosed("string literal", template_start)),
+                [b'`', ..] => break (Kind::Backtick, 1),
+                [b'$', b'{', ..] => {
+                    self.braces.push(Some(template_start));
+                    break (Kind::TemplateOpen, 2);
+                }
+                [b'\\', _, ..] => self.position += 2,
+                _ => self.position += 1,
+            }
+        };
+        self.push(Kind::TemplateText, start);
+        self.position += length;
+        self.push(kind, self.position - length);
+        Ok(())
+    }
+}
+
+fn is_word_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_'
+}
+
+fn unclosed(what: &str, start: usize) -> Error {
+    Error::compile(
+        format_args!("Unclosed {what}"),
+        Span { start: start as u32, end: start as u32 + 1 },
+    )
+}
+
+fn punctuation(rest: &[u8]) -> Option<(Kind, usize)> {
+    Some(match rest {
+        [b'.', b'.', b'.', ..] => (Kind::Ellipsis, 3),
+        [b'.', b'.', ..] => (Kind::DotDot, 2),
+        [b'?', b'?', ..] => (Kind::Coalesce, 2),
+        [b'?', b'.', ..] => (Kind::QuestionDot, 2),
+        [b'=', b'>', ..] => (Kind::Arrow, 2),
+        [b'=', b'=', ..] => (Kind::Equal, 2),
+        [b'=', b'~', ..] => (Kind::Matches, 2),
+        [b'!', b'=', ..] => (Kind::NotEqual, 2),
+        [b'!', b'~', ..] => (Kind::NotMatches, 2),
+        [b'<', b'-', ..] => (Kind::Send, 2),
+        [b'<', b'=', ..] => (Kind::LessOrEqual, 2),
+        [b'>', b'=', ..] => (Kind::GreaterOrEqual, 2),
+        [b'+', b'=', ..] => (Kind::PlusAssign, 2),
+        [b'-', b'=', ..] => (Kind::MinusAssign, 2),
+        [b'*', b'=', ..] => (Kind::StarAssign, 2),
+        [b'/', b'=', ..] => (Kind::SlashAssign, 2),
+        [b'&', b'&', ..] => (Kind::AndSign, 2),
+        [b'|', b'|', ..] => (Kind::OrSign, 2),
+        _ => (single_character(*rest.first()?)?, 1),
+    })
+}
+
+fn single_character(byte: u8) -> Option<Kind> {
+    Some(match byte {
+        b'(' => Kind::OpenParenthesis,
+        b')' => Kind::CloseParenthesis,
+        b'[' => Kind::OpenBracket,
+        b']' => Kind::CloseBracket,
+        b'{' => Kind::OpenBrace,
+        b'}' => Kind::CloseBrace,
+        b'`' => Kind::Backtick,
+        b',' => Kind::Comma,
+        b':' => Kind::Colon,
+        b'.' => Kind::Dot,
+        b'?' => Kind::Question,
+        b'~' => Kind::Tilde,
+        b'_' => Kind::Underscore,
+        b'=' => Kind::Assign,
+        b'+' => Kind::Plus,
+        b'-' => Kind::Minus,
+        b'*' => Kind::Star,
+        b'/' => Kind::Slash,
+        b'%' => Kind::Percent,
+        b'<' => Kind::Less,
+        b'>' => Kind::Greater,
+        b'!' => Kind::NotSign,
+        _ => return None,
+    })
+}

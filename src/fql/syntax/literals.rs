@@ -1,0 +1,160 @@
+//! Literals: numbers, strings, templates, arrays and objects.
+
+use super::parser::Parser;
+use super::token::{Keyword, Kind};
+use super::tree::{self, Difference, Entry, Expression, Item};
+use crate::duration;
+use crate::fql::value::Shape;
+use crate::fql::{Result, Text, Value};
+
+impl Parser<'_> {
+    /// A literal or a parameter.
+    pub fn literal(&mut self) -> Result<tree::Kind> {
+        let text = self.text(self.token(0));
+        let out_of_range = |what| self.error(format_args!("{what} literal is out of range"));
+        let value = match self.peek() {
+            Kind::Backtick => return self.template(),
+            Kind::OpenBracket => {
+                return self
+                    .list(Kind::CloseBracket, "array literal", Self::item)
+                    .map(tree::Kind::Array);
+            }
+            Kind::OpenBrace => {
+                return self
+                    .list(Kind::CloseBrace, "object literal", Self::entry)
+                    .map(tree::Kind::object);
+            }
+            Kind::Parameter => return self.parameter(&text[1..]),
+            Kind::Keyword(Keyword::True) => Value::Bool(true),
+            Kind::Keyword(Keyword::False) => Value::Bool(false),
+            Kind::Keyword(Keyword::None | Keyword::Null) => Value::None,
+            Kind::Int => Value::Int(text.parse().map_err(|_| out_of_range("Integer"))?),
+            Kind::Float => {
+                let finite = text.parse().ok().filter(|value: &f64| value.is_finite());
+                Value::Float(finite.ok_or_else(|| out_of_range("Float"))?)
+            }
+            Kind::Duration => Value::Duration(
+                duration::parse_nanoseconds(text).map_err(|_| out_of_range("Duration"))?,
+            ),
+            Kind::String => {
+                let quote = text.chars().next().map_or(0, char::len_utf8);
+                unescape(&text[quote..text.len() - quote], "").into()
+            }
+            _ => return Err(self.expected("a value")),
+        };
+        self.advance();
+        Ok(tree::Kind::Constant(value))
+    }
+
+    fn parameter(&mut self, name: &str) -> Result<tree::Kind> {
+        if Keyword::from_word(name).is_some_and(Keyword::is_reserved) {
+            return Err(self.error(format_args!(
+                "Syntax error: '{name}' is reserved, and cannot name a parameter"
+            )));
+        }
+        self.advance();
+        Ok(tree::Kind::Parameter(name.into(), 0))
+    }
+
+    fn template(&mut self) -> Result<tree::Kind> {
+        self.advance();
+        let mut parts = Vec::new();
+        loop {
+            let piece = self.advance();
+            let text = unescape(self.text(piece), "\\$`");
+            let open = self.advance();
+            if open.kind == Kind::Backtick && parts.is_empty() {
+                return Ok(tree::Kind::Constant(text.into()));
+            }
+            if !text.is_empty() {
+                parts
+                    .push(Expression { kind: tree::Kind::Constant(text.into()), span: piece.span });
+            }
+            if open.kind == Kind::Backtick {
+                return Ok(tree::Kind::Template(parts));
+            }
+            parts.push(self.expression()?);
+            self.close(Kind::CloseBrace, "template expression", open.span)?;
+        }
+    }
+
+    fn item(&mut self) -> Result<Item> {
+        Ok(Item { spread: self.eat(Kind::Ellipsis), value: self.expression()? })
+    }
+
+    fn entry(&mut self) -> Result<Entry> {
+        if self.eat(Kind::Ellipsis) {
+            return Ok(Entry { key: None, value: self.expression()? });
+        }
+        if self.peek().is_name() && self.peek_second() != Kind::Colon {
+            return self.name("property name").map(Entry::shorthand);
+        }
+        let key =
+            if self.at(Kind::OpenBracket) { self.computed_key()? } else { self.property_name()? };
+        self.expect(Kind::Colon, "':' after the property name")?;
+        Ok(Entry { key: Some(key), value: self.expression()? })
+    }
+
+    /// `[key]`.
+    pub fn computed_key(&mut self) -> Result<Expression> {
+        let open = self.advance().span;
+        let key = self.expression()?;
+        self.close(Kind::CloseBracket, "computed property expression", open)?;
+        Ok(key)
+    }
+
+    /// A word, a string or a parameter.
+    pub fn property_name(&mut self) -> Result<Expression> {
+        let token = self.token(0);
+        let kind = match token.kind {
+            Kind::String | Kind::Backtick => self.literal()?,
+            Kind::Parameter => {
+                self.differs(token.span, Difference::ParameterAsKey);
+                self.literal()?
+            }
+            word if word.is_word() => {
+                self.advance();
+                tree::Kind::Constant(self.text(token).into())
+            }
+            _ => return Err(self.expected("property name")),
+        };
+        Ok(self.node(kind, token.span))
+    }
+}
+
+impl tree::Kind {
+    /// An object literal, in the form that is fastest to evaluate.
+    pub fn object(entries: Vec<Entry>) -> Self {
+        let keys = entries.iter().map(|entry| match &entry.key.as_ref()?.kind {
+            Self::Constant(Value::String(key)) => Some(key.clone()),
+            _ => None,
+        });
+        match keys.collect::<Option<_>>().and_then(Shape::new) {
+            Some(shape) => {
+                Self::Record(shape, entries.into_iter().map(|entry| entry.value).collect())
+            }
+            None => Self::Object(entries),
+        }
+    }
+}
+
+/// Decodes `\n`, `\t`, and a backslash before one of `literal`. Other pairs stay as they are typed,
+/// so that `"\d+"` is a working regex. A line break is `\n` however the file was saved.
+fn unescape(raw: &str, literal: &str) -> Text {
+    if memchr::memchr2(b'\\', b'\r', raw.as_bytes()).is_none() {
+        return raw.into();
+    }
+    let mut text = Text::with_capacity(raw.len());
+    let unified = raw.replace("\r\n", "\n");
+    let mut characters = unified.chars();
+    while let Some(character) = characters.next() {
+        match (character == '\\').then(|| characters.next()).flatten() {
+            None => text.push(character),
+            Some('n') => text.push('\n'),
+            Some('t') => text.push('\t'),
+            Some(escaped) if literal.contains(escaped) => text.push(escaped),
+            Some(other) => text.extend(['\\', other]),
+        }
+    }
+    text
+}

@@ -1,0 +1,15 @@
+//! From text to a tree, by a hand-written lexer and a recursive-descent parser.
+
+mod expressions;
+mod hosts;
+mod lexer;
+mod literals;
+mod loops;
+mod parser;
+mod paths;
+mod recovery;
+mod statements;
+mod token;
+pub mod tree;
+
+pub use parser::parse;

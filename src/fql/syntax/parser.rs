@@ -1,0 +1,231 @@
+//! The parser's state and its steps over tokens. The grammar is in the files beside this one.
+
+use std::fmt::Display;
+
+use foldhash::HashMap;
+
+use super::lexer;
+use super::token::{Keyword, Kind, Token};
+use super::tree::{self, Difference, Expression, Name, Place, Script};
+use crate::fql::{Error, Result, Span, Text};
+use crate::limits::{self, Halt, MAX_FILE_SIZE};
+use crate::text;
+
+/// Brackets, loops and functions inside each other.
+const MAX_NESTING: usize = 2_000;
+/// Operators above one operand. `a + b + ...` makes a tall tree without nesting the parser.
+const MAX_HEIGHT: usize = 20_000;
+
+pub fn parse(text: &str) -> Result<Script> {
+    if text.len() > MAX_FILE_SIZE {
+        return Err(Halt::Exceeded { limit: MAX_FILE_SIZE, what: "bytes in a script" }.into());
+    }
+    if text.trim_start().is_empty() {
+        return Err(Error::compile("Query is empty", Span::default()));
+    }
+    let mut differences = Vec::new();
+    let tokens = lexer::tokenize(text, &mut differences)?;
+    let mut parser = Parser {
+        text,
+        tokens,
+        differences,
+        position: 0,
+        nesting: 0,
+        height: 0,
+        in_true_branch: false,
+        ternaries: HashMap::default(),
+    };
+    parser.script()
+}
+
+pub(super) struct Parser<'a> {
+    text: &'a str,
+    tokens: Vec<Token>,
+    pub position: usize,
+    nesting: usize,
+    /// The height of the tallest expression since the current one began.
+    pub height: usize,
+    /// Whether a ternary's `:` is awaited.
+    pub in_true_branch: bool,
+    /// Whether the `?` at a position starts a ternary. Remembering it keeps look-ahead polynomial.
+    pub ternaries: HashMap<usize, bool>,
+    pub differences: Vec<(Span, Difference)>,
+}
+
+impl<'a> Parser<'a> {
+    /// The token `ahead` places on; the last is `End`, and repeats.
+    pub fn token(&self, ahead: usize) -> Token {
+        self.tokens[(self.position + ahead).min(self.tokens.len() - 1)]
+    }
+
+    pub fn peek(&self) -> Kind {
+        self.token(0).kind
+    }
+
+    pub fn peek_second(&self) -> Kind {
+        self.token(1).kind
+    }
+
+    pub fn previous(&self) -> Token {
+        self.tokens[self.position.saturating_sub(1)]
+    }
+
+    pub fn advance(&mut self) -> Token {
+        let token = self.token(0);
+        self.position += usize::from(token.kind != Kind::End);
+        token
+    }
+
+    pub fn at(&self, kind: impl Into<Kind>) -> bool {
+        self.peek() == kind.into()
+    }
+
+    pub fn eat(&mut self, kind: impl Into<Kind>) -> bool {
+        let found = self.at(kind);
+        self.position += usize::from(found);
+        found
+    }
+
+    /// Whether `keyword` starts a clause here, and not an assignment to a variable of that name.
+    pub fn at_clause(&self, keyword: Keyword) -> bool {
+        let next = self.token(1);
+        let is_member = matches!(next.kind, Kind::Dot | Kind::QuestionDot)
+            && next.span.start == self.token(0).span.end;
+        self.at(keyword) && !next.kind.is_assignment() && !is_member
+    }
+
+    pub fn eat_clause(&mut self, keyword: Keyword) -> bool {
+        self.at_clause(keyword) && self.eat(keyword)
+    }
+
+    /// The expression after `keyword`, if that clause is here.
+    pub fn clause(&mut self, keyword: Keyword) -> Result<Option<Expression>> {
+        self.eat_clause(keyword).then(|| self.expression()).transpose()
+    }
+
+    pub fn expect(&mut self, kind: impl Into<Kind>, expected: &str) -> Result<()> {
+        if self.eat(kind) { Ok(()) } else { Err(self.expected(expected)) }
+    }
+
+    /// Ends the bracketed `what` that starts at `open`.
+    pub fn close(&mut self, kind: Kind, what: &str, open: Span) -> Result<()> {
+        if self.eat(kind) {
+            return Ok(());
+        }
+        let span = if self.at(Kind::End) { open } else { self.token(0).span };
+        Err(Error::compile(format_args!("Unclosed {what}: found {}", self.found()), span))
+    }
+
+    pub fn expected(&self, expected: impl Display) -> Error {
+        self.error(format_args!("Expected {expected}, found {}", self.found()))
+    }
+
+    /// An error at the next token, or just after the last one.
+    pub fn error(&self, message: impl Display) -> Error {
+        let end = self.previous().span.end;
+        let span = if self.at(Kind::End) { Span { start: end, end } } else { self.token(0).span };
+        Error::compile(message, span)
+    }
+
+    pub fn found(&self) -> String {
+        match self.token(0) {
+            Token { kind: Kind::End, .. } => "the end of the script".to_owned(),
+            token => format!("'{}'", text::abbreviate(self.text(token), 30)),
+        }
+    }
+
+    pub fn text(&self, token: Token) -> &'a str {
+        &self.text[std::ops::Range::from(token.span)]
+    }
+
+    /// From `start` to the end of the last token read.
+    pub fn span_from(&self, start: Span) -> Span {
+        start.to(self.previous().span)
+    }
+
+    pub fn node(&self, kind: tree::Kind, start: Span) -> Expression {
+        Expression { kind, span: self.span_from(start) }
+    }
+
+    pub fn name(&mut self, expected: &str) -> Result<Name> {
+        if !self.peek().is_name() {
+            let error = self.expected(expected);
+            return Err(if self.peek().is_word() {
+                error.note("that word is reserved")
+            } else {
+                error
+            });
+        }
+        let token = self.advance();
+        Ok(Name::new(self.text(token), token.span))
+    }
+
+    /// Items between the bracket that is next and `close`, with commas between and one allowed after.
+    pub fn list<T>(
+        &mut self,
+        close: Kind,
+        what: &str,
+        mut item: impl FnMut(&mut Self) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let open = self.advance().span;
+        let mut items = Vec::new();
+        while !self.at(close) && !self.at(Kind::End) {
+            items.push(item(self)?);
+            if !self.eat(Kind::Comma) {
+                if !self.at(close) && self.at_expression() {
+                    return Err(self.expected(format_args!("',' between the items of this {what}")));
+                }
+                break;
+            }
+        }
+        self.close(close, what, open)?;
+        Ok(items)
+    }
+
+    /// One or more items with commas between.
+    pub fn separated<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        let mut items = vec![item(self)?];
+        while self.eat(Kind::Comma) {
+            items.push(item(self)?);
+        }
+        Ok(items)
+    }
+
+    /// Every recursion of the grammar passes through here.
+    pub fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        limits::descend()?;
+        if self.nesting == MAX_NESTING {
+            return Err(self.past_limit(MAX_NESTING, "levels of nesting"));
+        }
+        self.nesting += 1;
+        let parsed = parse(self);
+        self.nesting -= 1;
+        parsed
+    }
+
+    /// Counts one more node above the expression so far.
+    pub fn grow(&mut self) -> Result<()> {
+        self.height += 1;
+        if self.height > MAX_HEIGHT {
+            return Err(self.past_limit(MAX_HEIGHT, "operators in one chain"));
+        }
+        Ok(())
+    }
+
+    fn past_limit(&self, limit: usize, what: &'static str) -> Error {
+        Error::from(Halt::Exceeded { limit, what }).at(self.token(0).span)
+    }
+
+    pub fn differs(&mut self, span: Span, difference: Difference) {
+        self.differences.push((span, difference));
+    }
+}
+
+impl Name {
+    /// How `.` is spelled as a variable.
+    pub const ITEM: &'static str = ".";
+
+    pub fn new(text: impl Into<Text>, span: Span) -> Self {
+        Self { text: text.into(), span, place: Place::default() }
+    }
+}

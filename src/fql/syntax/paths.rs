@@ -1,0 +1,106 @@
+//! What follows a value: `.name`, `[index]`, and the array operators.
+
+use super::expressions::Level;
+use super::parser::Parser;
+use super::token::{Keyword, Kind};
+use super::tree::{
+    self, Amount, Expansion, Expression, Member, Name, Quantifier, Step, StepKind, Test,
+};
+use crate::fql::value::KeyCache;
+use crate::fql::{Result, Span, Value};
+
+impl Parser<'_> {
+    pub fn path(&mut self, source: Expression, start: Span) -> Result<Expression> {
+        let steps = self.steps(start, false)?;
+        Ok(if steps.is_empty() {
+            source
+        } else {
+            self.node(tree::Kind::Path(Box::new(source), steps), start)
+        })
+    }
+
+    /// The steps that apply to each item of an expansion stop at a flattening, which applies to
+    /// the whole result, as does any array operator straight after the expansion.
+    fn steps(&mut self, start: Span, of_item: bool) -> Result<Vec<Step>> {
+        let (mut steps, mut optional) = (Vec::new(), false);
+        loop {
+            let bracket = usize::from(self.at(Kind::QuestionDot));
+            let operator = (self.token(bracket).kind == Kind::OpenBracket)
+                .then(|| self.token(bracket + 1).kind);
+            let flattens =
+                operator == Some(Kind::Star) && self.token(bracket + 2).kind == Kind::Star;
+            if of_item
+                && (flattens
+                    || (steps.is_empty() && matches!(operator, Some(Kind::Star | Kind::Question))))
+            {
+                return Ok(steps);
+            }
+            let is_dot = self.at(Kind::Dot) || self.at(Kind::QuestionDot);
+            if !is_dot && operator.is_none() {
+                return Ok(steps);
+            }
+            optional |= self.at(Kind::QuestionDot);
+            self.position += usize::from(is_dot);
+            let kind = match operator {
+                None => member(self.property_name()?, optional),
+                Some(Kind::Star) => self.expansion(start)?,
+                Some(Kind::Question) => self.test()?,
+                Some(Kind::Tilde) => self.short_query()?,
+                Some(_) => member(self.computed_key()?, optional),
+            };
+            steps.push(Step { kind, span: self.span_from(start) });
+        }
+    }
+
+    fn expansion(&mut self, start: Span) -> Result<StepKind> {
+        let open = self.advance().span;
+        let mut stars = 0;
+        while self.eat(Kind::Star) {
+            stars += 1;
+        }
+        let filter = self.eat(Keyword::Filter).then(|| self.expression()).transpose()?;
+        let limit = self.eat(Keyword::Limit).then(|| self.nested(Self::limit)).transpose()?;
+        let result = self.eat(Keyword::Return).then(|| self.expression()).transpose()?;
+        self.close(Kind::CloseBracket, "array operator", open)?;
+        let each = self.nested(|parser| parser.steps(start, true))?;
+        let item = Name::new(Name::ITEM, open);
+        Ok(StepKind::Expand(Box::new(Expansion {
+            item,
+            flatten: stars - 1,
+            filter,
+            limit,
+            result,
+            each,
+        })))
+    }
+
+    fn test(&mut self) -> Result<StepKind> {
+        let open = self.advance().span;
+        self.advance();
+        let (mut amount, mut filter) = (Amount::Quantified(Quantifier::Any), None);
+        if !self.at(Kind::CloseBracket) {
+            if let Some(quantifier) = self.quantifier() {
+                self.advance();
+                amount = Amount::Quantified(quantifier);
+            } else if self.eat(Keyword::At) {
+                self.expect(Keyword::Least, "'LEAST' after 'AT'")?;
+                amount = Amount::AtLeast(self.above(Level::Range)?);
+            } else if !self.at(Keyword::Filter) {
+                amount = Amount::Within(self.above(Level::Multiply)?);
+            }
+            self.expect(Keyword::Filter, "FILTER after quantifier in array filter")?;
+            filter = Some(self.expression()?);
+        }
+        self.close(Kind::CloseBracket, "array operator", open)?;
+        Ok(StepKind::Test(Box::new(Test { item: Name::new(Name::ITEM, open), amount, filter })))
+    }
+}
+
+fn member(key: Expression, optional: bool) -> StepKind {
+    match key.kind {
+        tree::Kind::Constant(Value::String(key)) => {
+            StepKind::Key { key, cache: KeyCache::default(), optional }
+        }
+        _ => StepKind::Index(Member { key, optional }),
+    }
+}

@@ -1,0 +1,240 @@
+//! Scripts, functions and statements.
+
+use super::parser::Parser;
+use super::token::{Keyword, Kind, Token};
+use super::tree::{
+    self, Alias, Assignment, Body, Declaration, Difference, Expression, Member, Pattern, Script,
+    Statement, StepKind, Target,
+};
+use crate::fql::value::arithmetic::Operator;
+use crate::fql::{Error, Result, Value};
+use crate::text;
+
+impl Parser<'_> {
+    pub fn script(&mut self) -> Result<Script> {
+        let mut aliases = Vec::new();
+        while self.eat(Keyword::Use) {
+            let target = self.qualified_name()?.text;
+            self.expect(Keyword::As, "'AS' after the name in USE")?;
+            aliases.push(Alias { target, name: self.name("an alias after 'AS'")?.text });
+        }
+        let mut body = self.body(Kind::End)?;
+        let ends_in_loop = |statement: &mut Statement| matches!(statement, Statement::Loop(last) if last.collects());
+        if body.result.is_none()
+            && body
+                .functions
+                .last()
+                .is_none_or(|function| function.position < body.statements.len())
+            && let Some(Statement::Loop(last)) = body.statements.pop_if(ends_in_loop)
+        {
+            self.differs(last.span, Difference::FinalLoop);
+            body.result = Some(Expression { span: last.span, kind: tree::Kind::Loop(last) });
+        }
+        Ok(Script { aliases, body, differences: std::mem::take(&mut self.differences) })
+    }
+
+    fn body(&mut self, end: Kind) -> Result<Body> {
+        let mut body = Body::default();
+        while !self.at(end) && !self.at(Kind::End) {
+            if self.at(Keyword::Func) {
+                body.functions.push(self.nested(|parser| parser.function(body.statements.len()))?);
+            } else if self.at(Keyword::Return) {
+                let (value, distinct) = self.returned()?;
+                body.result = Some(if distinct { make_distinct(value)? } else { value });
+                if !self.at(end) && !self.at(Kind::End) {
+                    let found = self.found();
+                    return Err(self.error(format_args!(
+                        "Syntax error: unexpected {found} after the value of RETURN"
+                    )));
+                }
+            } else {
+                body.statements.push(self.statement()?);
+            }
+        }
+        Ok(body)
+    }
+
+    /// `RETURN value`, and whether it is `DISTINCT`.
+    pub fn returned(&mut self) -> Result<(Expression, bool)> {
+        self.advance();
+        let distinct = self.eat(Keyword::Distinct);
+        if distinct && !self.at_expression() && !self.at(Keyword::For) {
+            return Err(self.expected("expression after 'RETURN DISTINCT'"));
+        }
+        Ok((self.loop_or_expression()?, distinct))
+    }
+
+    pub fn loop_or_expression(&mut self) -> Result<Expression> {
+        if !self.at(Keyword::For) {
+            return self.expression();
+        }
+        let parsed = self.for_loop(false)?;
+        Ok(Expression { span: parsed.span, kind: tree::Kind::Loop(parsed) })
+    }
+
+    fn function(&mut self, position: usize) -> Result<Declaration> {
+        self.advance();
+        if !self.peek().is_word() || self.peek_second() != Kind::OpenParenthesis {
+            return Err(self.expected("a name and '(' after 'FUNC'"));
+        }
+        let name = self.qualified_name()?;
+        let parameters = self.list(Kind::CloseParenthesis, "parameter list", |parser| {
+            parser.name("parameter name")
+        })?;
+        let body = if self.eat(Kind::Arrow) {
+            Body { result: Some(self.expression()?), ..Body::default() }
+        } else {
+            let open = self.token(0).span;
+            self.expect(Kind::OpenBrace, "'=>' or '{' after function declaration")?;
+            let body = self.body(Kind::CloseBrace)?;
+            self.close(Kind::CloseBrace, "function body", open)?;
+            body
+        };
+        Ok(Declaration { name, parameters, body, position })
+    }
+
+    pub fn statement(&mut self) -> Result<Statement> {
+        let Kind::Keyword(keyword) = self.peek() else { return self.assignment_or_expression() };
+        let misplaced = match keyword {
+            Keyword::Let | Keyword::Var => return self.binding(),
+            Keyword::For => return self.for_loop(true).map(Statement::Loop),
+            Keyword::Delete if self.peek_second() != Kind::OpenParenthesis => return self.delete(),
+            Keyword::While => "Standalone WHILE loops are not supported; write FOR WHILE",
+            Keyword::Do => "Standalone DO WHILE loops are not supported; write FOR DO WHILE",
+            Keyword::Use => "Syntax error: USE must come before every statement",
+            Keyword::Func => "Syntax error: FUNC cannot be declared inside a loop",
+            _ => return self.assignment_or_expression(),
+        };
+        Err(self.error(misplaced))
+    }
+
+    fn binding(&mut self) -> Result<Statement> {
+        let mutable = self.advance().kind == Keyword::Var.into();
+        let pattern = self.pattern("variable name")?;
+        self.expect(Kind::Assign, "'=' after the variable name")?;
+        if !self.at_expression() {
+            let error = match &pattern {
+                Pattern::Name(name) => {
+                    self.expected(format_args!("expression after '=' for variable '{}'", name.text))
+                }
+                _ => self.expected("expression after '='"),
+            };
+            return Err(if self.at(Keyword::For) {
+                error.note("put the loop in parentheses")
+            } else {
+                error
+            });
+        }
+        Ok(Statement::Bind { pattern, mutable, value: self.expression()? })
+    }
+
+    pub fn pattern(&mut self, expected: &str) -> Result<Pattern> {
+        let start = self.token(0).span;
+        let inner = |parser: &mut Self| parser.nested(|parser| parser.pattern("variable name"));
+        Ok(match self.peek() {
+            Kind::Underscore => {
+                self.advance();
+                Pattern::Ignore
+            }
+            Kind::OpenBracket => Pattern::Array(
+                self.list(Kind::CloseBracket, "array pattern", inner)?,
+                self.span_from(start),
+            ),
+            Kind::OpenBrace => {
+                let fields = self.list(Kind::CloseBrace, "object pattern", |parser| {
+                    let name = parser.name("property name")?;
+                    let key = name.text.clone();
+                    Ok((
+                        key,
+                        if parser.eat(Kind::Colon) { inner(parser)? } else { Pattern::Name(name) },
+                    ))
+                })?;
+                Pattern::Object(fields, self.span_from(start))
+            }
+            _ => Pattern::Name(self.name(expected)?),
+        })
+    }
+
+    fn delete(&mut self) -> Result<Statement> {
+        self.advance();
+        let operand = self.operand()?;
+        let span = operand.span;
+        let target = into_target(operand).filter(|target| !target.members.is_empty());
+        let message = "DELETE requires a property or computed-key target";
+        target.map(Statement::Delete).ok_or_else(|| Error::compile(message, span))
+    }
+
+    fn assignment_or_expression(&mut self) -> Result<Statement> {
+        let (first, second, before) = (self.token(0), self.peek_second(), self.previous().kind);
+        if !self.at_expression() {
+            return Err(self.stray(first));
+        }
+        let expression = self.expression()?;
+        if self.peek().is_assignment() {
+            let span = expression.span;
+            let target = into_target(expression).filter(|_| first.kind.is_name());
+            let message = "Syntax error: only a variable or a member of one can be assigned";
+            return self.assignment(target.ok_or_else(|| Error::compile(message, span))?);
+        }
+        // A stray word after a complete statement is more likely a slip than a statement.
+        let is_call = first.kind == Kind::Namespace
+            || (first.kind.is_word() && second == Kind::OpenParenthesis);
+        let has_effect = matches!(
+            expression.kind,
+            tree::Kind::Dispatch(_) | tree::Kind::Wait(_) | tree::Kind::Recover(..)
+        );
+        let stands_apart =
+            first.starts_line || matches!(before, Kind::OpenBrace | Kind::CloseBrace);
+        let starts_with_keyword =
+            matches!(first.kind, Kind::Keyword(Keyword::Query | Keyword::Match | Keyword::Waitfor));
+        if is_call || has_effect || stands_apart || starts_with_keyword {
+            return Ok(Statement::Expression(expression));
+        }
+        Err(self.stray(first))
+    }
+
+    fn stray(&self, token: Token) -> Error {
+        let found = text::abbreviate(self.text(token), 30);
+        Error::compile(format_args!("Syntax error: unexpected '{found}'"), token.span)
+    }
+
+    fn assignment(&mut self, target: Target) -> Result<Statement> {
+        let operator = match self.advance().kind {
+            Kind::PlusAssign => Some(Operator::Add),
+            Kind::MinusAssign => Some(Operator::Subtract),
+            Kind::StarAssign => Some(Operator::Multiply),
+            Kind::SlashAssign => Some(Operator::Divide),
+            _ => None,
+        };
+        let value = self.expression()?;
+        Ok(Statement::Assign(Box::new(Assignment { target, operator, value, growth: None })))
+    }
+}
+
+fn make_distinct(value: Expression) -> Result<Expression> {
+    if let tree::Kind::Constant(_)
+    | tree::Kind::Template(_)
+    | tree::Kind::Record(..)
+    | tree::Kind::Object(_) = value.kind
+    {
+        return Err(Error::compile("RETURN DISTINCT requires an array expression", value.span));
+    }
+    Ok(Expression { span: value.span, kind: tree::Kind::Distinct(Box::new(value)) })
+}
+
+fn into_target(expression: Expression) -> Option<Target> {
+    let (source, steps) = match expression.kind {
+        tree::Kind::Path(source, steps) => (source.kind, steps),
+        other => (other, Vec::new()),
+    };
+    let tree::Kind::Variable(variable) = source else { return None };
+    let members = steps.into_iter().map(|step| match step.kind {
+        StepKind::Key { key, optional, .. } => Some(Member {
+            key: Expression { kind: tree::Kind::Constant(Value::String(key)), span: step.span },
+            optional,
+        }),
+        StepKind::Index(member) => Some(member),
+        _ => None,
+    });
+    Some(Target { variable, members: members.collect::<Option<_>>()?, span: expression.span })
+}
