@@ -1,17 +1,21 @@
 //! An instant with the offset from UTC in which it is shown.
 
 use std::fmt;
+use std::ops::Range;
 
 use jiff::tz::Offset;
-use jiff::{Timestamp, civil};
+use jiff::{SignedDuration, Timestamp, civil};
 
 use crate::fql::{Error, Result};
 
 const NANOSECONDS_PER_SECOND: i128 = 1_000_000_000;
 /// 0001-01-01T00:00:00Z, Go's zero time.
 const ZERO_SECOND: i64 = -62_135_596_800;
+const EPOCH: civil::DateTime = civil::date(1970, 1, 1).at(0, 0, 0, 0);
+/// The seconds from the epoch to the starts of the years -9999 and 10000.
+const CALENDAR: Range<i128> = -377_705_116_800..253_402_300_800;
 
-/// Kept as its parts, because a `Timestamp` and an offset would not fit in a value.
+/// Not a `Timestamp`, which would not fit in a value and ends before the common `9999-12-31`.
 #[derive(Clone, Copy, Debug)]
 pub struct DateTime {
     second: i64,
@@ -21,19 +25,23 @@ pub struct DateTime {
 
 impl DateTime {
     pub fn new(timestamp: Timestamp, offset: Offset) -> Self {
-        Self { second: timestamp.as_second(), nanosecond: timestamp.subsec_nanosecond(), offset }
+        Self::from_civil(offset.to_datetime(timestamp), offset)
+    }
+
+    /// `civil` is the calendar date and clock time at `offset`.
+    pub fn from_civil(civil: civil::DateTime, offset: Offset) -> Self {
+        let nanosecond = civil.subsec_nanosecond();
+        let elapsed = civil.duration_since(EPOCH) - SignedDuration::new(0, nanosecond);
+        Self { second: elapsed.as_secs() - i64::from(offset.seconds()), nanosecond, offset }
     }
 
     pub fn from_nanoseconds(nanoseconds: i128, offset: Offset) -> Result<Self> {
-        let second = i64::try_from(nanoseconds / NANOSECONDS_PER_SECOND).unwrap_or(i64::MAX);
-        match Timestamp::new(second, (nanoseconds % NANOSECONDS_PER_SECOND) as i32) {
-            Ok(timestamp) => Ok(Self::new(timestamp, offset)),
-            Err(_) => Err(Error::out_of_range("a DateTime must lie in the years -9999 to 9999")),
+        let second = nanoseconds.div_euclid(NANOSECONDS_PER_SECOND);
+        if !CALENDAR.contains(&(second + i128::from(offset.seconds()))) {
+            return Err(Error::out_of_range("a DateTime must lie in the years -9999 to 9999"));
         }
-    }
-
-    pub fn timestamp(self) -> Timestamp {
-        Timestamp::constant(self.second, self.nanosecond)
+        let nanosecond = nanoseconds.rem_euclid(NANOSECONDS_PER_SECOND) as i32;
+        Ok(Self { second: second as i64, nanosecond, offset })
     }
 
     pub fn offset(self) -> Offset {
@@ -42,7 +50,8 @@ impl DateTime {
 
     /// The calendar date and clock time at its own offset.
     pub fn civil(self) -> civil::DateTime {
-        self.offset.to_datetime(self.timestamp())
+        let second = self.second + i64::from(self.offset.seconds());
+        EPOCH.saturating_add(SignedDuration::new(second, self.nanosecond))
     }
 
     /// Since the Unix epoch. Equality and order go by this alone.
@@ -51,7 +60,7 @@ impl DateTime {
     }
 
     pub fn unix_seconds(self) -> i64 {
-        self.nanoseconds().div_euclid(NANOSECONDS_PER_SECOND) as i64
+        self.second
     }
 
     pub fn is_zero(self) -> bool {
