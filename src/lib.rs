@@ -32,6 +32,9 @@ pub mod pattern;
 // Plain trees that cross threads, read from JSON and YAML.
 pub mod data;
 
+// Go's notation for dates.
+pub mod date_layout;
+
 // Go's notation for durations.
 pub mod duration;
 
