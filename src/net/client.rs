@@ -35,6 +35,7 @@ pub struct Client {
     policy: Arc<Policy>,
     /// Whether it serves scripts, rather than the person who wrote the command line.
     guarded: bool,
+    keeps_methods: bool,
     direct: OnceLock<Agent>,
     /// For `http` and for `https`, where the environment names a proxy.
     proxied: [OnceLock<Option<Agent>>; 2],
@@ -46,7 +47,7 @@ impl Client {
     /// The client of scripts. It uses no proxy, and records each exchange in the journal.
     pub fn new(policy: Policy) -> Self {
         let (direct, proxied) = Default::default();
-        Self { policy: Arc::new(policy), guarded: true, direct, proxied }
+        Self { policy: Arc::new(policy), guarded: true, keeps_methods: false, direct, proxied }
     }
 
     /// A client for addresses from the command line: any host, no timeout of its own, the proxy
@@ -60,6 +61,11 @@ impl Client {
     pub fn without_redirects(mut self) -> Self {
         Arc::make_mut(&mut self.policy).follow_redirects = false;
         self
+    }
+
+    /// Makes a redirect the result if following it would change the method and drop the body.
+    pub fn keeping_methods(self) -> Self {
+        Self { keeps_methods: true, ..self }
     }
 
     pub fn policy(&self) -> &Policy {
@@ -83,7 +89,8 @@ impl Client {
             self.check(&request, if redirects == 0 { "request" } else { "redirect destination" })?;
             let response = self.record(&request, || self.exchange(&request, referrer.take()))?;
             let redirected = matches!(response.status, 301 | 302 | 303 | 307 | 308);
-            let location = (redirected && self.policy.follow_redirects)
+            let refused = self.keeps_methods && response.status <= 303 && request.method != "GET";
+            let location = (redirected && !refused && self.policy.follow_redirects)
                 .then(|| response.header("location"))
                 .flatten();
             let Some(location) = location else { return Ok(response) };
