@@ -1,23 +1,68 @@
 //! From flags to a runtime, in two steps so that every check comes before any connection.
 
-use super::{Arguments, flags};
+use super::Arguments;
+use super::flags::{self, Flag};
+use crate::data::Map;
 use crate::fql::Services;
 use crate::runtime::Runtime;
-use crate::runtime::builtin::Builtin;
+use crate::runtime::target::{Connector, Target};
 
 /// A runtime whose flags have been checked.
-pub struct Target;
+pub struct Selection(Connector);
 
-pub fn select(arguments: &Arguments) -> Result<Target, String> {
-    match arguments.text(&flags::RUNTIME) {
-        "" | "builtin" => Ok(Target),
-        _ => Err("unsupported --runtime target".to_owned()),
+pub fn select(arguments: &Arguments) -> Result<Selection, String> {
+    let given_options = entries(arguments, &flags::RUNTIME_OPTION)?;
+    let target = Target::parse(arguments.text(&flags::RUNTIME))?;
+
+    // The flag lives on for `bin:` alone, and its variable not at all.
+    let mut typed = arguments.command_line().iter();
+    let mut shared = match (typed.any(|(flag, _)| flag.name == flags::RUNTIME_PARAM.name), &target)
+    {
+        (false, _) => Map::new(),
+        (true, Target::Binary(_)) => entries(arguments, &flags::RUNTIME_PARAM)?,
+        (true, _) => {
+            return Err(
+                "flag provided but not defined: --runtime-param is only for bin: runtimes; \
+                        use --runtime-option for adapter settings and --param for FQL inputs"
+                    .into(),
+            );
+        }
+    };
+    let mut options = Map::from_iter(shared.shift_remove_entry("flags"));
+    options.extend(given_options);
+
+    for (group, name) in [(&flags::FILE_POLICY, "filesystem"), (&flags::HTTP_POLICY, "HTTP")] {
+        let set = group.flags.iter().find(|flag| arguments.is_set(flag));
+        if let Some(flag) = set.filter(|_| target != Target::Builtin) {
+            return Err(format!(
+                "{name} policy options are not supported by {} runtimes, which cannot enforce \
+                 them: remove --{} or {}",
+                target.kind(),
+                flag.name,
+                flag.variable()
+            ));
+        }
+    }
+    target.configure(&options, shared).map(Selection)
+}
+
+impl Selection {
+    /// Only the built-in runtime uses `services`.
+    pub fn connect(self, services: Services) -> Result<Box<dyn Runtime>, String> {
+        (self.0)(services)
     }
 }
 
-impl Target {
-    /// Only the built-in runtime uses `services`.
-    pub fn connect(self, services: Services) -> Result<Box<dyn Runtime>, String> {
-        Ok(Box::new(Builtin::new(services)))
-    }
+/// A later entry replaces an earlier one of its name.
+fn entries(arguments: &Arguments, flag: &'static Flag) -> Result<Map, String> {
+    let entry =
+        |(name, value): (&str, &str)| Some((name.into(), serde_json::from_str(value).ok()?));
+    arguments.pairs(flag).and_then(|pairs| pairs.into_iter().map(entry).collect()).ok_or_else(
+        || {
+            format!(
+                "invalid --{}: expected name:<JSON value> (strings require JSON quotes)",
+                flag.name
+            )
+        },
+    )
 }

@@ -1,7 +1,14 @@
 //! Where scripts run. Every runtime takes text and parameters and gives JSON, so that a suite
 //! behaves alike on all of them.
 
+mod binary;
 pub mod builtin;
+pub mod diagnosis;
+mod http;
+mod reply;
+pub mod target;
+#[cfg(feature = "wire")]
+pub mod wire;
 
 use std::ops::Range;
 use std::path::Path;
@@ -19,6 +26,11 @@ pub trait Runtime: Send + Sync {
     /// Whether [`Output::false_item`] can be known here.
     fn observes_loops(&self) -> bool {
         false
+    }
+
+    /// How many scripts it runs at once. Further tests wait their turn before their time starts.
+    fn max_concurrency(&self) -> usize {
+        usize::MAX
     }
 
     /// Releases connections and processes at the end of the command. Workers that ignored their

@@ -1,0 +1,189 @@
+//! The `bin:` runtime: one process for each script, which it reads on stdin.
+
+use std::io::{self, ErrorKind};
+use std::path::Path;
+use std::process::{Command, ExitStatus};
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use super::diagnosis::diagnose;
+use super::{Cause, Executor, Failure, Output, Runtime, Script, reply};
+use crate::data::{Data, Map, Params};
+use crate::limits::{self, MIB, POLL_INTERVAL};
+use crate::platform::{ChildOutput, ProcessGroup};
+
+/// Only the end of stderr is kept: logs come first and the error last.
+const MAX_STDERR: usize = MIB;
+/// How long output may go on after the program has ended, from a process that it left behind.
+const LINGER: Duration = Duration::from_millis(500);
+/// With these, a `lab eval` that serves as the engine would start itself again, without end.
+const OWN_VARIABLES: [&str; 3] = ["LAB_RUNTIME", "LAB_RUNTIME_OPTION", "LAB_RUNTIME_PARAM"];
+
+pub struct Binary {
+    program: String,
+    flags: Vec<String>,
+    shared: Map,
+    needs_subcommand: OnceLock<bool>,
+}
+
+struct Finished {
+    status: ExitStatus,
+    stdout: Vec<u8>,
+    stderr: Vec<u8>,
+    read_all_input: bool,
+}
+
+impl Binary {
+    pub fn new(program: String, flags: Vec<String>, shared: Map) -> Self {
+        Self { program, flags, shared, needs_subcommand: OnceLock::new() }
+    }
+
+    /// Whether this is the Ferret CLI, which runs a script only under `exec`.
+    fn needs_subcommand(&self) -> Result<bool, Failure> {
+        if let Some(&known) = self.needs_subcommand.get() {
+            return Ok(known);
+        }
+        let could_be = Path::new(&self.program).file_stem().is_some_and(|name| name == "ferret")
+            && self.flags.iter().all(|flag| flag.starts_with('-'));
+        let is_cli = could_be && {
+            let version = self.execute(&["version".into()], b"")?.stdout;
+            labelled(&String::from_utf8_lossy(&version), "Self:").is_some()
+        };
+        Ok(*self.needs_subcommand.get_or_init(|| is_cli))
+    }
+
+    fn arguments(&self, params: &Params<'_>) -> Result<Vec<String>, Failure> {
+        let mut own = params.to_vec();
+        let shared = self.shared.iter().map(|(name, value)| (name.as_str(), value));
+        let mut shared: Vec<_> =
+            shared.filter(|(name, _)| own.iter().all(|(other, _)| other != name)).collect();
+        own.sort_by_key(|&(name, _)| name);
+        shared.sort_by_key(|&(name, _)| name);
+
+        let subcommand = self.needs_subcommand()?.then(|| "exec".to_owned());
+        let params = shared.into_iter().chain(own).map(|(name, value)| parameter(name, value));
+        subcommand.into_iter().chain(self.flags.iter().cloned()).map(Ok).chain(params).collect()
+    }
+
+    fn execute(&self, arguments: &[String], mut input: &[u8]) -> Result<Finished, Failure> {
+        limits::check_exactly()?;
+        let mut command = Command::new(&self.program);
+        command.args(arguments);
+        for name in OWN_VARIABLES {
+            command.env_remove(name);
+        }
+        let mut group =
+            ProcessGroup::spawn(command).map_err(|error| self.cannot_start(&error, arguments))?;
+        let broken = |error| Failure::fault(format!("cannot talk to {}: {error}", self.program));
+
+        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+        let (mut buffer, mut ended) = (vec![0; 64 * 1024], None);
+        loop {
+            limits::check_exactly()?;
+            match group.exchange(&mut input, &mut buffer, POLL_INTERVAL).map_err(broken)? {
+                ChildOutput::Stdout(count) => reply::append(&mut stdout, &buffer[..count])?,
+                ChildOutput::Stderr(count) => {
+                    if stderr.len() > 2 * MAX_STDERR {
+                        stderr.drain(..MAX_STDERR);
+                    }
+                    stderr.extend_from_slice(&buffer[..count]);
+                }
+                ChildOutput::Nothing => {}
+                ChildOutput::Over => break,
+            }
+            // Only stderr may keep coming: a result that is still being written is not cut short.
+            if group.has_exited().map_err(broken)? {
+                let (since, length) = ended.get_or_insert((Instant::now(), stdout.len()));
+                if *length != stdout.len() {
+                    ended = None;
+                } else if since.elapsed() > LINGER {
+                    break;
+                }
+            }
+        }
+        let (status, drained) = group.finish().map_err(broken)?;
+        Ok(Finished { status, stdout, stderr, read_all_input: drained && input.is_empty() })
+    }
+
+    fn cannot_start(&self, error: &io::Error, arguments: &[String]) -> Failure {
+        let mut failure = Failure::fault(format!("cannot start {}: {error}", self.program));
+        let longest = arguments.iter().max_by_key(|argument| argument.len());
+        if let Some(longest) = longest.filter(|_| error.kind() == ErrorKind::ArgumentListTooLong) {
+            let name = longest.strip_prefix("--param=").and_then(|rest| rest.split_once(':'));
+            let what = name.map_or("a flag".into(), |(name, _)| format!("parameter {name:?}"));
+            failure.message = format!(
+                "cannot start {}: argument list too long: {what} takes {} bytes",
+                self.program,
+                longest.len()
+            );
+            failure.notes.push(
+                "Linux allows 128 KiB for one argument, and `lab` carries a suite's whole query \
+                 result; return less, or use another runtime"
+                    .into(),
+            );
+        }
+        failure
+    }
+
+    /// Ferret's command lines end with status 1 when a script fails. Any other end, and any end
+    /// before the script was read, is trouble of the program's own.
+    fn failure(&self, finished: &Finished, script: &str) -> Failure {
+        let stdout = &finished.stdout[finished.stdout.len().saturating_sub(MAX_STDERR)..];
+        let report = [stdout, b"\n", &finished.stderr].concat();
+        let mut failure = diagnose(&String::from_utf8_lossy(&report), script);
+        let blames_script = finished.status.code() == Some(1) && finished.read_all_input;
+        if !blames_script || failure.message.is_empty() {
+            let when = if finished.read_all_input { "" } else { " without reading the script" };
+            let colon = if failure.message.is_empty() { "" } else { ": " };
+            let (program, status) = (&self.program, finished.status);
+            failure.cause = Cause::Fault;
+            failure.message.insert_str(0, &format!("{program} ended{when} ({status}){colon}"));
+        }
+        failure
+    }
+}
+
+impl Runtime for Binary {
+    fn version(&self) -> Result<String, Failure> {
+        let finished = self.execute(&["version".into()], b"")?;
+        if !finished.status.success() {
+            return Err(self.failure(&finished, ""));
+        }
+        let bytes =
+            if finished.stdout.trim_ascii().is_empty() { finished.stderr } else { finished.stdout };
+        let text = String::from_utf8_lossy(&bytes);
+        let version = labelled(&text, "Runtime:").unwrap_or(&text);
+        Ok(version.split_whitespace().collect::<Vec<_>>().join(" "))
+    }
+
+    fn executor(&self, _repeats: bool) -> Box<dyn Executor + '_> {
+        Box::new(self)
+    }
+}
+
+impl Executor for &Binary {
+    fn run(&mut self, script: &Script, params: &Params<'_>) -> Result<Output, Failure> {
+        let finished = self.execute(&self.arguments(params)?, script.text.as_bytes())?;
+        if !finished.status.success() || !finished.read_all_input {
+            return Err(self.failure(&finished, &script.text));
+        }
+        reply::output(finished.stdout).map_err(|mut failure| {
+            let stderr = reply::preview(&finished.stderr);
+            failure.notes.extend((!stderr.is_empty()).then(|| format!("stderr: {stderr}")));
+            failure
+        })
+    }
+}
+
+/// The newer Ferret CLI splits at the first `=`, which JSON has only inside strings.
+fn parameter(name: &str, value: &Data) -> Result<String, Failure> {
+    if name.is_empty() || name.contains([':', '=']) {
+        let problem = "a bin: runtime cannot be given a name that is empty or holds `:` or `=`";
+        return Err(Failure::fault(format!("parameter {name:?}: {problem}")));
+    }
+    Ok(format!("--param={name}:{}", value.to_string().replace('=', "\\u003d")))
+}
+
+fn labelled<'a>(text: &'a str, label: &str) -> Option<&'a str> {
+    text.lines().find_map(|line| line.trim_start().strip_prefix(label))
+}

@@ -1,0 +1,120 @@
+//! The HTTP runtime: the protocol of the Ferret Worker.
+
+use serde::Serializer;
+
+use super::diagnosis::diagnose;
+use super::{Cause, Executor, Failure, Output, Runtime, Script, reply};
+use crate::data::{Data, Params};
+use crate::net::{self, Client, Request, Response, Url};
+
+const STANDARD_HEADERS: [(&str, &str); 4] = [
+    ("content-type", "application/json"),
+    ("accept", "*/*"),
+    ("accept-charset", "utf-8"),
+    ("cache-control", "no-cache"),
+];
+
+pub struct Http {
+    client: Client,
+    target: Url,
+    run_url: Url,
+    headers: Vec<(String, String)>,
+}
+
+impl Http {
+    /// `headers` are sent with every request, beside the standard ones.
+    pub fn new(target: Url, run_url: Url, headers: Vec<(String, String)>) -> Self {
+        let standard = STANDARD_HEADERS.map(|(name, value)| (name.to_owned(), value.to_owned()));
+        let headers = standard.into_iter().chain(headers).collect();
+        // A redirect that turns the POST into a GET could be answered with 200, and no script run.
+        let client = Client::open(reply::MAX_SIZE).keeping_methods();
+        Self { client, target, run_url, headers }
+    }
+
+    fn send(&self, request: Request) -> Result<Response, Failure> {
+        let request = Request { headers: self.headers.clone(), ..request };
+        self.client.send(request).map_err(|error| match error {
+            net::Error::Halt(halt) => halt.into(),
+            net::Error::TooLarge(_) => reply::TOO_LARGE.into(),
+            error => {
+                // The client names the whole URL, and the `path` option may hold a token.
+                let text = error.to_string();
+                let request = text.strip_prefix("http: ").filter(|rest| rest.contains("://"));
+                let cause =
+                    request.and_then(|rest| rest.split_once(": ")).map_or(&*text, |it| it.1);
+                let origin = self.target.origin();
+                Failure::fault(format!("make HTTP request to remote runtime {origin}: {cause}"))
+            }
+        })
+    }
+}
+
+impl Runtime for Http {
+    fn version(&self) -> Result<String, Failure> {
+        let path = format!("{}/info", self.target.path().trim_end_matches('/'));
+        let response = self.send(Request::get(self.target.clone().with_path(&path)))?;
+        if !response.is_success() {
+            return Err(refusal(&response, ""));
+        }
+        let info: Data = serde_json::from_slice(&response.body).map_err(|error| {
+            let start = reply::preview(&response.body);
+            Failure::fault(format!("deserialize response data: {error}: {start}"))
+        })?;
+        Ok(info["version"]["ferret"].as_str().unwrap_or_default().to_owned())
+    }
+
+    fn executor(&self, _repeats: bool) -> Box<dyn Executor + '_> {
+        Box::new(self)
+    }
+}
+
+impl Executor for &Http {
+    fn run(&mut self, script: &Script, params: &Params<'_>) -> Result<Output, Failure> {
+        let body = query(script, params).map_err(|error| Failure::fault(error.to_string()))?;
+        let response = self.send(Request::new("POST", self.run_url.clone()).body(body))?;
+        if !response.is_success() {
+            return Err(refusal(&response, &script.text));
+        }
+        reply::output(response.body)
+    }
+}
+
+fn query(script: &Script, params: &Params<'_>) -> serde_json::Result<Vec<u8>> {
+    let mut body = br#"{"text":"#.to_vec();
+    serde_json::to_writer(&mut body, &script.text)?;
+    body.extend_from_slice(br#","params":"#);
+    serde_json::Serializer::new(&mut body).collect_map(params.iter().copied())?;
+    body.push(b'}');
+    Ok(body)
+}
+
+/// A Worker blames the script with status 400 and an `error` or `details` field.
+fn refusal(response: &Response, script: &str) -> Failure {
+    #[derive(Default, serde::Deserialize)]
+    #[serde(default)]
+    struct Body {
+        error: Option<String>,
+        details: Option<String>,
+        message: Option<String>,
+    }
+    let body: Body = serde_json::from_slice(&response.body).unwrap_or_default();
+    let (error, details) = (body.error.unwrap_or_default(), body.details.unwrap_or_default());
+    let report = if details.contains(&error) { details } else { format!("{error}\n{details}") };
+
+    let mut failure = diagnose(&report, script);
+    // The Worker's web framework words a request that it could not decode as `code=400, ...`.
+    if response.status != 400 || error.starts_with("code=") {
+        failure.cause = Cause::Fault;
+    }
+    if report.trim().is_empty() {
+        failure.message =
+            reply::preview(body.message.as_deref().map_or(&response.body[..], str::as_bytes));
+    }
+    if (301..=303).contains(&response.status) {
+        let note = "this redirect would drop the script; give --runtime the final address";
+        failure.notes.push(note.into());
+    }
+    let colon = if failure.message.is_empty() { "" } else { ": " };
+    failure.message.insert_str(0, &(response.status_text() + colon));
+    failure
+}

@@ -1,0 +1,92 @@
+//! Words a Wire host's errors, and tells the script's own from the host's.
+
+use std::ops::Range;
+
+use super::grpc::{self, Error};
+use super::messages::{self, COMPILATION, Diagnostic, EXECUTION};
+use crate::runtime::diagnosis::diagnose;
+use crate::runtime::{Cause, Failure, Script};
+
+/// For an error at a point where the script may be at fault.
+pub fn blame(error: Error, script: &Script) -> Failure {
+    match error {
+        Error::Status(code, failure) => explain(code, &failure, &script.text),
+        Error::Unanswered(failure) => failure,
+    }
+}
+
+/// For an error anywhere else.
+pub fn fault(error: Error) -> Failure {
+    match error {
+        Error::Status(code, failure) => {
+            Failure { cause: Cause::Fault, ..explain(code, &failure, "") }
+        }
+        Error::Unanswered(failure) => failure,
+    }
+}
+
+/// Whether the host holds all that it allows of some resource. A message that is too large gets
+/// the same status.
+pub fn is_limit(error: &Error) -> bool {
+    matches!(error, Error::Status(grpc::RESOURCE_EXHAUSTED, failure)
+        if failure.message.ends_with("limit reached"))
+}
+
+fn explain(code: u32, failure: &messages::Failure, script: &str) -> Failure {
+    let diagnostics = failure.details.as_ref().map_or(&[][..], |set| &set.diagnostics);
+    let mut result = Failure::fault(&failure.message);
+    // The host's own message is the same whatever went wrong, so a run error needs a diagnostic.
+    let mut is_script = matches!(code, grpc::OK | grpc::INVALID_ARGUMENT | grpc::INTERNAL)
+        && (failure.category == COMPILATION
+            || failure.category == EXECUTION && !diagnostics.is_empty());
+    for (index, diagnostic) in diagnostics.iter().enumerate() {
+        let part = describe(diagnostic, script);
+        is_script &= part.cause == Cause::Script;
+        result.message += if index == 0 { ": " } else { "\n" };
+        result.message += &part.message;
+        result.notes.extend(part.notes);
+        result.span = result.span.or(part.span);
+    }
+    if is_script {
+        result.cause = Cause::Script;
+    } else if code != grpc::OK {
+        result.message = format!("{} (gRPC status {code})", result.message).trim_start().into();
+    }
+    if code == grpc::RESOURCE_EXHAUSTED && failure.message.contains("larger than max") {
+        let note = "one message holds the script, its parameters and a suite's query result";
+        result.notes.push(note.into());
+    }
+    result
+}
+
+fn describe(diagnostic: &Diagnostic, script: &str) -> Failure {
+    let Diagnostic { kind, message, hint, note, annotations } = diagnostic;
+    let note = if note.is_empty() { String::new() } else { format!("\nNote: {note}") };
+    let mut failure = diagnose(&format!("{message}{note}"), script);
+    if kind == "UnexpectedError" {
+        failure.cause = Cause::Fault;
+    }
+    if !kind.is_empty() {
+        failure.message.insert_str(0, &format!("{kind}: "));
+    }
+    for annotation in annotations {
+        let messages::Position { line, column } = annotation.range.location.position;
+        let label = format!("at {line}:{column} {}", annotation.message);
+        failure.notes.push(label.trim_end().to_owned());
+        if annotation.primary {
+            failure.span = line_span(script, line);
+        }
+    }
+    failure.notes.extend((!hint.is_empty()).then(|| format!("hint: {hint}")));
+    failure
+}
+
+/// The whole line, because the host chooses the unit of its columns and offsets.
+fn line_span(script: &str, number: i64) -> Option<Range<usize>> {
+    let mut lines = script.split_inclusive('\n');
+    let start: usize =
+        lines.by_ref().take(usize::try_from(number).ok()?.checked_sub(1)?).map(str::len).sum();
+    let line = lines.next()?;
+    let end = start + line.trim_end().len();
+    Some(end - line.trim().len()..end)
+}

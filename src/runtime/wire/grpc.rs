@@ -1,0 +1,155 @@
+//! gRPC calls: one request message, then any number of replies and a status.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
+use percent_encoding::percent_decode_str;
+use prost::Message;
+
+use super::frames::Fields;
+use super::messages::{self, RichStatus};
+use super::transport::{Stream, Transport, Watch};
+use crate::runtime::{Failure, reply};
+
+pub const OK: u32 = 0;
+pub const INVALID_ARGUMENT: u32 = 3;
+pub const RESOURCE_EXHAUSTED: u32 = 8;
+pub const UNIMPLEMENTED: u32 = 12;
+pub const INTERNAL: u32 = 13;
+
+/// A compression flag and a length come before each message.
+const PREFIX: usize = 5;
+
+pub enum Error {
+    /// The host answered with this status and explanation.
+    Status(u32, messages::Failure),
+    /// No proper answer came.
+    Unanswered(Failure),
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        Self::Unanswered(failure)
+    }
+}
+
+pub fn protocol_error(detail: impl std::fmt::Display) -> Error {
+    Failure::fault(format!("Wire protocol error: {detail}")).into()
+}
+
+pub struct Call {
+    stream: Stream,
+    buffer: Vec<u8>,
+    /// How much of `buffer` has been given out as messages.
+    consumed: usize,
+    trailers: Option<Fields>,
+}
+
+impl Call {
+    pub fn start(
+        transport: &Transport,
+        method: &str,
+        request: &impl Message,
+        watch: Watch<'_>,
+    ) -> Result<Self, Failure> {
+        let message = request.encode_to_vec();
+        let length = u32::try_from(message.len())
+            .map_err(|_| Failure::fault("the request is too large for gRPC"))?;
+        let body = [&[0][..], &length.to_be_bytes(), &message].concat();
+        let stream = transport.request(&format!("/ferret.wire.v1.{method}"), &body, watch)?;
+        Ok(Self { stream, buffer: Vec::new(), consumed: 0, trailers: None })
+    }
+
+    /// The next reply, or `None` once the call has ended well.
+    pub fn next<Reply: Message + Default>(
+        &mut self,
+        watch: Watch<'_>,
+    ) -> Result<Option<Reply>, Error> {
+        self.wait(watch)?;
+        if let Some(length) = self.complete_message()? {
+            let start = self.consumed + PREFIX;
+            self.consumed = start + length;
+            return Reply::decode(&self.buffer[start..self.consumed])
+                .map(Some)
+                .map_err(protocol_error);
+        }
+        self.trailers.as_ref().map_or(Ok(()), status)?;
+        if self.consumed < self.buffer.len() {
+            return Err(protocol_error("the last message is cut short"));
+        }
+        Ok(None)
+    }
+
+    /// The one reply of a unary call. If the watch ends the wait, this can be called again.
+    pub fn only<Reply: Message + Default>(&mut self, watch: Watch<'_>) -> Result<Reply, Error> {
+        while self.trailers.is_none() {
+            self.receive(watch)?;
+            reply::check_size(self.buffer.len())?;
+        }
+        match (self.next(watch)?, self.next::<()>(watch)?) {
+            (Some(reply), None) => Ok(reply),
+            _ => Err(protocol_error("expected exactly one reply")),
+        }
+    }
+
+    /// Fails unless the call is still open and nothing more has come on it.
+    pub fn expect_silence(&self) -> Result<(), Failure> {
+        if self.consumed < self.buffer.len() {
+            return Err(Failure::fault("Wire protocol error: a message follows the handshake"));
+        }
+        self.stream.expect_silence()
+    }
+
+    fn wait(&mut self, watch: Watch<'_>) -> Result<(), Error> {
+        while self.complete_message()?.is_none() && self.trailers.is_none() {
+            self.receive(watch)?;
+        }
+        Ok(())
+    }
+
+    fn receive(&mut self, watch: Watch<'_>) -> Result<(), Failure> {
+        self.buffer.drain(..std::mem::take(&mut self.consumed));
+        self.trailers = self.stream.receive(&mut self.buffer, watch)?;
+        Ok(())
+    }
+
+    /// The length of the next message, if all of it is here.
+    fn complete_message(&self) -> Result<Option<usize>, Error> {
+        let unread = &self.buffer[self.consumed..];
+        let Some((&[compressed, length @ ..], rest)) = unread.split_first_chunk::<PREFIX>() else {
+            return Ok(None);
+        };
+        if compressed != 0 {
+            return Err(protocol_error("a message is compressed"));
+        }
+        let length = u32::from_be_bytes(length) as usize;
+        reply::check_size(length)?;
+        Ok((length <= rest.len()).then_some(length))
+    }
+}
+
+fn status(trailers: &Fields) -> Result<(), Error> {
+    let code = trailers.grpc_status.as_deref().and_then(|code| code.parse().ok());
+    let code = code.ok_or_else(|| protocol_error("the call ended without a status"))?;
+    if code == 0 {
+        return Ok(());
+    }
+    let message = percent_decode_str(trailers.grpc_message.as_deref().unwrap_or_default());
+    let message = message.decode_utf8_lossy().into_owned();
+    let mut failure = messages::Failure { message, ..messages::Failure::default() };
+
+    let details = trailers.grpc_details.as_deref().unwrap_or_default().trim_end_matches('=');
+    let details = STANDARD_NO_PAD.decode(details).map_err(protocol_error)?;
+    for detail in RichStatus::decode(&*details).map_err(protocol_error)?.details {
+        match detail.type_url.rsplit('/').next() {
+            Some("ferret.wire.v1.ErrorDetail") => {
+                let detail = messages::ErrorDetail::decode(&*detail.value);
+                failure.category = detail.map_err(protocol_error)?.category;
+            }
+            Some("ferret.wire.v1.DiagnosticSet") => {
+                failure.details = Some(Message::decode(&*detail.value).map_err(protocol_error)?);
+            }
+            _ => {}
+        }
+    }
+    Err(Error::Status(code, failure))
+}

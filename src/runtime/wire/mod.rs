@@ -1,0 +1,208 @@
+//! The Wire runtime: the Universal Ferret API over gRPC, on one connection.
+//!
+//! From the bottom up: `frames`, `streams` and `transport` are HTTP/2, `grpc` makes calls of it,
+//! and `host` speaks Wire's methods. This file decides which of them a case needs.
+
+mod errors;
+pub mod frames;
+mod grpc;
+mod host;
+mod messages;
+mod streams;
+mod transport;
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use self::grpc::Error;
+use self::host::{Host, Kind};
+use self::messages::{Id, Map};
+use super::{Cause, Executor, Failure, Output, Plans, Runtime, Script, reply};
+use crate::data::Params;
+use crate::limits::{self, POLL_INTERVAL};
+
+/// How many plans, sessions and executions, each, a host allows a connection by default.
+const HOST_LIMIT: usize = 128;
+
+pub struct Wire {
+    host: Arc<Host>,
+    plans: AtomicUsize,
+}
+
+impl Wire {
+    pub fn connect(port: u16, timeout: Duration) -> Result<Self, String> {
+        let address = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
+        let host = Host::connect(address, timeout).map_err(|error| {
+            format!("connect Wire runtime tcp://{address}: {}", errors::fault(error).message)
+        })?;
+        Ok(Self { host: Arc::new(host), plans: AtomicUsize::new(0) })
+    }
+}
+
+impl Runtime for Wire {
+    fn version(&self) -> Result<String, Failure> {
+        Ok(self.host.version.clone())
+    }
+
+    fn executor(&self, repeats: bool) -> Box<dyn Executor + '_> {
+        let (plans, cleanup_failures) = Default::default();
+        Box::new(Case { wire: self, compiles: repeats, plans, cleanup_failures })
+    }
+
+    fn max_concurrency(&self) -> usize {
+        HOST_LIMIT
+    }
+
+    fn close(&self) -> Result<(), Failure> {
+        let closed = self.host.close().map_err(errors::fault);
+        closed.map_err(|failure| Failure::fault(format!("close Wire runtime: {}", failure.message)))
+    }
+}
+
+struct Case<'a> {
+    wire: &'a Wire,
+    compiles: bool,
+    /// `None` for a script that runs one-shot, because the host would take no plan for it.
+    plans: Plans<Option<Plan<'a>>>,
+    /// A retry that passes does not make up for these.
+    cleanup_failures: Vec<String>,
+}
+
+struct Plan<'a> {
+    id: Id,
+    name: String,
+    _slot: Slot<'a>,
+}
+
+/// One of the plans that the host allows.
+struct Slot<'a>(&'a AtomicUsize);
+
+impl Drop for Slot<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Relaxed);
+    }
+}
+
+impl Wire {
+    /// A case does not wait for a plan: it holds others meanwhile, so all cases could wait forever.
+    fn compile(&self, script: &Script) -> Result<Option<Plan<'_>>, Error> {
+        let slot = Slot(&self.plans);
+        if self.plans.fetch_add(1, Relaxed) >= HOST_LIMIT {
+            return Ok(None);
+        }
+        match self.host.compile(script) {
+            Ok(id) => Ok(Some(Plan { id, name: script.name.clone(), _slot: slot })),
+            Err(Error::Status(grpc::UNIMPLEMENTED, _)) => Ok(None),
+            Err(error) if errors::is_limit(&error) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+impl Case<'_> {
+    fn plan(&mut self, script: &Script) -> Result<Option<Id>, Failure> {
+        if !self.compiles {
+            return Ok(None);
+        }
+        let compile = || self.wire.compile(script).map_err(|error| errors::blame(error, script));
+        Ok(self.plans.get_or_compile(script, compile)?.as_ref().map(|plan| plan.id.clone()))
+    }
+
+    fn one_shot(&mut self, script: &Script, params: &Map) -> Result<Vec<u8>, Failure> {
+        let host = &self.wire.host;
+        let execution = when_allowed(|| host.run(script, params.clone()))?;
+        let output = host.read_output(&execution);
+        self.release(Kind::Execution, &execution, &script.name);
+        output.map_err(|error| match error {
+            // Older hosts say no more than this of a syntax error, unless asked to compile.
+            Error::Status(grpc::INTERNAL, ref cause) if cause.category == messages::INTERNAL => {
+                self.syntax_error(script).unwrap_or_else(|| errors::fault(error))
+            }
+            error => errors::blame(error, script),
+        })
+    }
+
+    fn syntax_error(&mut self, script: &Script) -> Option<Failure> {
+        match self.wire.compile(script) {
+            Ok(plan) => {
+                self.release_plan(&plan?);
+                None
+            }
+            Err(error) => Some(errors::blame(error, script)).filter(|it| it.cause == Cause::Script),
+        }
+    }
+
+    fn in_session(&mut self, plan: &Id, script: &Script, params: &Map) -> Result<Vec<u8>, Failure> {
+        let host = &self.wire.host;
+        let session = when_allowed(|| host.create_session(plan, params.clone()))?;
+        let output = when_allowed(|| host.run_session(&session)).and_then(|execution| {
+            let output = host.read_output(&execution);
+            self.release(Kind::Execution, &execution, &script.name);
+            output.map_err(|error| errors::blame(error, script))
+        });
+        self.release(Kind::Session, &session, &script.name);
+        output
+    }
+
+    fn release(&mut self, kind: Kind, id: &Id, name: &str) {
+        if let Err(error) = self.wire.host.release(kind, id) {
+            let cause = errors::fault(error).message;
+            self.cleanup_failures.push(format!("close {} for {name:?}: {cause}", kind.noun()));
+        }
+    }
+
+    fn release_plan(&mut self, plan: &Plan<'_>) {
+        self.release(Kind::Plan, &plan.id, &plan.name);
+    }
+}
+
+impl Executor for Case<'_> {
+    fn run(&mut self, script: &Script, params: &Params<'_>) -> Result<Output, Failure> {
+        let params = Map::from_params(params).map_err(Failure::fault)?;
+        let earlier = self.cleanup_failures.len();
+        let output = match self.plan(script)? {
+            Some(plan) => self.in_session(&plan, script, &params),
+            None => self.one_shot(script, &params),
+        };
+        let failed_cleanups = &self.cleanup_failures[earlier..];
+        match output {
+            _ if failed_cleanups.is_empty() => reply::output(output?),
+            // A timeout or a lost connection is why the cleanup failed too, and the better news.
+            Err(failure) if failure.cause != Cause::Script => Err(failure),
+            Err(failure) => {
+                let message = format!("{}\n{}", failure.message, failed_cleanups.join("\n"));
+                Err(Failure { cause: Cause::Fault, message, ..failure })
+            }
+            Ok(_) => Err(Failure::fault(failed_cleanups.join("\n"))),
+        }
+    }
+
+    fn close(mut self: Box<Self>) -> Result<(), Failure> {
+        for plan in std::mem::take(&mut self.plans).newest_first().flatten() {
+            self.release_plan(&plan);
+        }
+        let mut seen = foldhash::HashSet::default();
+        self.cleanup_failures.retain(|message| seen.insert(message.clone()));
+        if self.cleanup_failures.is_empty() {
+            return Ok(());
+        }
+        Err(Failure::fault(self.cleanup_failures.join("\n")))
+    }
+}
+
+/// Waits out a host whose limits are below the default.
+fn when_allowed(create: impl Fn() -> Result<Id, Error>) -> Result<Id, Failure> {
+    loop {
+        match create() {
+            Err(error) if errors::is_limit(&error) => {
+                limits::sleep(POLL_INTERVAL).map_err(|halt| {
+                    let note = format!("it waited for the host: {}", errors::fault(error).message);
+                    Failure { notes: vec![note], ..halt.into() }
+                })?;
+            }
+            result => return result.map_err(errors::fault),
+        }
+    }
+}
