@@ -15,5 +15,5 @@ pub mod value;
 pub use context::{Context, Resource, Service, Services};
 pub use error::{Error, ErrorKind, Result, Span};
 pub use function::{Call, Family, Function, Growth, Library};
-pub use program::{Outcome, Program};
+pub use program::{Outcome, Program, TopLevelLoops};
 pub use value::{Array, DateTime, Fields, Host, Object, Text, Value};

@@ -2,6 +2,7 @@
 
 use super::eval::Machine;
 use super::resolve::{self, Resolved};
+use super::syntax::tree::LoopEnd;
 use super::value::{json, release_cycles};
 use super::{Context, Error, Library, Result, Span, Value, syntax};
 use crate::data::Params;
@@ -13,6 +14,30 @@ pub struct Outcome {
     pub json: Vec<u8>,
     /// The first `false` that a loop at the top level returned, and for which item.
     pub false_item: Option<(Span, String)>,
+}
+
+/// The collecting loops at a script's top level. It is read from the syntax alone, so the script
+/// may call functions that only a remote engine has.
+#[derive(Clone, Copy, Default)]
+pub struct TopLevelLoops {
+    /// Whether the script's result is the list of a loop's values.
+    pub returned: bool,
+    /// Whether the values of some loop are thrown away.
+    pub discarded: bool,
+}
+
+impl TopLevelLoops {
+    pub fn of(text: &str) -> Self {
+        let mut loops = Self::default();
+        if let Ok(mut script) = syntax::parse(text) {
+            resolve::visit_top_level_loops(&mut script.body, &mut |found, is_kept| {
+                if let LoopEnd::Return { .. } = found.end {
+                    *(if is_kept { &mut loops.returned } else { &mut loops.discarded }) = true;
+                }
+            });
+        }
+        loops
+    }
 }
 
 impl Program {

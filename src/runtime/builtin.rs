@@ -6,7 +6,7 @@ use std::path::Path;
 use super::{Cause, Executor, Failure, FalseItem, Output, Plans, Runtime, Script};
 use crate::data::Params;
 use crate::fql::{self, Context, ErrorKind, Family, Program, Services};
-use crate::stdlib;
+use crate::{stdlib, text};
 
 /// The release of Ferret's core whose language the engine implements.
 const LANGUAGE_VERSION: &str = "2.0.0-alpha.62";
@@ -69,7 +69,9 @@ struct Engine<'a> {
 impl Executor for Engine<'_> {
     fn run(&mut self, script: &Script, params: &Params<'_>) -> Result<Output, Failure> {
         let compile = || Ok(Program::compile(&script.text, LIBRARY)?);
-        let outcome = self.plans.get_or_compile(script, compile)?.run(params, &self.context)?;
+        let program = self.plans.get_or_compile(script, compile)?;
+        let outcome =
+            program.run(params, &self.context).map_err(|error| with_callers(error, script))?;
         let false_item =
             outcome.false_item.map(|(span, item)| FalseItem { span: span.into(), item });
         Ok(Output { json: outcome.json, false_item })
@@ -78,6 +80,14 @@ impl Executor for Engine<'_> {
     fn end_attempt(&mut self, artifacts: Option<&Path>) -> Result<(), Failure> {
         self.context.close_resources(artifacts).map_err(|error| Failure::fault(error.to_string()))
     }
+}
+
+/// Names each call by its text, since a line number would be wrong for a script inside a suite.
+fn with_callers(error: fql::Error, script: &Script) -> fql::Error {
+    error.callers().to_vec().into_iter().fold(error, |error, call| {
+        let line = script.text[Range::from(call)].lines().next().unwrap_or_default();
+        error.note(format!("in the call `{}`", text::abbreviate(line, 80)))
+    })
 }
 
 impl From<fql::Error> for Failure {

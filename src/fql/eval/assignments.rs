@@ -3,7 +3,7 @@
 use std::mem;
 
 use super::Machine;
-use crate::fql::syntax::tree::{Assignment, Expression, Kind, Place, Target};
+use crate::fql::syntax::tree::{Access, Assignment, Expression, Kind, Place, Target};
 use crate::fql::value::arithmetic::Operator;
 use crate::fql::{Growth, Result, Text, Value};
 
@@ -50,6 +50,12 @@ impl Machine<'_> {
 
     fn assign_member(&mut self, assignment: &Assignment) -> Result<()> {
         let Some((container, key)) = self.locate(&assignment.target)? else { return Ok(()) };
+        // As upstream, `a?.b = x` only replaces a value that is there.
+        let only_replaces =
+            assignment.target.members.last().is_some_and(|last| last.access == Access::Optional);
+        if only_replaces && container.member(&key)?.is_none() {
+            return Ok(());
+        }
         let new = match assignment.operator {
             None => self.evaluate(&assignment.value)?,
             Some(operator) => {
@@ -75,7 +81,7 @@ impl Machine<'_> {
             if let Some(key) = &key {
                 container = container.member(key)?;
             }
-            if member.optional && container.is_none() {
+            if member.access == Access::Optional && container.is_none() {
                 return Ok(None);
             }
             key = Some(self.evaluate(&member.key)?);

@@ -45,11 +45,12 @@ impl<'a> Gatherer<'a> {
     /// Takes the row that is in the machine's variables.
     pub fn add(&mut self, machine: &mut Machine<'_>) -> Result<()> {
         match self.barrier {
-            Barrier::Sort(keys, slots) => {
-                for key in keys {
+            Barrier::Sort(sort) => {
+                for key in &sort.keys {
                     self.keys.push(machine.evaluate(&key.value)?);
                 }
-                self.carried.extend(slots.iter().map(|&slot| machine.local(slot).share()));
+                self.carried
+                    .extend(sort.carried.iter().map(|&place| machine.variable(place).share()));
                 Ok(())
             }
             Barrier::Collect(collect) => self.add_to_group(collect, machine),
@@ -90,9 +91,10 @@ impl<'a> Gatherer<'a> {
 
     pub fn finish(self) -> Result<Rows<'a>> {
         let order = match self.barrier {
-            Barrier::Sort(keys, _) => {
-                sorted_order(&self.keys, &Vec::from_iter(keys.iter().map(|key| key.descending)))?
-            }
+            Barrier::Sort(sort) => sorted_order(
+                &self.keys,
+                &Vec::from_iter(sort.keys.iter().map(|key| key.descending)),
+            )?,
             // Without keys there is one group, even for no rows.
             Barrier::Collect(collect) if collect.keys.is_empty() => vec![0],
             Barrier::Collect(collect) => {
@@ -105,9 +107,11 @@ impl<'a> Gatherer<'a> {
     /// Puts row or group number `index` into the machine's variables.
     fn restore(&mut self, index: usize, machine: &mut Machine<'_>) -> Result<()> {
         match self.barrier {
-            Barrier::Sort(_, slots) => {
-                for (&slot, value) in slots.iter().zip(&mut self.carried[index * slots.len()..]) {
-                    machine.store(slot, mem::take(value));
+            Barrier::Sort(sort) => {
+                for (&place, value) in
+                    sort.carried.iter().zip(&mut self.carried[index * sort.carried.len()..])
+                {
+                    machine.variable(place).assign(mem::take(value));
                 }
                 Ok(())
             }
@@ -149,12 +153,24 @@ impl<'a> Gatherer<'a> {
     }
 }
 
+type Body<'a, 'm> = &'a mut dyn FnMut(&mut Machine<'m>) -> Result<Flow>;
+
 impl Rows<'_> {
-    pub fn replay<'m>(
-        mut self,
-        machine: &mut Machine<'m>,
-        body: &mut dyn FnMut(&mut Machine<'m>) -> Result<Flow>,
-    ) -> Result<()> {
+    pub fn replay<'m>(self, machine: &mut Machine<'m>, body: Body<'_, 'm>) -> Result<()> {
+        let borrowed = match self.gathered.barrier {
+            Barrier::Sort(sort) => &sort.carried[sort.carried.len() - sort.borrowed..],
+            Barrier::Collect(_) => &[],
+        };
+        let last_values: Vec<_> =
+            borrowed.iter().map(|&place| machine.variable(place).clone()).collect();
+        let outcome = self.visit(machine, body);
+        for (&place, value) in borrowed.iter().zip(last_values) {
+            machine.variable(place).assign(value);
+        }
+        outcome
+    }
+
+    fn visit<'m>(mut self, machine: &mut Machine<'m>, body: Body<'_, 'm>) -> Result<()> {
         for index in self.order {
             limits::check()?;
             self.gathered.restore(index, machine)?;

@@ -3,7 +3,7 @@
 use super::Machine;
 use super::loops::Flow;
 use crate::fql::syntax::tree::{
-    Amount, Expansion, Expression, Kind, Quantifier, Step, StepKind, Test,
+    Access, Amount, Expansion, Expression, Kind, Member, Quantifier, Step, StepKind, Test,
 };
 use crate::fql::{Error, Result, Value};
 
@@ -36,9 +36,12 @@ impl Machine<'_> {
             (StepKind::Key { key, cache, .. }, Value::Object(object)) => {
                 Ok(object.fields().get_cached(key, cache).cloned().into())
             }
-            (StepKind::Key { optional: true, .. }, Value::None) => Ok(Value::None),
+            (
+                StepKind::Key { access, .. } | StepKind::Index(Member { access, .. }),
+                Value::None,
+            ) if *access != Access::Plain => Ok(Value::None),
             (StepKind::Key { key, .. }, _) => value.member(&key.clone().into()),
-            (StepKind::Index(member), Value::None) if member.optional => Ok(Value::None),
+
             (StepKind::Index(member), _) => value.member(&self.evaluate(&member.key)?),
             (StepKind::Expand(expansion), _) => self.expand(value, expansion),
             (StepKind::Test(test), _) => self.test(value, test).map(Value::Bool),

@@ -1,6 +1,6 @@
 //! Finds the function of each call.
 
-use super::Resolver;
+use super::{Resolver, Write};
 use crate::fql::syntax::tree::{Call, Callee, Difference, Expression, Kind};
 use crate::fql::{Error, Function, Result, Span, Text};
 use crate::text;
@@ -23,9 +23,9 @@ impl Resolver {
                 Err(error) => drop(self.bad_call.get_or_insert(error)),
             }
         }
-        self.calls_with_effects += usize::from(match call.callee {
-            Callee::Library(_, name) => name.contains("::MUT::"),
-            _ => true,
+        self.writes.extend(match call.callee {
+            Callee::Library(_, name) => name.contains("::MUT::").then_some(Write::Contents),
+            _ => Some(Write::Any),
         });
         call.arguments.iter_mut().try_for_each(|argument| self.expression(argument))
     }

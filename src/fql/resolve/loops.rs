@@ -2,11 +2,11 @@
 
 use std::mem;
 
-use super::Resolver;
 use super::scope::Meaning;
+use super::{Resolver, Write};
 use crate::fql::syntax::tree::{
-    Action, Aggregate, Barrier, Body, Collect, Entry, Expression, Kind, Loop, LoopEnd, Source,
-    Statement,
+    Action, Aggregate, Barrier, Body, Collect, Entry, Expression, Kind, Loop, LoopEnd, Sort,
+    Source, Statement,
 };
 use crate::fql::{Error, Result};
 
@@ -18,14 +18,16 @@ impl Resolver {
         if let Source::Each { items, .. } = &mut inner.source {
             self.expression(items)?;
         }
+        let (first_write, mut sorts) = (self.writes.len(), Vec::new());
         self.scoped(|resolver| {
             resolver.loop_variables(&mut inner.source)?;
             for stage in &mut inner.stages {
                 resolver.actions(&mut stage.actions)?;
                 match &mut stage.barrier {
-                    Barrier::Sort(keys, carried) => {
-                        resolver.each(keys.iter_mut().map(|key| &mut key.value))?;
-                        carried.extend(resolver.scopes.variables().map(|name| name.place.slot));
+                    Barrier::Sort(sort) => {
+                        resolver.each(sort.keys.iter_mut().map(|key| &mut key.value))?;
+                        sort.carried.extend(resolver.scopes.variables().map(|name| name.place));
+                        sorts.push((sort, resolver.writes.len()));
                     }
                     Barrier::Collect(collect) => resolver.collect(collect)?,
                 }
@@ -39,7 +41,33 @@ impl Resolver {
                 LoopEnd::Return { value, .. } => resolver.expression(value),
                 LoopEnd::Flatten(last) => resolver.for_loop(last),
             }
-        })
+        })?;
+        for (sort, split) in sorts {
+            self.carry_outer_variables(
+                sort,
+                &self.writes[first_write..split],
+                &self.writes[split..],
+            );
+        }
+        Ok(())
+    }
+
+    /// As upstream, each sorted row sees an outer `VAR` as it was when the row reached the `SORT`.
+    /// One that may still change after the `SORT` is left alone, or those writes would be lost.
+    fn carry_outer_variables(&self, sort: &mut Sort, before: &[Write], after: &[Write]) {
+        if before.is_empty() {
+            return;
+        }
+        let changes = |writes: &[Write], place| {
+            writes.iter().any(|&write| write == Write::Any || write == Write::To(place))
+        };
+        let own = sort.carried.len();
+        sort.carried.extend(
+            self.scopes
+                .assignable()
+                .filter(|&place| changes(before, place) && !changes(after, place)),
+        );
+        sort.borrowed = sort.carried.len() - own;
     }
 
     fn loop_variables(&mut self, source: &mut Source) -> Result<()> {
@@ -112,40 +140,42 @@ impl Resolver {
     }
 }
 
-/// Marks the loops whose `false` items are reported: those that stand or are returned at the top
-/// level, and those that stand or are returned in such a loop.
-pub(super) fn watch_top_level(body: &mut Body) {
-    body.statements.iter_mut().for_each(watch_statement);
-    body.result.iter_mut().for_each(watch_value);
+type Visit<'a> = &'a mut dyn FnMut(&mut Loop, bool);
+
+/// Visits the loops that stand or are returned at the top level, and those that stand or are
+/// returned in such a loop, saying whether each one's values reach the result.
+pub fn visit_top_level_loops(body: &mut Body, visit: Visit<'_>) {
+    body.statements.iter_mut().for_each(|statement| visit_statement(statement, visit));
+    body.result.iter_mut().for_each(|result| visit_value(result, true, visit));
 }
 
-fn watch_statement(statement: &mut Statement) {
+fn visit_statement(statement: &mut Statement, visit: Visit<'_>) {
     match statement {
-        Statement::Loop(inner) => watch(inner),
-        Statement::Expression(value) => watch_value(value),
+        Statement::Loop(inner) => visit_loop(inner, false, visit),
+        Statement::Expression(value) => visit_value(value, false, visit),
         _ => {}
     }
 }
 
-fn watch_value(value: &mut Expression) {
+fn visit_value(value: &mut Expression, is_kept: bool, visit: Visit<'_>) {
     match &mut value.kind {
-        Kind::Loop(inner) => watch(inner),
-        Kind::Distinct(value) => watch_value(value),
+        Kind::Loop(inner) => visit_loop(inner, is_kept, visit),
+        Kind::Distinct(value) => visit_value(value, is_kept, visit),
         _ => {}
     }
 }
 
-fn watch(inner: &mut Loop) {
-    inner.watched = Some(Vec::new());
+fn visit_loop(inner: &mut Loop, is_kept: bool, visit: Visit<'_>) {
+    visit(inner, is_kept);
     let stages = inner.stages.iter_mut().flat_map(|stage| &mut stage.actions);
     for action in stages.chain(&mut inner.actions) {
         if let Action::Statement(statement) = action {
-            watch_statement(statement);
+            visit_statement(statement, visit);
         }
     }
     match &mut inner.end {
         LoopEnd::Nothing => {}
-        LoopEnd::Return { value, .. } => watch_value(value),
-        LoopEnd::Flatten(last) => watch(last),
+        LoopEnd::Return { value, .. } => visit_value(value, is_kept, visit),
+        LoopEnd::Flatten(last) => visit_loop(last, is_kept, visit),
     }
 }

@@ -8,10 +8,11 @@ mod scope;
 
 use foldhash::HashMap;
 
+pub use self::loops::visit_top_level_loops;
 use self::scope::{Meaning, Scopes};
 use super::syntax::tree::{
     Alias, Assignment, Body, Callee, Declaration, Difference, Expression, Kind, Name, Pattern,
-    Script, Statement, Target,
+    Place, Script, Statement, Target,
 };
 use super::value::arithmetic::Operator;
 use super::{Error, Growth, Library, Result, Span, Text};
@@ -37,7 +38,7 @@ pub struct Routine {
 
 pub fn resolve(script: Script, library: Library) -> Result<Resolved> {
     let Script { aliases, mut body, differences } = script;
-    loops::watch_top_level(&mut body);
+    visit_top_level_loops(&mut body, &mut |found, _| found.watched = Some(Vec::new()));
     let mut resolver = Resolver {
         library,
         aliases,
@@ -47,7 +48,7 @@ pub fn resolve(script: Script, library: Library) -> Result<Resolved> {
         parameter_indexes: HashMap::default(),
         differences,
         asserts: false,
-        calls_with_effects: 0,
+        writes: Vec::new(),
         bad_call: None,
     };
     let main = resolver.routine(&mut [], body);
@@ -56,6 +57,15 @@ pub fn resolve(script: Script, library: Library) -> Result<Resolved> {
     let Resolver { functions, parameters, mut differences, asserts, bad_call, .. } = resolver;
     differences.sort_by_key(|(span, _)| span.start);
     bad_call.map_or(Ok(Resolved { main, functions, parameters, differences, asserts }), Err)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Write {
+    To(Place),
+    /// To an array or an object.
+    Contents,
+    /// A `FUNC` is called.
+    Any,
 }
 
 struct Resolver {
@@ -67,8 +77,8 @@ struct Resolver {
     parameter_indexes: HashMap<Text, usize>,
     differences: Vec<(Span, Difference)>,
     asserts: bool,
-    /// How many calls so far may change an array or a variable.
-    calls_with_effects: usize,
+    /// What the code so far may change, in order.
+    writes: Vec<Write>,
     /// The first unknown library function or wrong arity. As upstream, name errors come before it.
     bad_call: Option<Error>,
 }
@@ -126,7 +136,10 @@ impl Resolver {
                 self.pattern(pattern, if *mutable { Meaning::Variable } else { Meaning::Constant })
             }
             Statement::Assign(assignment) => self.assignment(assignment),
-            Statement::Delete(target) => self.target(target, "a delete"),
+            Statement::Delete(target) => {
+                self.writes.push(Write::Contents);
+                self.target(target, "a delete")
+            }
             Statement::Loop(statement)
             | Statement::Expression(Expression { kind: Kind::Loop(statement), .. }) => {
                 self.for_loop(statement)
@@ -151,12 +164,15 @@ impl Resolver {
     fn assignment(&mut self, assignment: &mut Assignment) -> Result<()> {
         let Assignment { target, operator, value, growth } = assignment;
         self.target(target, "an assignment")?;
-        let calls_before = self.calls_with_effects;
+        let earlier_writes = self.writes.len();
         self.expression(value)?;
-        if target.members.is_empty()
-            && operator.is_none()
-            && self.calls_with_effects == calls_before
-        {
+        let changes_nothing = self.writes.len() == earlier_writes;
+        self.writes.push(if target.members.is_empty() {
+            Write::To(target.variable.place)
+        } else {
+            Write::Contents
+        });
+        if target.members.is_empty() && operator.is_none() && changes_nothing {
             let place = target.variable.place;
             *growth = growth_of(value).and_then(|(growth, base)| {
                 let is_target = match &base.kind {

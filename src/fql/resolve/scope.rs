@@ -96,6 +96,14 @@ impl Scopes {
         self.bindings[self.current().first_binding..].iter().map(|binding| &binding.name)
     }
 
+    /// Every `VAR` of the open scopes.
+    pub fn assignable(&self) -> impl Iterator<Item = Place> {
+        self.bindings
+            .iter()
+            .filter(|binding| binding.meaning == Meaning::Variable)
+            .map(|binding| binding.name.place)
+    }
+
     pub fn new_slot(&mut self) -> u32 {
         let level = self.level() as usize;
         self.frames[level] += 1;

@@ -286,7 +286,11 @@ impl Parser<'_> {
                 self.close(Kind::CloseParenthesis, "parenthesized expression", token.span)?;
                 return Ok(inner);
             }
-            Kind::Keyword(Keyword::Match) if !calls || self.at_match_on_group() => {
+            // Otherwise it is a call of the function `MATCH`.
+            Kind::Keyword(Keyword::Match)
+                if !calls
+                    || self.after_bracketed_value(1).is_some_and(|next| next != Kind::End) =>
+            {
                 self.match_expression()?
             }
             Kind::Keyword(Keyword::Query) => self.query()?,
@@ -320,29 +324,6 @@ impl Parser<'_> {
         let is_key = next.kind.is_word()
             || matches!(next.kind, Kind::String | Kind::Parameter | Kind::Backtick);
         (touches && is_key) || (next.kind == Kind::Name && !next.starts_line)
-    }
-
-    /// Tells `MATCH (value) { .. }` from a call of the function `MATCH`.
-    fn at_match_on_group(&self) -> bool {
-        let mut depth = 0;
-        for ahead in 1.. {
-            match self.token(ahead).kind {
-                Kind::OpenParenthesis
-                | Kind::OpenBracket
-                | Kind::OpenBrace
-                | Kind::TemplateOpen => depth += 1,
-                Kind::CloseParenthesis | Kind::CloseBracket | Kind::CloseBrace if depth > 1 => {
-                    depth -= 1
-                }
-                Kind::Comma if depth == 1 => return false,
-                Kind::CloseParenthesis => {
-                    return ahead > 2 && self.token(ahead + 1).kind != Kind::End;
-                }
-                Kind::CloseBracket | Kind::CloseBrace | Kind::End => break,
-                _ => {}
-            }
-        }
-        false
     }
 
     /// `a::b::name`.

@@ -4,7 +4,7 @@ use super::parser::Parser;
 use super::token::{Keyword, Kind};
 use super::tree::{
     self, Action, Aggregate, Barrier, Collect, Difference, Entry, Expression, Limit, Loop, LoopEnd,
-    Name, Pattern, SortKey, Source, Stage, Statement,
+    Name, Pattern, Sort, SortKey, Source, Stage, Statement,
 };
 use crate::fql::{Error, Result, Value};
 
@@ -119,7 +119,7 @@ impl Parser<'_> {
         }
         let barrier = match self.advance().kind {
             Kind::Keyword(Keyword::Sort) => {
-                Barrier::Sort(self.separated(Self::sort_key)?, Vec::new())
+                Barrier::Sort(Sort { keys: self.separated(Self::sort_key)?, ..Sort::default() })
             }
             Kind::Keyword(Keyword::Collect) => Barrier::Collect(self.collect()?),
             Kind::Keyword(Keyword::Limit) => {

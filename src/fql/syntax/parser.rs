@@ -182,6 +182,29 @@ impl<'a> Parser<'a> {
         Ok(items)
     }
 
+    /// What follows the brackets that open `ahead` tokens on, unless they are empty or hold a list.
+    pub fn after_bracketed_value(&self, ahead: usize) -> Option<Kind> {
+        let mut depth = 0;
+        for (index, token) in self.tokens[self.position + ahead..].iter().enumerate() {
+            match token.kind {
+                Kind::OpenParenthesis
+                | Kind::OpenBracket
+                | Kind::OpenBrace
+                | Kind::TemplateOpen => depth += 1,
+                Kind::CloseParenthesis | Kind::CloseBracket | Kind::CloseBrace if depth == 1 => {
+                    return (index > 1).then(|| self.token(ahead + index + 1).kind);
+                }
+                Kind::CloseParenthesis | Kind::CloseBracket | Kind::CloseBrace => depth -= 1,
+                // The commas of a loop's clauses make no list.
+                Kind::Comma if depth == 1 && self.token(ahead + 1).kind != Keyword::For.into() => {
+                    return None;
+                }
+                _ => {}
+            }
+        }
+        None
+    }
+
     /// One or more items with commas between.
     pub fn separated<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
         let mut items = vec![item(self)?];

@@ -4,7 +4,7 @@ use super::expressions::Level;
 use super::parser::Parser;
 use super::token::{Keyword, Kind};
 use super::tree::{
-    self, Amount, Expansion, Expression, Member, Name, Quantifier, Step, StepKind, Test,
+    self, Access, Amount, Expansion, Expression, Member, Name, Quantifier, Step, StepKind, Test,
 };
 use crate::fql::value::KeyCache;
 use crate::fql::{Result, Span, Value};
@@ -22,7 +22,7 @@ impl Parser<'_> {
     /// The steps that apply to each item of an expansion stop at a flattening, which applies to
     /// the whole result, as does any array operator straight after the expansion.
     fn steps(&mut self, start: Span, of_item: bool) -> Result<Vec<Step>> {
-        let (mut steps, mut optional) = (Vec::new(), false);
+        let (mut steps, mut access) = (Vec::new(), Access::Plain);
         loop {
             let bracket = usize::from(self.at(Kind::QuestionDot));
             let operator = (self.token(bracket).kind == Kind::OpenBracket)
@@ -36,20 +36,30 @@ impl Parser<'_> {
                 return Ok(steps);
             }
             let is_dot = self.at(Kind::Dot) || self.at(Kind::QuestionDot);
-            if !is_dot && operator.is_none() {
+            if !is_dot && (operator.is_none() || self.at_array_statement()) {
                 return Ok(steps);
             }
-            optional |= self.at(Kind::QuestionDot);
+            access = match access {
+                _ if self.at(Kind::QuestionDot) => Access::Optional,
+                Access::Plain => Access::Plain,
+                _ => Access::AfterOptional,
+            };
             self.position += usize::from(is_dot);
             let kind = match operator {
-                None => member(self.property_name()?, optional),
+                None => member(self.property_name()?, access),
                 Some(Kind::Star) => self.expansion(start)?,
                 Some(Kind::Question) => self.test()?,
                 Some(Kind::Tilde) => self.short_query()?,
-                Some(_) => member(self.computed_key()?, optional),
+                Some(_) => member(self.computed_key()?, access),
             };
             steps.push(Step { kind, span: self.span_from(start) });
         }
+    }
+
+    /// Whether a `[` that starts a line cannot be an index, and so starts the next statement.
+    fn at_array_statement(&self) -> bool {
+        let is_operator = matches!(self.peek_second(), Kind::Star | Kind::Question | Kind::Tilde);
+        self.token(0).starts_line && !is_operator && self.after_bracketed_value(0).is_none()
     }
 
     fn expansion(&mut self, start: Span) -> Result<StepKind> {
@@ -96,11 +106,11 @@ impl Parser<'_> {
     }
 }
 
-fn member(key: Expression, optional: bool) -> StepKind {
+fn member(key: Expression, access: Access) -> StepKind {
     match key.kind {
         tree::Kind::Constant(Value::String(key)) => {
-            StepKind::Key { key, cache: KeyCache::default(), optional }
+            StepKind::Key { key, cache: KeyCache::default(), access }
         }
-        _ => StepKind::Index(Member { key, optional }),
+        _ => StepKind::Index(Member { key, access }),
     }
 }

@@ -130,7 +130,23 @@ impl Parser<'_> {
 
     pub fn pattern(&mut self, expected: &str) -> Result<Pattern> {
         let start = self.token(0).span;
-        let inner = |parser: &mut Self| parser.nested(|parser| parser.pattern("variable name"));
+        let inner = |parser: &mut Self| {
+            let pattern = parser.nested(|parser| parser.pattern("variable name"))?;
+            // As upstream, the shape of a part that binds nothing is not checked.
+            Ok(match &pattern {
+                Pattern::Array(items, _)
+                    if items.iter().all(|item| matches!(item, Pattern::Ignore)) =>
+                {
+                    Pattern::Ignore
+                }
+                Pattern::Object(fields, _)
+                    if fields.iter().all(|(_, field)| matches!(field, Pattern::Ignore)) =>
+                {
+                    Pattern::Ignore
+                }
+                _ => pattern,
+            })
+        };
         Ok(match self.peek() {
             Kind::Underscore => {
                 self.advance();
@@ -229,9 +245,9 @@ fn into_target(expression: Expression) -> Option<Target> {
     };
     let tree::Kind::Variable(variable) = source else { return None };
     let members = steps.into_iter().map(|step| match step.kind {
-        StepKind::Key { key, optional, .. } => Some(Member {
+        StepKind::Key { key, access, .. } => Some(Member {
             key: Expression { kind: tree::Kind::Constant(Value::String(key)), span: step.span },
-            optional,
+            access,
         }),
         StepKind::Index(member) => Some(member),
         _ => None,

@@ -87,8 +87,15 @@ pub struct Target {
 
 pub struct Member {
     pub key: Expression,
-    /// At or after a `?.`.
-    pub optional: bool,
+    pub access: Access,
+}
+
+/// A read gives NONE for NONE from the first `?.` on. A write is skipped only at a `?.` itself.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Plain,
+    Optional,
+    AfterOptional,
 }
 
 pub struct Expression {
@@ -224,7 +231,7 @@ pub struct Step {
 }
 
 pub enum StepKind {
-    Key { key: Text, cache: KeyCache, optional: bool },
+    Key { key: Text, cache: KeyCache, access: Access },
     Index(Member),
     Expand(Box<Expansion>),
     Test(Box<Test>),
@@ -293,9 +300,17 @@ pub enum Action {
 }
 
 pub enum Barrier {
-    /// With the slots that travel with a row, set by the resolver.
-    Sort(Vec<SortKey>, Vec<u32>),
+    Sort(Sort),
     Collect(Collect),
+}
+
+#[derive(Default)]
+pub struct Sort {
+    pub keys: Vec<SortKey>,
+    /// The variables that travel with a row, set by the resolver: the loop's own, then `borrowed`
+    /// outer ones, which get their last value back afterwards.
+    pub carried: Vec<Place>,
+    pub borrowed: usize,
 }
 
 pub struct SortKey {

@@ -28,8 +28,8 @@ impl Value {
     /// `value[key] = new`. An array's index must exist.
     pub fn set_member(&self, key: &Self, new: Self) -> Result<()> {
         match (self, key) {
-            (Self::Array(array), Self::Int(_) | Self::Float(_)) => {
-                let (index, length) = (key.to_int()?, array.len());
+            (Self::Array(array), &Self::Int(index)) => {
+                let length = array.len();
                 let position = usize::try_from(index).ok().filter(|&position| position < length);
                 let position = position.ok_or_else(|| bad_index(index, length))?;
                 array.modify(|items| items[position] = new);
@@ -47,8 +47,8 @@ impl Value {
     /// `DELETE value[key]`. What is not there is ignored.
     pub fn remove_member(&self, key: &Self) -> Result<()> {
         match (self, key) {
-            (Self::Array(array), Self::Int(_) | Self::Float(_)) => {
-                let (index, length) = (key.to_int()?, array.len());
+            (Self::Array(array), &Self::Int(index)) => {
+                let length = array.len();
                 let position = usize::try_from(index).map_err(|_| bad_index(index, length))?;
                 array.modify(|items| (position < length).then(|| items.remove(position)));
             }
@@ -157,5 +157,6 @@ impl Value {
 }
 
 fn bad_index(index: i64, length: usize) -> Error {
-    Error::out_of_range(format_args!("index {index} is outside an array of length {length}"))
+    let detail = format!("index {index} is outside an array of length {length}");
+    if index < 0 { Error::out_of_range(detail) } else { Error::invalid_operation(detail) }
 }
