@@ -1,0 +1,229 @@
+//! The language and its library, through `lab eval`.
+//!
+//! A case in `fixtures/language/*.txt` is one or more lines of FQL, then `=> JSON` for its result or
+//! `!! text` for a part of its error. Between cases, blank lines and `#` lines are passed over.
+
+use std::{fs, thread};
+
+use lab::data::{Data, differences};
+
+use crate::support::{Folder, Output};
+
+struct Case {
+    place: String,
+    script: String,
+    expected: Result<Data, String>,
+}
+
+fn cases() -> Vec<Case> {
+    let mut cases = Vec::new();
+    for entry in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/language")).unwrap() {
+        let (path, mut script) = (entry.unwrap().path(), Vec::new());
+        let text = fs::read_to_string(&path).unwrap();
+        for (number, line) in (1..).zip(text.lines()) {
+            let place = format!("{}:{number}", path.display());
+            let expected = match line.split_at_checked(3) {
+                Some(("=> ", json)) => Ok(serde_json::from_str(json).expect(&place)),
+                Some(("!! ", message)) => Err(message.to_owned()),
+                _ if script.is_empty() && (line.is_empty() || line.starts_with('#')) => continue,
+                _ => {
+                    script.push(line);
+                    continue;
+                }
+            };
+            cases.push(Case { place, script: script.join("\n"), expected });
+            script.clear();
+        }
+        assert!(script.is_empty(), "{} ends in a case with no answer", path.display());
+    }
+    cases
+}
+
+impl Case {
+    fn failure(&self, folder: &Folder) -> Option<String> {
+        let output =
+            folder.eval(&[r#"--param=given:{"key":"a","big":9007199254740993}"#], &self.script);
+        let holds = match &self.expected {
+            Ok(expected) => serde_json::from_str(&output.stdout).is_ok_and(|actual| {
+                output.code == Some(0) && differences(expected, &actual).is_empty()
+            }),
+            // The excerpt repeats the script, which must not stand in for the message.
+            Err(message) => {
+                let mut lines = output.stderr.lines().filter(|line| !is_excerpt(line));
+                output.code == Some(1) && lines.any(|line| line.contains(message))
+            }
+        };
+        (!holds).then(|| {
+            format!("{}\n{}\nexpected {:?}\n{output}", self.place, self.script, self.expected)
+        })
+    }
+}
+
+fn is_excerpt(line: &str) -> bool {
+    line.trim_start_matches(|c: char| c == ' ' || c.is_ascii_digit()).starts_with(['|', '│'])
+}
+
+#[test]
+fn cases_give_their_answers() {
+    let (cases, folder) = (cases(), Folder::new());
+    assert!(cases.len() > 100);
+    let failures: Vec<String> = thread::scope(|scope| {
+        let run = |part: &[Case]| {
+            part.iter().filter_map(|case| case.failure(&folder)).collect::<Vec<_>>()
+        };
+        let parts: Vec<_> =
+            cases.chunks(cases.len() / 4).map(|part| scope.spawn(move || run(part))).collect();
+        parts.into_iter().flat_map(|part| part.join().unwrap()).collect()
+    });
+    assert!(failures.is_empty(), "{} cases failed:\n\n{}", failures.len(), failures.join("\n"));
+}
+
+fn eval_file(flags: &[&str], script: &str) -> Output {
+    Folder::with(&[("script.fql", script)]).lab(&[&["eval", "script.fql"], flags].concat())
+}
+
+fn nest(open: &str, middle: &str, close: &str, depth: usize) -> String {
+    format!("{}{middle}{}", open.repeat(depth), close.repeat(depth))
+}
+
+#[test]
+fn syntax_nests_500_deep_and_is_refused_far_past_that() {
+    let forms = [
+        ("(", ")"),
+        ("[", "][0]"),
+        ("{a: ", "}.a"),
+        ("(FOR i IN [1] RETURN ", ")[0]"),
+        ("`${", "}`"),
+        ("f(", ")?"),
+        ("-", ""),
+        ("f(1) ? ", " : 0"),
+    ];
+    for (open, close) in forms {
+        let script =
+            |depth| format!("FUNC f(x) => x RETURN '' + ({})", nest(open, "1", close, depth));
+        assert_eq!(eval_file(&[], &script(500)).json(), "1", "{open}");
+        assert_eq!(eval_file(&[], &script(100_000)).code, Some(1), "{open}");
+    }
+    eval_file(&[], &format!("RETURN {}", nest("(", "1", ")", 100_000)))
+        .fails_with("2000 levels of nesting");
+}
+
+#[test]
+fn a_chain_has_10000_terms_and_is_refused_far_past_that() {
+    let chain = |terms| format!("RETURN {}", vec!["1"; terms].join(" + "));
+    assert_eq!(eval_file(&[], &chain(10_000)).json(), 10_000);
+    eval_file(&[], &chain(100_000)).fails_with("20000 operators in one chain");
+    // Chains inside chains add up, though each alone is short enough.
+    let stacked = nest("(", "1", &format!("{})", " + 1".repeat(5000)), 10);
+    eval_file(&[], &format!("RETURN {stacked}")).fails_with("operators in one chain");
+}
+
+#[test]
+fn many_suppressed_calls_in_a_row_are_no_ternary() {
+    let script = format!("VAR n = 0\nFUNC f() {{ n += 1 }}\n{}RETURN n", "f()?\n".repeat(5000));
+    assert_eq!(eval_file(&[], &script).json(), 5000);
+}
+
+#[test]
+fn endless_work_stops_at_the_deadline_and_cannot_be_caught() {
+    let shared = "VAR a = [1] FOR i IN 1..80 { a = [a, a] }";
+    let scripts = [
+        "(FOR WHILE true { FILTER false RETURN 1 })?".to_owned(),
+        "FUNC f() => f() RETURN f() ON ERROR RETURN 1".to_owned(),
+        "FOR i IN 1..10000000000 {}".to_owned(),
+        "RETURN WAITFOR false".to_owned(),
+        "RETURN (1 / 0) ON ERROR RETRY 9999999999999".to_owned(),
+        format!("{shared} RETURN (a == a)?"),
+    ];
+    thread::scope(|scope| {
+        for script in &scripts {
+            scope.spawn(move || eval_file(&["--timeout=1"], script).fails_with("timed out"));
+        }
+    });
+}
+
+#[test]
+fn growth_stops_at_the_memory_limit() {
+    for script in [
+        "VAR s = 'ab' FOR WHILE true { s += s }",
+        "VAR s = 'ab' FOR WHILE true { s = `x${s}${s}` }",
+        "VAR a = [1] FOR WHILE true { a = [...a, ...a] }",
+        "RETURN FOR i IN 1..10000000000 RETURN i",
+        "RETURN 1..10000000000",
+    ] {
+        eval_file(&["--max-memory=32MiB"], script).fails_with("memory limit of 32 MiB");
+    }
+}
+
+#[test]
+fn cycles_are_freed_between_repeats() {
+    // Each run holds some 10 MiB, so forty that were not freed would pass the bound below.
+    let script =
+        "LET a = {rows: (FOR i IN 1..400000 RETURN i)} a.self = a RETURN a.self.self.rows[0]";
+    let folder = Folder::with(&[("cycle.fql", script)]);
+    let mut process = folder.start(&["run", "--reporter=simple", "--times=40", "cycle.fql"]);
+    let mut peak_kib = 0;
+    crate::support::wait_until("the run ends", || {
+        let status =
+            fs::read_to_string(format!("/proc/{}/status", process.child.id())).unwrap_or_default();
+        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
+        peak_kib = line
+            .and_then(|line| line.trim_end_matches("kB").trim().parse().ok())
+            .unwrap_or(peak_kib);
+        process.child.try_wait().unwrap().is_some()
+    });
+    process.finish().succeeds();
+    assert!((10_000..200_000).contains(&peak_kib), "{peak_kib} KiB");
+}
+
+/// An expression of Ints with its value, written with only the parentheses that precedence needs.
+fn arithmetic(random: &mut fastrand::Rng, depth: u32) -> (String, i64, u8) {
+    if depth == 0 {
+        let value = random.i64(-9..10);
+        return (value.to_string(), value, 3);
+    }
+    let (symbol, level) = [("+", 1), ("-", 1), ("*", 2)][random.usize(..3)];
+    let mut side = |tighter_than| {
+        let depth = random.u32(..depth);
+        let (text, value, level) = arithmetic(random, depth);
+        (if level > tighter_than { text } else { format!("({text})") }, value)
+    };
+    let ((left_text, left), (right_text, right)) = (side(level - 1), side(level));
+    let value = match symbol {
+        "+" => left + right,
+        "-" => left - right,
+        _ => left * right,
+    };
+    (format!("{left_text} {symbol} {right_text}"), value, level)
+}
+
+#[test]
+fn generated_arithmetic_groups_by_precedence() {
+    let mut random = fastrand::Rng::with_seed(11);
+    let (texts, values): (Vec<_>, Vec<_>) =
+        (0..500).map(|_| arithmetic(&mut random, 4)).map(|(text, value, _)| (text, value)).unzip();
+    assert_eq!(
+        eval_file(&[], &format!("RETURN [{}]", texts.join(",\n"))).json(),
+        Data::from(values)
+    );
+}
+
+#[test]
+fn damaged_scripts_fail_cleanly() {
+    let (cases, folder, mut random) = (cases(), Folder::new(), fastrand::Rng::with_seed(5));
+    let words: Vec<&str> = cases.iter().flat_map(|case| case.script.split(' ')).collect();
+    for number in 0..3000 {
+        let mut script: Vec<&str> = cases[random.usize(..cases.len())].script.split(' ').collect();
+        let place = random.usize(..script.len());
+        match random.u8(..3) {
+            0 => script.truncate(place),
+            1 => script[place] = words[random.usize(..words.len())],
+            _ => script.insert(place, words[random.usize(..words.len())]),
+        }
+        folder.write(&format!("t/{number}.fql"), script.join(" "));
+    }
+    let output = folder.lab(&["check", "t"]);
+    let printed = format!("{}{}", output.stdout, output.stderr);
+    assert!(output.code == Some(1) && printed.contains("Expected"), "{output}");
+    assert!(!printed.contains("internal error") && !printed.contains("panicked"), "{output}");
+}
