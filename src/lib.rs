@@ -17,6 +17,9 @@ pub mod runtime;
 // The standard library.
 pub mod stdlib;
 
+// The folder that scripts may use.
+pub mod sandbox;
+
 // URLs, the HTTP policy and the HTTP client.
 pub mod net;
 

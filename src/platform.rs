@@ -186,3 +186,8 @@ mod process_group {
         if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
     }
 }
+
+/// Makes opening a pipe or a terminal return at once. Regular files are not affected.
+pub fn never_block_on_open(options: &mut cap_std::fs::OpenOptions) {
+    cap_std::fs::OpenOptionsExt::custom_flags(options, libc::O_NONBLOCK | libc::O_NOCTTY);
+}

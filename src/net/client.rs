@@ -35,6 +35,7 @@ pub struct Client {
     policy: Arc<Policy>,
     /// Whether it serves scripts, rather than the person who wrote the command line.
     guarded: bool,
+    reads_bodies: bool,
     keeps_methods: bool,
     direct: OnceLock<Agent>,
     /// For `http` and for `https`, where the environment names a proxy.
@@ -47,7 +48,14 @@ impl Client {
     /// The client of scripts. It uses no proxy, and records each exchange in the journal.
     pub fn new(policy: Policy) -> Self {
         let (direct, proxied) = Default::default();
-        Self { policy: Arc::new(policy), guarded: true, keeps_methods: false, direct, proxied }
+        Self {
+            policy: Arc::new(policy),
+            guarded: true,
+            reads_bodies: true,
+            keeps_methods: false,
+            direct,
+            proxied,
+        }
     }
 
     /// A client for addresses from the command line: any host, no timeout of its own, the proxy
@@ -55,6 +63,11 @@ impl Client {
     pub fn open(max_response_size: usize) -> Self {
         let policy = Policy { max_response_size, timeout: None, ..Policy::default() };
         Self { guarded: false, ..Self::new(policy) }
+    }
+
+    /// An open client that wants only the first status, however long the body after it.
+    pub(super) fn for_statuses() -> Self {
+        Self { reads_bodies: false, ..Self::open(0).without_redirects() }
     }
 
     /// Makes a 3xx reply the result.
@@ -158,7 +171,7 @@ impl Client {
             }
         };
         let (head, body) = reply.into_parts();
-        let body = self.read_body(request, body)?;
+        let body = if self.reads_bodies { self.read_body(request, body)? } else { Vec::new() };
         let (status, url) = (head.status.as_u16(), request.url.clone());
         Ok(Response { status, url, body, headers: head.headers })
     }
@@ -283,7 +296,7 @@ fn may_resend(request: &Request, error: &ureq::Error) -> bool {
     connection::is_reset(error) || (is_safe && error.kind() == ErrorKind::UnexpectedEof)
 }
 
-fn redirect(request: &mut Request, status: u16, target: Url) {
+fn redirect(request: &mut Request, status: u16, mut target: Url) {
     if status <= 303 {
         if request.method != "HEAD" {
             request.method = "GET".into();
@@ -292,7 +305,9 @@ fn redirect(request: &mut Request, status: u16, target: Url) {
         request.headers.retain(|(name, _)| !policy::contains(BODY_HEADERS, name));
     }
     let upgraded = || request.url.clone().with_scheme("https");
-    if !target.same_origin(&request.url) && !target.same_origin(&upgraded()) {
+    if target.same_origin(&request.url) || target.same_origin(&upgraded()) {
+        target.inherit_credentials(&request.url);
+    } else {
         request.headers.retain(|(name, _)| policy::contains(HARMLESS_HEADERS, name));
     }
     request.url = target;

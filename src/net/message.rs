@@ -80,6 +80,14 @@ impl Response {
         self.headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()))
     }
 
+    /// The encoding that `Content-Type` names, if it names a known one.
+    pub fn charset(&self) -> Option<&'static encoding_rs::Encoding> {
+        let content_type = self.header("content-type")?.to_ascii_lowercase();
+        let label =
+            content_type.split(';').find_map(|part| part.trim().strip_prefix("charset="))?;
+        encoding_rs::Encoding::for_label(label.trim_matches('"').as_bytes())
+    }
+
     /// Names are in lower case, and the values of one name come together.
     pub fn headers(&self) -> impl Iterator<Item = (&str, Cow<'_, str>)> {
         self.headers

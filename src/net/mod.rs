@@ -12,6 +12,7 @@ mod policy;
 mod stream;
 mod tls;
 mod url;
+mod wait;
 
 pub use client::Client;
 pub use error::Error;
@@ -19,3 +20,4 @@ pub use message::{Request, Response};
 pub use policy::{HostRule, Policy};
 pub use stream::{Stream, off_thread};
 pub use url::{Url, UrlError, percent_decode, without_credentials};
+pub use wait::Dependency;

@@ -152,6 +152,14 @@ impl Url {
         Some((percent_decode(user).into(), percent_decode(password.unwrap_or("")).into()))
     }
 
+    pub(super) fn inherit_credentials(&mut self, source: &Self) {
+        if let (Some(ours), Some(theirs)) = (&mut self.authority, &source.authority)
+            && ours.user_information.is_none()
+        {
+            ours.user_information.clone_from(&theirs.user_information);
+        }
+    }
+
     /// Percent-encoded; empty for `http://host`.
     pub fn path(&self) -> &str {
         &self.path

@@ -3,7 +3,10 @@
 //! Listing and reading are bounded by the calling thread's `limits::Budget`.
 
 mod files;
+#[cfg(feature = "git")]
+mod git;
 mod glob;
+mod http;
 
 use std::path::Path;
 
@@ -66,7 +69,16 @@ pub fn list(location: &str) -> Vec<Box<dyn Source>> {
     match scheme(location).as_deref() {
         None => files::list(location),
         Some("file") => files::list_url(location),
-        Some(scheme) => vec![unlisted(location, format!("unsupported scheme `{scheme}`"))],
+        Some("http" | "https") => http::list(location),
+        #[cfg(feature = "git")]
+        Some(scheme) if scheme.starts_with("git+") => git::list(location),
+        Some(scheme) => {
+            let error = match scheme.starts_with("git+") {
+                true => "this build of Lab lacks the `git` feature".to_owned(),
+                false => format!("unsupported scheme `{scheme}`"),
+            };
+            vec![unlisted(crate::net::without_credentials(location), error)]
+        }
     }
 }
 

@@ -1,5 +1,8 @@
 //! The standard library: one table of functions for each family.
 
+mod io;
+mod rest;
+
 use crate::fql::Family;
 
-pub static FAMILIES: &[&Family] = &[];
+pub static FAMILIES: &[&Family] = &[&io::FAMILY, &rest::FAMILY];

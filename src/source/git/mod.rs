@@ -1,0 +1,145 @@
+//! Tests in a git repository. One commit is fetched into memory, so nothing is written to disk.
+
+mod commit;
+mod fetch;
+mod http;
+mod location;
+mod pack;
+mod process;
+
+use std::collections::{HashSet, VecDeque};
+use std::sync::Arc;
+
+use gix::objs::tree::EntryKind;
+
+use self::commit::{Commit, Node};
+use self::location::Location;
+use self::pack::Pack;
+use super::{FileKind, Source, unlisted};
+use crate::limits::{self, MIB};
+use crate::net::{self, Url};
+use crate::text;
+
+/// The largest download, and the largest object in it.
+const MAX_SIZE: usize = 256 * MIB;
+/// A few trees that each name the next many times stand for any number of paths.
+const MAX_PATHS: usize = 1_000_000;
+
+struct Repository {
+    /// The location up to its `//`.
+    name: String,
+    commit: Commit,
+}
+
+struct GitFile {
+    repository: Arc<Repository>,
+    name: String,
+}
+
+pub fn list(location: &str) -> Vec<Box<dyn Source>> {
+    list_files(location).unwrap_or_else(|error| {
+        let error = match limits::check_exactly() {
+            Err(halt @ limits::Halt::Timeout(_)) => format!("{halt} (see --timeout)"),
+            Err(halt) => halt.to_string(),
+            Ok(()) => error,
+        };
+        vec![unlisted(net::without_credentials(location), format!("git: {error}"))]
+    })
+}
+
+fn list_files(location: &str) -> Result<Vec<Box<dyn Source>>, String> {
+    let Location { name, remote, revision, path, filter } = Location::parse(location)?;
+    let (id, pack) = fetch::fetch(&remote, revision.as_deref())?;
+    let repository = Arc::new(Repository { name, commit: Commit::new(Pack::new(pack)?, id)? });
+    let mut paths = match repository.commit.find(&path)? {
+        (_, node) if node.kind == EntryKind::Tree => walk(&repository.commit, path)?,
+        _ => vec![path],
+    };
+    paths.retain(|path| filter.as_ref().is_none_or(|filter| filter.matches(path)));
+    Ok(paths.iter().map(|path| GitFile::at(&repository, path)).collect())
+}
+
+/// The tests under a folder, in the order and by the rules of a walk on disk.
+fn walk(commit: &Commit, start: String) -> Result<Vec<String>, String> {
+    let (mut tests, mut entered, mut visits) = (Vec::new(), HashSet::new(), 0);
+    // Linked folders wait until last, so that a test is named by its real path if it has one.
+    let mut links = VecDeque::from([start]);
+    while let Some(link) = links.pop_front() {
+        let (real_path, node) = commit.find(&link)?;
+        let mut pending: Vec<(String, String, Node)> = vec![(link, real_path, node)];
+        while let Some((path, real_path, node)) = pending.pop() {
+            limits::check().map_err(|halt| halt.to_string())?;
+            visits += 1;
+            if visits > MAX_PATHS {
+                return Err(format!("the folder has more than the limit of {MAX_PATHS} paths"));
+            }
+            let is_folder = |(_, target): (String, Node)| target.kind == EntryKind::Tree;
+            match node.kind {
+                EntryKind::Tree if entered.insert(real_path.clone()) => {
+                    let children = commit.children(node).rev();
+                    pending.extend(
+                        children.map(|(name, &child)| {
+                            (join(&path, name), join(&real_path, name), child)
+                        }),
+                    );
+                }
+                EntryKind::Tree | EntryKind::Commit => {}
+                EntryKind::Link if commit.find(&path).is_ok_and(is_folder) => links.push_back(path),
+                // A broken link is listed, and fails when it is read.
+                _ if FileKind::of(&path).is_some() => tests.push(path),
+                _ => {}
+            }
+        }
+    }
+    Ok(tests)
+}
+
+impl GitFile {
+    fn at(repository: &Arc<Repository>, path: &str) -> Box<dyn Source> {
+        let name = format!("{}//{path}", repository.name);
+        Box::new(Self { repository: Arc::clone(repository), name })
+    }
+
+    fn path_in_commit(&self) -> &str {
+        &self.name[self.repository.name.len() + "//".len()..]
+    }
+}
+
+impl Source for GitFile {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn read(&self) -> Result<String, String> {
+        let commit = &self.repository.commit;
+        match commit.find(self.path_in_commit())? {
+            (_, node) if node.kind == EntryKind::Tree => Err("it is not a regular file".to_owned()),
+            (_, node) => text::read(&*commit.content(node)?).map_err(|error| error.to_string()),
+        }
+    }
+
+    fn resolve(&self, reference: &str) -> Result<Box<dyn Source>, String> {
+        if super::scheme(reference).is_some() {
+            return super::http::referred_to(Url::parse(reference));
+        }
+        let folder = self.path_in_commit().rsplit_once('/').map_or("", |(folder, _)| folder);
+        let path = match reference.strip_prefix('/') {
+            Some(from_root) => from_root.to_owned(),
+            None => join(folder, reference.trim_start_matches("./")),
+        };
+        Ok(Self::at(&self.repository, &path))
+    }
+}
+
+fn join(folder: &str, name: &str) -> String {
+    if folder.is_empty() { name.to_owned() } else { format!("{folder}/{name}") }
+}
+
+fn too_large() -> String {
+    format!("the commit is larger than the limit of {} MiB", MAX_SIZE / MIB)
+}
+
+/// The root cause. What gix wraps around it names only its own steps.
+fn describe(error: gix::Error) -> String {
+    error.probable_cause().to_string()
+}
