@@ -8,6 +8,15 @@
 // Flags and commands.
 pub mod cli;
 
+// What a run prints and writes.
+pub mod report;
+
+// Workers, repeats and retries.
+pub mod runner;
+
+// What a test is, and when it passes.
+pub mod case;
+
 // Where tests come from: files, HTTP, git.
 pub mod source;
 

@@ -191,3 +191,22 @@ mod process_group {
 pub fn never_block_on_open(options: &mut cap_std::fs::OpenOptions) {
     cap_std::fs::OpenOptionsExt::custom_flags(options, libc::O_NONBLOCK | libc::O_NOCTTY);
 }
+
+/// Whether the process was started with no stdout at all. By `main`, Rust has put the null device
+/// in its place, so the question is asked earlier, by the loader.
+#[allow(unsafe_code)]
+pub fn stdout_was_closed() -> bool {
+    use std::sync::atomic::Ordering::Relaxed;
+
+    static CLOSED: AtomicBool = AtomicBool::new(false);
+    #[used]
+    #[cfg_attr(target_os = "linux", unsafe(link_section = ".init_array"))]
+    static AT_LOAD: extern "C" fn() = {
+        extern "C" fn look() {
+            // SAFETY: `F_GETFD` takes no pointer and changes nothing.
+            CLOSED.store(unsafe { libc::fcntl(libc::STDOUT_FILENO, libc::F_GETFD) } < 0, Relaxed);
+        }
+        look
+    };
+    CLOSED.load(Relaxed)
+}

@@ -92,6 +92,11 @@ impl Arguments {
         self.given(flag).is_some()
     }
 
+    /// Whether the flag was on the command line.
+    pub fn is_typed(&self, flag: &'static Flag) -> bool {
+        self.command_line().iter().any(|(typed, _)| typed.name == flag.name)
+    }
+
     /// The last value that the user gave.
     pub fn given(&self, flag: &'static Flag) -> Option<&str> {
         self.occurrences(flag).last()

@@ -1,46 +1,83 @@
 //! `lab eval`: one script, with its result as JSON on stdout.
 
-use std::io;
+use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
-use super::{Arguments, budget, flags, policy, print, runtime};
-use crate::data::{Data, Map};
-use crate::runtime::{Runtime, Script};
-use crate::{limits, text};
+use super::{Arguments, budget, execute, flags, is_verbose, parameters, policy, print, runtime};
+use crate::case::params::{self, Bindings};
+use crate::case::{Conditions, Secrets};
+use crate::data::Data;
+use crate::report::render::{Label, Style};
+use crate::runner::{Event, Report, Settings};
+use crate::source::{self, Source};
+use crate::{report, text};
 
-pub fn command(arguments: &Arguments) -> Result<(), String> {
+pub fn command(arguments: &Arguments, secrets: &Secrets) -> Result<(), String> {
+    let mut params = parameters::values(arguments)?;
+    let bindings = Bindings::parse(&arguments.list(&flags::PARAM_BIND), &params)?;
+    params.entry(params::LAB).or_insert_with(|| serde_json::json!({ "static": {}, "mock": {} }));
+    bindings.apply(&mut params)?;
     let services = policy::services(arguments)?;
-    let runtime = runtime::select(arguments)?.connect(services)?;
-    let text = match (arguments.given(&flags::EXPRESSION), arguments.positional.first()) {
-        (Some(text), _) => Ok(text.to_owned()),
-        (_, Some(path)) if path != "-" => text::read_file(Path::new(path)),
-        _ => text::read(io::stdin()),
+    let target = runtime::select(arguments)?;
+    let script = read_script(arguments)?;
+    // Not earlier: while stdin is being read, a signal should simply end the process.
+    super::watch_signals()?;
+    let runtime = target.connect(services)?;
+
+    let conditions =
+        Conditions { runtime: &*runtime, params: &params, secrets, update_snapshots: false };
+    let settings = Settings {
+        verbose: is_verbose(arguments),
+        keep_results: true,
+        ..Settings::new(conditions, budget(arguments))
     };
-    let script = Script { name: "-".into(), text: text.map_err(|error| error.to_string())? };
-    let result = execute(arguments, &*runtime, &script, Map::new());
-    runtime.close().map_err(|failure| failure.message)?;
-    print(&(result? + "\n"))
+    let keep_report = |kept: &mut Option<Box<Report>>, mut event| {
+        report::mask(&mut event, secrets);
+        if let Event::Finished(report) = event {
+            *kept = Some(report);
+        }
+    };
+    execute(vec![script], settings, None, keep_report, |report, _| {
+        show(*report.ok_or("interrupted")?, secrets)
+    })
 }
 
-pub fn execute(
-    arguments: &Arguments,
-    runtime: &dyn Runtime,
-    script: &Script,
-    mut values: Map,
-) -> Result<String, String> {
-    for (name, value) in arguments.pairs(&flags::PARAM).ok_or("invalid --param")? {
-        values
-            .insert(name.into(), serde_json::from_str(value).unwrap_or_else(|_| Data::from(value)));
-    }
-    let params: Vec<_> = values.iter().map(|(name, value)| (name.as_str(), value)).collect();
-    let work = || {
-        let mut executor = runtime.executor(false);
-        let output = budget(arguments).run(|| executor.run(script, &params));
-        budget(arguments).run(|| executor.end_attempt(None).and(executor.close())).and(output)
+fn read_script(arguments: &Arguments) -> Result<Box<dyn Source>, String> {
+    let (name, text) = match (arguments.given(&flags::EXPRESSION), arguments.positional.as_slice())
+    {
+        (Some(text), []) => ("<expression>", Ok(text.to_owned())),
+        (None, [path]) if path != "-" => (path.as_str(), text::read_file(Path::new(path))),
+        (None, [_]) => ("<stdin>", text::read(io::stdin())),
+        (None, []) if !io::stdin().is_terminal() => ("<stdin>", text::read(io::stdin())),
+        _ => return Err("`lab eval` takes one script: FILE, - for stdin, or -e TEXT".to_owned()),
     };
-    let output =
-        crossbeam::scope(|scope| limits::spawn_scoped_worker(scope, work).ok()?.join().ok());
-    let output =
-        output.ok().flatten().ok_or("internal error")?.map_err(|failure| failure.message)?;
-    Ok(String::from_utf8_lossy(&output.json).into_owned())
+    Ok(source::script(name, text.map_err(|error| format!("{name}: {error}"))?))
+}
+
+fn show(report: Report, secrets: &Secrets) -> Result<(), String> {
+    if !report.passed() || !report.log.is_empty() {
+        let (style, mut text) = (Style::of(&io::stderr()), String::new());
+        report
+            .failures
+            .iter()
+            .for_each(|failure| style.problem(&mut text, "", Label::Error, failure));
+        style.log(&mut text, "", &report.log);
+        let _ = io::stderr().write_all(text.as_bytes());
+    }
+    if !report.passed() {
+        return Err(String::new());
+    }
+    let mut json = report.result;
+    json.truncate(json.trim_ascii_end().len());
+    if json.is_empty() {
+        json.extend(b"null");
+    } else if !secrets.is_empty() && secrets.occur_in(&String::from_utf8_lossy(&json)) {
+        let parsed = serde_json::from_slice::<Data>(&json);
+        let mut result =
+            parsed.map_err(|error| format!("cannot mask a secret in the result: {error}"))?;
+        secrets.mask_data(&mut result);
+        json = result.to_string().into_bytes();
+    }
+    json.push(b'\n');
+    print(json)
 }

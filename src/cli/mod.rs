@@ -1,22 +1,29 @@
 //! The command line. A command that cannot go on gives its reason, which is printed on stderr.
 
 mod arguments;
+mod check;
 mod eval;
 pub mod flags;
 mod help;
+mod parameters;
 mod policy;
 mod run;
 mod runtime;
 mod serve;
 
 use std::io::{self, Write};
-use std::process::ExitCode;
+use std::process::{self, ExitCode};
 use std::time::Duration;
+use std::{env, panic};
 
 use arguments::Arguments;
 
+use crate::case::Secrets;
 use crate::fql::Services;
 use crate::limits::{self, Budget};
+use crate::report::{print, render};
+use crate::runner::{self, Event, Settings, Summary};
+use crate::source::Source;
 use crate::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,22 +61,30 @@ impl Command {
 }
 
 pub fn main() -> ExitCode {
-    match dispatch() {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(reason) => {
-            let _ = writeln!(io::stderr(), "{reason}");
-            ExitCode::FAILURE
-        }
-    }
+    let mut secrets = Secrets::default();
+    let result = dispatch(&mut secrets);
+    conclude(result, &secrets).into()
 }
 
-fn dispatch() -> Result<(), String> {
-    let mut words = std::env::args_os().skip(1);
+/// Prints the reason for a failure, unless it is empty, and gives the exit status.
+fn conclude(result: Result<(), String>, secrets: &Secrets) -> u8 {
+    let Err(mut reason) = result else { return 0 };
+    if !reason.is_empty() {
+        secrets.mask(&mut reason);
+        let mut text = String::new();
+        render::paragraph(&mut text, "", &reason);
+        let _ = io::stderr().write_all(text.as_bytes());
+    }
+    1
+}
+
+fn dispatch(secrets: &mut Secrets) -> Result<(), String> {
+    let mut words = env::args_os().skip(1);
     let mut next_word = || words.next().map(|word| word.to_string_lossy().into_owned());
     let command = match next_word().as_deref() {
         None => return Err(help::overview().trim_end().to_owned()),
         Some("help" | "-h" | "-help" | "--help") => {
-            return print(&match next_word() {
+            return print(match next_word() {
                 Some(word) => help::of(Command::named(&word)?),
                 None => help::overview(),
             });
@@ -78,22 +93,58 @@ fn dispatch() -> Result<(), String> {
         Some(word) => Command::named(word)?,
     };
     let Some(arguments) = Arguments::parse(command, lexopt::Parser::from_args(words))? else {
-        return print(&help::of(command));
+        return print(help::of(command));
     };
-    limits::watch_signals().map_err(|error| format!("cannot watch for signals: {error}"))?;
+    *secrets = parameters::secrets(&arguments);
+    let known = secrets.clone();
+    // The default hook would print the message unmasked.
+    panic::set_hook(Box::new(move |panic| {
+        _ = conclude(Err(format!("internal error: {panic}")), &known)
+    }));
+    if command != Command::Eval {
+        watch_signals()?;
+    }
     match command {
-        Command::Run | Command::Check => run::command(&arguments),
-        Command::Eval => eval::command(&arguments),
+        Command::Run => run::command(&arguments, secrets),
+        Command::Check => check::command(&arguments, secrets),
+        Command::Eval => eval::command(&arguments, secrets),
         Command::Serve => serve::command(&arguments),
         Command::Version => version(&arguments),
     }
 }
 
-/// Writes to stdout. Unlike `print!`, it does not panic when stdout is closed or full.
-fn print(text: &str) -> Result<(), String> {
-    let mut out = io::stdout().lock();
-    let written = out.write_all(text.as_bytes()).and_then(|()| out.flush());
-    written.map_err(|error| format!("cannot write to stdout: {error}"))
+fn watch_signals() -> Result<(), String> {
+    limits::watch_signals().map_err(|error| format!("cannot watch for signals: {error}"))
+}
+
+/// Runs tests with `listener` following, asks it for the verdict, and closes the runtime.
+fn execute<Listener>(
+    files: Vec<Box<dyn Source>>,
+    settings: Settings<'_>,
+    mut listener: Listener,
+    on_event: impl Fn(&mut Listener, Event),
+    verdict: impl FnOnce(Listener, &Summary) -> Result<(), String>,
+) -> Result<(), String> {
+    let scoped = crossbeam::scope(|scope| {
+        let summary =
+            runner::run(scope, files, settings, &mut |event| on_event(&mut listener, event));
+        let verdict = verdict(listener, &summary);
+        let closed = settings.budget.run(|| settings.conditions.runtime.close());
+        let result = verdict.and(closed.map_err(|failure| failure.message));
+        if summary.has_stuck_workers {
+            // Leaving the scope would wait for them.
+            process::exit(conclude(result, settings.conditions.secrets).into());
+        }
+        result
+    });
+    scoped.unwrap_or_else(|_| Err("internal error: a worker failed".to_owned()))
+}
+
+fn is_verbose(arguments: &Arguments) -> bool {
+    if arguments.is_set(&flags::VERBOSE) {
+        return arguments.switch(&flags::VERBOSE);
+    }
+    env::var_os("LOG_LEVEL").is_some_and(|level| level.eq_ignore_ascii_case("debug"))
 }
 
 /// What one attempt may use.
@@ -112,5 +163,6 @@ fn version(arguments: &Arguments) -> Result<(), String> {
     let version = budget(arguments).run(|| runtime.version());
     let closed = budget(arguments).run(|| runtime.close());
     let version = version.and_then(|version| closed.map(|()| version)).map_err(|f| f.message)?;
-    print(&format!("Version\n  Self: {}\n  Runtime: {version}\n", env!("CARGO_PKG_VERSION")))
+    let version = render::printable(&version);
+    print(format!("Version\n  Self: {}\n  Runtime: {version}\n", env!("CARGO_PKG_VERSION")))
 }

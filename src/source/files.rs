@@ -165,7 +165,10 @@ impl Walk {
                     }
                 }
                 Ok(kind) if !kind.is_file() => {}
-                // A broken link is listed, and fails when it is read.
+                // A broken link fails when it is read. With no extension, it may have been a folder.
+                Err(_) if selected && path.extension().is_none() => {
+                    self.found.push(LocalFile::at(path));
+                }
                 _ if is_test => self.found.push(LocalFile::at(path)),
                 _ => {}
             }

@@ -92,28 +92,37 @@ pub fn scheme(location: &str) -> Option<String> {
 
 /// A test that fails with `error`, in place of a location that could not be listed.
 pub fn unlisted(name: impl Into<String>, error: impl ToString) -> Box<dyn Source> {
-    Box::new(Unlisted { name: name.into(), error: error.to_string() })
+    Box::new(Known { name: name.into(), content: Err(error.to_string()) })
 }
 
-struct Unlisted {
+/// A script that is in memory already, whatever its name.
+pub fn script(name: &str, text: String) -> Box<dyn Source> {
+    Box::new(Known { name: name.to_owned(), content: Ok(text) })
+}
+
+struct Known {
     name: String,
-    error: String,
+    content: Result<String, String>,
 }
 
-impl Source for Unlisted {
+impl Source for Known {
     fn name(&self) -> &str {
         &self.name
     }
 
+    fn path(&self) -> &str {
+        ".fql"
+    }
+
     fn read(&self) -> Result<String, String> {
-        Err(self.error.clone())
+        self.content.clone()
     }
 
     fn resolve(&self, _reference: &str) -> Result<Box<dyn Source>, String> {
-        Err(self.error.clone())
+        Err("only a suite refers to other files".to_owned())
     }
 
     fn is_unlisted(&self) -> bool {
-        true
+        self.content.is_err()
     }
 }

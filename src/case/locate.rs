@@ -1,0 +1,169 @@
+//! Positions in a YAML file. They are worked out only when something has gone wrong, so that a
+//! passing suite pays nothing for them.
+
+use std::fmt;
+use std::ops::Range;
+
+use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, Visitor};
+
+use super::{Place, Problem};
+
+const FOUND: &str = "the node was found";
+
+/// A YAML error, with its position beside the message.
+pub fn syntax_problem(file: &str, yaml: &str, error: &serde_yaml::Error) -> Problem {
+    let mut message = error.to_string();
+    let mut offset = error.location().map(|location| location.index());
+    if let Some(location) = error.location() {
+        let position = format!(" at line {} column {}", location.line(), location.column());
+        message = message.replacen(&position, "", 1);
+    } else if message.contains("more than one document") {
+        message = "a file holds one document, and a second one starts here".to_owned();
+        let second = serde_yaml::Deserializer::from_str(yaml).nth(1);
+        offset = second.and_then(|document| Seek::value(&[]).offset_in(document));
+    } else if message.contains("repetition limit") {
+        message = "aliases expand past the limit".to_owned();
+    }
+    message = message.replace("recursion limit exceeded", "nested past the limit of 128 levels");
+    let place = offset.map(|offset| Place::new(file, yaml, offset..offset));
+    Problem::new(format!("invalid YAML: {message}")).at(place)
+}
+
+/// The bytes of the last key of `path`, or of the nearest key above it that is written.
+pub fn key(yaml: &str, path: &[&str]) -> Option<Range<usize>> {
+    let name = path.last()?;
+    match (Seek { wants_key: true, ..Seek::value(path) }).offset(yaml) {
+        Some(start) => Some(start..start + name.len()),
+        None => key(yaml, &path[..path.len() - 1]),
+    }
+}
+
+/// Where `span` of `script` is written, given that the script is the string at `path`.
+///
+/// YAML indents, folds and escapes a string, but keeps its visible characters in order.
+pub fn inside(yaml: &str, path: &[&str], script: &str, span: Range<usize>) -> Option<Range<usize>> {
+    let visible_before = |offset| {
+        let before = &script[..script.floor_char_boundary(offset)];
+        before.chars().filter(|c| !c.is_ascii_whitespace()).count()
+    };
+    let scalar = Seek::value(path).offset(yaml)?;
+    let written = |index| visible_characters(yaml, scalar).nth(index);
+    let (first, end) = (visible_before(span.start), visible_before(span.end));
+    if first == visible_before(script.len()) {
+        return written(first.checked_sub(1)?).map(|last| last.end..last.end);
+    }
+    Some(written(first)?.start..written(end.max(first + 1) - 1)?.end)
+}
+
+/// The bytes that spell each visible character of the scalar at `start`, and on past its end.
+fn visible_characters(yaml: &str, start: usize) -> impl Iterator<Item = Range<usize>> {
+    let mut rest = yaml.get(start..).unwrap_or("");
+    while rest.starts_with(['&', '!']) {
+        rest = rest.trim_start_matches(|c: char| !c.is_whitespace()).trim_start();
+    }
+    let style = rest.chars().next();
+    rest = match style {
+        Some('|' | '>') => rest.split_once('\n').map_or("", |(_, body)| body),
+        Some('"' | '\'') => &rest[1..],
+        _ => rest,
+    };
+    std::iter::from_fn(move || {
+        loop {
+            let first = rest.chars().next()?;
+            let (length, is_visible) = match (style, first, rest.as_bytes().get(1)) {
+                (Some('\''), '\'', _) => (2, true),
+                (Some('"'), '\\', Some(b'x')) => (4, true),
+                (Some('"'), '\\', Some(b'u')) => (6, true),
+                (Some('"'), '\\', Some(b'U')) => (10, true),
+                (Some('"'), '\\', Some(next)) => (2, !b"ntrf \t\r\n".contains(next)),
+                _ => (first.len_utf8(), !first.is_ascii_whitespace()),
+            };
+            let start = yaml.len() - rest.len();
+            rest = rest.get(length..)?;
+            if is_visible {
+                return Some(start..start + length);
+            }
+        }
+    })
+}
+
+/// Reads the document again and fails at one node, because only an error carries a position.
+#[derive(Clone, Copy)]
+struct Seek<'a> {
+    path: &'a [&'a str],
+    wants_key: bool,
+    follows_merges: bool,
+}
+
+impl<'a> Seek<'a> {
+    fn value(path: &'a [&'a str]) -> Self {
+        Self { path, wants_key: false, follows_merges: false }
+    }
+
+    fn offset(self, yaml: &str) -> Option<usize> {
+        // A key that is written out wins over a merged one, wherever the `<<` stands.
+        [false, true].into_iter().find_map(|follows_merges| {
+            Self { follows_merges, ..self }.offset_in(serde_yaml::Deserializer::from_str(yaml))
+        })
+    }
+
+    fn offset_in(self, document: serde_yaml::Deserializer<'_>) -> Option<usize> {
+        let error = self.deserialize(document).err()?;
+        error.location().filter(|_| error.to_string().contains(FOUND)).map(|at| at.index())
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Seek<'_> {
+    type Value = ();
+
+    fn deserialize<D: de::Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Seek<'_> {
+    type Value = ();
+
+    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(if self.path.is_empty() { FOUND } else { "a mapping" })
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<(), A::Error> {
+        let [name, path @ ..] = self.path else { return Err(de::Error::custom(FOUND)) };
+        let stop_at = (self.wants_key && path.is_empty()).then_some(*name);
+        while let Some(key) = access.next_key_seed(Key { stop_at })? {
+            if key == *name {
+                access.next_value_seed(Self { path, ..self })?;
+            } else if key == "<<" && self.follows_merges {
+                access.next_value_seed(self)?;
+            } else {
+                access.next_value::<IgnoredAny>()?;
+            }
+        }
+        Ok(())
+    }
+}
+
+struct Key<'a> {
+    stop_at: Option<&'a str>,
+}
+
+impl<'de> DeserializeSeed<'de> for Key<'_> {
+    type Value = String;
+
+    fn deserialize<D: de::Deserializer<'de>>(self, deserializer: D) -> Result<String, D::Error> {
+        deserializer.deserialize_str(self)
+    }
+}
+
+impl Visitor<'_> for Key<'_> {
+    type Value = String;
+
+    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("a key")
+    }
+
+    fn visit_str<E: de::Error>(self, key: &str) -> Result<String, E> {
+        if self.stop_at == Some(key) { Err(E::custom(FOUND)) } else { Ok(key.to_owned()) }
+    }
+}

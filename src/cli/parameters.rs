@@ -1,0 +1,77 @@
+//! From flags to the parameters of scripts, and to the secrets that no output may show.
+
+use std::env;
+
+use super::{Arguments, flags};
+use crate::case::{Secrets, params};
+use crate::data::{Data, Map};
+
+/// Headers whose values say nothing private, and turn up in ordinary results.
+const PUBLIC_HEADERS: [&str; 5] =
+    ["accept", "accept-encoding", "accept-language", "content-type", "user-agent"];
+
+/// The files in order, then `--param` over them, then `--secret`.
+pub fn values(arguments: &Arguments) -> Result<Map, String> {
+    let mut values = Map::new();
+    for file in arguments.list(&flags::PARAM_FILE) {
+        values
+            .extend(params::read_file(file).map_err(|why| format!("invalid --param-file: {why}"))?);
+    }
+    let pairs = arguments.pairs(&flags::PARAM).ok_or(
+        "invalid --param: expected name:value; text with a comma needs JSON quotes, as in 'name:\"a,b\"'",
+    )?;
+    for (name, text) in pairs {
+        let value =
+            params::parse_value(text).map_err(|why| format!("invalid --param {name}: {why}"))?;
+        values.insert(name.to_owned(), value);
+    }
+    for name in arguments.list(&flags::SECRET) {
+        values.insert(name.to_owned(), secret(name)?.into());
+    }
+    Ok(values)
+}
+
+fn secret(name: &str) -> Result<String, String> {
+    if name.contains(['=', ':']) {
+        return Err(
+            "invalid --secret: give the name of an environment variable, not a value".into()
+        );
+    }
+    // CI systems give a secret that they withhold as an empty variable.
+    let value = env::var(name).ok().filter(|value| !value.is_empty());
+    value.ok_or_else(|| {
+        format!("invalid --secret: the environment variable {name} is not set, or is empty")
+    })
+}
+
+/// A flag that is malformed adds nothing here; its own reader refuses it.
+pub fn secrets(arguments: &Arguments) -> Secrets {
+    let mut secrets = Secrets::default();
+    for value in arguments.list(&flags::SECRET).into_iter().flat_map(secret) {
+        secrets.add(&value);
+    }
+    let mut add_values = |json: &str, is_secret: fn(&str) -> bool| {
+        for (name, value) in serde_json::from_str::<Map>(json).unwrap_or_default() {
+            if let (Data::String(value), true) = (value, is_secret(&name.to_ascii_lowercase())) {
+                secrets.add_header_value(&value);
+            }
+        }
+    };
+    for (option, json) in arguments.pairs(&flags::RUNTIME_OPTION).unwrap_or_default() {
+        if matches!(option, "headers" | "cookies") {
+            add_values(json, |name| !PUBLIC_HEADERS.contains(&name));
+        }
+    }
+    if let Some(json) = arguments.given(&flags::POLICY_HTTP_DEFAULT_HEADERS) {
+        add_values(json, sounds_secret);
+    }
+    secrets
+}
+
+/// Whether a name, or JSON with names in it, suggests a credential.
+pub fn sounds_secret(text: &str) -> bool {
+    let text = text.to_ascii_lowercase();
+    let words =
+        ["auth", "cookie", "credential", "key", "pass", "pwd", "secret", "session", "token"];
+    words.iter().any(|word| text.contains(word))
+}

@@ -1,0 +1,188 @@
+//! The reporter for people: a few lines for each test, then the failures in full and a summary.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+use super::Reporter;
+use super::render::{self, Colour, Label, Style, printable};
+use crate::runner::{Event, Progress, Report, Summary};
+use crate::text;
+
+const MAX_RERUN_FILES: usize = 200;
+const HEADLINE_CHARACTERS: usize = 200;
+const ERASE_LINE: &str = "\r\x1b[K";
+
+/// The words of a command that runs again whatever files are added to it. They are masked already.
+pub struct Rerun(pub Vec<String>);
+
+pub struct Console {
+    style: Style,
+    rerun: Rerun,
+    failed_files: Vec<String>,
+    failure_details: String,
+    /// The progress line that is on the screen, if any.
+    progress: String,
+}
+
+impl Reporter for Console {
+    fn on(&mut self, event: &Event, out: &mut String) {
+        match event {
+            Event::Started { .. } => {}
+            Event::Progress(progress) => self.show_progress(progress, out),
+            Event::Finished(report) => {
+                self.hide_progress(out);
+                self.result(report, out);
+            }
+            Event::Done(summary) => {
+                self.hide_progress(out);
+                self.summary(summary, out);
+            }
+        }
+    }
+}
+
+impl Console {
+    pub fn new(style: Style, rerun: Rerun) -> Self {
+        let (failure_details, progress) = Default::default();
+        Self { style, rerun, failed_files: Vec::new(), failure_details, progress }
+    }
+
+    fn show_progress(&mut self, progress: &Progress, out: &mut String) {
+        if !self.style.is_terminal {
+            return;
+        }
+        let mut line = format!("[{}/{}]", progress.finished, progress.total);
+        if progress.failed > 0 {
+            let _ = write!(line, " {} failed,", progress.failed);
+        }
+        if let Some((file, attempts)) = &progress.oldest {
+            let _ = write!(line, " running {}", printable(file));
+            if *attempts > 1 {
+                let _ = write!(line, " (attempt {attempts})");
+            }
+        }
+        if line != self.progress {
+            // Wrapping is off meanwhile, so that a long line can still be erased.
+            let _ =
+                write!(out, "{ERASE_LINE}\x1b[?7l{}\x1b[?7h", self.style.paint(Colour::Dim, &line));
+            self.progress = line;
+        }
+    }
+
+    fn hide_progress(&mut self, out: &mut String) {
+        if !self.progress.is_empty() {
+            self.progress.clear();
+            out.push_str(ERASE_LINE);
+        }
+    }
+
+    fn result(&mut self, report: &Report, out: &mut String) {
+        let style = self.style;
+        self.title(report, out);
+        let mut time = render::rounded(report.duration_per_run());
+        if report.attempts > report.times {
+            let _ = write!(time, ", {} attempts", report.attempts);
+        } else if report.times > 1 {
+            let _ = write!(time, ", {} times", report.times);
+        }
+        let _ = writeln!(out, " {}", style.paint(Colour::Dim, &format!("({time})")));
+        let mut branch = |colour, text: &str| {
+            let _ = writeln!(out, "  ├─ {}", style.paint(colour, &headline(text)));
+        };
+        report.description.iter().for_each(|text| branch(Colour::Dim, text));
+        report.warnings.iter().for_each(|w| branch(Colour::Yellow, &render::summarise(w)));
+        report.failures.iter().for_each(|failure| branch(Colour::Red, &failure.message));
+        if report.passed() {
+            report.retries.iter().for_each(|retry| style.log(out, "  │  ", &retry.log));
+            style.log(out, "  │  ", &report.log);
+        } else {
+            self.remember_failure(report);
+        }
+        let (passed, failed) = (report.assertions_passed, report.assertions_failed);
+        let _ = writeln!(out, "  └─ Assertions: {passed} passed, {failed} failed");
+    }
+
+    fn title(&self, report: &Report, out: &mut String) {
+        let mark = match (report.passed(), report.is_flaky()) {
+            (false, _) => self.style.paint(Colour::Red, "✗"),
+            (true, true) => self.style.paint(Colour::Yellow, "✓"),
+            (true, false) => self.style.paint(Colour::Green, "✓"),
+        };
+        let _ = write!(out, "{mark} {}", printable(&report.file));
+        if let Some(name) = &report.name {
+            let _ = write!(out, ": {}", printable(name.trim()));
+        }
+    }
+
+    fn remember_failure(&mut self, report: &Report) {
+        let mut details = "\n".to_owned();
+        self.title(report, &mut details);
+        details.push('\n');
+        for failure in &report.failures {
+            self.style.problem(&mut details, "  ", Label::Error, failure);
+        }
+        self.style.log(&mut details, "  ", &report.log);
+        for retry in report.retries.iter().filter(|retry| retry.failure != report.failures[0]) {
+            let _ = writeln!(
+                details,
+                "  attempt {}: {}",
+                retry.attempt,
+                headline(&retry.failure.message)
+            );
+        }
+        self.failure_details += &details;
+        if self.failed_files.len() < MAX_RERUN_FILES {
+            self.failed_files.push(report.file.clone());
+        }
+    }
+
+    fn summary(&self, summary: &Summary, out: &mut String) {
+        let style = self.style;
+        if summary.failed > 0 {
+            let _ = write!(
+                out,
+                "\n{}\n{}",
+                style.paint(Colour::Bold, "Failures:"),
+                self.failure_details
+            );
+        }
+        let mut counts = format!("{} passed, {} failed", summary.passed, summary.failed);
+        if summary.flaky > 0 {
+            let _ = write!(counts, ", {} flaky", summary.flaky);
+        }
+        if summary.interrupted || !summary.not_run.is_empty() {
+            let _ = write!(counts, ", {} not run", summary.not_run.len());
+        }
+        if summary.interrupted {
+            counts += " (interrupted)";
+        }
+        let counts =
+            style.paint(if summary.is_success() { Colour::Green } else { Colour::Red }, &counts);
+        let _ = writeln!(out, "\nTests: {counts}\nTime: {}", render::rounded(summary.duration));
+        if summary.failed > 0 {
+            let which = match summary.failed > MAX_RERUN_FILES {
+                true => format!("first {MAX_RERUN_FILES} "),
+                false => String::new(),
+            };
+            let needs_separator = self.failed_files.iter().any(|file| file.starts_with('-'));
+            let flags =
+                self.rerun.0.iter().map(String::as_str).chain(needs_separator.then_some("--"));
+            let words = flags.chain(self.failed_files.iter().map(String::as_str));
+            let command = words.map(shell_word).collect::<Vec<_>>().join(" ");
+            let _ = writeln!(out, "\nRerun the {which}failures:\n  {}", printable(&command));
+        }
+    }
+}
+
+fn headline(text: &str) -> String {
+    text::abbreviate(&printable(text.trim().lines().next().unwrap_or("")), HEADLINE_CHARACTERS)
+}
+
+fn shell_word(word: &str) -> Cow<'_, str> {
+    let is_plain =
+        |character: char| character.is_alphanumeric() || "-_./:=@,+%".contains(character);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        return word.into();
+    }
+    format!("'{}'", word.replace('\'', r"'\''")).into()
+}

@@ -1,0 +1,90 @@
+//! One JSON object a line, as `docs/ci.md` describes.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::{Reporter, render};
+use crate::case::Problem;
+use crate::data::Data;
+use crate::journal::Entry;
+use crate::runner::{Event, Report, Retry};
+
+pub struct Json;
+
+impl Reporter for Json {
+    fn on(&mut self, event: &Event, out: &mut String) {
+        let line = match event {
+            Event::Started { tests } => json!({ "event": "start", "tests": tests }),
+            Event::Finished(report) => result(report),
+            Event::Progress(_) => return,
+            Event::Done(summary) => json!({
+                "event": "summary",
+                "passed": summary.passed,
+                "failed": summary.failed,
+                "flaky": summary.flaky,
+                "not_run": summary.not_run.len(),
+                "interrupted": summary.interrupted,
+                "duration_ms": milliseconds(summary.duration),
+            }),
+        };
+        // JSON lets some line separators stand unescaped, and some readers split at them.
+        out.push_str(&render::printable(&line.to_string()));
+        out.push('\n');
+    }
+}
+
+fn result(report: &Report) -> Data {
+    let retry = |retry: &Retry| json!({ "attempt": retry.attempt, "error": problem(&retry.failure), "log": list(&retry.log, entry) });
+    json!({
+        "event": "test",
+        "file": report.file,
+        "name": report.name,
+        "description": report.description,
+        "status": if report.passed() { "passed" } else { "failed" },
+        "flaky": report.is_flaky(),
+        "duration_ms": milliseconds(report.duration),
+        "attempts": report.attempts,
+        "times": report.times,
+        "assertions": { "passed": report.assertions_passed, "failed": report.assertions_failed },
+        "errors": list(&report.failures, problem),
+        "warnings": list(&report.warnings, problem),
+        "retries": list(&report.retries, retry),
+        "log": list(&report.log, entry),
+    })
+}
+
+fn list<T>(items: &[T], convert: impl Fn(&T) -> Data) -> Data {
+    items.iter().map(convert).collect()
+}
+
+fn problem(problem: &Problem) -> Data {
+    let place = problem.place.as_ref();
+    json!({
+        "message": problem.message,
+        "file": place.map(|place| &place.file),
+        "line": place.map(|place| place.line),
+        "column": place.map(|place| place.column),
+        "excerpt": place.map(|place| &place.excerpt),
+        "notes": problem.notes,
+    })
+}
+
+fn entry(entry: &Entry) -> Data {
+    let (kind, text) = render::describe(entry);
+    match entry {
+        Entry::Request { method, url, status, duration } => json!({
+            "kind": kind,
+            "text": text,
+            "method": method,
+            "url": url,
+            "status": status,
+            "duration_ms": milliseconds(*duration),
+        }),
+        _ => json!({ "kind": kind, "text": text }),
+    }
+}
+
+fn milliseconds(duration: Duration) -> f64 {
+    duration.as_micros() as f64 / 1000.0
+}

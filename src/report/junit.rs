@@ -1,0 +1,131 @@
+//! JUnit XML in the dialect of Maven Surefire, which has elements for retries.
+
+use std::fmt::{self, Write};
+use std::time::Duration;
+
+use super::Reporter;
+use super::render::{self, Label, Style};
+use crate::case::Problem;
+use crate::journal::Entry;
+use crate::runner::{Event, Report};
+
+/// The counts come first in the document, so the cases wait here until the end.
+#[derive(Default)]
+pub struct Junit {
+    cases: String,
+}
+
+impl Reporter for Junit {
+    fn on(&mut self, event: &Event, out: &mut String) {
+        let _ = match event {
+            Event::Finished(report) => case(&mut self.cases, report),
+            Event::Done(summary) => {
+                for file in &summary.not_run {
+                    let _ = open_case(&mut self.cases, file, Duration::ZERO);
+                    self.cases += "><skipped message=\"the run stopped first\"/></testcase>\n";
+                }
+                let (failed, skipped) = (summary.failed, summary.not_run.len());
+                let counts = format!(
+                    r#"name="lab" tests="{}" failures="{failed}" errors="0" time="{}""#,
+                    summary.passed + failed + skipped,
+                    Seconds(summary.duration)
+                );
+                writeln!(
+                    out,
+                    "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {counts}>\n\
+                     <testsuite {counts} skipped=\"{skipped}\">\n{}</testsuite>\n</testsuites>",
+                    self.cases
+                )
+            }
+            Event::Started { .. } | Event::Progress(_) => Ok(()),
+        };
+    }
+}
+
+/// Readers take the class and the name as a test's identity, so the name is the whole path.
+fn open_case(out: &mut String, file: &str, duration: Duration) -> fmt::Result {
+    let folder = Attribute(file.rsplit_once('/').map_or("lab", |(folder, _)| folder));
+    let (file, time) = (Attribute(file), Seconds(duration));
+    write!(out, r#"<testcase classname="{folder}" name="{file}" file="{file}" time="{time}""#)
+}
+
+fn case(out: &mut String, report: &Report) -> fmt::Result {
+    open_case(out, &report.file, report.duration)?;
+    let mut body = String::new();
+    if let Some(first) = report.failures.first() {
+        let (message, text) =
+            (Attribute(&first.message), detail(Label::Error, &report.failures, &[]));
+        writeln!(
+            body,
+            r#"<failure message="{message}" type="failure">{}</failure>"#,
+            Content(&text)
+        )?;
+    }
+    let element = if report.passed() { "flakyFailure" } else { "rerunFailure" };
+    for retry in &report.retries {
+        let message = Attribute(&retry.failure.message);
+        let text = detail(Label::Error, std::slice::from_ref(&retry.failure), &retry.log);
+        let trace = format!("<stackTrace>{}</stackTrace>", Content(&text));
+        writeln!(body, r#"<{element} message="{message}" type="failure">{trace}</{element}>"#)?;
+    }
+    let mut output = String::new();
+    for text in report.name.iter().chain(&report.description) {
+        render::paragraph(&mut output, "", text);
+    }
+    output += &detail(Label::Warning, &report.warnings, &report.log);
+    for entry in &report.log {
+        if let Entry::Artifact(path) = entry {
+            writeln!(output, "[[ATTACHMENT|{}]]", path.display())?;
+        }
+    }
+    if !output.is_empty() {
+        writeln!(body, "<system-out>{}</system-out>", Content(&output))?;
+    }
+    if body.is_empty() { out.write_str("/>\n") } else { writeln!(out, ">\n{body}</testcase>") }
+}
+
+fn detail(label: Label, problems: &[Problem], log: &[Entry]) -> String {
+    let mut text = String::new();
+    problems.iter().for_each(|problem| Style::PLAIN.problem(&mut text, "", label, problem));
+    Style::PLAIN.log(&mut text, "", log);
+    text
+}
+
+struct Seconds(Duration);
+
+impl fmt::Display for Seconds {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}.{:03}", self.0.as_secs(), self.0.subsec_millis())
+    }
+}
+
+struct Attribute<'a>(&'a str);
+struct Content<'a>(&'a str);
+
+impl fmt::Display for Attribute<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        escape(out, self.0, "&#10;")
+    }
+}
+
+impl fmt::Display for Content<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        escape(out, self.0, "\n")
+    }
+}
+
+/// XML has no way to write most control characters, so they become visible escapes.
+fn escape(out: &mut fmt::Formatter<'_>, mut text: &str, newline: &str) -> fmt::Result {
+    while let Some(at) = text.find(['<', '>', '&', '"', '\n']) {
+        out.write_str(&render::printable(&text[..at]))?;
+        out.write_str(match text.as_bytes()[at] {
+            b'<' => "&lt;",
+            b'>' => "&gt;",
+            b'&' => "&amp;",
+            b'"' => "&quot;",
+            _ => newline,
+        })?;
+        text = &text[at + 1..];
+    }
+    out.write_str(&render::printable(text))
+}

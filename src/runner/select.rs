@@ -1,0 +1,75 @@
+//! Choosing among the tests that were found: by pattern, then by shard.
+
+use std::path::PathBuf;
+
+use crate::source::{Glob, Source};
+
+pub struct Selection {
+    include: Vec<Glob>,
+    exclude: Vec<Glob>,
+    /// The real paths of files that have another job, such as mock specs.
+    not_tests: Vec<PathBuf>,
+    /// This part, from 0, of so many.
+    shard: (usize, usize),
+}
+
+impl Selection {
+    pub fn new(
+        include: &[&str],
+        exclude: &[&str],
+        shard: &str,
+        not_tests: &[PathBuf],
+    ) -> Result<Self, String> {
+        let globs =
+            |patterns: &[&str]| patterns.iter().map(|p| anywhere(p)).collect::<Result<_, _>>();
+        Ok(Self {
+            include: globs(include)?,
+            exclude: globs(exclude)?,
+            not_tests: not_tests.iter().filter_map(|path| path.canonicalize().ok()).collect(),
+            shard: parse_shard(shard).ok_or_else(|| {
+                format!("invalid --shard: expected I/N with I from 1 to N, got {shard:?}")
+            })?,
+        })
+    }
+
+    /// Fails if there is nothing to run on any shard.
+    pub fn apply(&self, mut files: Vec<Box<dyn Source>>) -> Result<Vec<Box<dyn Source>>, String> {
+        let found = files.len();
+        files.retain(|file| file.is_unlisted() || self.wants(&**file));
+        if files.is_empty() {
+            return Err(match found {
+                0 => "no tests found: a test ends in .fql, .yaml or .yml".to_owned(),
+                _ => format!("no tests found: the selection leaves none of {found} files"),
+            });
+        }
+        // Tests are dealt out in the order of listing, which no machine or folder changes.
+        let (part, parts) = self.shard;
+        let mut turns = (0..parts).cycle();
+        files.retain(|file| file.is_unlisted() || turns.next() == Some(part));
+        Ok(files)
+    }
+
+    fn wants(&self, file: &dyn Source) -> bool {
+        let matches = |glob: &Glob| glob.matches(file.path());
+        let has_other_job = |other: &PathBuf| {
+            let namesake = file.local_path().filter(|path| path.extension() == other.extension());
+            namesake.is_some_and(|path| path.canonicalize().is_ok_and(|path| path == *other))
+        };
+        (self.include.is_empty() || self.include.iter().any(matches))
+            && !self.exclude.iter().any(matches)
+            && !self.not_tests.iter().any(has_other_job)
+    }
+}
+
+/// Matches the end of a test's path, or of a folder above it.
+fn anywhere(pattern: &str) -> Result<Glob, String> {
+    Glob::new(pattern)?;
+    let pattern = pattern.trim_start_matches("./").trim_end_matches('/');
+    Glob::new(&format!("{{,**/}}{pattern}{{,/**}}"))
+}
+
+fn parse_shard(text: &str) -> Option<(usize, usize)> {
+    let (part, parts) = if text.is_empty() { ("1", "1") } else { text.split_once('/')? };
+    let (part, parts): (usize, usize) = (part.parse().ok()?, parts.parse().ok()?);
+    (1..=parts).contains(&part).then(|| (part - 1, parts))
+}
