@@ -1,8 +1,50 @@
 //! The standard library: one table of functions for each family.
 
+mod arguments;
+mod array_changes;
+mod arrays;
+mod assertions;
+mod collections;
+mod control;
+mod crypto;
+mod dates;
+mod encoding;
 mod io;
+mod math;
+mod objects;
+mod paths;
+mod patterns;
+mod random;
+mod removed;
 mod rest;
+mod sets;
+mod statistics;
+mod strings;
+mod types;
 
 use crate::fql::Family;
 
-pub static FAMILIES: &[&Family] = &[&io::FAMILY, &rest::FAMILY];
+/// In the order of the manual.
+pub static FAMILIES: &[&Family] = &[
+    &assertions::FAMILY,
+    &assertions::NEGATED,
+    &types::FAMILY,
+    &strings::FAMILY,
+    &patterns::FAMILY,
+    &collections::FAMILY,
+    &arrays::FAMILY,
+    &sets::FAMILY,
+    &array_changes::FAMILY,
+    &objects::FAMILY,
+    &dates::FAMILY,
+    &math::FAMILY,
+    &statistics::FAMILY,
+    &random::FAMILY,
+    &encoding::FAMILY,
+    &crypto::FAMILY,
+    &paths::FAMILY,
+    &control::FAMILY,
+    &io::FAMILY,
+    &rest::FAMILY,
+    &removed::FAMILY,
+];

@@ -1,0 +1,241 @@
+//! Assertions. Each test is written once, and gives a function under `T::` and one under `T::NOT::`.
+
+use std::cmp::Ordering;
+
+use super::arguments::{as_text, items};
+use super::collections::includes;
+use super::patterns::regex_argument;
+use crate::fql::value::json;
+use crate::fql::{Call, Error, Family, Function, Result, Value};
+use crate::{data, journal, text};
+
+/// Two texts longer than this also get a note on where they part.
+const SHORT_TEXT: usize = 40;
+
+struct Assertion {
+    /// How many arguments come before the script's message.
+    operands: usize,
+    holds: fn(&Call<'_>) -> Result<bool>,
+    /// What it wants, to follow the word "expected". `{1}` and `{2}` stand for those arguments.
+    wanted: &'static str,
+    /// What there was, to follow the word "got".
+    actual: fn(&Call<'_>) -> String,
+    notes: fn(&Call<'_>) -> Vec<String>,
+}
+
+impl Assertion {
+    const fn new(
+        operands: usize,
+        holds: fn(&Call<'_>) -> Result<bool>,
+        wanted: &'static str,
+    ) -> Self {
+        Self { operands, holds, wanted, actual, notes: |_| Vec::new() }
+    }
+
+    #[inline]
+    fn run(&self, call: &Call<'_>, negated: bool) -> Result<Value> {
+        let passed = (self.holds)(call)? != negated;
+        journal::count_assertion(passed);
+        if passed { Ok(true.into()) } else { Err(self.failure(call, negated)) }
+    }
+
+    #[cold]
+    fn failure(&self, call: &Call<'_>, negated: bool) -> Error {
+        let mut pieces = self.wanted.split(['{', '}']);
+        let mut detail = String::from(if negated { "expected anything but " } else { "expected " });
+        while let Some(words) = pieces.next() {
+            let operand = pieces.next().and_then(|index| index.parse().ok());
+            detail.extend([
+                words,
+                &operand.map(|index| call.value(index).preview()).unwrap_or_default(),
+            ]);
+        }
+        detail.extend([", got ", &(self.actual)(call)]);
+        let notes = if negated { Vec::new() } else { (self.notes)(call) };
+        notes.into_iter().fold(error(call.value(self.operands), &detail), Error::note)
+    }
+}
+
+macro_rules! assertions {
+    ($($name:literal, $parameters:literal, $assertion:expr, $claim:literal;)*) => {
+        pub static FAMILY: Family = Family { title: "Assertions", functions: &[
+            $(Function::new(
+                &[concat!("T::", $name)],
+                concat!($parameters, ", message?"),
+                |call| const { $assertion }.run(call, false),
+                concat!("Fails unless ", $claim, "."),
+            ).asserting(),)*
+            Function::new(&["T::FAIL"], "message?", fail, "Always fails.").asserting(),
+        ]};
+        pub static NEGATED: Family = Family { title: "Negated assertions", functions: &[
+            $(Function::new(
+                &[concat!("T::NOT::", $name)],
+                concat!($parameters, ", message?"),
+                |call| const { $assertion }.run(call, true),
+                concat!("Fails if ", $claim, "."),
+            ).asserting(),)*
+        ]};
+    };
+}
+
+macro_rules! is {
+    ($pattern:pat, $wanted:literal) => {
+        Assertion {
+            actual: |call| call.value(0).describe(),
+            ..Assertion::new(1, |call| Ok(matches!(call.value(0), $pattern)), $wanted)
+        }
+    };
+}
+
+assertions! {
+    "EQ", "actual, expected",
+        Assertion { notes: differences, ..Assertion::new(2, |call| call.value(0).equals(call.value(1)), "{1}") },
+        "they are equal, as by `==`";
+    "GT", "actual, bound", Assertion::new(2, |call| Ok(order(call, 0, 1)?.is_gt()), "a value above {1}"),
+        "`actual > bound`";
+    "GTE", "actual, bound", Assertion::new(2, |call| Ok(order(call, 0, 1)?.is_ge()), "a value of at least {1}"),
+        "`actual >= bound`";
+    "LT", "actual, bound", Assertion::new(2, |call| Ok(order(call, 0, 1)?.is_lt()), "a value below {1}"),
+        "`actual < bound`";
+    "LTE", "actual, bound", Assertion::new(2, |call| Ok(order(call, 0, 1)?.is_le()), "a value of at most {1}"),
+        "`actual <= bound`";
+    "APPROX", "actual, expected, tolerance", Assertion::new(3, is_near, "a number within {2} of {1}"),
+        "the numbers differ by no more than the tolerance";
+    "BETWEEN", "actual, least, most", Assertion::new(3, is_between, "a value from {1} to {2}"),
+        "it lies between the bounds or on one";
+    "EMPTY", "actual", Assertion::new(1, |call| Ok(call.value(0).length()? == 0), "an empty value"),
+        "its `LENGTH` is 0";
+    "LEN", "actual, length",
+        Assertion { actual: actual_length, ..Assertion::new(2, has_length, "a length of {1}") },
+        "it has that `LENGTH`";
+    "CONTAINS", "container, value", Assertion::new(2, includes, "a value that contains {1}"),
+        "the value is an item, an Object's value, or part of a String";
+    "HAS", "object, keys", Assertion { notes: missing_keys, ..Assertion::new(2, has_keys, "an Object that has {1}") },
+        "it has the key, or every key in an Array";
+    "MATCH", "actual, pattern", Assertion::new(2, matches, "a match for {1}"),
+        "the regular expression matches in its string form";
+    "TRUE", "actual", is!(Value::Bool(true), "true"), "it is exactly `true`";
+    "FALSE", "actual", is!(Value::Bool(false), "false"), "it is exactly `false`";
+    "NONE", "actual", is!(Value::None, "NONE"), "it is NONE";
+    "BOOL", "actual", is!(Value::Bool(_), "a Boolean"), "it is a Boolean";
+    "INT", "actual", is!(Value::Int(_), "an Int"), "it is an Int";
+    "FLOAT", "actual", is!(Value::Float(_), "a Float"), "it is a Float";
+    "NUMBER", "actual", is!(Value::Int(_) | Value::Float(_), "a number"), "it is an Int or a Float";
+    "STRING", "actual", is!(Value::String(_), "a String"), "it is a String";
+    "DURATION", "actual", is!(Value::Duration(_), "a Duration"), "it is a Duration";
+    "DATETIME", "actual", is!(Value::DateTime(_), "a DateTime"), "it is a DateTime";
+    "BINARY", "actual", is!(Value::Binary(_), "Binary"), "it is Binary";
+    "ARRAY", "actual", is!(Value::Array(_), "an Array"), "it is an Array";
+    "OBJECT", "actual", is!(Value::Object(_), "an Object"), "it is an Object";
+}
+
+fn fail(call: &Call<'_>) -> Result<Value> {
+    journal::count_assertion(false);
+    Err(error(call.value(0), if call.value(0).is_none() { "T::FAIL was reached" } else { "" }))
+}
+
+fn error(message: &Value, detail: &str) -> Error {
+    let message = message.to_text().unwrap_or_else(|_| message.preview().into());
+    let mut parts = vec!["assertion error", &message, detail];
+    parts.retain(|part| !part.is_empty());
+    Error::run(parts.join(": "))
+}
+
+/// The first argument, with its type if that is not the type of the second.
+fn actual(call: &Call<'_>) -> String {
+    let (actual, other) = (call.value(0), call.value(1));
+    let alike = actual.type_name() == other.type_name()
+        || (actual.as_number().is_some() && other.as_number().is_some());
+    let is_plain = matches!(actual, Value::None | Value::Array(_) | Value::Object(_));
+    if alike || is_plain { actual.preview() } else { actual.describe() }
+}
+
+fn actual_length(call: &Call<'_>) -> String {
+    format!("{} in {}", call.value(0).length().unwrap_or(0), call.value(0).preview())
+}
+
+fn order(call: &Call<'_>, left: usize, right: usize) -> Result<Ordering> {
+    call.value(left).compare(call.value(right))
+}
+
+fn is_near(call: &Call<'_>) -> Result<bool> {
+    let numbers @ [actual, expected, tolerance] =
+        [call.number(0)?, call.number(1)?, call.number(2)?];
+    if tolerance < 0.0 {
+        return Err(call.invalid(2, "must not be negative"));
+    }
+    if let Some(index) = numbers.iter().position(|number| !number.is_finite()) {
+        let (name, number) = (call.name, call.value(index).preview());
+        return Err(Error::out_of_range(format_args!("{name} needs finite numbers, got {number}")));
+    }
+    Ok(match call.arguments {
+        // Two large Ints may round to one Float.
+        [Value::Int(actual), Value::Int(expected), ..] => {
+            let tolerance = call.int(2).map_or(tolerance as u64, i64::unsigned_abs);
+            actual.abs_diff(*expected) <= tolerance
+        }
+        _ => (actual - expected).abs() <= tolerance,
+    })
+}
+
+fn is_between(call: &Call<'_>) -> Result<bool> {
+    if order(call, 1, 2)?.is_gt() {
+        return Err(call.invalid(2, "must not be below argument 2"));
+    }
+    Ok(order(call, 0, 1)?.is_ge() && order(call, 0, 2)?.is_le())
+}
+
+fn has_length(call: &Call<'_>) -> Result<bool> {
+    Value::Int(call.value(0).length()?).equals(call.value(1))
+}
+
+fn has_keys(call: &Call<'_>) -> Result<bool> {
+    let fields = call.object(0)?.fields();
+    match call.value(1) {
+        Value::String(key) => Ok(fields.contains(key)),
+        Value::Array(_) => {
+            Ok(items(call, 1, "a String", as_text)?.iter().all(|key| fields.contains(key)))
+        }
+        _ => Err(call.wrong_type(1, "a String or an Array")),
+    }
+}
+
+fn missing_keys(call: &Call<'_>) -> Vec<String> {
+    let (Ok(object), Ok(mut keys)) = (call.object(0), items(call, 1, "a String", as_text)) else {
+        return Vec::new();
+    };
+    keys.retain(|key| !object.fields().contains(key));
+    vec![format!("missing keys: {}", Value::from_iter(keys).preview())]
+}
+
+fn matches(call: &Call<'_>) -> Result<bool> {
+    Ok(regex_argument(call, 1)?.try_is_match(&call.value(0).to_text()?)?)
+}
+
+/// Where two containers or two long texts differ.
+fn differences(call: &Call<'_>) -> Vec<String> {
+    match (call.value(0), call.value(1)) {
+        (Value::String(actual), Value::String(expected))
+            if actual.len().min(expected.len()) > SHORT_TEXT =>
+        {
+            let common =
+                actual.chars().zip(expected.chars()).take_while(|(left, right)| left == right);
+            let offset: usize = common.map(|(character, _)| character.len_utf8()).sum();
+            let rest =
+                |whole: &str| Value::from(text::abbreviate(&whole[offset..], SHORT_TEXT)).preview();
+            let (position, expected, actual) =
+                (actual[..offset].chars().count(), rest(expected), rest(actual));
+            vec![format!("from position {position}: expected {expected}, got {actual}")]
+        }
+        (actual @ Value::Array(_), expected @ Value::Array(_))
+        | (actual @ Value::Object(_), expected @ Value::Object(_)) => {
+            // What JSON cannot hold gets no paths; the assertion has failed all the same.
+            let (Ok(expected), Ok(actual)) = (json::to_data(expected), json::to_data(actual))
+            else {
+                return Vec::new();
+            };
+            data::describe_differences(&data::differences(&expected, &actual))
+        }
+        _ => Vec::new(),
+    }
+}

@@ -1,0 +1,41 @@
+//! Functions for several kinds of container.
+
+use super::arguments::iterable;
+use crate::fql::value::ValueSet;
+use crate::fql::{Call, Error, Family, Function, Result, Text, Value};
+
+#[rustfmt::skip]
+pub static FAMILY: Family = Family { title: "Collections", functions: &[
+    Function::new(&["LENGTH"], "value", |call| Ok(call.value(0).length()?.into()),
+        "The number of items, keys, characters or bytes."),
+    Function::new(&["COLLECTIONS::COUNT", "COUNT"], "values", |call| Ok(iterable(call, 0)?.length()?.into()),
+        "The number of values in an Array, Object or range."),
+    Function::new(&["COLLECTIONS::COUNT_DISTINCT", "COUNT_DISTINCT"], "values", count_distinct,
+        "The number of different values."),
+    Function::new(&["COLLECTIONS::INCLUDES", "INCLUDES"], "container, value", |call| Ok(includes(call)?.into()),
+        "Whether it is an item, an Object's value, or part of a String."),
+    Function::new(&["COLLECTIONS::REVERSE", "REVERSE"], "value", reverse, "An Array or a String, backwards."),
+]};
+
+fn count_distinct(call: &Call<'_>) -> Result<Value> {
+    match iterable(call, 0)? {
+        range @ Value::Range(..) => Ok(range.length()?.into()),
+        values => Ok(ValueSet::from_values(&values.to_values()?)?.into_values().len().into()),
+    }
+}
+
+pub fn includes(call: &Call<'_>) -> Result<bool> {
+    let container = call.value(0);
+    if container.as_str().is_none() && iterable(call, 0).is_err() {
+        return Err(Error::invalid_type(format_args!("cannot search in {}", container.describe())));
+    }
+    container.contains(call.value(1))
+}
+
+fn reverse(call: &Call<'_>) -> Result<Value> {
+    match call.value(0) {
+        Value::String(text) => Ok(text.chars().rev().collect::<Text>().into()),
+        Value::Array(array) => Ok(array.items().iter().rev().cloned().collect()),
+        other => Err(Error::invalid_type(format_args!("cannot reverse {}", other.describe()))),
+    }
+}

@@ -1,0 +1,55 @@
+//! Hashes and random tokens.
+
+use ring::digest::{self, Algorithm};
+
+use crate::fql::{Call, Error, Family, Function, Result, Text, Value};
+
+const MAX_TOKEN_LENGTH: i64 = 65_536;
+const TOKEN_CHARACTERS: &[u8] = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
+
+#[rustfmt::skip]
+pub static FAMILY: Family = Family { title: "Hashes and tokens", functions: &[
+    Function::new(&["CRYPTO::MD5"], "data", md5, "The MD5 of a String or Binary, in hexadecimal."),
+    Function::new(&["CRYPTO::SHA1"], "data", sha1, "The SHA-1, likewise."),
+    Function::new(&["CRYPTO::SHA256"], "data", |call| sha(call, &digest::SHA256), "The SHA-256, likewise."),
+    Function::new(&["CRYPTO::SHA512"], "data", sha512, "The SHA-512, likewise."),
+    Function::new(&["CRYPTO::RANDOM_TOKEN"], "length", random_token,
+        "Letters and digits from the system's secure generator."),
+]};
+
+pub fn md5(call: &Call<'_>) -> Result<Value> {
+    Ok(hexadecimal(&md5::compute(call.bytes(0)?).0))
+}
+
+pub fn sha1(call: &Call<'_>) -> Result<Value> {
+    sha(call, &digest::SHA1_FOR_LEGACY_USE_ONLY)
+}
+
+pub fn sha512(call: &Call<'_>) -> Result<Value> {
+    sha(call, &digest::SHA512)
+}
+
+fn sha(call: &Call<'_>, algorithm: &'static Algorithm) -> Result<Value> {
+    Ok(hexadecimal(digest::digest(algorithm, call.bytes(0)?).as_ref()))
+}
+
+fn hexadecimal(bytes: &[u8]) -> Value {
+    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    let mut text = Text::with_capacity(bytes.len() * 2);
+    text.extend(digits.filter_map(|digit| char::from_digit(digit.into(), 16)));
+    text.into()
+}
+
+pub fn random_token(call: &Call<'_>) -> Result<Value> {
+    let length @ 1..=MAX_TOKEN_LENGTH = call.int(0)? else {
+        return Err(call.invalid(0, format_args!("must be from 1 to {MAX_TOKEN_LENGTH}")));
+    };
+    let (length, mut token, mut bytes) = (length as usize, Text::new(), [0; 128]);
+    while token.len() < length {
+        getrandom::fill(&mut bytes).map_err(Error::fault)?;
+        // Dropping the values past the list keeps every character equally likely.
+        let drawn = bytes.iter().filter_map(|byte| TOKEN_CHARACTERS.get(usize::from(byte % 64)));
+        token.extend(drawn.take(length - token.len()).map(|&byte| char::from(byte)));
+    }
+    Ok(token.into())
+}

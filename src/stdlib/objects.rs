@@ -1,0 +1,146 @@
+//! Objects. Values that these functions take from one object into another are deep copies.
+
+use foldhash::HashSet;
+
+use super::arguments::{as_text, items, iterable, list, wrong_item};
+use crate::fql::value::deeper;
+use crate::fql::{Call, Family, Fields, Function, Object, Result, Text, Value};
+use crate::limits;
+
+#[rustfmt::skip]
+pub static FAMILY: Family = Family { title: "Objects", functions: &[
+    Function::new(&["OBJECT::KEYS", "KEYS"], "object", |call| Ok(call.object(0)?.fields().keys().cloned().collect()),
+        "The keys, in order."),
+    Function::new(&["OBJECT::VALUES", "VALUES"], "object",
+        |call| call.object(0)?.fields().values().map(Value::deep_copy).collect(),
+        "Copies of the values, in order."),
+    Function::new(&["OBJECT::ENTRIES"], "object", entries, "A `[key, value]` pair for each key."),
+    Function::new(&["OBJECT::FROM_ENTRIES"], "pairs", from_entries, "An Object from `[key, value]` pairs."),
+    Function::new(&["OBJECT::ZIP", "ZIP"], "keys, values", zip, "An Object from two Arrays of one length."),
+    Function::new(&["OBJECT::HAS_KEY", "HAS"], "object, key",
+        |call| Ok(call.object(0)?.fields().contains(call.string(1)?).into()),
+        "Whether it has the key, even with the value NONE."),
+    Function::new(&["OBJECT::KEEP_KEYS", "KEEP_KEYS"], "object, key, more...", select::<true>,
+        "A copy with only these keys, which may be given as one Array."),
+    Function::new(&["OBJECT::OMIT_KEYS"], "object, key, more...", select::<false>, "A copy without these keys."),
+    Function::new(&["OBJECT::MERGE", "MERGE"], "object, more...", merge::<false>,
+        "A copy with the keys of all the objects, which may be given as one Array; the last wins."),
+    Function::new(&["OBJECT::MERGE_DEEP", "MERGE_RECURSIVE"], "object, more...", merge::<true>,
+        "As `OBJECT::MERGE`, and objects under one key are merged too."),
+    Function::new(&["OBJECT::MUT::KEEP_KEYS"], "object, key, more...", keep_in_place,
+        "Removes all other keys from the object, and gives it."),
+    Function::new(&["OBJECT::MUT::OMIT_KEYS"], "object, key, more...", omit_in_place,
+        "Removes these keys from the object, and gives it."),
+    Function::new(&["OBJECT::MUT::MERGE"], "object, sources...", merge_in_place::<false>,
+        "Merges the sources into the object, and gives it."),
+    Function::new(&["OBJECT::MUT::MERGE_DEEP"], "object, sources...", merge_in_place::<true>,
+        "Likewise, as `OBJECT::MERGE_DEEP` does."),
+]};
+
+fn entries(call: &Call<'_>) -> Result<Value> {
+    let fields = call.object(0)?.fields();
+    fields.iter().map(|(key, value)| Ok(vec![key.clone().into(), value.deep_copy()?])).collect()
+}
+
+fn from_entries(call: &Call<'_>) -> Result<Value> {
+    let mut fields = Fields::new();
+    for entry in iterable(call, 0)?.iterate()? {
+        limits::check()?;
+        let (entry, _) = entry?;
+        let wrong = || wrong_item(call, 0, "an Array of a String and a value", &entry);
+        let Value::Array(pair) = &entry else { return Err(wrong()) };
+        let [key, value] = &*pair.items() else {
+            return Err(call.invalid(0, format_args!("must hold pairs, not {}", entry.preview())));
+        };
+        fields.insert(as_text(key).ok_or_else(wrong)?, value.deep_copy()?);
+    }
+    Ok(fields.into())
+}
+
+fn zip(call: &Call<'_>) -> Result<Value> {
+    let (length, values) = (call.array(0)?.len(), call.array(1)?.items());
+    if values.len() != length {
+        return Err(call.invalid(1, format_args!("must have {length} items, one for each key")));
+    }
+    let pairs = items(call, 0, "a String", as_text)?.into_iter().zip(values.iter());
+    Ok(pairs.map(|(key, value)| Ok((key, value.deep_copy()?))).collect::<Result<Fields>>()?.into())
+}
+
+fn listed_keys(call: &Call<'_>) -> Result<HashSet<Text>> {
+    Ok(list(call, 1, "a String", as_text)?.into_iter().collect())
+}
+
+fn select<const LISTED: bool>(call: &Call<'_>) -> Result<Value> {
+    let (fields, keys) = (call.object(0)?.fields(), listed_keys(call)?);
+    let kept = fields.iter().filter(|(key, _)| keys.contains(*key) == LISTED);
+    let copies = kept.map(|(key, value)| Ok((key.clone(), value.deep_copy()?)));
+    Ok(copies.collect::<Result<Fields>>()?.into())
+}
+
+fn keep_in_place(call: &Call<'_>) -> Result<Value> {
+    let (object, keys) = (call.object(0)?, listed_keys(call)?);
+    object.modify(|fields| fields.retain(|key| keys.contains(key)));
+    Ok(call.value(0).clone())
+}
+
+fn omit_in_place(call: &Call<'_>) -> Result<Value> {
+    let (object, keys) = (call.object(0)?, listed_keys(call)?);
+    object.modify(|fields| keys.iter().for_each(|key| drop(fields.remove(key))));
+    Ok(call.value(0).clone())
+}
+
+fn sources(call: &Call<'_>, start: usize) -> Result<Vec<Object>> {
+    list(call, start, "an Object", |value| match value {
+        Value::Object(object) => Some(object.clone()),
+        _ => None,
+    })
+}
+
+fn deep_copy(source: &Object) -> Result<Fields> {
+    limits::check()?;
+    source.fields().try_map(Value::deep_copy)
+}
+
+fn merge<const DEEP: bool>(call: &Call<'_>) -> Result<Value> {
+    let mut merged = Fields::new();
+    for source in sources(call, 0)? {
+        let source = deep_copy(&source)?;
+        if DEEP { absorb(&mut merged, &source, 0)? } else { merged.merge(&source) }
+    }
+    Ok(merged.into())
+}
+
+fn merge_in_place<const DEEP: bool>(call: &Call<'_>) -> Result<Value> {
+    let target = call.object(0)?;
+    for source in sources(call, 1)? {
+        let mut source = deep_copy(&source)?;
+        if DEEP {
+            // An inner object may be shared, so its copy is changed in its place.
+            let mut merged = Fields::new();
+            for (key, value) in source.iter() {
+                if let (Some(inner @ Value::Object(_)), Value::Object(_)) = (target.get(key), value)
+                {
+                    merged.insert(key.clone(), inner.deep_copy()?);
+                }
+            }
+            absorb(&mut merged, &source, 0)?;
+            source = merged;
+        }
+        target.modify(|fields| fields.merge(&source));
+    }
+    Ok(call.value(0).clone())
+}
+
+/// Both sides are private copies, so neither can be reached through the other.
+fn absorb(target: &mut Fields, source: &Fields, depth: usize) -> Result<()> {
+    let depth = deeper(depth)?;
+    for (key, value) in source.iter() {
+        match (target.get(key), value) {
+            (Some(Value::Object(inner)), Value::Object(addition)) => {
+                inner.modify(|fields| absorb(fields, &addition.fields(), depth))?;
+            }
+            _ => target.insert(key.clone(), value.clone()),
+        }
+    }
+    Ok(())
+}

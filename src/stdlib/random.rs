@@ -1,0 +1,62 @@
+//! Random values, not fit for secrets.
+
+use super::arrays::copy;
+use super::types::to_float;
+use crate::fql::{Call, Error, Family, Function, Result, Value};
+
+#[rustfmt::skip]
+pub static FAMILY: Family = Family { title: "Random values", functions: &[
+    Function::new(&["RANDOM::FLOAT"], "least?, bound?", float,
+        "A Float from 0 to below 1, or with both arguments, from `least` to below `bound`."),
+    Function::new(&["RANDOM::INT"], "least, most", int, "An Int; both ends are included."),
+    Function::new(&["RANDOM::BOOL"], "", |_| Ok(fastrand::bool().into()), "A Boolean."),
+    Function::new(&["RANDOM::CHOICE"], "array", |call| Ok(fastrand::choice(call.array(0)?.items().iter()).cloned().into()),
+        "One of the items, or NONE."),
+    Function::new(&["RANDOM::SHUFFLE"], "array", shuffle, "A copy in random order."),
+    Function::new(&["RAND"], "most?, least?", rand,
+        "A Float below 1, or `least` plus a whole number up to `most`; `RAND(x)` spans `x / 2` to `x * 2`."),
+]};
+
+fn float(call: &Call<'_>) -> Result<Value> {
+    match call.arguments.len() {
+        0 => return Ok(fastrand::f64().into()),
+        1 => {
+            let name = call.name;
+            let detail = format_args!("{name} expects 0 or 2 arguments, but got 1");
+            return Err(Error::run(format_args!("invalid number of arguments: {detail}")));
+        }
+        _ => {}
+    }
+    let (least, bound, fraction) = (call.number(0)?, call.number(1)?, fastrand::f64());
+    if let Some(index) = [least, bound].iter().position(|end| !end.is_finite()) {
+        return Err(call.invalid(index, "must be finite"));
+    }
+    if least > bound {
+        return Err(call.invalid(1, "must not be below argument 1"));
+    }
+    // Weighing the ends cannot overflow, but rounding could reach the bound.
+    Ok((least * (1.0 - fraction) + bound * fraction).min(bound.next_down()).max(least).into())
+}
+
+fn int(call: &Call<'_>) -> Result<Value> {
+    let (least, most) = (call.int(0)?, call.int(1)?);
+    if least > most {
+        return Err(call.invalid(1, "must not be below argument 1"));
+    }
+    Ok(fastrand::i64(least..=most).into())
+}
+
+fn shuffle(call: &Call<'_>) -> Result<Value> {
+    let mut items = copy(call)?;
+    fastrand::shuffle(&mut items);
+    Ok(items.into())
+}
+
+fn rand(call: &Call<'_>) -> Result<Value> {
+    let (most, least) = match call.arguments {
+        [] => return Ok(fastrand::f64().into()),
+        [only] => to_float(only).map(|middle| (middle * 2.0, middle / 2.0))?,
+        [most, least, ..] => (to_float(most)?, to_float(least)?),
+    };
+    Ok(((fastrand::f64() * (most - least + 1.0)).floor() + least).into())
+}

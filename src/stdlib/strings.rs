@@ -1,0 +1,239 @@
+//! Strings. Positions and lengths count code points.
+
+use super::arguments::{count, limit};
+use crate::fql::{Call, Error, Family, Function, Growth, Result, Text, Value};
+use crate::limits::{self, MIB};
+
+const MAX_REPEATED_SIZE: usize = 64 * MIB;
+
+#[rustfmt::skip]
+pub static FAMILY: Family = Family { title: "Strings", functions: &[
+    Function::new(&["LOWER"], "text", |call| Ok(lower(call.string(0)?).into()), "The text in lower case."),
+    Function::new(&["UPPER"], "text", |call| Ok(upper(call.string(0)?).into()),
+        "The text in upper case, letter by letter, so `ß` stays."),
+    Function::new(&["TRIM"], "text, characters?", trim::<true, true>,
+        "Removes white space, or any of the characters, from both ends."),
+    Function::new(&["LTRIM"], "text, characters?", trim::<true, false>, "As `TRIM`, at the start only."),
+    Function::new(&["RTRIM"], "text, characters?", trim::<false, true>, "As `TRIM`, at the end only."),
+    Function::new(&["CONTAINS"], "text, part", |call| Ok(call.string(0)?.contains(call.string(1)?).into()),
+        "Whether the text holds the part."),
+    Function::new(&["STARTS_WITH"], "text, part", |call| Ok(call.string(0)?.starts_with(call.string(1)?).into()),
+        "Whether the text starts with the part."),
+    Function::new(&["ENDS_WITH"], "text, part", |call| Ok(call.string(0)?.ends_with(call.string(1)?).into()),
+        "Whether the text ends with the part."),
+    Function::new(&["FIND_FIRST"], "text, part, start?, end?", |call| find(call, |text, part| text.find(part)),
+        "The position of the part's first occurrence from `start` and before `end`, or -1."),
+    Function::new(&["FIND_LAST"], "text, part, start?, end?", |call| find(call, |text, part| text.rfind(part)),
+        "As `FIND_FIRST`, for the last occurrence."),
+    Function::new(&["LEFT"], "text, count", left, "The first characters."),
+    Function::new(&["RIGHT"], "text, count", right, "The last characters."),
+    Function::new(&["SUBSTRING"], "text, start, length?", substring,
+        "The characters from position `start`; empty if it is outside the text."),
+    Function::new(&["SPLIT"], "text, separator, limit?", split,
+        "The parts between separators, at most `limit`; an empty separator gives the characters."),
+    Function::new(&["JOIN"], "texts, separator", join, "An Array of Strings as one, with the separator between them."),
+    Function::new(&["REPEAT"], "text, count", repeat, "The text several times over."),
+    Function::new(&["REPLACE"], "text, old, new, limit?",
+        |call| replace(call.string(0)?, call.string(1)?, call.string(2)?, limit(call, 3)?),
+        "Replaces every occurrence of `old`, or the first `limit`."),
+    Function::new(&["CONCAT"], "value, more...", concat,
+        "Joins the string forms of the arguments, or of the items of a lone Array.").growing(Growth::Text),
+    Function::new(&["FMT"], "template, values...", format,
+        "Fills each `{}`, or each `{0}`, `{1}` and so on, with a value; `{{` and `}}` are braces."),
+]};
+
+// Each letter maps to one, as in Go; Rust's own mapping may give several.
+pub fn lower(text: &str) -> Text {
+    map_letters(text, str::make_ascii_lowercase, |letter| letter.to_lowercase().next())
+}
+
+fn upper(text: &str) -> Text {
+    map_letters(text, str::make_ascii_uppercase, |letter| match letter {
+        'ᾀ'..='ᾇ' | 'ᾐ'..='ᾗ' | 'ᾠ'..='ᾧ' => char::from_u32(u32::from(letter) + 8),
+        'ᾳ' | 'ῃ' | 'ῳ' => char::from_u32(u32::from(letter) + 9),
+        _ => Some(letter.to_uppercase()).filter(|mapped| mapped.len() == 1)?.next(),
+    })
+}
+
+fn map_letters(text: &str, ascii: impl Fn(&mut str), other: impl Fn(char) -> Option<char>) -> Text {
+    if !text.is_ascii() {
+        return text.chars().map(|letter| other(letter).unwrap_or(letter)).collect();
+    }
+    let mut mapped = Text::from(text);
+    ascii(mapped.make_mut());
+    mapped
+}
+
+/// A part of the first argument, shared with it if it is all of it.
+fn part_of_first(call: &Call<'_>, part: &str) -> Value {
+    match call.value(0) {
+        Value::String(whole) if whole.len() == part.len() => whole.clone().into(),
+        _ => part.into(),
+    }
+}
+
+/// Where the character at `position` starts, or the end of the text.
+fn byte_offset(text: &str, position: usize) -> usize {
+    let end = position.min(text.len());
+    if end == text.len() || text.as_bytes()[..end].is_ascii() {
+        return end;
+    }
+    text.char_indices().nth(position).map_or(text.len(), |(offset, _)| offset)
+}
+
+fn trim<const START: bool, const END: bool>(call: &Call<'_>) -> Result<Value> {
+    let text = call.string(0)?;
+    let mut listed = call.optional(1, Call::string)?.map(|text| Vec::from_iter(text.chars()));
+    listed.iter_mut().for_each(|listed| listed.sort_unstable());
+    let unwanted = |character: char| match &listed {
+        Some(listed) => listed.binary_search(&character).is_ok(),
+        None => character.is_whitespace(),
+    };
+    let text = if START { text.trim_start_matches(unwanted) } else { text };
+    Ok(part_of_first(call, if END { text.trim_end_matches(unwanted) } else { text }))
+}
+
+fn find(call: &Call<'_>, search: fn(&str, &str) -> Option<usize>) -> Result<Value> {
+    let (text, part) = (call.string(0)?, call.string(1)?);
+    let bound = |index, default| -> Result<usize> {
+        let position = call.optional(index, Call::int)?;
+        Ok(position.map_or(default, |position| byte_offset(text, position.max(0) as usize)))
+    };
+    let (start, end) = (bound(2, 0)?, bound(3, text.len())?);
+    let found = text.get(start..end).and_then(|window| search(window, part));
+    Ok(found.map_or(Value::Int(-1), |offset| text[..start + offset].chars().count().into()))
+}
+
+fn left(call: &Call<'_>) -> Result<Value> {
+    let text = call.string(0)?;
+    Ok(part_of_first(call, &text[..byte_offset(text, count(call, 1)?)]))
+}
+
+fn right(call: &Call<'_>) -> Result<Value> {
+    let text = call.string(0)?;
+    let first = text.char_indices().rev().take(count(call, 1)?).last();
+    Ok(part_of_first(call, first.map_or("", |(offset, _)| &text[offset..])))
+}
+
+fn substring(call: &Call<'_>) -> Result<Value> {
+    let text = call.string(0)?;
+    let rest = &text[byte_offset(text, usize::try_from(call.int(1)?).unwrap_or(usize::MAX))..];
+    Ok(part_of_first(call, &rest[..byte_offset(rest, limit(call, 2)?)]))
+}
+
+fn split(call: &Call<'_>) -> Result<Value> {
+    let (text, separator, limit) = (call.string(0)?, call.string(1)?, limit(call, 2)?);
+    let mut characters = separator.chars();
+    match (characters.next(), characters.next()) {
+        (None, _) => {
+            let starts = text.char_indices().take(limit).enumerate();
+            array_of(starts.map(|(index, (start, character))| match index + 1 == limit {
+                true => &text[start..],
+                false => &text[start..start + character.len_utf8()],
+            }))
+        }
+        // A search for one character needs no preparation.
+        (Some(only), None) => array_of(text.splitn(limit, only)),
+        _ => array_of(text.splitn(limit, separator)),
+    }
+}
+
+/// An Array of Strings, which takes many times the memory of a text cut into small parts.
+pub fn array_of<'a>(parts: impl IntoIterator<Item = &'a str>) -> Result<Value> {
+    let mut items = Vec::new();
+    for part in parts {
+        limits::check()?;
+        items.push(Value::from(part));
+    }
+    Ok(items.into())
+}
+
+fn join(call: &Call<'_>) -> Result<Value> {
+    let (items, separator) = (call.array(0)?.items(), call.string(1)?);
+    let mut size = separator.len().saturating_mul(items.len().saturating_sub(1));
+    for item in items.iter() {
+        let not_text =
+            || call.invalid(0, format_args!("must hold only Strings, not {}", item.describe()));
+        size = size.saturating_add(item.as_str().ok_or_else(not_text)?.len());
+    }
+    limits::reserve(size)?;
+    let mut joined = Text::with_capacity(size);
+    for (index, item) in items.iter().filter_map(Value::as_str).enumerate() {
+        if index > 0 {
+            joined.push_str(separator);
+        }
+        joined.push_str(item);
+    }
+    Ok(joined.into())
+}
+
+fn repeat(call: &Call<'_>) -> Result<Value> {
+    let (text, count) = (call.string(0)?, count(call, 1)?);
+    let size = text.len().saturating_mul(count);
+    if size > MAX_REPEATED_SIZE {
+        let limit = MAX_REPEATED_SIZE / MIB;
+        return Err(call.invalid(1, format_args!("must keep the result within {limit} MiB")));
+    }
+    limits::reserve(size)?;
+    Ok(text.repeat(count).into())
+}
+
+pub fn replace(text: &str, old: &str, new: &str, limit: usize) -> Result<Value> {
+    let (mut replaced, mut copied) = (Text::with_capacity(text.len()), 0);
+    for (start, _) in text.match_indices(old).take(limit) {
+        limits::check()?;
+        replaced.push_str(&text[copied..start]);
+        replaced.push_str(new);
+        copied = start + old.len();
+    }
+    replaced.push_str(&text[copied..]);
+    Ok(replaced.into())
+}
+
+fn concat(call: &Call<'_>) -> Result<Value> {
+    let mut joined = Text::new();
+    let mut append = |value: &Value| value.append_to(&mut joined);
+    match call.arguments {
+        [Value::Array(array)] => array.items().iter().try_for_each(&mut append)?,
+        values => values.iter().try_for_each(&mut append)?,
+    }
+    Ok(joined.into())
+}
+
+fn format(call: &Call<'_>) -> Result<Value> {
+    let (mut rest, values) = (call.string(0)?, &call.arguments[1..]);
+    let fault = |reason: &str| -> Error { call.invalid(0, reason) };
+    let (mut out, mut used) = (Text::new(), vec![false; values.len()]);
+    let (mut in_order, mut numbered) = (0, false);
+    while let Some(position) = rest.find(['{', '}']) {
+        let (brace, after) = rest[position..].split_at(1);
+        out.push_str(&rest[..position]);
+        if let Some(after) = after.strip_prefix(brace) {
+            out.push_str(brace);
+            rest = after;
+            continue;
+        }
+        let placeholder = after
+            .split_once('}')
+            .filter(|(inside, _)| brace == "{" && inside.bytes().all(|byte| byte.is_ascii_digit()));
+        let (inside, after) =
+            placeholder.ok_or_else(|| fault("may have braces only as {}, {0}, {{ or }}"))?;
+        let index = if inside.is_empty() { in_order } else { inside.parse().unwrap_or(usize::MAX) };
+        in_order += usize::from(inside.is_empty());
+        numbered |= !inside.is_empty();
+        if numbered && in_order > 0 {
+            return Err(fault("must not mix {} with numbered placeholders"));
+        }
+        values
+            .get(index)
+            .ok_or_else(|| fault("has a placeholder with no value"))?
+            .append_to(&mut out)?;
+        used[index] = true;
+        rest = after;
+    }
+    if used.contains(&false) {
+        return Err(fault("must use every value"));
+    }
+    out.push_str(rest);
+    Ok(out.into())
+}
