@@ -11,6 +11,9 @@ pub mod cli;
 // What a run prints and writes.
 pub mod report;
 
+// The servers of fixture folders and mock APIs.
+pub mod serve;
+
 // Workers, repeats and retries.
 pub mod runner;
 

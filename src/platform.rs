@@ -210,3 +210,31 @@ pub fn stdout_was_closed() -> bool {
     };
     CLOSED.load(Relaxed)
 }
+
+/// Sets what the sockets accepted from `listener` inherit: no delay before a small write, which
+/// would stall a kept-alive connection for 40 ms, and a limit on how long a write may block.
+pub fn configure_accepted_sockets(
+    listener: std::net::TcpListener,
+    write_timeout: std::time::Duration,
+) -> io::Result<std::net::TcpListener> {
+    use std::os::fd::OwnedFd;
+    // Only streams have these setters, but the options belong to any socket.
+    let socket = std::net::TcpStream::from(OwnedFd::from(listener));
+    socket.set_nodelay(true)?;
+    socket.set_write_timeout(Some(write_timeout))?;
+    Ok(OwnedFd::from(socket).into())
+}
+
+/// Allows more open files than the usual 1,024, as far as the system permits.
+#[allow(unsafe_code)]
+pub fn raise_descriptor_limit() {
+    const ENOUGH: libc::rlim_t = 10_240;
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: both calls get a pointer to one valid structure.
+    unsafe {
+        if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 && limit.rlim_cur < ENOUGH {
+            limit.rlim_cur = limit.rlim_max.min(ENOUGH);
+            libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
+        }
+    }
+}

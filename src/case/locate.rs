@@ -4,7 +4,7 @@
 use std::fmt;
 use std::ops::Range;
 
-use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, Visitor};
+use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
 use super::{Place, Problem};
 
@@ -29,7 +29,8 @@ pub fn syntax_problem(file: &str, yaml: &str, error: &serde_yaml::Error) -> Prob
     Problem::new(format!("invalid YAML: {message}")).at(place)
 }
 
-/// The bytes of the last key of `path`, or of the nearest key above it that is written.
+/// The bytes of the last key of `path`, or of the nearest key above it that is written. A step
+/// into a list is the item's number, from 0.
 pub fn key(yaml: &str, path: &[&str]) -> Option<Range<usize>> {
     let name = path.last()?;
     match (Seek { wants_key: true, ..Seek::value(path) }).offset(yaml) {
@@ -140,6 +141,17 @@ impl<'de> Visitor<'de> for Seek<'_> {
                 access.next_value::<IgnoredAny>()?;
             }
         }
+        Ok(())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<(), A::Error> {
+        let [number, path @ ..] = self.path else { return Err(de::Error::custom(FOUND)) };
+        let number = number.parse().map_err(|_| de::Error::custom("a list has no keys"))?;
+        for _ in 0_usize..number {
+            access.next_element::<IgnoredAny>()?;
+        }
+        access.next_element_seed(Self { path, ..self })?;
+        while access.next_element::<IgnoredAny>()?.is_some() {}
         Ok(())
     }
 }

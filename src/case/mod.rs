@@ -4,7 +4,7 @@
 
 mod attempt;
 mod check;
-mod locate;
+pub mod locate;
 pub mod params;
 mod problem;
 mod secrets;

@@ -3,7 +3,7 @@
 use std::io;
 
 use super::run::Tests;
-use super::{Arguments, budget, flags, print};
+use super::{Arguments, budget, flags, print, serve};
 use crate::case::{self, Bounds, Findings, Secrets};
 use crate::report::render::{self, Label, Style};
 use crate::source::Source;
@@ -14,6 +14,7 @@ pub fn command(arguments: &Arguments, secrets: &Secrets) -> Result<(), String> {
     if arguments.switch(&flags::LIST) {
         return tests.print(secrets);
     }
+    serve::check_mocks(arguments)?;
     let files = tests.find()?;
     let work = || check(&files, Bounds { budget: budget(arguments), announce: &|_| {} }, secrets);
     let checked =

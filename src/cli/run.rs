@@ -3,8 +3,6 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde_json::json;
-
 use super::flags::{self, Kind};
 use super::{Arguments, budget, execute, is_verbose, parameters, policy, print, runtime, serve};
 use crate::case::params::{self, Bindings};
@@ -39,15 +37,12 @@ pub fn command(arguments: &Arguments, secrets: &Secrets) -> Result<(), String> {
     policy::wait(arguments)?;
     let runtime = target.connect(services)?;
     let prepared = tests.find().and_then(|files| {
-        let servers = serve::start(arguments)?;
-        params.insert(
-            params::LAB.into(),
-            json!({ "static": servers.folders, "mock": servers.mocks }),
-        );
+        let servers = serve::bind(arguments)?;
+        params.insert(params::LAB.into(), servers.urls());
         bindings.apply(&mut params)?;
         Ok((files, servers))
     });
-    let (files, _servers) =
+    let (files, servers) =
         prepared.inspect_err(|_| drop(budget(arguments).run(|| runtime.close())))?;
 
     let update_snapshots = arguments.switch(&flags::UPDATE_SNAPSHOTS);
@@ -63,13 +58,15 @@ pub fn command(arguments: &Arguments, secrets: &Secrets) -> Result<(), String> {
         artifacts: path(&flags::ARTIFACTS),
         ..Settings::new(conditions, budget(arguments))
     };
-    execute(files, settings, output, Output::on, |mut output, summary| {
-        output.finish()?;
-        match summary {
-            _ if summary.is_success() => Ok(()),
-            _ if summary.interrupted => Err("interrupted".to_owned()),
-            _ => Err("has errors".to_owned()),
-        }
+    servers.serve_during(|| {
+        execute(files, settings, output, Output::on, |mut output, summary| {
+            output.finish()?;
+            match summary {
+                _ if summary.is_success() => Ok(()),
+                _ if summary.interrupted => Err("interrupted".to_owned()),
+                _ => Err("has errors".to_owned()),
+            }
+        })
     })
 }
 

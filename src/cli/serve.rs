@@ -1,30 +1,62 @@
-//! From flags to running servers, for `lab run` and `lab serve`.
+//! From flags to servers, for `lab run`, `lab check` and `lab serve`.
 
+use std::io::{self, Write};
 use std::path::PathBuf;
+use std::time::Duration;
 
-use super::Arguments;
-use crate::data::Map;
+use super::flags::{self, Flag};
+use super::{Arguments, print};
+use crate::limits;
+use crate::report::render::printable;
+use crate::serve::{self, Entry, Hosts, Kind, Log, Servers};
 
-/// The servers of a run. They live until this is dropped.
-#[derive(Default)]
-pub struct Servers {
-    /// `@lab.static`: the URL of each alias.
-    pub folders: Map,
-    /// `@lab.mock`.
-    pub mocks: Map,
-}
-
-/// Starts what `--serve` and `--mock` name.
-pub fn start(_arguments: &Arguments) -> Result<Servers, String> {
-    Ok(Servers::default())
+/// Opens the ports of what `--serve` and `--mock` name.
+pub fn bind(arguments: &Arguments) -> Result<Servers, String> {
+    // A test may well ask for a missing route, and each such reply carries its own cause.
+    bind_with(arguments, &flags::SERVE, |_, _| ())
 }
 
 /// The files given to `--mock`, which are not tests.
-pub fn mock_files(_arguments: &Arguments) -> Result<Vec<PathBuf>, String> {
-    Ok(Vec::new())
+pub fn mock_files(arguments: &Arguments) -> Result<Vec<PathBuf>, String> {
+    Ok(entries(arguments, &flags::MOCK, Kind::Mock)?.into_iter().map(|mock| mock.path).collect())
 }
 
-/// `lab serve`. Signals are watched already: see `limits::interrupted`.
-pub fn command(_arguments: &Arguments) -> Result<(), String> {
-    Err("nothing to serve".to_owned())
+pub fn check_mocks(arguments: &Arguments) -> Result<(), String> {
+    entries(arguments, &flags::MOCK, Kind::Mock)?.iter().try_for_each(serve::check_mock)
+}
+
+/// `lab serve`, for which a signal is the normal way to end.
+pub fn command(arguments: &Arguments) -> Result<(), String> {
+    if !arguments.positional.is_empty() {
+        return Err("`lab serve` takes no arguments; use --static DIR or --mock FILE".to_owned());
+    }
+    let servers = bind_with(arguments, &flags::STATIC, |alias, message| {
+        let line = format!("mock {alias:?}: {}\n", printable(message));
+        let _ = io::stderr().write_all(line.as_bytes());
+    })?;
+    let lines = servers.iter().map(|server| {
+        let kind = if server.entry.kind == Kind::Mock { " mock API" } else { "" };
+        format!("Serving{kind} {:?} at {}\n", server.entry.alias, server.url)
+    });
+    let lines: String = lines.collect();
+    if lines.is_empty() {
+        return Err("nothing to serve; use --static DIR or --mock FILE".to_owned());
+    }
+    servers.serve_during(|| {
+        print(&lines)?;
+        while limits::sleep(Duration::MAX).is_ok() {}
+        Ok(())
+    })
+}
+
+fn bind_with(arguments: &Arguments, folders: &'static Flag, log: Log) -> Result<Servers, String> {
+    let hosts =
+        Hosts::new(arguments.given(&flags::SERVE_BIND), arguments.given(&flags::SERVE_HOST))?;
+    let mut all = entries(arguments, folders, Kind::Static)?;
+    all.extend(entries(arguments, &flags::MOCK, Kind::Mock)?);
+    Servers::bind(all, &hosts, log)
+}
+
+fn entries(arguments: &Arguments, flag: &'static Flag, kind: Kind) -> Result<Vec<Entry>, String> {
+    arguments.list(flag).into_iter().map(|text| Entry::parse(kind, text)).collect()
 }

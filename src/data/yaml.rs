@@ -16,6 +16,13 @@ pub fn parse(text: &str) -> Result<Data, serde_yaml::Error> {
     Node { allowance: &allowance }.deserialize(serde_yaml::Deserializer::from_str(text))
 }
 
+/// JSON under the same rule, that no key is repeated. YAML would refuse some of JSON's escapes.
+pub fn parse_json(text: &str) -> serde_json::Result<Data> {
+    let mut input = serde_json::Deserializer::from_str(text);
+    let data = Node { allowance: &Cell::new(usize::MAX) }.deserialize(&mut input)?;
+    input.end().map(|()| data)
+}
+
 #[derive(Clone, Copy)]
 struct Node<'a> {
     allowance: &'a Cell<usize>,

@@ -1,0 +1,174 @@
+//! The threads behind one port.
+//!
+//! tiny_http reads each connection on a thread of its own and queues the requests. Waking a handler
+//! costs more than most replies do, so one handler drains that queue. Another is called in when it
+//! is about to wait, or when the supervisor finds nobody at the queue, and steps back afterwards.
+
+use std::net::{Ipv4Addr, TcpListener};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Duration;
+use std::{io, thread};
+
+use crossbeam::channel::{self, Receiver, Sender};
+use crossbeam::sync::{Parker, Unparker};
+
+use super::exchange::{self, Handler};
+use crate::platform;
+
+/// How long a reply that turns out to be slow can hold up the others.
+const PATIENCE: Duration = Duration::from_millis(4);
+const LISTEN_AGAIN_AFTER: Duration = Duration::from_millis(100);
+/// Enough to accept a few connections, which take two descriptors each.
+const DESCRIPTORS_TO_RESUME: usize = 8;
+const SPARE_LIFETIME: Duration = Duration::from_secs(10);
+/// Frees the handler of a client that has stopped reading.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
+/// Room for the deepest template and the deepest value that the limits allow.
+const STACK_SIZE: usize = 16 * crate::limits::MIB;
+
+pub fn bind(host: &str, port: u16) -> io::Result<TcpListener> {
+    // An empty container has no hosts file to look this name up in.
+    let socket = if host.eq_ignore_ascii_case("localhost") {
+        TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+    } else {
+        platform::prepare_name_lookups();
+        TcpListener::bind((host, port))
+    };
+    platform::configure_accepted_sockets(socket?, WRITE_TIMEOUT)
+}
+
+pub struct Listener {
+    socket: TcpListener,
+    shared: Arc<Shared>,
+    parker: std::sync::Mutex<Parker>,
+}
+
+struct Shared {
+    handler: Arc<dyn Handler>,
+    supervisor: Unparker,
+    /// The supervisor sleeps until the next request.
+    dozing: AtomicBool,
+    /// Nothing accepts connections.
+    deaf: AtomicBool,
+    stopped: AtomicBool,
+}
+
+/// One tiny_http server and its handlers. An accept error ends its accepting for good, but its open
+/// connections still bring requests, so it stays beside its successor.
+struct Crew {
+    server: tiny_http::Server,
+    shared: Arc<Shared>,
+    /// A handler is waiting for the next request, or is on its way to.
+    staffed: AtomicBool,
+    /// Has no capacity: a send succeeds only if a spare handler is waiting.
+    spares: (Sender<()>, Receiver<()>),
+}
+
+impl Listener {
+    pub fn new(socket: TcpListener, handler: Arc<dyn Handler>) -> Self {
+        let parker = Parker::new();
+        let shared = Shared {
+            handler,
+            supervisor: parker.unparker().clone(),
+            dozing: false.into(),
+            deaf: false.into(),
+            stopped: false.into(),
+        };
+        Self { socket, shared: Arc::new(shared), parker: parker.into() }
+    }
+
+    pub fn stop(&self) {
+        self.shared.stopped.store(true, SeqCst);
+        self.shared.supervisor.unpark();
+    }
+
+    /// Keeps the port answering until [`Listener::stop`].
+    pub fn supervise(&self) {
+        let Ok(parker) = self.parker.lock() else { return };
+        let Shared { dozing, deaf, stopped, .. } = &*self.shared;
+        let mut crews = Vec::from_iter(self.listen());
+        while !stopped.load(SeqCst) {
+            if deaf.load(SeqCst) {
+                parker.park_timeout(LISTEN_AGAIN_AFTER);
+                let spare = (0..DESCRIPTORS_TO_RESUME).map(|_| self.socket.try_clone());
+                if spare.collect::<io::Result<Vec<_>>>().map(drop).is_ok() {
+                    crews.extend(self.listen());
+                }
+            } else {
+                dozing.store(true, SeqCst);
+                if crews.iter().all(|crew| crew.staffed.load(SeqCst)) {
+                    parker.park();
+                }
+                dozing.store(false, SeqCst);
+                if !stopped.load(SeqCst) && !deaf.load(SeqCst) {
+                    parker.park_timeout(PATIENCE);
+                }
+            }
+            crews.iter().for_each(Crew::staff_queue);
+        }
+        for crew in crews {
+            crew.server.unblock();
+        }
+    }
+
+    fn listen(&self) -> Option<Arc<Crew>> {
+        self.shared.deaf.store(true, SeqCst);
+        let socket = self.socket.try_clone().ok()?;
+        let crew = Arc::new(Crew {
+            server: tiny_http::Server::from_listener(socket, None).ok()?,
+            shared: Arc::clone(&self.shared),
+            staffed: false.into(),
+            spares: channel::bounded(0),
+        });
+        self.shared.deaf.store(false, SeqCst);
+        crew.staff_queue();
+        Some(crew)
+    }
+}
+
+impl Crew {
+    /// Sends a handler to the queue if none is there.
+    fn staff_queue(self: &Arc<Self>) {
+        if self.shared.stopped.load(SeqCst) || !self.claim_queue() {
+            return;
+        }
+        if self.spares.0.try_send(()).is_err() {
+            let crew = Arc::clone(self);
+            if thread::Builder::new().stack_size(STACK_SIZE).spawn(move || crew.work()).is_err() {
+                // The supervisor tries again.
+                self.staffed.store(false, SeqCst);
+            }
+        }
+    }
+
+    fn claim_queue(&self) -> bool {
+        !self.staffed.swap(true, SeqCst)
+    }
+
+    fn work(self: Arc<Self>) {
+        let Shared { handler, supervisor, dozing, deaf, stopped } = &*self.shared;
+        loop {
+            let received = self.server.recv();
+            self.staffed.store(false, SeqCst);
+            if stopped.load(SeqCst) {
+                return;
+            }
+            match received {
+                Ok(request) => {
+                    if dozing.swap(false, SeqCst) {
+                        supervisor.unpark();
+                    }
+                    exchange::answer(request, &**handler, &|| self.staff_queue());
+                }
+                Err(_) => {
+                    deaf.store(true, SeqCst);
+                    supervisor.unpark();
+                }
+            }
+            if !self.claim_queue() && self.spares.1.recv_timeout(SPARE_LIFETIME).is_err() {
+                return;
+            }
+        }
+    }
+}

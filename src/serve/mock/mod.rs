@@ -1,0 +1,96 @@
+//! The mock server: answers each request from the operation of an OpenAPI spec that matches it.
+
+mod example;
+mod history;
+mod input;
+mod plan;
+mod routes;
+mod spec;
+
+use super::exchange::{Handler, Reply, Request};
+use super::{Entry, Log, template};
+use crate::data::Data;
+use history::History;
+use input::Payload;
+use routes::{Lookup, Routes};
+use spec::Operation;
+
+pub struct Mock {
+    alias: String,
+    log: Log,
+    document: Data,
+    routes: Routes<Operation>,
+    history: History,
+}
+
+/// A status and its cause, for a request that gets no reply from the spec.
+type Refusal = (u16, String);
+
+impl Mock {
+    pub fn load(entry: &Entry, log: Log) -> Result<Self, String> {
+        let (document, routes) = spec::load(&entry.path)?;
+        Ok(Self { alias: entry.alias.clone(), log, document, routes, history: History::default() })
+    }
+
+    fn answer(&self, request: &Request<'_>) -> Reply {
+        let lookup = self.routes.find(request.method, request.path);
+        let declared = matches!(lookup, Lookup::Found(Operation::Planned(..), _));
+        if !declared && let Some(preflight) = request.preflight() {
+            return preflight;
+        }
+        self.history.record(request);
+        match lookup {
+            Lookup::Found(operation, parameters) => (self.perform(operation, &parameters, request))
+                .unwrap_or_else(|refusal| self.refuse(request, refusal)),
+            Lookup::OtherMethods(allowed) if request.method == "OPTIONS" => {
+                Reply::empty(204).with("Allow", allowed)
+            }
+            Lookup::OtherMethods(allowed) => {
+                let refusal = (405, format!("this path takes only {allowed}"));
+                self.refuse(request, refusal).with("Allow", allowed)
+            }
+            Lookup::Missing => self.refuse(request, (404, "no route matches this path".into())),
+        }
+    }
+
+    fn perform(
+        &self,
+        operation: &Operation,
+        parameters: &[(&str, String)],
+        request: &Request<'_>,
+    ) -> Result<Reply, Refusal> {
+        let payload = Payload::of(request.header("Content-Type"), request.body);
+        let invalid = |cause| (400, format!("the request body is not valid JSON: {cause}"));
+        match operation {
+            Operation::Planned(plan, reads) => {
+                let context =
+                    input::context(request, parameters, payload, reads).map_err(invalid)?;
+                template::BUDGET.run(|| plan.reply(&context, &self.history))
+            }
+            Operation::Example(responses, built) => {
+                payload.check().map_err(invalid)?;
+                match built.get_or_init(|| example::build(&self.document, responses)) {
+                    Ok(example) => Ok(example.reply()),
+                    Err(cause) => Err((501, format!("{cause}; add an example or x-lab-mock"))),
+                }
+            }
+        }
+    }
+
+    fn refuse(&self, request: &Request<'_>, (status, cause): Refusal) -> Reply {
+        // Without the query, which may hold a token.
+        let message = format!("{} {}: {cause}", request.method, request.path);
+        (self.log)(&self.alias, &format!("{status} {message}"));
+        Reply::text(status, &message)
+    }
+}
+
+impl Handler for Mock {
+    fn reply(&self, request: &Request<'_>) -> Reply {
+        if request.path == history::PATH {
+            // Not shared with other origins: it holds the credentials that tests have sent.
+            return self.history.reply(request);
+        }
+        self.answer(request).shared_with(request)
+    }
+}

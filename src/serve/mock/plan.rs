@@ -1,0 +1,257 @@
+//! An `x-lab-mock` block: checked and compiled at start-up, then rendered for each request.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use gotmpl::Value;
+use ureq::http::HeaderName;
+
+use super::Refusal;
+use super::history::History;
+use super::spec::{Fault, within};
+use crate::data::{Data, Map};
+use crate::serve::exchange::{Body, JSON, PLAIN_TEXT, Reply};
+use crate::serve::template::{self, Fields, Template};
+use crate::{duration, text};
+
+const KEYS: [&str; 8] =
+    ["status", "headers", "body", "bodyTemplate", "delay", "responses", "sequence", "when"];
+/// The server writes these itself; a wrong one would break the connection.
+const FRAMING_HEADERS: [&str; 3] = ["content-length", "transfer-encoding", "connection"];
+
+/// The headers and delay of a list hold for each of its replies, unless that has its own.
+pub struct Plan {
+    when: Option<Template>,
+    headers: Vec<(String, Template)>,
+    delay: Option<Duration>,
+    kind: Kind,
+}
+
+enum Kind {
+    Single { status: Template, body: Content },
+    FirstMatch(Vec<Plan>),
+    Sequence(Vec<Plan>),
+}
+
+enum Content {
+    None,
+    Text(Template),
+    /// Finished JSON text, each piece followed by a string to render; then the last piece.
+    Json(Vec<(String, Template)>, String),
+}
+
+impl Plan {
+    pub fn compile(block: &Data, reads: &mut Fields) -> Result<Self, Fault> {
+        Self::compile_block(block, false, reads)
+    }
+
+    fn compile_block(block: &Data, takes_when: bool, reads: &mut Fields) -> Result<Self, Fault> {
+        let block = block.as_object().ok_or("expected a mapping, such as {status: 200}")?;
+        check_keys(block, takes_when)?;
+        let kind = if let Some(list) = block.get("responses") {
+            Kind::FirstMatch(within("responses", Self::compile_list(list, true, reads))?)
+        } else if let Some(list) = block.get("sequence") {
+            Kind::Sequence(within("sequence", Self::compile_list(list, false, reads))?)
+        } else {
+            let status =
+                field(block, "status", |status| compile_checked(status, reads, parse_status))?;
+            let text = field(block, "bodyTemplate", |text| compile_text(text, reads))?;
+            let json = field(block, "body", |body| compile_json(body, reads))?;
+            Kind::Single {
+                status: status.unwrap_or(Template::Literal("200".into())),
+                body: text.map(Content::Text).or(json).unwrap_or(Content::None),
+            }
+        };
+        let when = field(block, "when", |when| compile_checked(when, reads, parse_condition))?;
+        let headers = field(block, "headers", |headers| compile_headers(headers, reads))?;
+        let delay = field(block, "delay", |delay| {
+            let length = if *delay == 0 { Some("0s") } else { delay.as_str() };
+            Ok(length.and_then(duration::parse).ok_or("expected a duration, such as 250ms")?)
+        })?;
+        Ok(Self { when, headers: headers.unwrap_or_default(), delay, kind })
+    }
+
+    fn compile_list(list: &Data, takes_when: bool, reads: &mut Fields) -> Result<Vec<Self>, Fault> {
+        let list = list.as_array().filter(|list| !list.is_empty());
+        let blocks = list.ok_or("expected a list of one or more replies")?.iter().enumerate();
+        blocks
+            .map(|(index, block)| within(index, Self::compile_block(block, takes_when, reads)))
+            .collect()
+    }
+
+    pub fn reply(&self, context: &Value, history: &History) -> Result<Reply, Refusal> {
+        let mut chosen = vec![self];
+        let (status, body) = loop {
+            match &chosen[chosen.len() - 1].kind {
+                Kind::Single { status, body } => break (status, body),
+                Kind::FirstMatch(plans) => chosen.push(first_match(plans, context)?),
+                Kind::Sequence(plans) => {
+                    // The list never moves, so its address names it.
+                    let turn = history.take_turn(plans.as_ptr().addr());
+                    chosen.push(&plans[turn.min(plans.len() - 1)]);
+                }
+            }
+        };
+        let status = parse_status(&render(status, "status", context)?);
+        let mut reply = Reply::empty(status.map_err(|cause| failure("status", &cause))?);
+        reply.delay = chosen.iter().rev().find_map(|plan| plan.delay).unwrap_or_default();
+        for (name, value) in chosen.iter().rev().flat_map(|plan| &plan.headers) {
+            if !reply.has(name) {
+                reply.headers.push((name.clone().into(), render(value, name, context)?.into()));
+            }
+        }
+        let (kind, text) = match body {
+            Content::None => return Ok(reply),
+            Content::Text(text) => (PLAIN_TEXT, render(text, "bodyTemplate", context)?),
+            Content::Json(pieces, end) => {
+                let mut json = String::with_capacity(256);
+                for (before, text) in pieces {
+                    json.push_str(before);
+                    template::write_json_text(render(text, "body", context)?, &mut json);
+                }
+                (JSON, json + end)
+            }
+        };
+        reply.body = Body::Bytes(text.into());
+        Ok(if reply.has("Content-Type") { reply } else { reply.with("Content-Type", kind) })
+    }
+}
+
+fn first_match<'a>(plans: &'a [Plan], context: &Value) -> Result<&'a Plan, Refusal> {
+    for plan in plans {
+        let Some(when) = &plan.when else { return Ok(plan) };
+        if parse_condition(&render(when, "when", context)?).map_err(|it| failure("when", &it))? {
+            return Ok(plan);
+        }
+    }
+    Err((404, "no `when` of its responses is true".into()))
+}
+
+fn render(template: &Template, key: &str, context: &Value) -> Result<String, Refusal> {
+    template.render(context).map_err(|cause| failure(key, &cause))
+}
+
+fn failure(key: &str, cause: &str) -> Refusal {
+    (500, format!("the template of `{key}` failed: {}", text::abbreviate(cause, 500)))
+}
+
+fn parse_status(text: &str) -> Result<u16, String> {
+    let status = text.trim().parse().ok().filter(|status| (100..600).contains(status));
+    status.ok_or_else(|| format!("expected a status from 100 to 599, not {text:?}"))
+}
+
+fn parse_condition(text: &str) -> Result<bool, String> {
+    match text.trim() {
+        "true" => Ok(true),
+        "false" | "" | "<no value>" => Ok(false),
+        other => Err(format!("expected a template that gives true or false, not {other:?}")),
+    }
+}
+
+fn check_keys(block: &Map, takes_when: bool) -> Result<(), Fault> {
+    const RIVALS: [(&str, &[&str]); 3] = [
+        ("body", &["bodyTemplate"]),
+        ("responses", &["sequence", "status", "body", "bodyTemplate"]),
+        ("sequence", &["status", "body", "bodyTemplate"]),
+    ];
+    for key in block.keys() {
+        let is_rival = |(name, rivals): &&(&str, &[&str])| {
+            block.contains_key(*name) && rivals.contains(&key.as_str())
+        };
+        let cause = if !KEYS.contains(&key.as_str()) {
+            match text::nearest(key, KEYS) {
+                Some(near) => format!("unknown key; did you mean `{near}`?"),
+                None => format!("unknown key; expected one of {}", KEYS.join(", ")),
+            }
+        } else if key == "when" && !takes_when {
+            "only an entry of `responses` takes `when`".to_owned()
+        } else if let Some((rival, _)) = RIVALS.iter().find(is_rival) {
+            format!("cannot stand beside `{rival}`")
+        } else {
+            continue;
+        };
+        return within(key, Err(cause.into()));
+    }
+    Ok(())
+}
+
+fn field<T>(
+    block: &Map,
+    key: &str,
+    compile: impl FnOnce(&Data) -> Result<T, Fault>,
+) -> Result<Option<T>, Fault> {
+    within(key, block.get(key).map(compile).transpose())
+}
+
+fn compile_text(value: &Data, reads: &mut Fields) -> Result<Template, Fault> {
+    let source = value.as_str().ok_or("expected a string; put the value in quotes")?;
+    Ok(Template::parse(source, reads)?)
+}
+
+/// A template or a plain value. One that is the same for every request is checked at once.
+fn compile_checked<T>(
+    value: &Data,
+    reads: &mut Fields,
+    check: fn(&str) -> Result<T, String>,
+) -> Result<Template, Fault> {
+    let template = match value {
+        Data::Bool(_) | Data::Number(_) => Template::Literal(value.to_string()),
+        other => compile_text(other, reads)?,
+    };
+    if let Template::Literal(text) = &template {
+        check(text)?;
+    }
+    Ok(template)
+}
+
+fn compile_headers(headers: &Data, reads: &mut Fields) -> Result<Vec<(String, Template)>, Fault> {
+    let mut compiled = Vec::new();
+    for (name, value) in headers.as_object().ok_or("expected a mapping of names to strings")? {
+        let valid = HeaderName::try_from(name).map_err(|_| "this is no valid header name".into());
+        let value = within(name, compile_text(value, reads))?;
+        if !FRAMING_HEADERS.contains(&within(name, valid)?.as_str()) {
+            compiled.push((name.clone(), value));
+        }
+    }
+    Ok(compiled)
+}
+
+fn compile_json(body: &Data, reads: &mut Fields) -> Result<Content, Fault> {
+    let (mut pieces, mut text) = (Vec::new(), String::new());
+    write_json(body, &mut pieces, &mut text, reads)?;
+    Ok(Content::Json(pieces, text))
+}
+
+fn write_json(
+    value: &Data,
+    pieces: &mut Vec<(String, Template)>,
+    text: &mut String,
+    reads: &mut Fields,
+) -> Result<(), Fault> {
+    match value {
+        Data::String(source) => match Template::parse(source, reads)? {
+            Template::Literal(literal) => template::write_json_text(literal, text),
+            program => pieces.push((std::mem::take(text), program)),
+        },
+        Data::Array(items) => {
+            text.push('[');
+            for (index, item) in items.iter().enumerate() {
+                text.extend((index > 0).then_some(','));
+                within(index, write_json(item, pieces, text, reads))?;
+            }
+            text.push(']');
+        }
+        Data::Object(entries) => {
+            text.push('{');
+            for (index, (key, item)) in BTreeMap::from_iter(entries).into_iter().enumerate() {
+                text.extend((index > 0).then_some(','));
+                template::write_json_text(key.clone(), text);
+                text.push(':');
+                within(key, write_json(item, pieces, text, reads))?;
+            }
+            text.push('}');
+        }
+        scalar => text.push_str(&template::to_json(&template::from_data(scalar))),
+    }
+    Ok(())
+}

@@ -1,0 +1,207 @@
+//! The static server, and what both kinds of server share: entries, ports and connections.
+
+use std::fs;
+use std::io::{self, Write};
+use std::net::{TcpListener, TcpStream};
+use std::os::unix::fs::symlink;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use crate::served::Served;
+use crate::support::{Folder, LAB, Process, wait_until};
+
+const NOT_FOUND: &str = "{\"message\":\"Not Found\"}\n";
+
+fn site(files: &[(&str, &str)]) -> (Folder, Served) {
+    let folder = Folder::with(files);
+    let served = Served::start(&folder, &["--static=site"]);
+    (folder, served)
+}
+
+#[test]
+fn files_come_with_their_types() {
+    let files = [
+        ("site/index.html", "home", "/", "text/html"),
+        ("site/docs/index.html", "docs", "/docs/", "text/html"),
+        ("site/A.JSON", "{}", "/A.JSON?v=1", "application/json"),
+        ("site/a.mjs", "1", "/a.mjs", "text/javascript; charset=utf-8"),
+        ("site/100%41 é+.txt", "é", "/100%2541%20%C3%A9+.txt", "text/plain; charset=utf-8"),
+        ("site/page", "\u{FEFF}\n<!DOCTYPE html>", "/page", "text/html"),
+        ("site/blob", "\0\x01", "/blob", "application/octet-stream"),
+        ("site/.well-known/empty", "", "/.well-known/empty", "text/plain; charset=utf-8"),
+    ];
+    let (_folder, served) = site(&files.map(|(name, text, ..)| (name, text)));
+    let mut connection = served.connect();
+    for (_, text, path, kind) in files {
+        let head = connection.ask(&format!("HEAD {path}"), &[], "");
+        head.with("Content-Length", &text.len().to_string());
+        connection.ask(&format!("GET {path}"), &[], "").is(200, text).with("Content-Type", kind);
+    }
+    served.get("//docs?a=1").is(301, "").with("Location", "/docs/?a=1");
+    served.get("/index.html").is(200, "home");
+    served.get("/.well-known/").is(404, NOT_FOUND);
+    served.get("/page/").is(404, NOT_FOUND);
+    connection.ask("POST /", &[], &"x".repeat(5000)).says(405, "Not Allowed");
+    connection.ask("GET /", &["Connection: close"], "").is(200, "home").with("Connection", "close");
+}
+
+#[test]
+fn nothing_outside_the_folder_or_hidden_is_served() {
+    let names = ["site/a.txt", "site/.env", "site/.git/config", "site-two/a.txt", "private.txt"];
+    let (folder, served) = site(&names.map(|name| (name, name)));
+    let root = folder.path().join("site");
+    for (link, target) in [
+        ("near", "a.txt".into()),
+        ("far", root.join("a.txt")),
+        ("here", ".".into()),
+        ("out", "../private.txt".into()),
+        ("up", "..".into()),
+        ("twin", "../site-two".into()),
+        ("env", ".env".into()),
+        ("loop", "loop".into()),
+    ] {
+        symlink::<std::path::PathBuf, _>(target, root.join(link)).unwrap();
+    }
+    assert!(Command::new("mkfifo").arg(root.join("pipe")).status().unwrap().success());
+    for path in ["/near", "/far", "/here/a.txt"] {
+        served.get(path).is(200, "site/a.txt");
+    }
+    let refused = "/out /up/private.txt /up /twin/a.txt /env /loop /pipe /.env /%2eenv /.git/config \
+        /../private.txt /%2e%2e/private.txt /..%2fprivate.txt /here%2f.env /a.txt%00";
+    for path in refused.split(' ').chain([&*format!("/{}", "a".repeat(5000))]) {
+        served.get(path).is(404, NOT_FOUND);
+    }
+}
+
+#[test]
+fn ranges_and_conditions() {
+    let (folder, served) = site(&[("site/a.txt", "0123456789")]);
+    let ask = |headers: &[&str]| served.ask("GET /a.txt", headers, "");
+    for (range, body, described) in
+        [("2-4", "234", "2-4"), ("8-", "89", "8-9"), ("-3", "789", "7-9"), ("9-99", "9", "9-9")]
+    {
+        let answer = ask(&[&format!("Range: bytes={range}")]).is(206, body);
+        answer.with("Content-Range", &format!("bytes {described}/10"));
+    }
+    for range in ["10-", "-0", "99999999999999999999999-"] {
+        ask(&[&format!("Range: bytes={range}")]).says(416, "").with("Content-Range", "bytes */10");
+    }
+    for range in ["4-2", "0-1,3-4", "x", "-"] {
+        ask(&[&format!("Range: bytes={range}")]).is(200, "0123456789");
+    }
+    let first = ask(&[]);
+    let (tag, date) = (first.header("ETag"), first.header("Last-Modified"));
+    ask(&[&format!("If-None-Match: \"x\", W/{tag}")]).is(304, "");
+    ask(&[&format!("If-Modified-Since: {date}")]).is(304, "");
+    ask(&["If-Modified-Since: Thu, 01 Jan 1970 00:00:01 GMT"]).is(200, "0123456789");
+    ask(&["If-Match: \"x\""]).is(412, "");
+    ask(&["Range: bytes=0-0", &format!("If-Range: {tag}")]).is(206, "0");
+
+    // As a build does it.
+    fs::remove_dir_all(folder.path().join("site")).unwrap();
+    folder.write("site/a.txt", "new");
+    ask(&[&format!("If-None-Match: {tag}"), &format!("If-Modified-Since: {date}")]).is(200, "new");
+    ask(&["Range: bytes=0-0", &format!("If-Range: {tag}")]).is(200, "new");
+}
+
+#[test]
+fn pages_of_other_origins_may_read() {
+    let (_folder, served) = site(&[("site/a.txt", "a")]);
+    let origin = "Origin: http://app.test";
+    served.ask("GET /a.txt", &[origin], "").with("Access-Control-Allow-Origin", "*");
+    let asks =
+        [origin, "Access-Control-Request-Method: GET", "Access-Control-Request-Headers: x-a"];
+    served.ask("OPTIONS /a.txt", &asks, "").is(204, "").with("Access-Control-Allow-Headers", "x-a");
+}
+
+#[test]
+fn stalled_clients_hold_up_neither_others_nor_the_exit() {
+    let large: String = (0..300_000).map(|number| format!("{number},")).collect();
+    let (folder, served) =
+        site(&[("site/large.txt", &large), ("site/small.txt", &large[..60_000])]);
+    fs::File::create(folder.path().join("site/huge.bin")).unwrap().set_len(1 << 36).unwrap();
+    let mut stalled: Vec<_> = (0..21).map(|_| served.connect()).collect();
+    for connection in &mut stalled[..10] {
+        connection.send("GET /huge.bin", &[], "");
+        connection.read_head().with("Content-Length", "68719476736");
+    }
+    for connection in &mut stalled[10..20] {
+        connection.write("POST / HTTP/1.1\r\nContent-Length: 5000\r\n\r\nunfinished");
+    }
+    (0..200).for_each(|_| stalled[20].send("GET /small.txt", &[], ""));
+    served.get("/large.txt").is(200, &large);
+    served.ask("GET /large.txt", &["Range: bytes=5-"], "").is(206, &large[5..]);
+    served.process.signal("INT");
+    served.process.finish().succeeds();
+}
+
+#[test]
+fn it_keeps_listening_after_running_out_of_descriptors() {
+    let folder = Folder::with(&[("site/a.txt", "a")]);
+    // A connection takes two descriptors, so an odd and an even limit run out at different steps.
+    for limit in [30, 31] {
+        let script = format!("ulimit -n {limit}; exec \"$0\" serve --static=site");
+        let mut command = Command::new("sh");
+        command.args(["-c", &script, LAB]).current_dir(folder.path());
+        let served =
+            Served::of(Process::start(command.stdout(Stdio::piped()).stderr(Stdio::piped())));
+        let mut early = served.connect();
+        early.ask("GET /a.txt", &[], "").is(200, "a");
+        let mut crowd = Vec::new();
+        wait_until("no file can be opened", || {
+            crowd.push(served.connect());
+            early.ask("GET /a.txt", &[], "").status == 500
+        });
+        crowd.extend((0..10).map(|_| served.connect()));
+        drop(crowd);
+        wait_until("the descriptors are free", || early.ask("GET /a.txt", &[], "").status == 200);
+        wait_until("a new client is served", || {
+            // One that comes while the crowd is still being cleared may be dropped.
+            let mut client = TcpStream::connect(&served.host).unwrap();
+            client.set_read_timeout(Some(Duration::from_secs(10))).unwrap();
+            client.write_all(b"GET /a.txt HTTP/1.0\r\n\r\n").is_ok()
+                && io::read_to_string(client).is_ok_and(|reply| reply.ends_with("\r\n\r\na"))
+        });
+        early.ask("GET /a.txt", &[], "").is(200, "a");
+    }
+}
+
+#[test]
+fn addresses_follow_the_flags() {
+    let folder = Folder::with(&[("site/a.txt", "a"), ("api.yaml", "paths: {}")]);
+    let holder = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = holder.local_addr().unwrap().port();
+    let fixed = format!("--static=site@app:{port}");
+    let in_use = format!("failed to start static file server on port {port}");
+    folder.lab(&["serve", &fixed]).is_rejected(&in_use);
+    drop(holder);
+    let flags =
+        ["serve", "--mock=api.yaml", &fixed, "--serve-bind=localhost", "--serve-host=ci.test"];
+    let mut process = folder.start(&flags);
+    assert_eq!(process.wait_for_line("app"), format!("Serving \"app\" at http://ci.test:{port}"));
+    process.wait_for_line("Serving mock API \"api\" at http://ci.test:");
+
+    if TcpListener::bind("[::1]:0").is_ok() {
+        let served = Served::start(&folder, &["--static=site", "--serve-bind=::1"]);
+        assert!(served.host.starts_with("[::1]:"));
+        served.get("/a.txt").is(200, "a");
+    }
+}
+
+#[test]
+fn bad_entries_stop_the_command() {
+    let folder = Folder::with(&[("site/a.txt", "a")]);
+    for (flags, cause) in [
+        ("", "nothing to serve"),
+        ("site", "takes no arguments"),
+        ("--static=gone", "cannot serve gone"),
+        ("--static=site/a.txt@a", "not a folder"),
+        ("--static=.", "give one, as in .@app"),
+        ("--static=site,./site", "duplicate static file server alias \"site\""),
+        ("--mock=gone.yaml", "cannot read mock spec gone.yaml"),
+        ("--static=site --serve-host=a:80", "invalid --serve-host"),
+    ] {
+        let arguments: Vec<_> = ["serve"].into_iter().chain(flags.split_whitespace()).collect();
+        folder.lab(&arguments).is_rejected(cause);
+    }
+}
