@@ -225,6 +225,19 @@ pub fn configure_accepted_sockets(
     Ok(OwnedFd::from(socket).into())
 }
 
+/// Blocks until a client is waiting at `listener`, or there is something to read from `alarm`.
+#[allow(unsafe_code)]
+pub fn wait_for_client(listener: &std::net::TcpListener, alarm: &io::PipeReader) {
+    use std::os::fd::AsRawFd;
+    let mut watched = [listener.as_raw_fd(), alarm.as_raw_fd()].map(|fd| libc::pollfd {
+        fd,
+        events: libc::POLLIN,
+        revents: 0,
+    });
+    // SAFETY: the pointer is to two valid entries, whose descriptors outlive the call.
+    unsafe { libc::poll(watched.as_mut_ptr(), 2, -1) };
+}
+
 /// Allows more open files than the usual 1,024, as far as the system permits.
 #[allow(unsafe_code)]
 pub fn raise_descriptor_limit() {

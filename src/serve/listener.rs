@@ -4,11 +4,12 @@
 //! costs more than most replies do, so one handler drains that queue. Another is called in when it
 //! is about to wait, or when the supervisor finds nobody at the queue, and steps back afterwards.
 
+use std::io::{self, PipeReader, PipeWriter, Write};
 use std::net::{Ipv4Addr, TcpListener};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+use std::thread;
 use std::time::Duration;
-use std::{io, thread};
 
 use crossbeam::channel::{self, Receiver, Sender};
 use crossbeam::sync::{Parker, Unparker};
@@ -41,7 +42,9 @@ pub fn bind(host: &str, port: u16) -> io::Result<TcpListener> {
 pub struct Listener {
     socket: TcpListener,
     shared: Arc<Shared>,
-    parker: std::sync::Mutex<Parker>,
+    parker: Mutex<Parker>,
+    /// Ends the wait for the first client.
+    alarm: (PipeReader, PipeWriter),
 }
 
 struct Shared {
@@ -66,7 +69,7 @@ struct Crew {
 }
 
 impl Listener {
-    pub fn new(socket: TcpListener, handler: Arc<dyn Handler>) -> Self {
+    pub fn new(socket: TcpListener, handler: Arc<dyn Handler>) -> io::Result<Self> {
         let parker = Parker::new();
         let shared = Shared {
             handler,
@@ -75,18 +78,24 @@ impl Listener {
             deaf: false.into(),
             stopped: false.into(),
         };
-        Self { socket, shared: Arc::new(shared), parker: parker.into() }
+        Ok(Self { socket, shared: Arc::new(shared), parker: parker.into(), alarm: io::pipe()? })
     }
 
     pub fn stop(&self) {
         self.shared.stopped.store(true, SeqCst);
         self.shared.supervisor.unpark();
+        (&self.alarm.1).write_all(&[0]).ok();
     }
 
     /// Keeps the port answering until [`Listener::stop`].
     pub fn supervise(&self) {
         let Ok(parker) = self.parker.lock() else { return };
         let Shared { dozing, deaf, stopped, .. } = &*self.shared;
+        // tiny_http starts five threads, which a run that never calls this server should not pay for.
+        platform::wait_for_client(&self.socket, &self.alarm.0);
+        if stopped.load(SeqCst) {
+            return;
+        }
         let mut crews = Vec::from_iter(self.listen());
         while !stopped.load(SeqCst) {
             if deaf.load(SeqCst) {

@@ -68,7 +68,8 @@ impl Servers {
             let socket = socket.map_or_else(|| open_port(&entry, hosts), Ok)?;
             let address = socket.local_addr().map_err(|error| error.to_string())?;
             let url = hosts.url(address.port());
-            Ok(Server { entry, url, listener: Listener::new(socket, handler) })
+            let listener = Listener::new(socket, handler).map_err(|error| error.to_string())?;
+            Ok(Server { entry, url, listener })
         });
         servers.collect::<Result<_, _>>().map(Self)
     }
