@@ -100,7 +100,7 @@ fn replies_are_chosen_by_condition_and_by_turn() {
     let served = mock(spec(&[
         "GET /status/{code} {status: '{{ .Path.code }}', headers: {content-type: a/b}, body: 1}",
         "POST /pay {headers: {X-A: all, X-B: all}, responses: [\
-            {when: '{{ gt .Body.sum 100 }}', status: 402, headers: {x-a: own}}, \
+            {when: '{{ gt .Body.sum 100 }}', status: 402.0, headers: {x-a: own}}, \
             {when: '{{ .Body.retry }}', sequence: [{status: 503}, {status: 502}, {body: ok}]}]}",
     ]));
     served.get("/status/418").is(418, "1").with("Content-Type", "a/b");
@@ -278,6 +278,11 @@ fn a_bad_spec_names_file_line_route_and_cause() {
         ),
         ("{body: '{{ template \"x\" }}'}", ".body: no template named \"x\""),
         ("{body: '{{ $_ := set .Body \"a\" 1 }}'}", ".body: `set` changes only a variable"),
+        (
+            "{body: '{{ if 1 }}{{ $x := 1 }}{{ end }}{{ $x }}'}",
+            ".body: variable \"$x\" is not defined",
+        ),
+        ("{body: '{{ range 1 }}{{ end }}{{ break }}'}", ".body: `break` and `continue` belong"),
         ("{headers: {X-Id: 7}}", ".headers.X-Id: expected a string"),
         ("{headers: {'a b': c}}", ".headers.a b: this is no valid header name"),
         ("{delay: 250}", ".delay: expected a duration"),
@@ -292,6 +297,7 @@ fn a_bad_spec_names_file_line_route_and_cause() {
     }
     for (text, cause) in [
         ("paths: [\n", "line 2"),
+        (&spec(&["GET /a {body: {{ .Method }}}"]), "a template needs quotes"),
         ("", "paths: expected a mapping"),
         ("paths: {a: {get: {}}}", "a: a path must start with `/`"),
         ("paths: {/a: {get: {x-lab-mocks: {}}}}", "did you mean `x-lab-mock`?"),

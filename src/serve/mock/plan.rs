@@ -195,7 +195,9 @@ fn compile_checked<T>(
     check: fn(&str) -> Result<T, String>,
 ) -> Result<Template, Fault> {
     let template = match value {
-        Data::Bool(_) | Data::Number(_) => Template::Literal(value.to_string()),
+        Data::Bool(_) | Data::Number(_) => {
+            Template::Literal(template::from_data(value).to_string())
+        }
         other => compile_text(other, reads)?,
     };
     if let Template::Literal(text) = &template {

@@ -51,12 +51,20 @@ pub fn load(path: &Path) -> Result<(Data, Routes<Operation>), String> {
     let document = match source.trim_start().starts_with('{').then(|| yaml::parse_json(&source)) {
         Some(Ok(document)) => Ok(document),
         Some(Err(error)) if is_json => Err(error.to_string()),
-        _ => yaml::parse(&source).map_err(|error| error.to_string()),
+        _ => yaml::parse(&source).map_err(|error| describe_syntax(&source, &error)),
     };
     let document = document.map_err(|cause| format!("invalid mock spec {file}: {cause}"))?;
     match within("paths", read_paths(&document)) {
         Ok(routes) => Ok((document, routes)),
         Err(fault) => Err(format!("invalid mock spec {file}{}", fault.describe(&source))),
+    }
+}
+
+fn describe_syntax(source: &str, error: &serde_yaml::Error) -> String {
+    let line = error.location().and_then(|at| source.lines().nth(at.line().checked_sub(1)?));
+    match line {
+        Some(line) if line.contains("{{") => format!("{error}; a template needs quotes around it"),
+        _ => error.to_string(),
     }
 }
 

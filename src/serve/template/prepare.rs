@@ -42,13 +42,19 @@ impl Fields {
 
 pub fn prepare(trees: &mut [(SmolStr, ListNode)], reads: &mut Fields) -> Result<(), String> {
     let defined: Vec<_> = trees.iter().map(|(name, _)| name.clone()).collect();
-    let mut pass = Pass { defined: &defined, reads };
-    trees.iter_mut().try_for_each(|(_, tree)| pass.repeatable(tree))
+    let mut pass = Pass { defined: &defined, reads, variables: Vec::new(), loops: 0 };
+    trees.iter_mut().try_for_each(|(_, tree)| {
+        pass.variables = vec!["$".into()];
+        pass.repeatable(tree)
+    })
 }
 
 struct Pass<'a> {
     defined: &'a [SmolStr],
     reads: &'a mut Fields,
+    /// Those in scope.
+    variables: Vec<SmolStr>,
+    loops: usize,
 }
 
 impl Pass<'_> {
@@ -63,7 +69,13 @@ impl Pass<'_> {
             Node::List(list) => self.list(list),
             Node::Action(action) => self.pipeline(&mut action.pipe),
             Node::If(branch) | Node::With(branch) => self.branch(branch, Self::list),
-            Node::Range(branch) => self.branch(branch, Self::repeatable),
+            Node::Range(branch) => self.branch(branch, |pass, body| {
+                pass.loops += 1;
+                pass.repeatable(body).map(|()| pass.loops -= 1)
+            }),
+            Node::Break(_) | Node::Continue(_) if self.loops == 0 => {
+                Err("`break` and `continue` belong inside a `range`".to_owned())
+            }
             Node::Template(call) if !self.defined.contains(&call.name) => {
                 Err(format!("no template named {:?} is defined", call.name))
             }
@@ -80,9 +92,12 @@ impl Pass<'_> {
         branch: &mut BranchNode,
         body: fn(&mut Self, &mut ListNode) -> Result<(), String>,
     ) -> Result<(), String> {
+        let outer = self.variables.len();
         self.pipeline(&mut branch.pipe)?;
         body(self, &mut branch.body)?;
-        branch.else_body.iter_mut().try_for_each(|list| self.list(list))
+        branch.else_body.iter_mut().try_for_each(|list| self.list(list))?;
+        self.variables.truncate(outer);
+        Ok(())
     }
 
     fn pipeline(&mut self, pipe: &mut PipeNode) -> Result<(), String> {
@@ -117,6 +132,7 @@ impl Pass<'_> {
                 }
             }
         }
+        self.variables.extend(pipe.decl.iter().cloned());
         Ok(())
     }
 
@@ -125,6 +141,9 @@ impl Pass<'_> {
             Expr::Dot(_) => self.reads.add(&[]),
             Expr::Field(_, path) => self.reads.add(path),
             Expr::Variable(_, name, path) if name == "$" => self.reads.add(path),
+            Expr::Variable(_, name, _) if !self.variables.contains(name) => {
+                return Err(format!("variable {name:?} is not defined"));
+            }
             Expr::Identifier(_, name) => return check_function(name),
             Expr::Pipe(_, pipe) => return self.pipeline(pipe),
             Expr::Chain(_, inner, _) => return self.expression(inner),
