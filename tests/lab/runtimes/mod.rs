@@ -1,0 +1,114 @@
+//! The remote runtimes, each against a stand-in, and all of them against one suite.
+
+mod binary;
+mod http;
+mod selection;
+#[cfg(feature = "wire")]
+mod wire;
+#[cfg(feature = "wire")]
+mod wire_host;
+
+use std::fs;
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+use serde_json::{Value, json};
+
+use crate::support::{Folder, LAB, Reply, Server};
+
+const SUITES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/runtimes");
+const ANY_ERROR: &str = "query: {text: RETURN 1 / 0}\nexpect: {error: {}}";
+const TWO_STEPS: &str = "query: {text: first}\nassert: {text: second}";
+
+/// A suite that expects an error with this text.
+fn expecting(script: &str, text: &str) -> String {
+    json!({"query": {"text": script}, "expect": {"error": {"contains": text}}}).to_string()
+}
+
+/// The engine of the stand-ins: `lab eval`, with its result or its error text.
+fn evaluate(flags: &[&str], script: &str, params: &Value) -> Result<Vec<u8>, String> {
+    let params = params.as_object().unwrap().iter();
+    let mut engine = Command::new(LAB);
+    engine.args(["eval", "-"]).args(flags).env_clear();
+    engine.args(params.map(|(name, value)| format!("--param={name}:{value}")));
+    let engine = engine.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = engine.spawn().unwrap();
+    // An engine that refuses its flags leaves without reading.
+    let _ = child.stdin.take().unwrap().write_all(script.as_bytes());
+    let output = child.wait_with_output().unwrap();
+    match output.status.success() {
+        true => Ok(output.stdout),
+        false => Err(String::from_utf8(output.stderr).unwrap()),
+    }
+}
+
+/// Calls `check` with the flags that select each remote runtime, whose engine gets `flags`.
+fn on_remote_runtimes(flags: &'static [&'static str], check: impl Fn(&[&str])) {
+    let worker = Server::start(move |request| {
+        let query = request.json();
+        match evaluate(flags, query["text"].as_str().unwrap(), &query["params"]) {
+            Ok(result) => Reply::new(200, result),
+            Err(text) => Reply::new(400, json!({"error": "failed", "details": text}).to_string()),
+        }
+    });
+    check(&["--runtime", &worker.url]);
+
+    let option = format!("flags:{}", json!([&["eval", "-"], flags].concat()));
+    check(&[&format!("--runtime=bin:{LAB}"), "--runtime-option", &option]);
+
+    #[cfg(feature = "wire")]
+    {
+        let host = wire_host::Host::start(move |call| {
+            let is_read = call.method == "ReadExecutionOutput";
+            is_read.then(|| match evaluate(flags, &call.script, &call.params) {
+                Ok(result) => wire_host::Answer::output(&result),
+                Err(text) => wire_host::Answer::script_error(&text),
+            })
+        });
+        check(&[&host.flag]);
+        check(&[&host.flag, "--attempts=2"]);
+    }
+}
+
+#[test]
+fn one_suite_gives_the_same_verdicts_everywhere() {
+    let [passing, failing] = ["passing", "failing"].map(|name| {
+        let entries = fs::read_dir(format!("{SUITES}/{name}")).unwrap();
+        entries.map(|entry| entry.unwrap().path().display().to_string()).collect::<Vec<_>>()
+    });
+    let [passing, failing] =
+        [&passing, &failing].map(|paths| paths.iter().map(String::as_str).collect::<Vec<_>>());
+    let check = |flags: &[&str]| {
+        let output = Folder::new().run(&[flags, &["-c", "2", SUITES]].concat());
+        let output = output.reports(&passing, &failing);
+        for (file, cause) in [
+            ("assertion.fql", "assertion error"),
+            ("cleanup.yaml", "division by zero"),
+            ("excerpt.yaml", "division by zero"),
+            ("printed.yaml", "division by zero"),
+            ("hint.yaml", "LENGHT"),
+            ("call-depth.yaml", "limit exceeded"),
+            ("memory.yaml", "memory limit"),
+        ] {
+            assert!(output.verdict(file).error.contains(cause), "{flags:?} {file}: {output}");
+        }
+    };
+    check(&[]);
+    on_remote_runtimes(&[], check);
+}
+
+#[test]
+fn an_engines_own_timeout_is_no_expected_error() {
+    let folder = Folder::with(&[("a.fail.fql", "WAIT(600000)\nRETURN 1")]);
+    on_remote_runtimes(&["--timeout=1"], |flags| {
+        folder.run(&[flags, &["a.fail.fql"]].concat()).fails_with("timed out");
+    });
+}
+
+#[test]
+fn an_engine_that_refuses_its_flags_is_no_expected_error() {
+    let folder = Folder::with(&[("a.yaml", ANY_ERROR)]);
+    on_remote_runtimes(&["--policy-fs-root=/no/such/folder", "--timeout=soon"], |flags| {
+        folder.run(&[flags, &["a.yaml"]].concat()).fails_with("soon");
+    });
+}
