@@ -21,7 +21,7 @@ pub use problem::{Place, Problem};
 pub use secrets::{MASK, Secrets};
 
 use crate::data::Map;
-use crate::runtime::{Failure, Script};
+use crate::runtime::{Cause, Failure, Script};
 use crate::source::{FileKind, Source};
 use snapshot::Snapshot;
 
@@ -161,6 +161,7 @@ impl<'a> Case<'a> {
 
     fn explain(&self, step: &Step, script: &Script, failure: Failure) -> Problem {
         let place = self.place_in(step, script, failure.span);
-        Problem { notes: failure.notes, ..Problem::new(failure.message) }.at(place)
+        let is_script_error = failure.cause == Cause::Script;
+        Problem { notes: failure.notes, is_script_error, ..Problem::new(failure.message) }.at(place)
     }
 }

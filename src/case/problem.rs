@@ -17,6 +17,8 @@ pub struct Problem {
     /// Hints, paths that differ, callers.
     pub notes: Vec<String>,
     pub place: Option<Box<Place>>,
+    /// Whether it is a script's own compile or run error.
+    pub is_script_error: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,7 +35,7 @@ pub struct Place {
 impl Problem {
     pub fn new(message: impl AsRef<str>) -> Self {
         let message = text::abbreviate(message.as_ref(), MAX_MESSAGE_CHARACTERS);
-        Self { message, notes: Vec::new(), place: None }
+        Self { message, notes: Vec::new(), place: None, is_script_error: false }
     }
 
     pub fn at(self, place: Option<Place>) -> Self {

@@ -9,6 +9,7 @@ use crate::case::{Conditions, Secrets};
 use crate::data::Data;
 use crate::report::render::{Label, Style};
 use crate::runner::{Event, Report, Settings};
+use crate::runtime::diagnosis::OWN_FAILURE;
 use crate::source::{self, Source};
 use crate::{report, text};
 
@@ -42,6 +43,11 @@ pub fn command(arguments: &Arguments, secrets: &Secrets) -> Result<(), String> {
     })
 }
 
+/// Marks a reason for stopping as not the script's. An empty one has been shown already.
+pub fn own_failure(reason: String) -> String {
+    if reason.is_empty() { reason } else { format!("{OWN_FAILURE}{reason}") }
+}
+
 fn read_script(arguments: &Arguments) -> Result<Box<dyn Source>, String> {
     let (name, text) = match (arguments.given(&flags::EXPRESSION), arguments.positional.as_slice())
     {
@@ -57,10 +63,10 @@ fn read_script(arguments: &Arguments) -> Result<Box<dyn Source>, String> {
 fn show(report: Report, secrets: &Secrets) -> Result<(), String> {
     if !report.passed() || !report.log.is_empty() {
         let (style, mut text) = (Style::of(&io::stderr()), String::new());
-        report
-            .failures
-            .iter()
-            .for_each(|failure| style.problem(&mut text, "", Label::Error, failure));
+        for failure in &report.failures {
+            let label = if failure.is_script_error { Label::Error } else { Label::OwnFailure };
+            style.problem(&mut text, "", label, failure);
+        }
         style.log(&mut text, "", &report.log);
         let _ = io::stderr().write_all(text.as_bytes());
     }

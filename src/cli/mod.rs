@@ -92,7 +92,9 @@ fn dispatch(secrets: &mut Secrets) -> Result<(), String> {
         Some("--version") => Command::Version,
         Some(word) => Command::named(word)?,
     };
-    let Some(arguments) = Arguments::parse(command, lexopt::Parser::from_args(words))? else {
+    let mark = if command == Command::Eval { eval::own_failure } else { std::convert::identity };
+    let parsed = Arguments::parse(command, lexopt::Parser::from_args(words));
+    let Some(arguments) = parsed.map_err(mark)? else {
         return print(help::of(command));
     };
     *secrets = parameters::secrets(&arguments);
@@ -107,7 +109,7 @@ fn dispatch(secrets: &mut Secrets) -> Result<(), String> {
     match command {
         Command::Run => run::command(&arguments, secrets),
         Command::Check => check::command(&arguments, secrets),
-        Command::Eval => eval::command(&arguments, secrets),
+        Command::Eval => eval::command(&arguments, secrets).map_err(mark),
         Command::Serve => serve::command(&arguments),
         Command::Version => version(&arguments),
     }

@@ -129,7 +129,8 @@ fn rerun(arguments: &Arguments, secrets: &Secrets) -> Rerun {
         if dropped.any(|dropped| dropped.name == flag.name) {
             continue;
         }
-        let is_private = flag.name == flags::RUNTIME_OPTION.name && value.contains("headers")
+        let is_private = flag.name == flags::RUNTIME_OPTION.name
+            && ["headers", "path"].iter().any(|option| value.contains(option))
             || matches!(flag.kind, Kind::Pairs) && parameters::sounds_secret(value)
             || flag.name == flags::POLICY_HTTP_DEFAULT_HEADERS.name
                 && parameters::sounds_secret(value);

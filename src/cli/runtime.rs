@@ -15,9 +15,7 @@ pub fn select(arguments: &Arguments) -> Result<Selection, String> {
     let target = Target::parse(arguments.text(&flags::RUNTIME))?;
 
     // The flag lives on for `bin:` alone, and its variable not at all.
-    let mut typed = arguments.command_line().iter();
-    let mut shared = match (typed.any(|(flag, _)| flag.name == flags::RUNTIME_PARAM.name), &target)
-    {
+    let mut shared = match (arguments.is_typed(&flags::RUNTIME_PARAM), &target) {
         (false, _) => Map::new(),
         (true, Target::Binary(_)) => entries(arguments, &flags::RUNTIME_PARAM)?,
         (true, _) => {

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use crate::case::Problem;
 use crate::journal::Entry;
+use crate::runtime::diagnosis::OWN_FAILURE;
 
 #[derive(Clone, Copy)]
 pub struct Style {
@@ -49,6 +50,7 @@ impl Style {
     pub fn problem(self, out: &mut String, indent: &str, label: Label, problem: &Problem) {
         let (word, colour) = match label {
             Label::Error => ("error:", Colour::Red),
+            Label::OwnFailure => (OWN_FAILURE.trim_end(), Colour::Red),
             Label::Warning => ("warning:", Colour::Yellow),
         };
         let _ = write!(out, "{indent}{} ", self.paint(colour, word));
@@ -86,6 +88,8 @@ impl Style {
 #[derive(Clone, Copy)]
 pub enum Label {
     Error,
+    /// Lets a Lab that uses `lab eval` as its engine tell a limit or a fault from a script's error.
+    OwnFailure,
     Warning,
 }
 

@@ -124,7 +124,8 @@ impl Pool {
         settings: Settings<'env>,
         unfinished: usize,
     ) {
-        let wanted = settings.concurrency.min(MAX_WORKERS).min(unfinished);
+        let most = MAX_WORKERS.min(settings.conditions.runtime.max_concurrency());
+        let wanted = settings.concurrency.min(most).min(unfinished);
         loop {
             let mut state = self.lock();
             if state.active >= wanted || state.is_stopping || state.queue.len() == 0 {

@@ -6,4 +6,5 @@ mod support;
 mod command_line;
 mod language;
 mod mock_server;
+mod runtimes;
 mod static_server;

@@ -1,10 +1,8 @@
 //! Words a Wire host's errors, and tells the script's own from the host's.
 
-use std::ops::Range;
-
 use super::grpc::{self, Error};
 use super::messages::{self, COMPILATION, Diagnostic, EXECUTION};
-use crate::runtime::diagnosis::diagnose;
+use crate::runtime::diagnosis::{diagnose, line_span};
 use crate::runtime::{Cause, Failure, Script};
 
 /// For an error at a point where the script may be at fault.
@@ -74,19 +72,10 @@ fn describe(diagnostic: &Diagnostic, script: &str) -> Failure {
         let label = format!("at {line}:{column} {}", annotation.message);
         failure.notes.push(label.trim_end().to_owned());
         if annotation.primary {
-            failure.span = line_span(script, line);
+            // The whole line, because the host chooses the unit of its columns and offsets.
+            failure.span = usize::try_from(line).ok().and_then(|line| line_span(script, line));
         }
     }
     failure.notes.extend((!hint.is_empty()).then(|| format!("hint: {hint}")));
     failure
-}
-
-/// The whole line, because the host chooses the unit of its columns and offsets.
-fn line_span(script: &str, number: i64) -> Option<Range<usize>> {
-    let mut lines = script.split_inclusive('\n');
-    let start: usize =
-        lines.by_ref().take(usize::try_from(number).ok()?.checked_sub(1)?).map(str::len).sum();
-    let line = lines.next()?;
-    let end = start + line.trim_end().len();
-    Some(end - line.trim().len()..end)
 }

@@ -12,6 +12,7 @@ mod streams;
 mod transport;
 
 use std::net::{Ipv4Addr, SocketAddr};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
@@ -66,7 +67,7 @@ struct Case<'a> {
     compiles: bool,
     /// `None` for a script that runs one-shot, because the host would take no plan for it.
     plans: Plans<Option<Plan<'a>>>,
-    /// A retry that passes does not make up for these.
+    /// Reported as the attempt ends, so that no expected error and no retry makes up for them.
     cleanup_failures: Vec<String>,
 }
 
@@ -161,34 +162,22 @@ impl Case<'_> {
 impl Executor for Case<'_> {
     fn run(&mut self, script: &Script, params: &Params<'_>) -> Result<Output, Failure> {
         let params = Map::from_params(params).map_err(Failure::fault)?;
-        let earlier = self.cleanup_failures.len();
-        let output = match self.plan(script)? {
+        reply::output(match self.plan(script)? {
             Some(plan) => self.in_session(&plan, script, &params),
             None => self.one_shot(script, &params),
-        };
-        let failed_cleanups = &self.cleanup_failures[earlier..];
-        match output {
-            _ if failed_cleanups.is_empty() => reply::output(output?),
-            // A timeout or a lost connection is why the cleanup failed too, and the better news.
-            Err(failure) if failure.cause != Cause::Script => Err(failure),
-            Err(failure) => {
-                let message = format!("{}\n{}", failure.message, failed_cleanups.join("\n"));
-                Err(Failure { cause: Cause::Fault, message, ..failure })
-            }
-            Ok(_) => Err(Failure::fault(failed_cleanups.join("\n"))),
-        }
+        }?)
+    }
+
+    fn end_attempt(&mut self, _artifacts: Option<&Path>) -> Result<(), Failure> {
+        let failures = std::mem::take(&mut self.cleanup_failures);
+        if failures.is_empty() { Ok(()) } else { Err(Failure::fault(failures.join("\n"))) }
     }
 
     fn close(mut self: Box<Self>) -> Result<(), Failure> {
         for plan in std::mem::take(&mut self.plans).newest_first().flatten() {
             self.release_plan(&plan);
         }
-        let mut seen = foldhash::HashSet::default();
-        self.cleanup_failures.retain(|message| seen.insert(message.clone()));
-        if self.cleanup_failures.is_empty() {
-            return Ok(());
-        }
-        Err(Failure::fault(self.cleanup_failures.join("\n")))
+        self.end_attempt(None)
     }
 }
 

@@ -15,7 +15,9 @@ const LEAVES_A_CHILD: &str = "cat >/dev/null; sleep 600 & echo $! >pid.new; mv p
 fn install(folder: &Folder, name: &str, body: &str) {
     folder.write("program.sh", format!("#!/bin/sh\n{body}\n"));
     let mut install = Command::new("install");
-    assert!(install.args(["program.sh", name]).current_dir(folder.path()).status().unwrap().success());
+    assert!(
+        install.args(["program.sh", name]).current_dir(folder.path()).status().unwrap().success()
+    );
 }
 
 fn with_engine(body: &str) -> Folder {
@@ -40,7 +42,8 @@ fn flags_come_first_then_shared_parameters_then_the_tests_own() {
     assert_eq!(folder.eval(&flags, "the script").json(), 7);
     assert_eq!(folder.read("script"), "the script");
     let arguments = folder.read("arguments");
-    let arguments: Vec<_> = arguments.lines().filter(|it| !it.starts_with("--param=lab:")).collect();
+    let arguments: Vec<_> =
+        arguments.lines().filter(|it| !it.starts_with("--param=lab:")).collect();
     let shared = ["--x", "$(y) z", "--param=m:[1,2]", r#"--param=z:"a\u003db""#];
     assert_eq!(arguments, [&shared[..], &["--param=both:2", "--param=c:\"é\""]].concat());
     folder.eval(&[ENGINE, "--param=a=b:1"], "x").fails_with("holds `:` or `=`");
@@ -50,7 +53,9 @@ fn flags_come_first_then_shared_parameters_then_the_tests_own() {
 fn only_the_ferret_cli_gets_a_subcommand() {
     let folder = Folder::new();
     let program = |version| {
-        format!(r#"[ "$1" = version ] && printf '{version}' && exit; cat >/dev/null; echo "\"$1\"""#)
+        format!(
+            r#"[ "$1" = version ] && printf '{version}' && exit; cat >/dev/null; echo "\"$1\"""#
+        )
     };
     let cli = program(r"Version:\n  Self: 2.0\n  Runtime: 2.1\n");
     for (name, body, flags, first) in [
@@ -149,7 +154,8 @@ fn no_process_outlives_a_signal() {
 #[test]
 fn no_process_outlives_a_closed_stdout() {
     let slow = format!("{{ {LEAVES_A_CHILD}; wait; }}");
-    let folder = with_engine(&format!("grep -q / && {slow}; until [ -e pid ]; do sleep 0.05; done"));
+    let folder =
+        with_engine(&format!("grep -q / && {slow}; until [ -e pid ]; do sleep 0.05; done"));
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
     let arguments = ["run", "--reporter=simple", ENGINE, "-c=2", "-t=600", "a.fql", "b.yaml"];

@@ -56,7 +56,9 @@ fn the_workers_message_is_matched_and_its_excerpt_is_not() {
     let body = json!({"error": "run program: Found 1 errors", "details": details}).to_string();
     let worker = Server::start(move |_| Reply::new(400, body.clone()));
     let folder = Folder::new();
-    for (name, text) in [("a", "disk full"), ("b", "run program"), ("c", "400 Bad"), ("d", "quoted")] {
+    for (name, text) in
+        [("a", "disk full"), ("b", "run program"), ("c", "400 Bad"), ("d", "quoted")]
+    {
         folder.write(&format!("{name}.yaml"), expecting("quoted()", text));
     }
     let output = folder.run(&["-r", &worker.url, "a.yaml", "b.yaml", "c.yaml", "d.yaml"]);

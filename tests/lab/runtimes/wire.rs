@@ -48,8 +48,16 @@ fn repeats_share_plans_and_release_them_newest_first() {
     tests().run(&[&host.flag, "--times=2", "c.yaml"]).reports(&["c.yaml"], &[]);
     let session = ["CreateSession", "RunSession", READ, "ReleaseExecution", "ReleaseSession"];
     let (first, release) = ([&["Compile"], &session[..]].concat(), ["ClosePlan", "ReleasePlan"]);
-    let expected: [&[&str]; 8] =
-        [&["Connect"], &first, &first, &session, &session, &release, &release, &["CloseConnection"]];
+    let expected: [&[&str]; 8] = [
+        &["Connect"],
+        &first,
+        &first,
+        &session,
+        &session,
+        &release,
+        &release,
+        &["CloseConnection"],
+    ];
     assert_eq!(host.methods(), expected.concat());
     let released = host.calls().into_iter().filter(|call| call.method == "ReleasePlan");
     assert_eq!(released.map(|call| call.script).collect::<Vec<_>>(), ["second", "first"]);
@@ -188,7 +196,8 @@ fn broken_output_fails_every_kind_of_test() {
         (vec![start()], End::Reset, "INTERNAL_ERROR"),
     ] {
         let host = answering(READ, Answer(frames, status));
-        let output = tests().run(&[&host.flag, "a.fql", "b.yaml"]).reports(&[], &["a.fql", "b.yaml"]);
+        let output =
+            tests().run(&[&host.flag, "a.fql", "b.yaml"]).reports(&[], &["a.fql", "b.yaml"]);
         assert!(output.verdicts().iter().all(|it| it.error.contains(cause)), "{cause}: {output}");
         assert_eq!(host.unreleased(), 0, "{cause}");
     }
@@ -216,7 +225,9 @@ fn a_failed_release_stays_a_failure() {
         ("ClosePlan", "close plan for"),
         ("ReleasePlan", "close plan for"),
     ] {
-        for (file, output) in [("a.fql", Answer::output(b"1")), ("b.yaml", Answer::script_error("x"))] {
+        for (file, output) in
+            [("a.fql", Answer::output(b"1")), ("b.yaml", Answer::script_error("x"))]
+        {
             // Only the first release fails, so a retry would pass.
             let host = Host::start(move |call| match &*call.method {
                 READ => Some(output.clone()),

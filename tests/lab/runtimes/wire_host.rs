@@ -191,10 +191,16 @@ impl Host {
         let address = listener.local_addr().unwrap();
         let (calls, live, most_live, connections, pongs, stopped) = Default::default();
         let script = Box::new(script);
-        let shared = Arc::new(Shared { script, calls, live, most_live, connections, pongs, stopped });
-        let host = Self { flag: format!("--runtime=wire+tcp://{address}"), address, shared: shared.clone() };
+        let shared =
+            Arc::new(Shared { script, calls, live, most_live, connections, pongs, stopped });
+        let host = Self {
+            flag: format!("--runtime=wire+tcp://{address}"),
+            address,
+            shared: shared.clone(),
+        };
         thread::spawn(move || {
-            for socket in listener.incoming().take_while(|_| !shared.stopped.load(SeqCst)).flatten() {
+            for socket in listener.incoming().take_while(|_| !shared.stopped.load(SeqCst)).flatten()
+            {
                 shared.connections.fetch_add(1, SeqCst);
                 let (shared, settings) = (shared.clone(), settings.clone());
                 thread::spawn(move || {
@@ -212,7 +218,11 @@ impl Host {
 
     /// The methods called, but for the reset that ends Connect.
     pub fn methods(&self) -> Vec<String> {
-        self.calls().into_iter().map(|call| call.method).filter(|it| it != "reset Connect").collect()
+        self.calls()
+            .into_iter()
+            .map(|call| call.method)
+            .filter(|it| it != "reset Connect")
+            .collect()
     }
 
     pub fn unreleased(&self) -> usize {
@@ -271,8 +281,12 @@ impl Shared {
         link: Arc<Link>,
     ) -> Option<()> {
         let (head, mut body) = request.into_parts();
-        assert_eq!((head.method.as_str(), &head.headers["te"]), ("POST", &"trailers".parse().ok()?));
-        let method = head.uri.path().strip_prefix("/ferret.wire.v1.")?.split_once('/')?.1.to_owned();
+        assert_eq!(
+            (head.method.as_str(), &head.headers["te"]),
+            ("POST", &"trailers".parse().ok()?)
+        );
+        let method =
+            head.uri.path().strip_prefix("/ferret.wire.v1.")?.split_once('/')?.1.to_owned();
         let mut bytes = Vec::new();
         while let Some(data) = body.data().await {
             bytes.extend_from_slice(data.as_ref().ok()?);
@@ -287,9 +301,11 @@ impl Shared {
         if let End::Status(code, message, details) = &end {
             trailers.insert("grpc-status", (*code).into());
             trailers.insert("grpc-message", message.replace(' ', "%20").parse().ok()?);
-            trailers.insert("grpc-status-details-bin", BASE64_STANDARD.encode(details).parse().ok()?);
+            trailers
+                .insert("grpc-status-details-bin", BASE64_STANDARD.encode(details).parse().ok()?);
         }
-        let mut head = Response::builder().header("content-type", "application/grpc").body(()).ok()?;
+        let mut head =
+            Response::builder().header("content-type", "application/grpc").body(()).ok()?;
         if messages.is_empty() && !trailers.is_empty() {
             head.headers_mut().extend(trailers);
             return respond.send_response(head, true).ok().map(drop);
@@ -318,9 +334,11 @@ impl Shared {
     fn dispatch(&self, method: String, request: &[u8]) -> Answer {
         let mut call = match &*method {
             "Connect" | "CloseConnection" => Call::default(),
-            "Run" | "Compile" => {
-                Call { name: text(request, &[2, 3]), script: text(request, &[2, 1]), ..Call::default() }
-            }
+            "Run" | "Compile" => Call {
+                name: text(request, &[2, 3]),
+                script: text(request, &[2, 1]),
+                ..Call::default()
+            },
             _ => match self.live.lock().unwrap().get(&text(request, &[2, 1])) {
                 Some(resource) => resource.clone(),
                 None => return Answer::error(5, "resource not found", 5, &[]),
