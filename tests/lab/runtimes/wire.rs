@@ -1,7 +1,7 @@
 //! The Wire runtime against a host on another HTTP/2 implementation, and against raw bytes.
 
 use std::io::{Read, Write};
-use std::net::{Shutdown, TcpListener};
+use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Barrier};
 use std::thread;
@@ -213,8 +213,9 @@ fn a_lost_connection_fails_the_rest_and_is_not_made_again() {
         assert!(error.contains("connection was lost") && error.contains(cause), "{output}");
         assert_eq!(host.connections(), 1);
     }
-    let host = answering("Connect", Answer(vec![handshake(1), handshake(1)], OK));
-    tests().run(&[&host.flag, "-a=1000", "b.yaml"]).reports(&[], &["b.yaml"]);
+    // The Connect call must stay silent. Repeats give its second message time to arrive.
+    let host = answering("Connect", Answer(vec![handshake(1), handshake(1)], End::Never));
+    tests().run(&[&host.flag, "--times=1000", "a.fql"]).reports(&[], &["a.fql"]);
 }
 
 #[test]
@@ -295,6 +296,14 @@ fn a_bad_handshake_stops_the_run() {
     }
 }
 
+fn read_past(mut socket: &TcpStream, text: &[u8]) {
+    let (mut seen, mut byte) = (Vec::new(), [0]);
+    while !seen.ends_with(text) {
+        socket.read_exact(&mut byte).unwrap();
+        seen.extend(byte);
+    }
+}
+
 #[test]
 fn random_and_truncated_frames_end_in_an_error() {
     let mut greeting = Vec::new();
@@ -319,11 +328,17 @@ fn random_and_truncated_frames_end_in_an_error() {
             frames::write(&mut bytes, random.u8(..11), flags, random.u32(..4), payload);
         }
         bytes.truncate(random.usize(if round % 3 == 0 { 0 } else { greeting.len() }..=bytes.len()));
+        let noise = bytes.split_off(bytes.len().min(greeting.len()));
+        let is_greeted = bytes == greeting;
         let listener = Arc::clone(&listener);
         let host = thread::spawn(move || {
             let (mut socket, _) = listener.accept().unwrap();
-            assert!(socket.read(&mut [0; 4096]).unwrap() > 0);
-            let _ = socket.write_all(&bytes).and(socket.shutdown(Shutdown::Write));
+            read_past(&socket, b"/Connect");
+            socket.write_all(&bytes).unwrap();
+            if is_greeted {
+                read_past(&socket, b"/Run");
+            }
+            let _ = socket.write_all(&noise).and(socket.shutdown(Shutdown::Write));
             let _ = socket.read_to_end(&mut Vec::new());
         });
         let output = folder.run(&[&flag, "-t=600", "b.yaml"]);
@@ -332,5 +347,5 @@ fn random_and_truncated_frames_end_in_an_error() {
         reached_the_test += output.verdicts().len();
         host.join().unwrap();
     }
-    assert!(reached_the_test > 10, "{reached_the_test}");
+    assert!(reached_the_test >= 40, "{reached_the_test}");
 }
