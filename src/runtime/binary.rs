@@ -16,8 +16,16 @@ use crate::platform::{ChildOutput, ProcessGroup};
 const MAX_STDERR: usize = MIB;
 /// How long output may go on after the program has ended, from a process that it left behind.
 const LINGER: Duration = Duration::from_millis(500);
-/// With these, a `lab eval` that serves as the engine would start itself again, without end.
-const OWN_VARIABLES: [&str; 3] = ["LAB_RUNTIME", "LAB_RUNTIME_OPTION", "LAB_RUNTIME_PARAM"];
+/// These have had their effect. A `lab eval` that serves as the engine would apply them again, and
+/// start itself without end.
+const OWN_VARIABLES: [&str; 6] = [
+    "LAB_RUNTIME",
+    "LAB_RUNTIME_OPTION",
+    "LAB_PARAM",
+    "LAB_PARAM_BIND",
+    "LAB_PARAM_FILE",
+    "LAB_SECRET",
+];
 
 pub struct Binary {
     program: String,

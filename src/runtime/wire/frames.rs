@@ -304,7 +304,10 @@ mod tests {
         (0..text.len()).step_by(2).map(byte).collect()
     }
 
-    fn bytes_of(frames: &[(u8, u8, u32, &[u8])]) -> Vec<u8> {
+    /// The type, the flags, the stream and the payload.
+    type Frame<'a> = (u8, u8, u32, &'a [u8]);
+
+    fn bytes_of(frames: &[Frame]) -> Vec<u8> {
         let mut out = Vec::new();
         write(&mut out, SETTINGS, 0, 0, &[]);
         for &(kind, flags, stream, payload) in frames {
@@ -377,7 +380,7 @@ mod tests {
 
     #[test]
     fn refuses_what_the_protocol_forbids() {
-        let cases: [&[(u8, u8, u32, &[u8])]; 14] = [
+        let cases: [&[Frame]; 14] = [
             &[(DATA, 0, 0, b"x")],
             &[(DATA, PADDED, 1, b"\x02x")],
             &[(DATA, 0, 1, &[0; MAX_PAYLOAD + 1])],

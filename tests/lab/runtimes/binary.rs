@@ -119,10 +119,13 @@ fn a_result_too_long_for_an_argument_says_so() {
 }
 
 #[test]
-fn lab_as_the_engine_does_not_inherit_the_choice_of_runtime() {
+fn lab_as_the_engine_does_not_apply_variables_again() {
     // Were it inherited, the inner `lab` would run this program too, and end with its answer.
-    let folder = with_engine(&format!("[ -e seen ] && exit 3; : >seen; exec '{LAB}' eval -"));
-    let output = folder.lab_with(&[("LAB_RUNTIME", "bin:./engine")], &["eval", "-e", "RETURN 5"]);
+    let folder =
+        with_engine(&format!("[ -e seen ] && exit 3; : >seen; exec '{LAB}' eval - \"$@\""));
+    let variables =
+        [("LAB_RUNTIME", "bin:./engine"), ("LAB_PARAM", "a:5"), ("LAB_PARAM_BIND", "b=@a")];
+    let output = folder.lab_with(&variables, &["eval", "-e", "RETURN @b"]);
     assert_eq!(output.json(), 5);
 }
 

@@ -69,7 +69,8 @@ fn the_workers_message_is_matched_and_its_excerpt_is_not() {
 fn trouble_of_the_worker_fails_every_kind_of_test() {
     const CUT: &[u8] = b"HTTP/1.1 400 Bad\r\nContent-Length: 99\r\n\r\n{\"error\":\"no\"}";
     const HUGE: &[u8] = b"HTTP/1.1 200 OK\r\nContent-Length: 3000000000\r\n\r\n[";
-    let cases: [(fn() -> Reply, &str); 13] = [
+    type Case = (fn() -> Reply, &'static str);
+    let cases: [Case; 13] = [
         (|| Reply::new(502, "<h1>upstream\nis down</h1>"), "502 Bad Gateway: <h1>upstream is down"),
         (|| Reply::new(500, r#"{"error":"broken"}"#), "500 Internal Server Error: broken"),
         (|| Reply::new(429, r#"{"message":"slow down"}"#), "429 Too Many Requests: slow down"),
