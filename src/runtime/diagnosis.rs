@@ -13,8 +13,16 @@ pub const OWN_FAILURE: &str = "lab: ";
 /// Starts the position that `lab eval -` prints.
 const OWN_POSITION: &str = "--> <stdin>:";
 
-/// How lines start when a Go program crashes, or a command line is refused.
-const FAULT_STARTS: &[&str] = &[OWN_FAILURE, "panic: ", "fatal error: ", "UnexpectedError: "];
+/// How lines start when an engine in Go or Rust crashes.
+const FAULT_STARTS: &[&str] = &[
+    OWN_FAILURE,
+    "panic: ",
+    "fatal error: ",
+    "UnexpectedError: ",
+    "internal error: ",
+    "fatal runtime error: ",
+    "memory allocation of ",
+];
 /// Ferret's words for a deadline, a cancellation or a panic, and its command lines' for bad usage.
 const FAULT_PHRASES: &[&str] = &[
     "context deadline exceeded",
@@ -207,6 +215,8 @@ print: one
             "UncaughtError: runtime error\n --> a:1:1\nCaused by: context canceled",
             "UnexpectedError: unexpected runtime panic",
             "fatal error: runtime: out of memory",
+            "fatal runtime error: stack overflow, aborting",
+            "memory allocation of 64 bytes failed",
             "Error: unknown flag: --param",
         ] {
             assert_eq!(diagnose(report, SCRIPT).cause, Cause::Fault, "{report}");
