@@ -8,6 +8,7 @@ use super::{Arguments, budget, execute, is_verbose, parameters, policy, print, r
 use crate::case::params::{self, Bindings};
 use crate::case::{Conditions, MASK, Secrets};
 use crate::limits::{self, Budget};
+use crate::net;
 use crate::report::{Output, Rerun, render};
 use crate::runner::{Selection, Settings};
 use crate::source::{self, Source};
@@ -94,12 +95,15 @@ impl<'a> Tests<'a> {
         let selection =
             Selection::new(&include, &exclude, arguments.text(&flags::SHARD), &not_tests)?;
         let budget = budget(arguments);
-        let budget = Budget { timeout: budget.timeout.max(MIN_LISTING_TIME), ..budget };
         Ok(Self { locations, selection, budget })
     }
 
     pub fn find(&self) -> Result<Vec<Box<dyn Source>>, String> {
-        let list = |location: &&str| self.budget.run(|| source::list(location));
+        let Budget { timeout, memory } = self.budget;
+        let budget = Budget { timeout: timeout.max(MIN_LISTING_TIME), memory };
+        let list = |location: &&str| {
+            net::with_silence_limit(timeout, || budget.run(|| source::list(location)))
+        };
         self.selection.apply(self.locations.iter().flat_map(list).collect())
     }
 

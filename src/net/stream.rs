@@ -3,40 +3,81 @@
 use std::cell::Cell;
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream, ToSocketAddrs};
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use super::{Error, address};
 use crate::limits::{self, POLL_INTERVAL};
-use crate::platform;
+use crate::{duration, platform};
 
 /// How long one address may stay silent while the name has others to try.
 const PATIENCE_WITH_ALTERNATIVES: Duration = Duration::from_secs(2);
 
+/// Limits on waits, which may end them before the attempt's deadline does.
+#[derive(Clone, Copy)]
+struct Bounds {
+    /// The start and the timeout of the request under way.
+    request: Option<(Instant, Duration)>,
+    silence: Option<Duration>,
+}
+
 thread_local! {
-    /// The start and the timeout of the request under way, which may end before the attempt does.
-    static TIMEOUT: Cell<Option<(Instant, Duration)>> = const { Cell::new(None) };
+    static BOUNDS: Cell<Bounds> = const { Cell::new(Bounds { request: None, silence: None }) };
+}
+
+impl Bounds {
+    fn apply<T>(self, work: impl FnOnce() -> T) -> T {
+        struct Restore(Bounds);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                BOUNDS.set(self.0);
+            }
+        }
+        let _restore = Restore(BOUNDS.replace(self));
+        work()
+    }
 }
 
 /// Runs `work` with waits that fail once `timeout` has passed.
 pub(super) fn within<T>(timeout: Option<Duration>, work: impl FnOnce() -> T) -> T {
-    struct Restore(Option<(Instant, Duration)>);
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            TIMEOUT.set(self.0);
-        }
-    }
-    let _restore = Restore(TIMEOUT.replace(timeout.map(|timeout| (Instant::now(), timeout))));
-    work()
+    Bounds { request: timeout.map(|timeout| (Instant::now(), timeout)), ..BOUNDS.get() }.apply(work)
+}
+
+/// Runs `work`, such as a long download, with no single wait longer than `limit`.
+pub fn with_silence_limit<T>(limit: Duration, work: impl FnOnce() -> T) -> T {
+    Bounds { silence: Some(limit), ..BOUNDS.get() }.apply(work)
 }
 
 pub(super) fn check() -> Result<(), Error> {
     limits::check_exactly()?;
-    match TIMEOUT.get() {
+    match BOUNDS.get().request {
         Some((start, timeout)) if start.elapsed() >= timeout => Err(Error::TimedOut(timeout)),
         _ => Ok(()),
     }
+}
+
+/// Repeats `poll`, which blocks for a moment, until it has a result or a limit ends the wait.
+fn wait_for<T>(mut poll: impl FnMut() -> Option<T>) -> Result<T, Error> {
+    let silence = BOUNDS.get().silence.map(|limit| (Instant::now(), limit));
+    loop {
+        check()?;
+        if let Some(outcome) = poll() {
+            return Ok(outcome);
+        }
+        if let Some((_, limit)) = silence.filter(|(start, limit)| start.elapsed() >= *limit) {
+            let limit = duration::display(limit);
+            return Err(Error::Network(format!("timed out: no answer for {limit}")));
+        }
+    }
+}
+
+/// The next message from another thread, or `None` once it has gone.
+pub fn receive<T>(receiver: &Receiver<T>) -> Result<Option<T>, Error> {
+    wait_for(|| match receiver.recv_timeout(POLL_INTERVAL) {
+        Err(RecvTimeoutError::Timeout) => None,
+        outcome => Some(outcome.ok()),
+    })
 }
 
 /// Runs a call that cannot be interrupted on a thread of its own, and abandons it at the deadline.
@@ -45,15 +86,7 @@ pub fn off_thread<T: Send + 'static>(
 ) -> Result<T, Error> {
     let (sender, receiver) = mpsc::sync_channel(1);
     thread::Builder::new().spawn(move || drop(sender.send(work())))?;
-    loop {
-        match receiver.recv_timeout(POLL_INTERVAL) {
-            Ok(outcome) => return Ok(outcome),
-            Err(RecvTimeoutError::Timeout) => check()?,
-            Err(RecvTimeoutError::Disconnected) => {
-                return Err(Error::Network("internal error in a background call".into()));
-            }
-        }
-    }
+    receive(&receiver)?.ok_or_else(|| Error::Network("internal error in a background call".into()))
 }
 
 /// `host` is in lower case and has no brackets.
@@ -128,13 +161,10 @@ fn dial(target: SocketAddr, patience: Duration) -> Result<io::Result<TcpStream>,
 
 fn patiently(mut transfer: impl FnMut() -> io::Result<usize>) -> io::Result<usize> {
     use ErrorKind::{Interrupted, TimedOut, WouldBlock};
-    loop {
-        check()?;
-        match transfer() {
-            Err(error) if matches!(error.kind(), WouldBlock | TimedOut | Interrupted) => {}
-            outcome => return outcome,
-        }
-    }
+    wait_for(|| match transfer() {
+        Err(error) if matches!(error.kind(), WouldBlock | TimedOut | Interrupted) => None,
+        outcome => Some(outcome),
+    })?
 }
 
 impl Read for Stream {

@@ -18,7 +18,7 @@ use self::pack::Pack;
 use super::{FileKind, Source, unlisted};
 use crate::limits::{self, MIB};
 use crate::net::{self, Url};
-use crate::text;
+use crate::{duration, text};
 
 /// The largest download, and the largest object in it.
 const MAX_SIZE: usize = 256 * MIB;
@@ -39,7 +39,9 @@ struct GitFile {
 pub fn list(location: &str) -> Vec<Box<dyn Source>> {
     list_files(location).unwrap_or_else(|error| {
         let error = match limits::check_exactly() {
-            Err(halt @ limits::Halt::Timeout(_)) => format!("{halt} (see --timeout)"),
+            Err(limits::Halt::Timeout(limit)) => {
+                format!("timed out after {} (see --timeout)", duration::display(limit))
+            }
             Err(halt) => halt.to_string(),
             Ok(()) => error,
         };

@@ -3,17 +3,16 @@
 use std::io::{self, Cursor, Read};
 use std::path::Path;
 use std::process::{Child, ChildStdin, Command, Stdio};
+use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 use std::{env, thread};
 
-use crossbeam::channel::{self, Receiver, RecvTimeoutError};
 use gix_transport::Protocol;
 use gix_transport::client::git::ConnectMode;
 use gix_transport::client::git::blocking_io::Connection;
 
 use super::{MAX_SIZE, too_large};
-use crate::limits::{self, POLL_INTERVAL};
-use crate::net::{Url, percent_decode};
+use crate::net::{self, Url, percent_decode};
 use crate::text;
 
 /// How long a child that has closed its output gets to finish saying why.
@@ -72,7 +71,7 @@ pub fn run<T>(
     else {
         return Err(cannot_start(io::ErrorKind::BrokenPipe.into()));
     };
-    let (sender, complaints) = channel::bounded(1);
+    let (sender, complaints) = mpsc::sync_channel(1);
     let collect = move || {
         let mut bytes = Vec::new();
         let _ = (&mut stderr).take(4096).read_to_end(&mut bytes);
@@ -113,7 +112,7 @@ pub struct Output {
 
 impl Output {
     fn of(mut pipe: impl Read + Send + 'static) -> io::Result<Self> {
-        let (sender, pieces) = channel::bounded(4);
+        let (sender, pieces) = mpsc::sync_channel(4);
         thread::Builder::new().spawn(move || {
             let mut buffer = vec![0; 64 * 1024];
             while let Ok(length @ 1..) = pipe.read(&mut buffer)
@@ -127,19 +126,13 @@ impl Output {
 impl Read for Output {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.current.position() == self.current.get_ref().len() as u64 {
-            limits::check_exactly().map_err(io::Error::other)?;
-            match self.pieces.recv_timeout(POLL_INTERVAL) {
-                Ok(piece) if self.total > MAX_SIZE - piece.len() => {
-                    return Err(io::Error::other(too_large()));
-                }
-                Ok(piece) => {
-                    (self.total, self.current) = (self.total + piece.len(), Cursor::new(piece))
-                }
-                Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => {
-                    return Err(io::Error::other("the connection closed early"));
-                }
+            let closed = || io::Error::other("the connection closed early");
+            let piece = net::receive(&self.pieces)?.ok_or_else(closed)?;
+            self.total += piece.len();
+            if self.total > MAX_SIZE {
+                return Err(io::Error::other(too_large()));
             }
+            self.current = Cursor::new(piece);
         }
         self.current.read(buffer)
     }

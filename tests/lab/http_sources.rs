@@ -1,0 +1,71 @@
+//! Tests at `http://` addresses.
+
+use crate::support::{Folder, Reply, Server};
+
+pub fn suite(reference: &str) -> String {
+    format!("query:\n  ref: {reference}\nassert:\n  text: RETURN @lab.data.query.result == 2\n")
+}
+
+#[test]
+fn files_and_their_refs_are_fetched_with_credentials_that_are_never_shown() {
+    let server = Server::start(|request| match &*request.path {
+        _ if request.header("authorization") != Some("Basic dXNlcjpzZWNyZXQ=") => {
+            Reply::new(401, "")
+        }
+        "/t/%C3%A9%201.fql?v=1" | "/lib/q.fql" => Reply::new(200, "\u{feff}RETURN 2\r\n"),
+        "/t/s.yaml" => Reply::new(200, suite("../lib/q.fql")),
+        _ => Reply::new(404, "RETURN 1"),
+    });
+    let paths = ["t/é 1.fql?v=1", "t/s.yaml", "gone.fail.fql"];
+    let given = paths.map(|path| format!("http://user:secret@{}/{path}", server.host));
+    let shown = paths.map(|path| format!("{}/{path}", server.url));
+    let output = (Folder::new().run(&given.each_ref().map(String::as_str)))
+        .reports(&[&shown[0], &shown[1]], &[&shown[2]])
+        .fails_with("404 Not Found");
+    assert!(!output.to_string().contains("secret"), "{output}");
+}
+
+#[test]
+fn a_remote_suite_cannot_read_local_files() {
+    let folder = Folder::with(&[("q.fql", "RETURN 2")]);
+    let path = folder.path().join("q.fql").display().to_string();
+    for reference in [format!("file://{path}"), format!("git+file://{path}"), path, "q.fql".into()]
+    {
+        let server = Server::start(move |request| match &*request.path {
+            "/s.yaml" => Reply::new(200, suite(&reference)),
+            _ => Reply::new(404, ""),
+        });
+        let url = format!("{}/s.yaml", server.url);
+        folder.run(&[&url]).reports(&[], &[&url]);
+    }
+}
+
+#[test]
+fn a_file_that_did_not_arrive_is_not_an_expected_error() {
+    let server = Server::start(|request| match &*request.path {
+        "/page.fail.fql" => Reply::new(200, "<html>Sign in").header("Content-Type", "text/html"),
+        "/large.fail.fql" => {
+            Reply::Stall(b"HTTP/1.1 200 OK\r\nContent-Length: 17000000\r\n\r\n".into())
+        }
+        "/cut.fail.fql" => Reply::Raw(b"HTTP/1.1 200 OK\r\nContent-Length: 8\r\n\r\nRETURN".into()),
+        "/local.fail.fql" => Reply::new(302, "").header("Location", "file://localhost/a.fql"),
+        _ => Reply::Stall(Vec::new()),
+    });
+    for (name, cause) in [
+        ("page", "an HTML page"),
+        ("large", "larger than the limit of 16 MiB"),
+        ("cut", "closed the connection"),
+        ("local", "not an http or https URL"),
+        ("silent", "timed out"),
+    ] {
+        let url = format!("{}/{name}.fail.fql", server.url);
+        let timeout = if name == "silent" { "--timeout=1" } else { "--timeout=60" };
+        Folder::new().run(&[timeout, &url]).reports(&[], &[&url]).fails_with(cause);
+    }
+}
+
+#[cfg(not(feature = "git"))]
+#[test]
+fn a_build_without_git_says_so() {
+    Folder::new().run(&["git+file://./repository"]).fails_with("lacks the `git` feature");
+}
