@@ -50,14 +50,14 @@ pub mod data;
 // Go's notation for dates.
 pub mod date_layout;
 
-// Go's notation for durations.
-pub mod duration;
-
 // Decoding, positions and spelling suggestions.
 pub mod text;
 
 // Deadlines, memory and depth.
 pub mod limits;
+
+// Go's notation for durations.
+pub mod duration;
 
 // Everything that depends on the operating system.
 pub mod platform;

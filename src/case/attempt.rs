@@ -148,9 +148,6 @@ impl Attempt<'_> {
     }
 
     fn execute(&mut self, step: &Step, script: &Script) -> Result<Output, Failure> {
-        if matches!(step.phase, Phase::Setup | Phase::Cleanup) && is_only_comments(&script.text) {
-            return Ok(Output::default());
-        }
         let params = Self::params(self.conditions.params, step, self.lab.as_ref());
         let result = self.executor.run(script, &params);
         // What ends after the deadline or a signal neither passes nor counts as the script's error.
@@ -249,12 +246,6 @@ impl Attempt<'_> {
             verdict => verdict,
         }
     }
-}
-
-pub(super) fn is_only_comments(script: &str) -> bool {
-    let is_comment =
-        |line: &str| line.is_empty() || line.starts_with("//") || line.starts_with("-- ");
-    script.lines().map(str::trim_start).all(is_comment)
 }
 
 fn parse_result(json: &[u8]) -> serde_json::Result<Data> {

@@ -1,6 +1,5 @@
 //! What can be said about a test without running it.
 
-use super::attempt::is_only_comments;
 use super::{Case, Expectation, Phase, Problem, Step};
 use crate::runtime::Cause;
 use crate::runtime::builtin::Builtin;
@@ -37,9 +36,6 @@ pub fn check(source: &dyn Source) -> Result<Findings, Problem> {
 /// Gives whether the step's script can fail the test on a wrong result.
 fn check_step(case: &Case<'_>, step: &Step, warnings: &mut Vec<Problem>) -> Result<bool, Problem> {
     let script = case.script(step)?;
-    if matches!(step.phase, Phase::Setup | Phase::Cleanup) && is_only_comments(&script.text) {
-        return Ok(false);
-    }
     let expected_error = case.expected_error().filter(|_| step.phase == Phase::Query);
     match (Builtin::analyse(&script), expected_error) {
         (Ok(analysis), _) => {

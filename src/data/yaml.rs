@@ -12,6 +12,28 @@ const MAX_EXPANSION: usize = 64 * crate::limits::MIB;
 
 /// The error names the line and the cause.
 pub fn parse(text: &str) -> Result<Data, serde_yaml::Error> {
+    // The library scans a whole document before it checks the depth, in time that grows with the
+    // square of the depth. So where brackets pile up, it is first shown the text up to there.
+    let (mut depth, mut suspicious) = (0_usize, 2048);
+    for (offset, byte) in text.bytes().enumerate() {
+        match byte {
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth = depth.saturating_sub(1),
+            _ => continue,
+        }
+        if depth > suspicious {
+            match parse_whole(&text[..offset]) {
+                Err(error) if error.to_string().starts_with("recursion limit") => {
+                    return Err(error);
+                }
+                _ => suspicious *= 2,
+            }
+        }
+    }
+    parse_whole(text)
+}
+
+fn parse_whole(text: &str) -> Result<Data, serde_yaml::Error> {
     let allowance = Cell::new(MAX_EXPANSION + text.len() * size_of::<Data>());
     Node { allowance: &allowance }.deserialize(serde_yaml::Deserializer::from_str(text))
 }

@@ -115,7 +115,12 @@ fn list_glob(pattern: &str) -> Result<Vec<Box<dyn Source>>, String> {
     let (folder, rest) = (&pattern[..split], pattern[split..].trim_end_matches('/'));
     let depth = if rest.contains("**") { usize::MAX } else { rest.matches('/').count() };
     let files = Walk::run(Path::new(folder), depth, Some((Glob::new(rest)?, folder.len())));
-    if files.is_empty() { Err("no tests match this pattern".to_owned()) } else { Ok(files) }
+    let is_missing = !Path::new(".").join(folder).exists();
+    if files.is_empty() || is_missing {
+        Err("no tests match this pattern".to_owned())
+    } else {
+        Ok(files)
+    }
 }
 
 /// A walk through a folder, depth first and by name.

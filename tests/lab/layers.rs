@@ -1,0 +1,80 @@
+//! The shape of the source tree: each module uses only those below it in `src/lib.rs`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+/// Each source file, by its path under `src`, with its text.
+fn sources() -> Vec<(PathBuf, String)> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let pattern = format!("{}/**/*.rs", glob::Pattern::escape(root.to_str().unwrap()));
+    let read = |path: PathBuf| {
+        (path.strip_prefix(&root).unwrap().into(), fs::read_to_string(&path).unwrap())
+    };
+    glob::glob(&pattern).unwrap().map(Result::unwrap).map(read).collect()
+}
+
+/// The top-level modules that `code` names after `root`, alone or in a `{...}` group.
+fn modules_used(code: &str, root: &str) -> Vec<String> {
+    let first_word = |text: &str| {
+        text.trim_start().chars().take_while(|&c| c.is_alphanumeric() || c == '_').collect()
+    };
+    let mut used = Vec::new();
+    for rest in code.split(root).skip(1) {
+        let mut depth = 0;
+        for (at, character) in rest.char_indices() {
+            depth += i32::from(character == '{') - i32::from(character == '}');
+            match (depth, character) {
+                (0, _) => break,
+                (1, '{' | ',') => used.push(first_word(&rest[at + 1..])),
+                _ => {}
+            }
+        }
+        used.push(first_word(rest));
+    }
+    used.retain(|name: &String| !name.is_empty());
+    used
+}
+
+fn without_comments(text: &str) -> String {
+    text.lines().filter(|line| !line.trim_start().starts_with("//")).collect::<Vec<_>>().join("\n")
+}
+
+#[test]
+fn imports_are_found_alone_and_in_groups() {
+    let code = "use crate::a::{X, y};\nuse crate::{b::{Z, w}, c};\nlet _ = crate::d::f();";
+    assert_eq!(modules_used(code, "crate::"), ["a", "b", "c", "d"]);
+}
+
+#[test]
+fn a_module_uses_only_the_modules_below_it() {
+    let lines = include_str!("../../src/lib.rs").lines();
+    let order: Vec<_> =
+        lines.filter_map(|line| line.split_once("mod ")?.1.strip_suffix(';')).collect();
+    let rank = |name: &str| order.iter().position(|&module| module == name);
+    let (mut checked, mut faults) = (0, Vec::new());
+    for (path, text) in sources() {
+        let module = Path::new(path.iter().next().unwrap()).file_stem().unwrap().to_str().unwrap();
+        let Some(own) = rank(module) else { continue };
+        for used in modules_used(&without_comments(&text), "crate::") {
+            checked += 1;
+            if rank(&used).is_some_and(|rank| rank < own) {
+                faults.push(format!("{} uses {used}", path.display()));
+            }
+        }
+    }
+    assert!(checked > 100 && faults.is_empty(), "{checked} imports: {faults:#?}");
+}
+
+#[test]
+fn code_for_one_operating_system_stays_in_platform() {
+    let specific = ["std::os::", "libc::", "signal_hook"];
+    for (path, text) in sources() {
+        let code = without_comments(text.split("#[cfg(test)]").next().unwrap());
+        let is_platform = path.to_str().unwrap().starts_with("platform");
+        assert!(
+            is_platform || !specific.iter().any(|name| code.contains(name)),
+            "{}",
+            path.display()
+        );
+    }
+}

@@ -1,0 +1,249 @@
+//! The reporters, the JUnit file, and the masking of secrets in all of them.
+
+use std::process::{Command, Stdio};
+
+use serde_json::{Value, json};
+
+use crate::support::{ALLOW_LOCALHOST, Folder, LAB, Process, Reply, Server};
+
+const HOSTILE: &str = "<a b=\"c\">&]]>\u{1b}[31m\u{0}\u{2028}\n::error::x ##[error]y%0A";
+
+/// A server, and a script that fails the first time it asks that server.
+fn flaky() -> (Server, String) {
+    let server = Server::start(|request| Reply::new(200, request.index.to_string()));
+    let script =
+        format!("RETURN T::NOT::EQ(TO_STRING(IO::NET::HTTP::GET('{}/n')), '0')", server.url);
+    (server, script)
+}
+
+fn hostile() -> Folder {
+    let folder = Folder::with(&[("t/a,<&>\u{1b}.fql", "PRINT(@text)\nRETURN T::FAIL(@text)")]);
+    folder.write("text.json", json!({ "text": HOSTILE }).to_string());
+    folder
+}
+
+#[test]
+fn the_console_explains_a_failure_and_its_rerun_command_works() {
+    let folder = Folder::with(&[
+        (
+            "t/a.yaml",
+            "name: Sum\nquery: {text: RETURN 1}\nassert: {text: 'RETURN T::EQ(1, 1) AND T::EQ(2, 2)'}",
+        ),
+        ("t/it's b.fql", "PRINT('so far')\n\tRETURN T::EQ(@n, 2)"),
+    ]);
+    let output =
+        folder.lab(&["run", "t", "--param=n:[1, 2]", "--param=apiKey:hunter2", "--shard=1/1"]);
+    let mut rest = output.stdout.as_str();
+    for part in [
+        "✓ t/a.yaml: Sum (",
+        ")\n  └─ Assertions: 2 passed, 0 failed\n✗ t/it's b.fql (",
+        "  └─ Assertions: 0 passed, 1 failed\n\nFailures:\n\n✗ t/it's b.fql\n  error: assertion error",
+        "   --> t/it's b.fql:2:9\n  2 |     RETURN T::EQ(@n, 2)\n    |            ^^^^^^^^^^^^\n",
+        "  print: so far\n\nTests: 1 passed, 1 failed\nTime: ",
+        "\n\nRerun the failures:\n  lab ",
+    ] {
+        rest = rest.split_once(part).unwrap_or_else(|| panic!("no {part:?} in {output}")).1;
+    }
+    assert!(!output.stdout.contains('\u{1b}') && !output.stdout.contains("hunter2"), "{output}");
+    let mut shell = Command::new("sh");
+    shell.args(["-c", &format!("\"$0\" {} --reporter=simple", rest.trim()), LAB]);
+    let rerun = Process::start(
+        shell.current_dir(folder.path()).env_clear().stdout(Stdio::piped()).stderr(Stdio::piped()),
+    )
+    .finish();
+    rerun.reports(&[], &["t/it's b.fql"]).fails_with("[1, 2]");
+}
+
+#[test]
+fn logs_show_for_a_failure_or_when_asked() {
+    let server = Server::start(|_| Reply::new(201, ""));
+    let script =
+        format!("PRINT('hello') LET page = IO::NET::HTTP::GET('{}/x') RETURN 1 / @n", server.url);
+    let folder = Folder::with(&[("a.fql", &script)]);
+    for reporter in ["console", "simple", "json", "github"] {
+        let shows = |variables: &[_], flags: &[_]| {
+            let arguments =
+                [&["run", "a.fql", ALLOW_LOCALHOST, "--reporter", reporter], flags].concat();
+            let stdout = folder.lab_with(variables, &arguments).stdout;
+            (stdout.contains("hello"), stdout.contains("/x -> 201 ("))
+        };
+        assert_eq!(shows(&[], &["-p=n:1"]), (false, false));
+        assert_eq!(shows(&[], &["-p=n:0"]), (true, true));
+        assert_eq!(shows(&[], &["-p=n:1", "--verbose"]), (true, true));
+        assert_eq!(shows(&[("LOG_LEVEL", "debug")], &["-p=n:1"]), (true, true));
+    }
+}
+
+#[test]
+fn json_gives_one_event_a_line() {
+    let (_server, script) = flaky();
+    let folder = hostile();
+    folder.write("t/b.fql", script);
+    let output = folder.lab(&[
+        "run",
+        "t",
+        "--reporter=json",
+        "--param-file=text.json",
+        "-a=2",
+        ALLOW_LOCALHOST,
+    ]);
+    let events: Vec<Value> =
+        output.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let [start, failed, flaky, summary] = &events[..] else { panic!("{output}") };
+    assert_eq!(*start, json!({"event": "start", "tests": 2}));
+    assert_eq!(
+        json!([failed["status"], failed["errors"][0]["line"], failed["log"][0]["text"]]),
+        json!(["failed", 2, HOSTILE])
+    );
+    assert_eq!(
+        json!([flaky["status"], flaky["flaky"], flaky["retries"][0]["log"][0]["status"]]),
+        json!(["passed", true, 200])
+    );
+    assert_eq!(json!([summary["passed"], summary["failed"], summary["flaky"]]), json!([1, 1, 1]));
+}
+
+#[test]
+fn text_from_a_test_stays_text() {
+    let run =
+        |reporter| hostile().lab(&["run", "t", "--param-file=text.json", "--reporter", reporter]);
+    for reporter in ["console", "simple", "json", "github"] {
+        let output = run(reporter).fails_with("]]>");
+        assert!(!output.stdout.contains(['\u{1b}', '\0', '\u{2028}']), "{output}");
+    }
+    let simple = run("simple");
+    assert!(
+        simple.stdout.lines().count() == 2 && simple.verdicts()[0].error.contains(HOSTILE),
+        "{simple}"
+    );
+    let github = run("github").stdout;
+    let is_command = |line: &&str| line.trim_start().starts_with("::") || line.contains("##[");
+    let commands: Vec<_> = github.lines().filter(is_command).collect();
+    let [annotation] = commands[..] else { panic!("{github}") };
+    assert!(
+        annotation.starts_with("::error file=t/a%2C<&>\\u001b.fql,line=2,col=8,title="),
+        "{github}"
+    );
+    assert!(annotation.contains("%0A::error::x") && annotation.contains("y%250A"), "{github}");
+}
+
+#[test]
+fn junit_is_well_formed_and_tells_of_failures_retries_and_tests_not_run() {
+    let (_server, script) = flaky();
+    let folder = hostile();
+    folder.write("t/0.fql", script).write("t/z.fql", "RETURN 1");
+    let flags = [
+        "t",
+        "--param-file=text.json",
+        "-a=2",
+        "--fail-fast",
+        "--junit=out/r.xml",
+        ALLOW_LOCALHOST,
+    ];
+    folder.run(&flags).fails_with("not_run=1");
+    let xml = folder.read("out/r.xml");
+    let document = roxmltree::Document::parse(&xml).unwrap();
+    let named = |name| document.descendants().filter(move |node| node.has_tag_name(name));
+    let suite = named("testsuite").next().unwrap();
+    assert_eq!(
+        ["tests", "failures", "skipped"].map(|name| suite.attribute(name).unwrap()),
+        ["3", "1", "1"]
+    );
+    let children = |case: roxmltree::Node| {
+        assert!(case.attribute("time").unwrap().parse::<f64>().is_ok());
+        let names = case
+            .children()
+            .filter(|node| node.is_element())
+            .map(|node| node.tag_name().name().to_owned());
+        format!("{}: {}", case.attribute("name").unwrap(), names.collect::<Vec<_>>().join(" "))
+    };
+    let expected = [
+        "t/0.fql: flakyFailure system-out",
+        "t/a,<&>\\u001b.fql: failure rerunFailure system-out",
+        "t/z.fql: skipped",
+    ];
+    assert_eq!(named("testcase").map(children).collect::<Vec<_>>(), expected);
+    let failure = named("failure").next().unwrap();
+    assert!(failure.attribute("message").unwrap().contains("<a b=\"c\">&]]>\\u001b[31m"), "{xml}");
+    assert!(failure.text().unwrap().contains("2 | RETURN T::FAIL(@text)"), "{xml}");
+
+    folder.run(&["t", "--exclude=t", "--junit=out/r.xml"]).is_rejected("no tests found");
+    assert_eq!(folder.read("out/r.xml"), "");
+}
+
+#[test]
+fn a_flaky_test_is_marked_and_can_fail_the_run() {
+    for (flag, code, mark) in [("--fail-on-flaky=false", 0, "WARN"), ("--fail-on-flaky", 1, "FAIL")]
+    {
+        let (_server, script) = flaky();
+        let output =
+            Folder::with(&[("a.fql", &script)]).run(&["a.fql", "-a=3", ALLOW_LOCALHOST, flag]);
+        assert!(
+            output.stdout.starts_with(mark) && output.stdout.contains("flaky: attempt 1 failed"),
+            "{output}"
+        );
+        assert_eq!((output.code, output.verdict("a.fql").attempts), (Some(code), 2));
+    }
+}
+
+#[test]
+fn a_secret_shows_in_no_report_in_any_form() {
+    const SECRET: &str = "Zq9x/\"w p&Kv7é";
+    let server = Server::start(|_| Reply::new(200, ""));
+    let padded = "CONCAT(CONCAT_SEPARATOR('', (FOR i IN 1..n RETURN '.')), @TOKEN)";
+    let folder = Folder::with(&[
+        (
+            "t/a.fql",
+            &format!(
+                "PRINT(@TOKEN, JSON_STRINGIFY(JSON_STRINGIFY(@TOKEN)), TO_BASE64(@TOKEN))
+             LET page = IO::NET::HTTP::GET('{}/?t=' + ENCODE_URI_COMPONENT(@TOKEN))
+             RETURN T::EQ({{key: @TOKEN}}, {{key: 1}})",
+                server.url
+            ),
+        ),
+        ("t/cut.fql", &format!("LET n = 112 RETURN T::EQ({padded}, 1)")),
+        (
+            "t/cut.yaml",
+            &format!("query:\n  text: LET n = 72 RETURN {padded}\nexpect: {{snapshot: one.json}}"),
+        ),
+        ("t/one.json", "1"),
+        ("t/excerpt.fql", "RETURN ['https://me:Zq9x@h/', {Authorization: 'Bearer Kv7'}, 1 / 0]"),
+    ]);
+    let leaks = |text: &str| ["Zq9x", "Kv7", "WnE5eC8i"].iter().any(|part| text.contains(part));
+    for reporter in ["console", "simple", "json", "github"] {
+        let flags = [
+            "run",
+            "t",
+            "--secret=TOKEN",
+            "--verbose",
+            "--junit=r.xml",
+            ALLOW_LOCALHOST,
+            "--reporter",
+            reporter,
+        ];
+        let output =
+            folder.lab_with(&[("TOKEN", SECRET)], &flags).fails_with("/?t=***").fails_with(".***…");
+        assert!(!leaks(&output.to_string()) && !leaks(&folder.read("r.xml")), "{output}");
+    }
+    assert!(leaks(&server.paths()[0]));
+    let eval =
+        |script| folder.lab_with(&[("TOKEN", SECRET)], &["eval", "--secret=TOKEN", "-e", script]);
+    assert_eq!(eval("RETURN {[@TOKEN]: ['<' + @TOKEN, 1]}").json(), json!({"***": ["<***", 1]}));
+    assert!(!leaks(&eval("RETURN T::FAIL(@TOKEN)").is_rejected("***").stderr));
+}
+
+#[test]
+fn headers_and_cookies_given_to_a_runtime_are_secrets_too() {
+    let server = Server::start(|request| {
+        let echo = format!(
+            "bad {} {}",
+            request.header("x-tenant").unwrap(),
+            request.header("cookie").unwrap()
+        );
+        Reply::new(400, json!({ "error": echo }).to_string())
+    });
+    let options =
+        r#"--runtime-option=headers:{"X-Tenant":"t0ken-one"},cookies:{"sid":"t0ken-two"}"#;
+    let output =
+        Folder::with(&[("a.fql", "RETURN 1")]).lab(&["run", "a.fql", "-r", &server.url, options]);
+    assert!(!output.fails_with("bad *** sid=***").to_string().contains("t0ken"));
+}
