@@ -105,13 +105,19 @@ impl Error {
     /// Sets the position, unless a more exact one is known already.
     #[cold]
     pub fn at(mut self, span: Span) -> Self {
-        self.0.span.get_or_insert(span);
+        self.locate(span);
         self
+    }
+
+    /// [`Error::at`] in place, which spares moving the result around it.
+    #[cold]
+    pub(super) fn locate(&mut self, span: Span) {
+        self.0.span.get_or_insert(span);
     }
 
     /// Records a call of a `FUNC` that the error passed through, if it is among the nearest few.
     #[cold]
-    pub fn called_from(mut self, call: Span) -> Self {
+    pub(super) fn add_caller(&mut self, call: Span) {
         let Details { span, callers, .. } = &mut *self.0;
         if *span.get_or_insert(call) != call
             && callers.len() < MAX_CALLERS
@@ -119,7 +125,6 @@ impl Error {
         {
             callers.push(call);
         }
-        self
     }
 
     /// Adds a line that is shown with the message and is not part of it.

@@ -4,7 +4,7 @@ use std::mem;
 
 use super::Machine;
 use crate::fql::syntax::tree::{Access, Assignment, Expression, Kind, Place, Target};
-use crate::fql::value::arithmetic::Operator;
+use crate::fql::value::arithmetic::{Number, Operator};
 use crate::fql::{Growth, Result, Text, Value};
 
 impl Machine<'_> {
@@ -15,6 +15,17 @@ impl Machine<'_> {
             return self.assign_member(assignment);
         }
         let place = target.variable.place;
+        let peeked = || match operator {
+            Some(operator) => operator.on_numbers(
+                Number::of(&self.stack[self.position(place)])?,
+                self.peek_number(value)?,
+            ),
+            None => self.peek_number(value),
+        };
+        if let Some(number) = peeked() {
+            self.variable(place).assign(number.into());
+            return Ok(());
+        }
         let new = match (operator, growth, &*self.variable(place)) {
             (None, Some(Growth::Text), Value::String(_)) => return self.grow_text(place, value),
             (None, Some(Growth::Items), Value::Array(_)) => return self.grow_items(place, value),
@@ -45,7 +56,7 @@ impl Machine<'_> {
             right = right.to_text()?.into();
             release(self);
         }
-        operator.apply(old, right)
+        operator.apply(old, &right)
     }
 
     fn assign_member(&mut self, assignment: &Assignment) -> Result<()> {
@@ -93,7 +104,7 @@ impl Machine<'_> {
         let mut addition = Text::new();
         self.added_text(value, &mut addition)?;
         let old = mem::take(self.variable(place));
-        *self.variable(place) = Operator::Add.apply(old, addition.into())?;
+        *self.variable(place) = Operator::Add.apply(old, &addition.into())?;
         Ok(())
     }
 
@@ -108,7 +119,7 @@ impl Machine<'_> {
             Kind::Call(call) => &call.arguments,
             _ => return Ok(()),
         };
-        parts[1..].iter().try_for_each(|part| self.evaluate(part)?.append_to(addition))
+        parts[1..].iter().try_for_each(|part| self.append(part, addition))
     }
 
     fn grow_items(&mut self, place: Place, value: &Expression) -> Result<()> {

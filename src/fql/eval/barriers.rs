@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::mem;
 
 use super::Machine;
-use super::loops::Flow;
+use super::loops::{Body, Flow};
 use crate::fql::syntax::tree::{Barrier, Collect};
 use crate::fql::value::{ValueSet, sort_by};
 use crate::fql::{Result, Value};
@@ -152,8 +152,6 @@ impl<'a> Gatherer<'a> {
         Ok(())
     }
 }
-
-type Body<'a, 'm> = &'a mut dyn FnMut(&mut Machine<'m>) -> Result<Flow>;
 
 impl Rows<'_> {
     pub fn replay<'m>(self, machine: &mut Machine<'m>, body: Body<'_, 'm>) -> Result<()> {

@@ -1,9 +1,11 @@
 //! Calls of library functions and of `FUNC`s. Arguments are evaluated onto the stack.
 
+use std::mem;
+
 use super::Machine;
 use crate::fql::resolve::Routine;
-use crate::fql::syntax::tree::{self, Callee};
-use crate::fql::{Call, Error, Result, Span, Value};
+use crate::fql::syntax::tree::{self, Callee, Expression};
+use crate::fql::{Call, Error, Function, Result, Span, Value};
 use crate::limits::{self, Halt};
 
 const MAX_CALL_DEPTH: usize = 100_000;
@@ -13,64 +15,93 @@ impl Machine<'_> {
     pub(super) fn call(&mut self, call: &tree::Call, span: Span) -> Result<Value> {
         let start = self.stack.len();
         for argument in &call.arguments {
-            // After an error, whoever recovers from it trims the stack.
-            let value = self.evaluate(argument)?;
-            self.stack.push(value);
+            match self.peek_number(argument) {
+                Some(number) => self.stack.extend([number.into()]),
+                None => self.push(argument)?,
+            }
         }
-        let result = match call.callee {
-            Callee::User(index) => {
-                self.enter(&self.functions[index], start).map_err(|error| error.called_from(span))
-            }
-            Callee::Library(function, name) => {
-                let call = Call { name, arguments: &self.stack[start..], context: self.context };
-                limits::check()
-                    .map_err(Error::from)
-                    .and_then(|()| (function.run)(&call))
-                    .map_err(|error| error.at(span))
-            }
+        match call.callee {
+            Callee::User(index) => self.call_routine(&self.functions[index], start, span),
+            Callee::Library(function, name) => self.call_library(function, name, start, span),
             Callee::Tail => {
                 let (frames, arguments) = self.stack.split_at_mut(start);
                 frames[self.base..][..arguments.len()].swap_with_slice(arguments);
+                self.trim_stack(start);
                 self.restart = true;
                 Ok(Value::None)
             }
             Callee::Unresolved => Err(Error::fault("a call was left unresolved")),
-        };
-        self.trim_stack(start);
-        result
+        }
+    }
+
+    /// After an error, whoever recovers from it trims the stack.
+    #[inline(never)]
+    fn push(&mut self, argument: &Expression) -> Result<()> {
+        let value = self.evaluate(argument)?;
+        self.stack.push(value);
+        Ok(())
     }
 
     #[inline(always)]
     pub(super) fn trim_stack(&mut self, length: usize) {
         while self.stack.len() > length {
-            self.stack.pop().into_iter().for_each(Value::discard);
+            if self.stack.last().is_some_and(Value::owns_nothing) {
+                mem::forget(self.stack.pop());
+            } else {
+                self.stack.truncate(self.stack.len() - 1);
+            }
         }
     }
 
-    /// Runs `function` on a frame that starts at `base`, where its arguments are.
-    #[inline(always)]
-    fn enter(&mut self, function: &Routine, base: usize) -> Result<Value> {
-        if self.call_depth == MAX_CALL_DEPTH {
-            return Err(Halt::Exceeded { limit: MAX_CALL_DEPTH, what: "nested calls" }.into());
+    #[inline(never)]
+    fn call_library(
+        &mut self,
+        function: &Function,
+        name: &'static str,
+        start: usize,
+        span: Span,
+    ) -> Result<Value> {
+        limits::check().map_err(|halt| Error::from(halt).at(span))?;
+        let mut result =
+            (function.run)(&Call { name, arguments: &self.stack[start..], context: self.context });
+        self.trim_stack(start);
+        if let Err(error) = &mut result {
+            error.locate(span);
         }
+        result
+    }
+
+    /// Runs `function` on a frame that starts at `base`, where its arguments are.
+    #[inline(never)]
+    fn call_routine(&mut self, function: &Routine, base: usize, span: Span) -> Result<Value> {
+        let too_deep = Halt::Exceeded { limit: MAX_CALL_DEPTH, what: "nested calls" };
+        let allowed =
+            if self.call_depth < MAX_CALL_DEPTH { limits::descend() } else { Err(too_deep) };
+        allowed.map_err(|halt| Error::from(halt).at(span))?;
         while self.stack.len() < base + function.slots {
-            self.stack.push(Value::None);
+            self.stack.extend([Value::None]);
         }
         let caller = (self.base, self.bases[function.level]);
         (self.base, self.bases[function.level]) = (base, base);
         self.call_depth += 1;
-        let result = loop {
-            if let Err(halt) = limits::descend() {
-                break Err(halt.into());
-            }
-            let result = self.run(function);
-            if !self.restart {
-                break result;
-            }
-            self.restart = false;
-        };
+        let mut result = self.run(function);
+        if self.restart {
+            self.repeat(function, &mut result);
+        }
         self.call_depth -= 1;
         (self.base, self.bases[function.level]) = caller;
+        self.trim_stack(base);
+        if let Err(error) = &mut result {
+            error.add_caller(span);
+        }
         result
+    }
+
+    /// Runs `function` again for as long as it ends by calling itself.
+    #[inline(never)]
+    fn repeat(&mut self, function: &Routine, result: &mut Result<Value>) {
+        while mem::take(&mut self.restart) {
+            *result = limits::check().map_err(Error::from).and_then(|()| self.run(function));
+        }
     }
 }

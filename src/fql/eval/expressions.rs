@@ -3,29 +3,36 @@
 //! The common forms are tried in line, and each of the rest has a function of its own. That keeps
 //! the frames of the recursion small, which is what makes walking a tree fast.
 
+use std::mem;
 use std::rc::Rc;
 
 use super::Machine;
 use crate::fql::syntax::tree::{
     Binary, Comparison, Entry, Expression, Item, Kind, Logic, Match, MatchPattern, Quantifier,
 };
-use crate::fql::value::arithmetic::{self, Operator};
+use crate::fql::value::arithmetic::{self, Number, Operator};
 use crate::fql::value::{Shape, ValueSet, reserve_values};
 use crate::fql::{Error, Fields, Result, Span, Text, Value};
 use crate::{limits, pattern};
 
 impl Machine<'_> {
-    #[inline(always)]
     pub(super) fn evaluate(&mut self, expression: &Expression) -> Result<Value> {
+        let span = expression.span;
         match &expression.kind {
             Kind::Local(slot) => Ok(self.local(*slot).share()),
             Kind::Constant(value) => Ok(value.share()),
-            _ => self.compound(expression),
+            Kind::Arithmetic(operator, operands) => self.arithmetic(*operator, operands, span),
+            Kind::Path(source, steps) => self.path(source, steps),
+            Kind::Call(call) => self.call(call, span),
+            Kind::Conditional(parts) => self.conditional(parts),
+            Kind::Record(shape, values) => self.record(shape, values),
+            Kind::Logic(logic, operands) => self.logic(*logic, operands),
+            _ => self.uncommon(expression),
         }
     }
 
     pub(super) fn evaluate_optional(&mut self, expression: &Option<Expression>) -> Result<Value> {
-        expression.as_ref().map_or(Ok(Value::None), |expression| self.compound(expression))
+        expression.as_ref().map_or(Ok(Value::None), |expression| self.evaluate(expression))
     }
 
     /// Evaluates and converts, with a failure of either at the expression.
@@ -37,29 +44,17 @@ impl Machine<'_> {
         convert(&self.evaluate(expression)?).map_err(|error| error.at(expression.span))
     }
 
-    fn compound(&mut self, expression: &Expression) -> Result<Value> {
-        let span = expression.span;
-        match &expression.kind {
-            Kind::Arithmetic(operator, operands) => self.arithmetic(*operator, operands, span),
-            Kind::Path(source, steps) => self.path(source, steps),
-            Kind::Call(call) => self.call(call, span),
-            Kind::Conditional(parts) => self.conditional(parts),
-            Kind::Record(shape, values) => self.record(shape, values),
-            Kind::Logic(logic, operands) => self.logic(*logic, operands),
-            _ => self.uncommon(expression),
-        }
-    }
-
     #[inline(never)]
     fn uncommon(&mut self, expression: &Expression) -> Result<Value> {
         let value = match &expression.kind {
-            Kind::Local(_) | Kind::Constant(_) => self.evaluate(expression),
-            Kind::Arithmetic(..)
+            Kind::Local(_)
+            | Kind::Constant(_)
+            | Kind::Arithmetic(..)
             | Kind::Path(..)
             | Kind::Call(_)
             | Kind::Conditional(_)
             | Kind::Record(..)
-            | Kind::Logic(..) => self.compound(expression),
+            | Kind::Logic(..) => self.evaluate(expression),
             Kind::Variable(name) => Ok(self.variable(name.place).share()),
             Kind::Parameter(_, index) => Ok(self.parameters[*index].share()),
             Kind::Compare(comparison, operands) => {
@@ -134,28 +129,61 @@ impl Machine<'_> {
     fn arithmetic(
         &mut self,
         operator: Operator,
-        [left, right]: &[Expression; 2],
+        operands: &[Expression; 2],
         span: Span,
     ) -> Result<Value> {
-        let (left, right) = (self.evaluate(left)?, self.evaluate(right)?);
-        operator.apply(left, right).map_err(|error| error.at(span))
+        if let Some(result) = self.peek_arithmetic(operator, operands, 0) {
+            return Ok(result.into());
+        }
+        let left = self.evaluate(&operands[0]);
+        let Some(first) = left.as_ref().ok().and_then(Number::of) else {
+            return operator
+                .apply(left?, &self.evaluate(&operands[1])?)
+                .map_err(|error| error.at(span));
+        };
+        // A number owns nothing, and this spares a call of the general destructor.
+        mem::forget(left);
+        let right = self.evaluate(&operands[1]);
+        if let Some(result) =
+            right.as_ref().ok().and_then(|right| operator.on_numbers(first, Number::of(right)?))
+        {
+            mem::forget(right);
+            return Ok(result.into());
+        }
+        operator.apply(first.into(), &right?).map_err(|error| error.at(span))
     }
 
+    #[inline(always)]
     fn compare(
+        &mut self,
+        comparison: Comparison,
+        operands: &[Expression; 2],
+        span: Span,
+    ) -> Result<bool> {
+        let peeked = || {
+            comparison
+                .accepts(self.peek_number(&operands[0])?.compare(self.peek_number(&operands[1])?)?)
+        };
+        peeked().map_or_else(|| self.compare_values(comparison, operands, span), Ok)
+    }
+
+    #[inline(never)]
+    fn compare_values(
         &mut self,
         comparison: Comparison,
         [left, right]: &[Expression; 2],
         span: Span,
     ) -> Result<bool> {
-        let (left, right) = (self.evaluate(left)?, self.evaluate(right)?);
-        if let (Value::Int(first), Value::Int(second)) = (&left, &right)
-            && let Some(holds) = comparison.accepts(first.cmp(second))
+        // A host value runs code when it is searched or compared, so nothing may be borrowed then.
+        let in_place = |left: &Value, right: &Value| {
+            (!matches!(right, Value::Host(_))).then(|| compare(comparison, left, right))
+        };
+        let outcome = match self.peek(left, |left| self.peek(right, |right| in_place(left, right)))
         {
-            // Ints own nothing, and this spares two calls of the general destructor.
-            std::mem::forget((left, right));
-            return Ok(holds);
-        }
-        compare(comparison, &left, &right).map_err(|error| error.at(span))
+            Some(outcome) => outcome,
+            None => compare(comparison, &self.evaluate(left)?, &self.evaluate(right)?),
+        };
+        outcome.map_err(|error| error.at(span))
     }
 
     fn binary(&mut self, operator: Binary, [left, right]: &[Expression; 2]) -> Result<Value> {
@@ -173,9 +201,18 @@ impl Machine<'_> {
     fn template(&mut self, parts: &[Expression]) -> Result<Value> {
         let mut text = Text::new();
         for part in parts {
-            self.evaluate(part)?.append_to(&mut text)?;
+            self.append(part, &mut text)?;
         }
         Ok(text.into())
+    }
+
+    /// Adds the string form of `part` to `text`.
+    #[inline(always)]
+    pub(super) fn append(&mut self, part: &Expression, text: &mut Text) -> Result<()> {
+        match &part.kind {
+            Kind::Constant(value) => value.append_to(text),
+            _ => self.evaluate(part)?.append_to(text),
+        }
     }
 
     pub(super) fn items(&mut self, items: &[Item]) -> Result<Vec<Value>> {
@@ -198,7 +235,10 @@ impl Machine<'_> {
     fn record(&mut self, shape: &Rc<Shape>, expressions: &[Expression]) -> Result<Value> {
         let mut values = Vec::with_capacity(expressions.len());
         for expression in expressions {
-            values.push(self.evaluate(expression)?);
+            match self.peek_number(expression) {
+                Some(number) => values.push(number.into()),
+                None => values.push(self.evaluate(expression)?),
+            }
         }
         Ok(Fields::with_shape(Rc::clone(shape), values).into())
     }

@@ -4,9 +4,9 @@ use std::mem;
 
 use super::Machine;
 use super::barriers::{Gatherer, Rows};
-use crate::fql::syntax::tree::{Action, Expression, Limit, Loop, LoopEnd, Name, Source};
-use crate::fql::value::{Items, ValueSet, range_items};
-use crate::fql::{Array, Result, Value};
+use crate::fql::syntax::tree::{Action, Expression, Limit, Loop, LoopEnd, Name, Pattern, Source};
+use crate::fql::value::{ValueSet, range_items};
+use crate::fql::{Result, Value};
 use crate::limits;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -15,13 +15,16 @@ pub(super) enum Flow {
     Stop,
 }
 
+/// What is done for each row.
+pub(super) type Body<'b, 'a> = &'b mut dyn FnMut(&mut Machine<'a>) -> Result<Flow>;
+
 /// What a loop has returned so far.
 pub(super) enum Results {
     All(Vec<Value>),
     Distinct(ValueSet),
 }
 
-impl Machine<'_> {
+impl<'a> Machine<'a> {
     /// The loop's values, which after an error are those that came before it.
     pub(super) fn collect_loop(&mut self, inner: &Loop) -> (Vec<Value>, Result<()>) {
         let mut last = inner;
@@ -89,23 +92,19 @@ impl Machine<'_> {
         }
     }
 
-    #[inline(always)]
-    fn run_source(
-        &mut self,
-        source: &Source,
-        body: &mut impl FnMut(&mut Self) -> Result<Flow>,
-    ) -> Result<()> {
+    fn run_source(&mut self, source: &Source, body: Body<'_, 'a>) -> Result<()> {
         match source {
-            Source::Each { value, key, items } => {
+            Source::Each { value, key, items, spare } => {
                 let items = self.evaluate(items)?;
-                self.for_each(&items, |machine, item, item_key| {
-                    machine.bind(value, item)?;
-                    match key {
-                        Some(key) => machine.store(key.place.slot, item_key),
-                        None => item_key.discard(),
-                    }
-                    body(machine)
-                })
+                let key = key.as_ref().map(|key| key.place.slot);
+                match value {
+                    Pattern::Name(name) => self.for_each(&items, name.place.slot, key, body),
+                    _ => self.for_each(&items, *spare, key, &mut |machine: &mut Self| {
+                        let item = mem::take(machine.local(*spare));
+                        machine.destructure(value, &item)?;
+                        body(machine)
+                    }),
+                }
             }
             Source::While { counter, condition, runs_first } => {
                 for pass in 0.. {
@@ -123,30 +122,55 @@ impl Machine<'_> {
         }
     }
 
-    /// Visits each value of `source` with its key. Arrays and ranges need no boxed iterator.
-    #[inline(always)]
+    /// Visits with each value of `source` in `slot`, and its key or index in `key_slot`.
+    #[inline(never)]
     pub(super) fn for_each(
         &mut self,
         source: &Value,
-        mut visit: impl FnMut(&mut Self, Value, Value) -> Result<Flow>,
+        slot: u32,
+        key_slot: Option<u32>,
+        visit: Body<'_, 'a>,
     ) -> Result<()> {
-        let mut cursor = match source {
-            Value::Array(array) => Cursor::Array(array, array.len()),
-            Value::Range(start, end) => Cursor::Range(range_items(*start, *end)),
-            _ => Cursor::Other(source.iterate()?),
-        };
-        for index in 0_usize.. {
-            let next = match &mut cursor {
-                Cursor::Array(array, length) => {
-                    array.get(index).filter(|_| index < *length).map(|item| (item, index.into()))
-                }
-                Cursor::Range(items) => items.next().map(|item| (Value::Int(item), index.into())),
-                Cursor::Other(items) => items.next().transpose()?,
-            };
-            let Some((item, key)) = next else { break };
+        let mut step = |machine: &mut Self, index: usize| {
+            if let Some(key_slot) = key_slot {
+                machine.store(key_slot, index.into());
+            }
             limits::check()?;
-            if visit(self, item, key)? == Flow::Stop {
-                break;
+            visit(machine)
+        };
+        match source {
+            Value::Array(array) => {
+                for index in 0..array.len() {
+                    match array.items().get(index) {
+                        Some(item) => self.local(slot).copy_from(item),
+                        None => break,
+                    }
+                    if step(self, index)? == Flow::Stop {
+                        break;
+                    }
+                }
+            }
+            Value::Range(start, end) => {
+                for (index, item) in range_items(*start, *end).enumerate() {
+                    self.store(slot, Value::Int(item));
+                    if step(self, index)? == Flow::Stop {
+                        break;
+                    }
+                }
+            }
+            _ => {
+                for entry in source.iterate()? {
+                    let (item, key) = entry?;
+                    self.store(slot, item);
+                    key_slot
+                        .into_iter()
+                        .zip([key])
+                        .for_each(|(key_slot, key)| self.store(key_slot, key));
+                    limits::check()?;
+                    if visit(self)? == Flow::Stop {
+                        break;
+                    }
+                }
             }
         }
         Ok(())
@@ -207,11 +231,4 @@ impl Machine<'_> {
         let described = described.collect::<Vec<_>>().join(", ");
         if described.is_empty() { "an item".to_owned() } else { described }
     }
-}
-
-enum Cursor<'a, Range> {
-    /// With its length at the start.
-    Array(&'a Array, usize),
-    Range(Range),
-    Other(Items),
 }

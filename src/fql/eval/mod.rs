@@ -7,6 +7,7 @@ mod expressions;
 mod hosts;
 mod loops;
 mod paths;
+mod peek;
 mod recovery;
 mod waits;
 
@@ -65,7 +66,13 @@ impl<'a> Machine<'a> {
 
     #[inline(always)]
     fn variable(&mut self, place: Place) -> &mut Value {
-        &mut self.stack[self.bases[place.level as usize] + place.slot as usize]
+        let position = self.position(place);
+        &mut self.stack[position]
+    }
+
+    #[inline(always)]
+    fn position(&self, place: Place) -> usize {
+        self.bases[place.level as usize] + place.slot as usize
     }
 
     #[inline(always)]
@@ -76,6 +83,10 @@ impl<'a> Machine<'a> {
     fn execute(&mut self, statement: &Statement) -> Result<()> {
         match statement {
             Statement::Bind { pattern, value, .. } => {
+                if let (Pattern::Name(name), Some(number)) = (pattern, self.peek_number(value)) {
+                    self.store(name.place.slot, number.into());
+                    return Ok(());
+                }
                 let value = self.evaluate(value)?;
                 self.bind(pattern, value)
             }

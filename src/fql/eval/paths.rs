@@ -3,20 +3,15 @@
 use super::Machine;
 use super::loops::Flow;
 use crate::fql::syntax::tree::{
-    Access, Amount, Expansion, Expression, Kind, Member, Quantifier, Step, StepKind, Test,
+    Access, Amount, Expansion, Expression, Member, Quantifier, Step, StepKind, Test,
 };
 use crate::fql::{Error, Result, Value};
 
 impl Machine<'_> {
     #[inline(never)]
     pub(super) fn path(&mut self, source: &Expression, steps: &[Step]) -> Result<Value> {
-        // `row.name` is read where the row is, without taking a reference to it.
-        if let (Kind::Local(slot), [Step { kind: StepKind::Key { key, cache, .. }, .. }, rest @ ..]) =
-            (&source.kind, steps)
-            && let Value::Object(object) = self.local(*slot)
-        {
-            let member = object.fields().get_cached(key, cache).map_or(Value::None, Value::share);
-            return if rest.is_empty() { Ok(member) } else { self.follow(member, rest) };
+        if let Some(member) = self.peek_path(source, steps, 0, |member| Some(member.share())) {
+            return Ok(member);
         }
         let source = self.evaluate(source)?;
         self.follow(source, steps)
@@ -54,9 +49,8 @@ impl Machine<'_> {
         let flattened =
             (expansion.flatten > 0).then(|| flatten(source, expansion.flatten)).transpose()?;
         let (mut results, mut seen) = (Vec::new(), 0);
-        self.for_each(flattened.as_ref().unwrap_or(source), |machine, item, _| {
-            let slot = expansion.item.place.slot;
-            machine.store(slot, item);
+        let slot = expansion.item.place.slot;
+        self.for_each(flattened.as_ref().unwrap_or(source), slot, None, &mut |machine| {
             if !expansion.filter.as_ref().map_or(Ok(true), |filter| machine.holds(filter))? {
                 return Ok(Flow::Next);
             }
@@ -79,8 +73,7 @@ impl Machine<'_> {
     #[inline(never)]
     fn test(&mut self, source: &Value, test: &Test) -> Result<bool> {
         let (mut total, mut passed) = (0, 0);
-        self.for_each(source, |machine, item, _| {
-            machine.store(test.item.place.slot, item);
+        self.for_each(source, test.item.place.slot, None, &mut |machine| {
             total += 1;
             passed +=
                 i64::from(test.filter.as_ref().map_or(Ok(true), |filter| machine.holds(filter))?);

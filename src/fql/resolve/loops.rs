@@ -5,8 +5,8 @@ use std::mem;
 use super::scope::Meaning;
 use super::{Resolver, Write};
 use crate::fql::syntax::tree::{
-    Action, Aggregate, Barrier, Body, Collect, Entry, Expression, Kind, Loop, LoopEnd, Sort,
-    Source, Statement,
+    Action, Aggregate, Barrier, Body, Collect, Entry, Expression, Kind, Loop, LoopEnd, Pattern,
+    Sort, Source, Statement,
 };
 use crate::fql::{Error, Result};
 
@@ -72,7 +72,10 @@ impl Resolver {
 
     fn loop_variables(&mut self, source: &mut Source) -> Result<()> {
         match source {
-            Source::Each { value, key, .. } => {
+            Source::Each { value, key, spare, .. } => {
+                if !matches!(value, Pattern::Name(_)) {
+                    *spare = self.scopes.new_slot();
+                }
                 self.pattern(value, Meaning::Constant)?;
                 key.iter_mut().try_for_each(|key| self.scopes.declare(key, Meaning::Constant))
             }

@@ -55,7 +55,7 @@ impl Parser<'_> {
             None
         };
         self.expect(Keyword::In, "'IN' after loop variable")?;
-        Ok(Source::Each { value, key, items: self.expression()? })
+        Ok(Source::Each { value, key, items: self.expression()?, spare: 0 })
     }
 
     fn braced_body(&mut self, parsed: &mut Loop) -> Result<()> {

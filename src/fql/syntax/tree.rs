@@ -283,8 +283,18 @@ pub struct Loop {
 }
 
 pub enum Source {
-    Each { value: Pattern, key: Option<Name>, items: Expression },
-    While { counter: Option<Name>, condition: Expression, runs_first: bool },
+    /// `spare` is a slot for an item that has no name of its own, set by the resolver.
+    Each {
+        value: Pattern,
+        key: Option<Name>,
+        items: Expression,
+        spare: u32,
+    },
+    While {
+        counter: Option<Name>,
+        condition: Expression,
+        runs_first: bool,
+    },
 }
 
 pub struct Stage {

@@ -1,5 +1,7 @@
 //! The arithmetic operators. Nothing converts, except that `+` joins with a String.
 
+use std::cmp::Ordering;
+
 use super::{DateTime, Value, convert};
 use crate::fql::{Error, Result};
 use crate::limits;
@@ -11,6 +13,65 @@ pub enum Operator {
     Multiply,
     Divide,
     Remainder,
+}
+
+/// An Int or a Float, in a form that is passed in two registers.
+#[derive(Clone, Copy)]
+pub struct Number {
+    is_float: bool,
+    bits: u64,
+}
+
+impl Number {
+    #[inline(always)]
+    fn int(value: i64) -> Self {
+        Self { is_float: false, bits: value.cast_unsigned() }
+    }
+
+    #[inline(always)]
+    fn float(value: f64) -> Self {
+        Self { is_float: true, bits: value.to_bits() }
+    }
+
+    #[inline(always)]
+    pub fn of(value: &Value) -> Option<Self> {
+        match *value {
+            Value::Int(value) => Some(Self::int(value)),
+            Value::Float(value) => Some(Self::float(value)),
+            _ => None,
+        }
+    }
+
+    #[inline(always)]
+    pub fn as_int(self) -> Option<i64> {
+        (!self.is_float).then_some(self.bits.cast_signed())
+    }
+
+    #[inline(always)]
+    fn as_float(self) -> f64 {
+        self.as_int().map_or(f64::from_bits(self.bits), |value| value as f64)
+    }
+
+    /// `None` where the full rules are needed: for NaN, and for an Int that a Float cannot hold.
+    #[inline(always)]
+    pub fn compare(self, other: Self) -> Option<Ordering> {
+        match (self.as_int(), other.as_int()) {
+            (Some(left), Some(right)) => Some(left.cmp(&right)),
+            (Some(int), None) | (None, Some(int))
+                if int.unsigned_abs() > 1 << f64::MANTISSA_DIGITS =>
+            {
+                None
+            }
+            _ => self.as_float().partial_cmp(&other.as_float()),
+        }
+    }
+}
+
+impl From<Number> for Value {
+    #[inline(always)]
+    fn from(number: Number) -> Self {
+        number.as_int().map_or(Self::Float(number.as_float()), Self::Int)
+    }
 }
 
 impl Operator {
@@ -40,7 +101,17 @@ impl Operator {
         }
     }
 
-    fn on_floats(self, left: f64, right: f64) -> Option<Value> {
+    /// `None` if the result does not fit its type, or the divisor is zero.
+    #[inline(always)]
+    pub fn on_numbers(self, left: Number, right: Number) -> Option<Number> {
+        if let (Some(left), Some(right)) = (left.as_int(), right.as_int()) {
+            let exact = self.on_ints(left, right);
+            // Only a quotient becomes a Float, and one by -1 is inexact only by overflow.
+            if exact.is_some() || self != Self::Divide || right == -1 {
+                return exact.map(Number::int);
+            }
+        }
+        let (left, right) = (left.as_float(), right.as_float());
         let result = match self {
             Self::Add => left + right,
             Self::Subtract => left - right,
@@ -48,23 +119,11 @@ impl Operator {
             Self::Divide => left / right,
             Self::Remainder => left % right,
         };
-        result.is_finite().then_some(Value::Float(result))
+        result.is_finite().then(|| Number::float(result))
     }
 
     /// Takes `left` so that a String nothing else refers to grows in place.
-    #[inline(always)]
-    pub fn apply(self, left: Value, right: Value) -> Result<Value> {
-        if let (&Value::Int(first), &Value::Int(second)) = (&left, &right)
-            && let Some(result) = self.on_ints(first, second)
-        {
-            // Ints own nothing, and this spares two calls of the general destructor.
-            std::mem::forget((left, right));
-            return Ok(Value::Int(result));
-        }
-        self.apply_to_any(left, &right)
-    }
-
-    fn apply_to_any(self, left: Value, right: &Value) -> Result<Value> {
+    pub fn apply(self, left: Value, right: &Value) -> Result<Value> {
         match (self, left) {
             (Self::Add, Value::String(mut text)) => {
                 limits::check()?;
@@ -72,7 +131,7 @@ impl Operator {
                 Ok(text.into())
             }
             (Self::Add, left) if matches!(right, Value::String(_)) => {
-                self.apply_to_any(left.to_text()?.into(), right)
+                self.apply(left.to_text()?.into(), right)
             }
             (_, left) => self.calculate(&left, right)?.ok_or_else(|| {
                 let (left, symbol, right) = (left.preview(), self.symbol(), right.preview());
@@ -92,17 +151,12 @@ impl Operator {
             (Int(_) | Float(_), Remainder, Int(0) | Float(0.0)) => {
                 return Err(Error::run("modulo by zero"));
             }
-            (&Int(left), _, &Int(right)) | (&Duration(left), Divide, &Duration(right)) => {
-                match self.on_ints(left, right) {
-                    None if self == Divide && right != -1 => {
-                        self.on_floats(left as f64, right as f64)
-                    }
-                    exact => exact.map(Int),
-                }
+            _ if let (Some(left), Some(right)) = (Number::of(left), Number::of(right)) => {
+                self.on_numbers(left, right).map(Value::from)
             }
-            (&Int(left), _, &Float(right)) => self.on_floats(left as f64, right),
-            (&Float(left), _, &Int(right)) => self.on_floats(left, right as f64),
-            (&Float(left), _, &Float(right)) => self.on_floats(left, right),
+            (&Duration(left), Divide, &Duration(right)) => {
+                self.on_numbers(Number::int(left), Number::int(right)).map(Value::from)
+            }
             (&Duration(left), Add | Subtract, &Duration(right))
             | (&Duration(left), Multiply, &Int(right))
             | (&Int(left), Multiply, &Duration(right)) => self.on_ints(left, right).map(Duration),

@@ -33,9 +33,9 @@ impl Array {
         self.len() == 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, index: usize) -> Option<Value> {
-        self.items().get(index).cloned()
+        self.items().get(index).map(Value::share)
     }
 
     pub fn to_vec(&self) -> Vec<Value> {

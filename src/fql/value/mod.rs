@@ -92,23 +92,46 @@ impl Value {
         }
     }
 
-    /// `clone`, with the commonest case in line.
+    /// `clone`, with the commonest cases in line.
     #[inline(always)]
     pub fn share(&self) -> Self {
-        if let Self::Int(value) = self { Self::Int(*value) } else { self.clone() }
+        match self {
+            Self::Int(value) => Self::Int(*value),
+            Self::Object(object) => Self::Object(object.clone()),
+            _ => self.clone(),
+        }
     }
 
     /// `drop`, without a call for the values that own nothing.
     #[inline(always)]
     pub fn discard(self) {
-        if matches!(self, Self::None | Self::Bool(_) | Self::Int(_) | Self::Float(_)) {
+        if self.owns_nothing() {
             std::mem::forget(self);
         }
     }
 
     #[inline(always)]
+    pub fn owns_nothing(&self) -> bool {
+        matches!(self, Self::None | Self::Bool(_) | Self::Int(_) | Self::Float(_))
+    }
+
+    #[inline(always)]
     pub fn assign(&mut self, new: Self) {
-        std::mem::replace(self, new).discard();
+        if self.owns_nothing() {
+            std::mem::forget(std::mem::replace(self, new));
+        } else {
+            *self = new;
+        }
+    }
+
+    /// `clone_from`, with the commonest case in line: one row after another.
+    #[inline(always)]
+    pub fn copy_from(&mut self, new: &Self) {
+        match (&mut *self, new) {
+            (Self::Object(old), Self::Object(new)) => *old = new.clone(),
+            (Self::Int(old), Self::Int(new)) => *old = *new,
+            _ => *self = new.clone(),
+        }
     }
 
     #[inline]

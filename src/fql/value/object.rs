@@ -115,7 +115,7 @@ impl Fields {
         self.values.get_mut(position)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get_cached(&self, key: &Text, cache: &KeyCache) -> Option<&Value> {
         match &self.keys {
             Keys::Shared(shape) => self.values.get(cache.position(shape, key)?),

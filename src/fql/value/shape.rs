@@ -70,12 +70,14 @@ pub(super) fn forget_shapes() {
 pub struct KeyCache(Cell<(u64, usize)>);
 
 impl KeyCache {
-    #[inline]
+    #[inline(always)]
     pub(super) fn position(&self, shape: &Shape, key: &Text) -> Option<usize> {
         let (id, position) = self.0.get();
-        if id == shape.id {
-            return Some(position);
-        }
+        if id == shape.id { Some(position) } else { self.search(shape, key) }
+    }
+
+    #[inline(never)]
+    fn search(&self, shape: &Shape, key: &Text) -> Option<usize> {
         let position = shape.position(key)?;
         self.0.set((shape.id, position));
         Some(position)
