@@ -27,8 +27,10 @@ impl Value {
             }
             Self::Array(array) => {
                 let depth = deeper(depth)?;
-                array.items().iter().try_fold(0_i64, |sum, item| {
-                    sum.checked_add(item.to_int_at(depth)?).ok_or_else(too_large)
+                array.items().iter().try_fold(0_i64, |sum, item| match item.to_int_at(depth) {
+                    // As upstream, an item that does not convert adds nothing.
+                    Err(error) if error.is_catchable() => Ok(sum),
+                    whole => sum.checked_add(whole?).ok_or_else(too_large),
                 })
             }
             _ => Err(Error::invalid_type(self.cannot_become("Int"))),
