@@ -36,15 +36,17 @@ thread_local! {
 }
 
 type Slot = Option<NonMaxUsize>;
+type LazyAutomaton = (DFA, Mutex<dfa::Cache>);
 
 #[derive(Debug)]
 pub struct Regex {
     tree: Hir,
+    is_empty: bool,
     names: Vec<(Box<str>, usize)>,
     plain: PikeVM,
     searched_bytes: AtomicUsize,
     fast: OnceLock<Option<meta::Regex>>,
-    stoppable: OnceLock<Option<Box<(DFA, Mutex<dfa::Cache>)>>>,
+    stoppable: OnceLock<Option<Box<LazyAutomaton>>>,
 }
 
 /// One match. Group 0 is the whole of it.
@@ -79,7 +81,8 @@ impl Regex {
     /// Compiles a pattern in Go's RE2 syntax. The error is the reason, on one line.
     pub fn new(pattern: &str) -> Result<Self, String> {
         let translation = syntax::translate(pattern)?;
-        Ok(Self { names: translation.names, ..Self::from_translated(&translation.pattern)? })
+        let regex = Self::from_translated(&translation.pattern)?;
+        Ok(Self { names: translation.names, is_empty: pattern.is_empty(), ..regex })
     }
 
     pub(super) fn from_translated(pattern: &str) -> Result<Self, String> {
@@ -102,6 +105,7 @@ impl Regex {
         let plain = plain.filter(|plain| search_size(plain) <= 4 * MAX_COMPILED_SIZE);
         Ok(Self {
             tree,
+            is_empty: false,
             names: Vec::new(),
             plain: plain.ok_or_else(too_large)?,
             searched_bytes: AtomicUsize::new(0),
@@ -175,8 +179,7 @@ impl Regex {
     /// The text between matches, in at most `limit` parts; the last keeps the rest.
     pub fn split<'a>(&self, text: &'a str, limit: usize) -> Result<Vec<&'a str>, Halt> {
         if limit == 0 || text.is_empty() {
-            let is_empty_pattern = self.tree == Hir::empty();
-            return Ok(if limit == 0 || is_empty_pattern { Vec::new() } else { vec![text] });
+            return Ok(if limit == 0 || self.is_empty { Vec::new() } else { vec![text] });
         }
         let (mut parts, mut separator) = (Vec::new(), 0..0);
         self.each_match(text, false, |groups| {

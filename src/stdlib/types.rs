@@ -38,7 +38,7 @@ pub static FAMILY: Family = Family { title: "Types", functions: &[
     Function::new(&["TO_BOOL"], "value", |call| Ok(call.value(0).is_truthy().into()),
         "Whether it is truthy; `\"false\"`, `[]` and `{}` are."),
     Function::new(&["TO_INT"], "value", |call| Ok(call.value(0).to_int()?.into()),
-        "An Int: a Float is truncated, a String read, a DateTime is Unix seconds and an Array is summed."),
+        "An Int: a Float is truncated, a String read, a DateTime is Unix seconds and an Array is the sum of the items that convert."),
     Function::new(&["TO_FLOAT"], "value", |call| Ok(to_float(call.value(0))?.into()),
         "A Float, from what `TO_INT` takes and from Strings such as `\"1.5e3\"`."),
     Function::new(&["TO_NUMBER"], "value", to_number,
@@ -70,7 +70,10 @@ fn to_float_at(value: &Value, depth: usize) -> Result<f64> {
         }
         Value::Array(array) => {
             let depth = deeper(depth)?;
-            array.items().iter().try_fold(0.0, |sum, item| Ok(sum + to_float_at(item, depth)?))
+            array.items().iter().try_fold(0.0, |sum, item| match to_float_at(item, depth) {
+                Err(error) if error.is_catchable() => Ok(sum),
+                number => Ok(sum + number?),
+            })
         }
         _ => Err(Error::invalid_type(value.cannot_become("Float"))),
     }
@@ -119,7 +122,6 @@ fn values(value: &Value) -> Result<Option<Vec<Value>>> {
 fn to_array(call: &Call<'_>) -> Result<Value> {
     let value = call.value(0);
     Ok(match value {
-        Value::Array(_) => value.clone(),
         Value::None | Value::Binary(_) => Vec::<Value>::new().into(),
         _ => values(value)?.unwrap_or_else(|| vec![value.clone()]).into(),
     })
@@ -143,6 +145,7 @@ fn to_datetime(call: &Call<'_>) -> Result<Value> {
         (Value::DateTime(_), 1) => return Ok(value.clone()),
         (Value::String(text), 1) => return dates::parse(text, RFC_3339),
         (Value::DateTime(_) | Value::String(_), _) => {
+            epoch_unit(call)?;
             return Err(call.invalid(1, "is only for a number"));
         }
         (Value::Int(_) | Value::Float(_), 1) => {

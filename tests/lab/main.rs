@@ -4,6 +4,7 @@ mod served;
 mod support;
 
 mod command_line;
+mod functions;
 #[cfg(feature = "git")]
 mod git_sources;
 mod http;
