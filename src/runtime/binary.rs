@@ -172,7 +172,9 @@ impl Runtime for Binary {
 impl Executor for &Binary {
     fn run(&mut self, script: &Script, params: &Params<'_>) -> Result<Output, Failure> {
         let finished = self.execute(&self.arguments(params)?, script.text.as_bytes())?;
-        if !finished.status.success() || !finished.read_all_input {
+        // A program that neither reads nor answers, such as `true`, has run no test.
+        let is_inert = !finished.read_all_input && finished.stdout.trim_ascii().is_empty();
+        if !finished.status.success() || is_inert {
             return Err(self.failure(&finished, &script.text));
         }
         reply::output(finished.stdout).map_err(|mut failure| {

@@ -65,7 +65,7 @@ impl Machine<'_> {
             Kind::Object(entries) => self.object(entries),
             Kind::Binary(operator, operands) => self.binary(*operator, operands),
             Kind::Matches { subject, regex, negated } => self.evaluate_as(subject, |subject| {
-                Ok((regex.is_match(&subject.to_text()?) != *negated).into())
+                Ok((regex.try_is_match(&subject.to_text()?)? != *negated).into())
             }),
             Kind::Not(operand) => not(&self.evaluate(operand)?),
             Kind::Sign { negate, operand } => arithmetic::sign(&self.evaluate(operand)?, *negate),
@@ -323,7 +323,7 @@ fn like(subject: &Value, glob: &Value) -> Result<bool> {
     let (Value::String(subject), Value::String(glob)) = (subject, glob) else { return Ok(false) };
     let compiled = pattern::glob(glob)
         .map_err(|reason| Error::run(format_args!("invalid glob pattern: {glob}: {reason}")))?;
-    Ok(compiled.matches(subject))
+    Ok(compiled.try_matches(subject)?)
 }
 
 fn matches(subject: &Value, regex: &Value) -> Result<bool> {
@@ -336,7 +336,7 @@ fn matches(subject: &Value, regex: &Value) -> Result<bool> {
     let compiled = pattern::regex(regex).map_err(|reason| {
         Error::run(format_args!("invalid regular expression: {regex}: {reason}"))
     })?;
-    Ok(compiled.is_match(&subject.to_text()?))
+    Ok(compiled.try_is_match(&subject.to_text()?)?)
 }
 
 fn not(value: &Value) -> Result<Value> {

@@ -72,6 +72,9 @@ impl Machine<'_> {
 
     #[inline(never)]
     fn test(&mut self, source: &Value, test: &Test) -> Result<bool> {
+        if test.filter.is_none() {
+            return Ok(source.length()? > 0);
+        }
         let (mut total, mut passed) = (0, 0);
         self.for_each(source, test.item.place.slot, None, &mut |machine| {
             total += 1;

@@ -90,7 +90,7 @@ fn trouble_of_the_program_fails_every_kind_of_test() {
         ("cat >/dev/null; echo context deadline exceeded; exit 1", "context deadline exceeded"),
         ("cat >/dev/null; echo Usage: engine FILE", "not JSON"),
         ("echo no such option >&2; exit 1", "without reading the script"),
-        ("echo 1", "without reading the script"),
+        ("true", "without reading the script"),
         ("cat /dev/zero", "more than 256 MiB"),
     ] {
         let output = with_engine(body).run(&[ENGINE, "-t=100", "a.fql", "b.yaml"]);
