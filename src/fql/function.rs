@@ -160,10 +160,7 @@ impl<'a> Call<'a> {
     }
 
     pub fn object(&self, index: usize) -> Result<&'a Object> {
-        match self.value(index) {
-            Value::Object(object) => Ok(object),
-            _ => Err(self.wrong_type(index, "an Object")),
-        }
+        self.value(index).as_object().ok_or_else(|| self.wrong_type(index, "an Object"))
     }
 
     /// `expected` has its article: "an Array".

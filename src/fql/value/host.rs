@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::time::Duration;
 
-use super::{Text, Value};
+use super::{Object, Text, Value};
 use crate::fql::{Error, Result};
 
 /// The items of something iterable, each as its value and its key or index.
@@ -18,6 +18,11 @@ pub trait Host: Any {
     /// Its string form.
     fn to_text(&self) -> Result<Text> {
         self.to_plain()?.to_text()
+    }
+
+    /// Its fields, if it is to pass for an object where one is read.
+    fn as_object(&self) -> Option<&Object> {
+        None
     }
 
     /// Whether it equals another host value. A value always equals itself.

@@ -156,6 +156,16 @@ impl Value {
         }
     }
 
+    /// An object, or the fields of a host value that passes for one.
+    #[inline]
+    pub fn as_object(&self) -> Option<&Object> {
+        match self {
+            Self::Object(object) => Some(object),
+            Self::Host(host) => host.as_object(),
+            _ => None,
+        }
+    }
+
     pub fn host(host: impl Host) -> Self {
         Self::Host(Rc::new(host))
     }

@@ -57,6 +57,11 @@ fn equal(left: &Value, right: &Value, depth: usize) -> Result<bool> {
             }
             true
         }
+        (Value::Host(host), other) | (other, Value::Host(host))
+            if let Some(object) = host.as_object() =>
+        {
+            equal(&object.clone().into(), other, depth)?
+        }
         (Value::Host(host), Value::Host(other)) => Rc::ptr_eq(host, other) || host.equals(right)?,
         _ => order_scalars(left, right) == Some(Ordering::Equal),
     })
@@ -192,7 +197,10 @@ pub(super) fn hash(value: &Value, state: &RandomState, depth: usize) -> Result<u
             }
             hasher.write_u64(sum);
         }
-        Value::Host(host) => hasher.write_u64(host.hash_code()?),
+        Value::Host(host) => match host.as_object() {
+            Some(object) => return hash(&object.clone().into(), state, depth),
+            None => hasher.write_u64(host.hash_code()?),
+        },
     }
     Ok(hasher.finish())
 }
