@@ -70,6 +70,11 @@ impl Client {
         Self { reads_bodies: false, ..Self::open(0).without_redirects() }
     }
 
+    /// Ignores the proxy variables.
+    pub fn without_proxy(self) -> Self {
+        Self { proxied: [None.into(), None.into()], ..self }
+    }
+
     /// Makes a 3xx reply the result.
     pub fn without_redirects(mut self) -> Self {
         Arc::make_mut(&mut self.policy).follow_redirects = false;
