@@ -26,6 +26,10 @@ pub mod source;
 // Where scripts run: here, or on a remote engine.
 pub mod runtime;
 
+// Pages: HTML functions, a parser and a browser.
+#[cfg(feature = "html")]
+pub mod html;
+
 // The standard library.
 pub mod stdlib;
 

@@ -12,7 +12,29 @@ use crate::sandbox::Sandbox;
 
 /// Checks the policy flags. Nothing is connected or started here.
 pub fn services(arguments: &Arguments) -> Result<Services, String> {
-    Ok(Services::default().with(sandbox(arguments)?).with(Client::new(http(arguments)?)))
+    let services =
+        Services::default().with(sandbox(arguments)?).with(Client::new(http(arguments)?));
+    #[cfg(feature = "browser")]
+    let services = services.with(browser(arguments)?);
+    Ok(services)
+}
+
+#[cfg(feature = "browser")]
+fn browser(arguments: &Arguments) -> Result<crate::html::SharedBrowser, String> {
+    let is_typed =
+        |flag: &Flag| arguments.command_line().iter().any(|(typed, _)| std::ptr::eq(*typed, flag));
+    // Either flag overrides the other one's variable.
+    let value = |flag, other| {
+        arguments
+            .given(flag)
+            .filter(|text| !text.is_empty() && (is_typed(flag) || !is_typed(other)))
+    };
+    let (address, program) =
+        (value(&flags::CDP, &flags::BROWSER), value(&flags::BROWSER, &flags::CDP));
+    if address.is_some() && program.is_some() && is_typed(&flags::CDP) {
+        return Err("--cdp and --browser cannot be used together".into());
+    }
+    crate::html::BrowserChoice::new(address, program).map(crate::html::SharedBrowser::new)
 }
 
 /// Returns once every `--wait` service is ready.

@@ -11,7 +11,11 @@ use crate::{stdlib, text};
 /// The release of Ferret's core whose language the engine implements.
 const LANGUAGE_VERSION: &str = "2.0.0-alpha.62";
 
-static LIBRARY: &[&[&Family]] = &[stdlib::FAMILIES];
+static LIBRARY: &[&[&Family]] = &[
+    stdlib::FAMILIES,
+    #[cfg(feature = "html")]
+    crate::html::FAMILIES,
+];
 
 pub struct Builtin {
     services: Services,

@@ -1,0 +1,52 @@
+//! The addresses in a page: resolving them, taking them apart, and showing them.
+
+use crate::fql::{Text, Value};
+use crate::net::{self, Url};
+use crate::text;
+
+/// A page that was parsed from text has no usable base, and resolves only absolute URLs.
+fn join(base: &str, reference: &str) -> Option<Url> {
+    let base = Url::parse(base).ok().filter(|base| base.path().starts_with('/') || base.is_http());
+    let url = base.or_else(|| Url::parse(reference).ok())?.join(reference).ok()?;
+    Some(if url.is_http() && url.path().is_empty() { url.with_path("/") } else { url })
+}
+
+pub fn resolve(base: &str, reference: &str) -> Option<Text> {
+    join(base, reference).map(|url| url.to_string().into())
+}
+
+/// The fields of a JavaScript `URL`.
+pub fn parts(base: &str, reference: &str) -> Option<Value> {
+    let url = join(base, reference)?;
+    let (username, password) = url.credentials().unwrap_or_default();
+    let port = match (url.scheme(), url.port()) {
+        ("http" | "ws", Some(80)) | ("https" | "wss", Some(443)) | (_, None) => None,
+        (_, port) => port,
+    };
+    let hostname =
+        if url.host().contains(':') { format!("[{}]", url.host()) } else { url.host().into() };
+    let host = port.map_or(hostname.clone(), |port| format!("{hostname}:{port}"));
+    let origin = if host.is_empty() { "null".into() } else { format!("{}://{host}", url.scheme()) };
+    let marked = |mark, part: Option<&str>| {
+        part.filter(|part| !part.is_empty()).map(|part| format!("{mark}{part}")).unwrap_or_default()
+    };
+    let fields = [
+        ("href", url.to_string()),
+        ("protocol", format!("{}:", url.scheme())),
+        ("username", username),
+        ("password", password),
+        ("host", host),
+        ("hostname", hostname),
+        ("port", port.map(|port| port.to_string()).unwrap_or_default()),
+        ("pathname", url.path().into()),
+        ("search", marked('?', url.query())),
+        ("hash", marked('#', url.fragment())),
+        ("origin", origin),
+    ];
+    Some(Value::object(fields.map(|(name, text)| (name, text.into()))))
+}
+
+/// For a message: short, and without credentials.
+pub fn display(url: &str) -> String {
+    text::abbreviate(&net::without_credentials(url), 300)
+}

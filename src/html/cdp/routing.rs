@@ -1,0 +1,245 @@
+//! Which tab a message from the browser belongs to, and the answers that cannot wait for a script.
+//!
+//! Every new target (a tab, a popup, a frame of another site, a worker) starts paused and attached to
+//! us. One of ours is put under the policy before it runs; any other is let go.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use serde_json::json;
+
+use super::connection::{BROWSER, Connection};
+use super::state::Watch;
+use super::{lock, string};
+use crate::data::Data;
+use crate::html::address;
+use crate::html::load::BlockedResource;
+use crate::net::{self, Client, Url};
+
+pub const CREATE_CONTEXT: &str = "Target.createBrowserContext";
+pub const CREATE_TARGET: &str = "Target.createTarget";
+pub const RESUME: &str = "Runtime.runIfWaitingForDebugger";
+/// The reply that we make up for a command whose session has ended.
+pub const SESSION_ENDED: &str = "the session has ended";
+
+#[derive(Default)]
+pub struct Routes {
+    pub failure: Option<String>,
+    pub tabs: Vec<Arc<Watch>>,
+    pub pending: HashMap<u64, Pending>,
+    sessions: HashMap<String, Session>,
+    /// Targets and their sessions that may be a tab we asked for: its id comes in a later reply.
+    unclaimed: Vec<(String, String)>,
+}
+
+pub struct Pending {
+    pub tab: Arc<Watch>,
+    pub session: String,
+    pub method: &'static str,
+}
+
+#[derive(Clone)]
+struct Session {
+    tab: Arc<Watch>,
+    target: String,
+    role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Tab,
+    Frame,
+    Worker,
+    /// A popup or a part of one. Scripts do not see it.
+    Popup,
+}
+
+/// What each target of a tab is told before it runs, and how its requests are judged.
+#[derive(Default)]
+pub struct Rules {
+    pub client: Option<Arc<Client>>,
+    pub blocked: Vec<BlockedResource>,
+    pub for_requests: Vec<(&'static str, Data)>,
+    pub for_documents: Vec<(&'static str, Data)>,
+}
+
+pub fn auto_attach() -> Data {
+    json!({"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true})
+}
+
+pub fn route(connection: &Connection, mut message: Data) {
+    if let Some(id) = message["id"].as_u64() {
+        let reply = match message.get("error") {
+            Some(error) => {
+                Err([&error["message"], &error["data"]].map(string).join(" ").trim().into())
+            }
+            None => Ok(message["result"].take()),
+        };
+        return deliver(connection, id, reply);
+    }
+    let (method, params) = (string(&message["method"]), &message["params"]);
+    let id = string(&message["sessionId"]);
+    let session = lock(&connection.routes).sessions.get(id).cloned();
+    match (method, session) {
+        ("Target.attachedToTarget", parent) => attach(connection, parent, params),
+        ("Target.detachedFromTarget", _) => detach(connection, string(&params["sessionId"])),
+        ("Page.javascriptDialogOpening", session) => {
+            let answer = json!({"accept": true, "promptText": string(&params["defaultPrompt"])});
+            connection.tell(id, "Page.handleJavaScriptDialog", &answer);
+            let line = format!("{}: {}", string(&params["type"]), string(&params["message"]));
+            session.inspect(|session| session.tab.state().log(&line));
+        }
+        (_, None) => {}
+        ("Fetch.requestPaused", Some(session)) => judge(connection, id, &session.tab, params),
+        (_, Some(Session { role: Role::Popup, .. })) => {}
+        ("Inspector.targetCrashed", Some(Session { tab, role: Role::Tab | Role::Frame, .. })) => {
+            tab.fail("the browser's tab crashed");
+        }
+        (_, Some(session)) => session.tab.change(|state| state.apply(id, method, params)),
+    }
+}
+
+fn deliver(connection: &Connection, id: u64, reply: Result<Data, String>) {
+    let mut routes = lock(&connection.routes);
+    let Some(Pending { tab, method, .. }) = routes.pending.remove(&id) else { return };
+    let mut foreign = Vec::new();
+    if let (CREATE_CONTEXT, Ok(reply)) = (method, &reply) {
+        tab.state().context = string(&reply["browserContextId"]).into();
+    } else if method == CREATE_TARGET {
+        let created = reply.as_ref().map_or("", |reply| string(&reply["targetId"]));
+        let claimed = routes.unclaimed.extract_if(.., |(target, _)| target == created).next();
+        if let Some((target, session)) = claimed {
+            tab.state().begin(&target, &session);
+            routes
+                .sessions
+                .insert(session, Session { tab: Arc::clone(&tab), target, role: Role::Tab });
+        }
+        if !routes.is_creating() {
+            foreign = std::mem::take(&mut routes.unclaimed);
+        }
+    }
+    drop(routes);
+    foreign.iter().for_each(|(_, session)| release(connection, session));
+    // A test that ran out of time while its tab was being made has left it to us.
+    if tab.state().is_closed {
+        close(connection, &tab);
+    }
+    tab.change(|state| state.replies.insert(id, reply));
+}
+
+impl Routes {
+    fn is_creating(&self) -> bool {
+        self.pending.values().any(|pending| pending.method == CREATE_TARGET)
+    }
+
+    /// The tab that opened a target, or in whose own context it lives.
+    fn owner(&self, info: &Data) -> Option<Arc<Watch>> {
+        let opener = self.sessions.values().find(|session| info["openerId"] == session.target);
+        let shares_context = |tab: &&Arc<Watch>| {
+            let state = tab.state();
+            !state.target.is_empty() && info["browserContextId"] == state.context
+        };
+        opener.map(|session| &session.tab).or(self.tabs.iter().find(shares_context)).cloned()
+    }
+}
+
+fn attach(connection: &Connection, parent: Option<Session>, params: &Data) {
+    let (id, info) = (string(&params["sessionId"]), &params["targetInfo"]);
+    let (target, kind) = (string(&info["targetId"]).to_owned(), string(&info["type"]));
+    let mut routes = lock(&connection.routes);
+    let owner =
+        parent.as_ref().map(|parent| Arc::clone(&parent.tab)).or_else(|| routes.owner(info));
+    let is_document = matches!(kind, "page" | "iframe");
+    let Some(tab) = owner.filter(|_| is_document || kind.ends_with("worker")) else {
+        if kind == "page" && routes.is_creating() {
+            return routes.unclaimed.push((target, id.into()));
+        }
+        drop(routes);
+        return release(connection, id);
+    };
+    let role = match (parent.map(|parent| parent.role), kind) {
+        (Some(Role::Tab | Role::Frame), "iframe") => Role::Frame,
+        (Some(Role::Tab | Role::Frame | Role::Worker), "worker") => Role::Worker,
+        _ => Role::Popup,
+    };
+    if kind == "page" {
+        tab.state().popups.push(target.clone());
+    }
+    routes.sessions.insert(id.into(), Session { tab: Arc::clone(&tab), target, role });
+    drop(routes);
+
+    let tell = |(method, params): &(&str, Data)| connection.tell(id, method, params);
+    tab.rules.for_requests.iter().for_each(tell);
+    if is_document {
+        tab.rules.for_documents.iter().for_each(tell);
+    }
+    tell(&(RESUME, json!({})));
+}
+
+fn release(connection: &Connection, session: &str) {
+    connection.tell(session, RESUME, &json!({}));
+    connection.tell(BROWSER, "Target.detachFromTarget", &json!({"sessionId": session}));
+}
+
+fn detach(connection: &Connection, id: &str) {
+    let mut routes = lock(&connection.routes);
+    let Some(Session { tab, role, .. }) = routes.sessions.remove(id) else { return };
+    if role == Role::Tab {
+        tab.fail("the page was closed");
+    }
+    let unanswered = routes.pending.extract_if(|_, pending| pending.session == id);
+    tab.change(|state| {
+        state.forget_worlds(id);
+        state.replies.extend(unanswered.map(|(id, _)| (id, Err(SESSION_ENDED.into()))));
+    });
+}
+
+/// Lets a paused request go on, unless the policy or the script's `ignore` is against it.
+fn judge(connection: &Connection, session: &str, tab: &Watch, params: &Data) {
+    let (url, kind) = (string(&params["request"]["url"]), string(&params["resourceType"]));
+    let denial = tab.rules.client.as_ref().and_then(|client| {
+        let url = Url::parse(url).map_err(net::Error::from);
+        url.and_then(|url| client.policy().check_page_request(&url)).err()
+    });
+    let is_ignored = tab.rules.blocked.iter().any(|rule| {
+        // Chrome reports a paused `fetch` as XHR.
+        let fits = |name: &str| {
+            name.eq_ignore_ascii_case(kind) || (kind == "XHR" && name.eq_ignore_ascii_case("fetch"))
+        };
+        rule.url.as_ref().is_none_or(|glob| glob.matches(url))
+            && rule.kind.as_deref().is_none_or(fits)
+    });
+    let id = &params["requestId"];
+    if denial.is_none() && !is_ignored {
+        return connection.tell(session, "Fetch.continueRequest", &json!({"requestId": id}));
+    }
+    if let Some(denial) = denial {
+        tab.state().deny(format!("{}: {denial}", address::display(url)));
+    }
+    let refusal = json!({"requestId": id, "errorReason": "BlockedByClient"});
+    connection.tell(session, "Fetch.failRequest", &refusal);
+}
+
+/// Closes a tab, with its context and its popups, without waiting for the browser.
+pub fn close(connection: &Connection, tab: &Arc<Watch>) {
+    let (context, targets) = tab.change(|state| {
+        state.is_closed = true;
+        state.failure.get_or_insert_with(|| "the page is closed".into());
+        let own = Some(state.target.clone()).filter(|target| !target.is_empty());
+        (state.context.clone(), state.popups.drain(..).chain(own).collect::<Vec<_>>())
+    });
+    let mut routes = lock(&connection.routes);
+    let is_other = |other: &Arc<Watch>| !Arc::ptr_eq(other, tab);
+    routes.tabs.retain(is_other);
+    routes.sessions.retain(|_, session| is_other(&session.tab));
+    routes.pending.retain(|_, pending| is_other(&pending.tab) || pending.session == BROWSER);
+    drop(routes);
+    if context.is_empty() {
+        for target in targets {
+            connection.tell(BROWSER, "Target.closeTarget", &json!({"targetId": target}));
+        }
+    } else {
+        let params = json!({"browserContextId": context});
+        connection.tell(BROWSER, "Target.disposeBrowserContext", &params);
+    }
+}

@@ -1,0 +1,118 @@
+//! Cookies, as scripts write them and as servers send them.
+
+use jiff::tz::Offset;
+
+use super::options::{Options, one_or_many};
+use crate::date_layout;
+use crate::fql::{DateTime, Error, Result, Text, Value};
+
+const FIELDS: [&str; 9] =
+    ["name", "value", "path", "domain", "expires", "maxAge", "secure", "httpOnly", "sameSite"];
+const SAME_SITE: [&str; 4] = ["", "Lax", "Strict", "None"];
+const DATE_LAYOUTS: [&str; 3] =
+    ["2006-01-02T15:04:05Z07:00", "Mon, 02 Jan 2006 15:04:05 MST", "Mon, 02-Jan-2006 15:04:05 MST"];
+
+/// An empty text stands for a field that is not set.
+#[derive(Clone, Default)]
+pub struct Cookie {
+    pub name: Text,
+    pub value: Text,
+    pub path: Text,
+    pub domain: Text,
+    /// Unix time in seconds.
+    pub expires: Option<i64>,
+    pub max_age: i64,
+    pub secure: bool,
+    pub http_only: bool,
+    pub same_site: &'static str,
+}
+
+impl Cookie {
+    /// One cookie, an array of them, or an object of them by name, as `page.cookies` is.
+    pub fn list(value: &Value) -> Result<Vec<Self>> {
+        let is_cookie = |value: &Value| value.as_object().is_some();
+        let by_name = value.as_object().filter(|object| object.fields().values().all(is_cookie));
+        let items = if by_name.is_some() { value.to_values()? } else { one_or_many(value) };
+        items.iter().map(Self::from_value).collect()
+    }
+
+    pub fn from_value(value: &Value) -> Result<Self> {
+        let options = Options::new(value, "a cookie", &FIELDS)?;
+        let expires = options.get("expires", "a DateTime", |value| match value {
+            Value::DateTime(moment) => Some(moment.unix_seconds()),
+            _ => parse_date(value.as_str()?),
+        })?;
+        let cookie = Self {
+            name: options.required_string("name")?,
+            value: options.required_string("value")?,
+            path: options.string("path")?.unwrap_or_default(),
+            domain: options.string("domain")?.unwrap_or_default(),
+            expires,
+            max_age: options.whole("maxAge", i32::MIN.into(), i32::MAX.into())?.unwrap_or(0),
+            secure: options.boolean("secure")?.unwrap_or(false),
+            http_only: options.boolean("httpOnly")?.unwrap_or(false),
+            same_site: options.choice("sameSite", &SAME_SITE)?,
+        };
+        // Either would turn one cookie into two in the header.
+        if cookie.name.is_empty() || cookie.name.contains([';', '=']) || cookie.value.contains(';')
+        {
+            return Err(Error::invalid_argument(format_args!(
+                "cookie `{}` needs a name without `;` or `=`, and a value without `;`",
+                cookie.name
+            )));
+        }
+        Ok(cookie)
+    }
+
+    /// Reads a `Set-Cookie` header.
+    pub fn parse(header: &str) -> Option<Self> {
+        let mut parts = header.split(';');
+        let (name, value) = parts.next()?.split_once('=')?;
+        let value = value.trim();
+        let value = value.strip_prefix('"').and_then(|v| v.strip_suffix('"')).unwrap_or(value);
+        let mut cookie = Self { name: name.trim().into(), value: value.into(), ..Self::default() };
+        for part in parts {
+            let (name, value) = part.split_once('=').unwrap_or((part, ""));
+            let value = value.trim();
+            match name.trim().to_ascii_lowercase().as_str() {
+                "path" => cookie.path = value.into(),
+                "domain" => cookie.domain = value.into(),
+                "expires" => cookie.expires = parse_date(value),
+                "max-age" => cookie.max_age = value.parse().unwrap_or(0),
+                "secure" => cookie.secure = true,
+                "httponly" => cookie.http_only = true,
+                "samesite" => cookie.same_site = Self::same_site(value),
+                _ => {}
+            }
+        }
+        Some(cookie)
+    }
+
+    pub fn same_site(text: &str) -> &'static str {
+        SAME_SITE.into_iter().find(|known| known.eq_ignore_ascii_case(text)).unwrap_or("")
+    }
+
+    pub fn to_value(&self) -> Value {
+        let expires = self.expires.and_then(|seconds| {
+            DateTime::from_nanoseconds(i128::from(seconds) * 1_000_000_000, Offset::UTC).ok()
+        });
+        let values: [Value; 9] = [
+            self.name.clone().into(),
+            self.value.clone().into(),
+            self.path.clone().into(),
+            self.domain.clone().into(),
+            expires.into(),
+            self.max_age.into(),
+            self.secure.into(),
+            self.http_only.into(),
+            self.same_site.into(),
+        ];
+        Value::object(FIELDS.into_iter().zip(values))
+    }
+}
+
+fn parse_date(text: &str) -> Option<i64> {
+    let (civil, offset) =
+        DATE_LAYOUTS.iter().find_map(|layout| date_layout::parse(layout, text).ok())?;
+    Some(DateTime::from_civil(civil, offset).unix_seconds())
+}

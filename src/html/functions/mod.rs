@@ -1,0 +1,75 @@
+//! The HTML functions, and the getters for the arguments that they share.
+
+/// A row of the table, under its global name and under `WEB::HTML::`.
+macro_rules! function {
+    ($name:literal, $($rest:expr),+ $(,)?) => {
+        crate::fql::Function::new(&[$name, concat!("WEB::HTML::", $name)], $($rest),+)
+    };
+}
+
+mod content;
+mod input;
+mod navigation;
+mod pages;
+mod waits;
+
+use std::time::Duration;
+
+use super::browser::Browser;
+use super::dom::Selector;
+use super::values::{Kind, Node};
+use crate::fql::{Call, Family, Result, Value};
+
+pub const FAMILIES: &[&Family] =
+    &[&pages::FAMILY, &content::FAMILY, &input::FAMILY, &navigation::FAMILY, &waits::FAMILY];
+
+const DEFAULT_WAIT: Duration = Duration::from_secs(5);
+
+/// The first argument: a page, a document or an element.
+fn root<'a>(call: &Call<'a>) -> Result<&'a Node> {
+    call.value(0).as_host().ok_or_else(|| call.wrong_type(0, "a page, a document or an element"))
+}
+
+/// The first argument: a page or a document.
+fn document<'a>(call: &Call<'a>) -> Result<&'a Node> {
+    let node = call.value(0).as_host::<Node>().filter(|node| node.kind != Kind::Element);
+    node.ok_or_else(|| call.wrong_type(0, "a page or a document"))
+}
+
+/// The browser that shows [`document`].
+fn browser<'a>(call: &Call<'a>) -> Result<&'a dyn Browser> {
+    document(call)?.browser(call.name)
+}
+
+fn selector(call: &Call<'_>, index: usize) -> Result<Selector> {
+    let selector = Selector::from_value(call.value(index))?;
+    selector.ok_or_else(|| call.wrong_type(index, "a CSS selector or X(xpath)"))
+}
+
+/// For `root, selector?, ...`: the selector if `is_given`, and the index of the next argument.
+fn selector_if(call: &Call<'_>, is_given: bool) -> Result<(Option<Selector>, usize)> {
+    Ok(if is_given { (Some(selector(call, 1)?), 2) } else { (None, 1) })
+}
+
+/// Milliseconds or a Duration.
+fn duration(call: &Call<'_>, index: usize) -> Result<Duration> {
+    match call.value(index) {
+        value @ (Value::Int(_) | Value::Float(_) | Value::Duration(_)) => value.to_wait(),
+        _ => Err(call.wrong_type(index, "milliseconds or a Duration")),
+    }
+}
+
+/// A number of times or steps; one if it is not given.
+fn count(call: &Call<'_>, index: usize) -> Result<i64> {
+    let count = call.optional(index, Call::int)?.unwrap_or(1);
+    let is_valid = (0..=i32::MAX.into()).contains(&count);
+    if is_valid { Ok(count) } else { Err(call.invalid(index, "must be a count from 0")) }
+}
+
+/// Refuses arguments past those that the chosen form of a function takes.
+fn at_most(call: &Call<'_>, count: usize) -> Result<()> {
+    if call.arguments.len() > count {
+        return Err(call.invalid(count, "is one too many for this form of the call"));
+    }
+    Ok(())
+}

@@ -1,0 +1,166 @@
+//! Waiting for elements, their classes, attributes and styles, and for navigation.
+
+use std::time::Duration;
+
+use super::{DEFAULT_WAIT, at_most, browser, duration, root, selector, selector_if};
+use crate::fql::{Call, Error, Family, Result, Value};
+use crate::html::browser::Condition;
+use crate::html::dom::{Field, Nodes};
+use crate::html::options::Options;
+use crate::html::style;
+use crate::html::values::{self, Kind};
+use crate::limits::{self, Budget};
+use crate::text;
+
+#[rustfmt::skip]
+pub const FAMILY: Family = Family { title: "Waiting", functions: &[
+    function!("WAIT_ELEMENT", "root, selector, timeout?", |call| element(call, HAS),
+        "Waits until something matches, or is displayed or hidden.").asserting(),
+    function!("WAIT_NO_ELEMENT", "root, selector, timeout?", |call| element(call, LACKS),
+        "Waits until nothing matches.").asserting(),
+    function!("WAIT_NAVIGATION", "page, timeout?", navigation,
+        "Waits for a navigation since the last action, and for its load.").asserting(),
+    function!("WAIT_CLASS", "root, selector?, class, timeout?",
+        |call| state(call, Aspect::Class, HAS, FIRST),
+        "Waits until the element has the class.").asserting(),
+    function!("WAIT_NO_CLASS", "root, selector?, class, timeout?",
+        |call| state(call, Aspect::Class, LACKS, FIRST),
+        "Waits until the element lacks the class.").asserting(),
+    function!("WAIT_CLASS_ALL", "root, selector, class, timeout?",
+        |call| state(call, Aspect::Class, HAS, EVERY),
+        "Waits until every match has the class.").asserting(),
+    function!("WAIT_NO_CLASS_ALL", "root, selector, class, timeout?",
+        |call| state(call, Aspect::Class, LACKS, EVERY),
+        "Waits until every match lacks the class.").asserting(),
+    function!("WAIT_ATTR", "root, selector?, name, value, timeout?",
+        |call| state(call, Aspect::Attribute, HAS, FIRST),
+        "Waits until the element has the attribute with that value.").asserting(),
+    function!("WAIT_NO_ATTR", "root, selector?, name, value, timeout?",
+        |call| state(call, Aspect::Attribute, LACKS, FIRST),
+        "Waits until the element lacks the attribute with that value.").asserting(),
+    function!("WAIT_ATTR_ALL", "root, selector, name, value, timeout?",
+        |call| state(call, Aspect::Attribute, HAS, EVERY),
+        "Waits until every match has the attribute with that value.").asserting(),
+    function!("WAIT_NO_ATTR_ALL", "root, selector, name, value, timeout?",
+        |call| state(call, Aspect::Attribute, LACKS, EVERY),
+        "Waits until every match lacks the attribute with that value.").asserting(),
+    function!("WAIT_STYLE", "root, selector?, name, value, timeout?",
+        |call| state(call, Aspect::Style, HAS, FIRST),
+        "Waits until the element has the computed style with that value.").asserting(),
+    function!("WAIT_NO_STYLE", "root, selector?, name, value, timeout?",
+        |call| state(call, Aspect::Style, LACKS, FIRST),
+        "Waits until the element lacks the computed style with that value.").asserting(),
+    function!("WAIT_STYLE_ALL", "root, selector, name, value, timeout?",
+        |call| state(call, Aspect::Style, HAS, EVERY),
+        "Waits until every match has the computed style with that value.").asserting(),
+    function!("WAIT_NO_STYLE_ALL", "root, selector, name, value, timeout?",
+        |call| state(call, Aspect::Style, LACKS, EVERY),
+        "Waits until every match lacks the computed style with that value.").asserting(),
+]};
+
+const HAS: bool = true;
+const LACKS: bool = false;
+const EVERY: bool = true;
+const FIRST: bool = false;
+/// How long a failed wait may spend on reading what is there in place of what it wanted.
+const EXPLANATION_TIME: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Aspect {
+    Class,
+    Attribute,
+    Style,
+}
+
+/// The last argument of a wait: a timeout, or an object with `timeout` among its `known` keys.
+fn options(call: &Call<'_>, index: usize, known: &[&str]) -> Result<(Duration, Options)> {
+    at_most(call, index + 1)?;
+    let is_object = call.value(index).as_object().is_some();
+    let options =
+        Options::new(if is_object { call.value(index) } else { &Value::None }, call.name, known)?;
+    let timeout =
+        if is_object { options.duration("timeout")? } else { call.optional(index, duration)? };
+    Ok((timeout.unwrap_or(DEFAULT_WAIT), options))
+}
+
+fn timed_out(call: &Call<'_>, timeout: Duration, subject: &str, goal: &str) -> Result<Error> {
+    let location = root(call)?.location();
+    Ok(values::deadline_exceeded(timeout, format_args!("{subject} to {goal} on {location}")))
+}
+
+fn element(call: &Call<'_>, wanted: bool) -> Result<Value> {
+    let (root, selector) = (root(call)?, selector(call, 1)?);
+    let known: &[&str] = if wanted { &["timeout", "displayed"] } else { &["timeout"] };
+    let (timeout, options) = options(call, 2, known)?;
+    let (first, all) = (Nodes::First(root.id, &selector), Nodes::All(root.id, &selector));
+    let (nodes, condition, goal) = match options.boolean("displayed")? {
+        Some(true) => (all, Condition::Displayed(true), "be displayed"),
+        Some(false) => (all, Condition::Displayed(false), "be hidden or gone"),
+        None => (first, Condition::Present(wanted), if wanted { "appear" } else { "go" }),
+    };
+    if root.browser(call.name)?.wait(nodes, &condition, timeout)? {
+        return Ok(true.into());
+    }
+    Err(timed_out(call, timeout, &selector.to_string(), goal)?)
+}
+
+fn state(call: &Call<'_>, aspect: Aspect, wanted: bool, every: bool) -> Result<Value> {
+    let root = root(call)?;
+    let (selector, next) = selector_if(call, every || root.kind != Kind::Element)?;
+    let nodes = match &selector {
+        Some(selector) if every => Nodes::All(root.id, selector),
+        selector => root.or_first(selector.as_ref()),
+    };
+    let name = call.string(next)?;
+    let last = next + if aspect == Aspect::Class { 1 } else { 2 };
+    if call.arguments.len() < last {
+        return Err(call.wrong_type(last - 1, "the value to wait for"));
+    }
+    let (timeout, _) = options(call, last, &["timeout"])?;
+    let (property, value) =
+        (style::property_name(name), style::attribute_text(name, call.value(next + 1))?);
+    let condition = match aspect {
+        Aspect::Class => Condition::Class(name, wanted),
+        Aspect::Attribute => Condition::Attribute(name, value.as_deref(), wanted),
+        Aspect::Style => Condition::Style(&property, value.as_deref(), wanted),
+    };
+    if root.browser(call.name)?.wait(nodes, &condition, timeout)? {
+        return Ok(true.into());
+    }
+
+    let (verb, value) = (if wanted { "have" } else { "lose" }, call.value(next + 1).preview());
+    let (goal, field) = match aspect {
+        Aspect::Class => (format!("{verb} the class `{name}`"), Field::Attribute("class")),
+        Aspect::Attribute => {
+            (format!("{verb} the attribute {name} = {value}"), Field::Attribute(name))
+        }
+        Aspect::Style => (format!("{verb} the style {name} = {value}"), Field::Property("style")),
+    };
+    let subject = selector.as_ref().map_or("the element".into(), ToString::to_string);
+    let error = timed_out(call, timeout, &subject, &goal)?;
+    let budget = Budget {
+        timeout: limits::remaining().min(EXPLANATION_TIME),
+        memory: limits::DEFAULT_MAX_MEMORY,
+    };
+    let Ok(found) = budget.run(|| root.read_all(nodes, field)) else { return Err(error) };
+    let preview = |found: &Value| match found.as_object() {
+        Some(styles) => Value::from(styles.get(&property)).preview(),
+        None => found.preview(),
+    };
+    let found: Vec<_> = found.iter().map(preview).collect();
+    Err(error.note(if found.is_empty() {
+        "nothing matches the selector".into()
+    } else {
+        format!("found: {}", text::abbreviate(&found.join(", "), 300))
+    }))
+}
+
+fn navigation(call: &Call<'_>) -> Result<Value> {
+    let (timeout, options) = options(call, 1, &["timeout", "target", "frame"])?;
+    let filter = values::navigation_filter(&options)?;
+    if browser(call)?.wait_for_navigation(filter, timeout)? {
+        return Ok(true.into());
+    }
+    let target = options.string("target")?.map(|target| format!(" that matches `{target}`"));
+    Err(timed_out(call, timeout, &format!("a navigation{}", target.unwrap_or_default()), "load")?)
+}

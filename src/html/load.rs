@@ -1,0 +1,244 @@
+//! Opening a page: the options of `DOCUMENT` and `PARSE`, and the choice of driver.
+
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use encoding_rs::Encoding;
+
+use super::address;
+use super::cookie::Cookie;
+use super::dom::Dom;
+use super::options::{Options, one_or_many, texts};
+use super::parsed::{Parsed, parse};
+use super::values::{self, Headers};
+use crate::fql::{Call, Context, Error, Result, Text, Value};
+use crate::net::{Client, Policy, Request, Url};
+use crate::pattern::Glob;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+#[rustfmt::skip]
+const KEYS: [&str; 10] = [
+    "driver", "timeout", "userAgent", "headers", "cookies", "keepCookies", "viewport", "ignore",
+    "charset", "initScript",
+];
+/// What `userAgent: "*"` chooses from.
+const PLATFORMS: [&str; 3] =
+    ["Windows NT 10.0; Win64; x64", "Macintosh; Intel Mac OS X 10_15_7", "X11; Linux x86_64"];
+
+pub struct Settings {
+    pub in_browser: bool,
+    pub timeout: Duration,
+    pub user_agent: Option<Text>,
+    pub headers: Vec<(String, String)>,
+    pub cookies: Vec<Cookie>,
+    pub keep_cookies: bool,
+    pub viewport: Viewport,
+    pub allowed_statuses: Vec<(i64, Option<Glob>)>,
+    pub blocked_resources: Vec<BlockedResource>,
+    pub charset: Option<&'static Encoding>,
+    pub init_script: Option<InitScript>,
+}
+
+pub struct Viewport {
+    pub width: i64,
+    pub height: i64,
+    pub scale_factor: f64,
+    pub mobile: bool,
+    pub landscape: bool,
+}
+
+/// A request is blocked if it fits each part that is given.
+pub struct BlockedResource {
+    pub url: Option<Glob>,
+    pub kind: Option<Text>,
+}
+
+pub struct InitScript {
+    pub source: Text,
+    pub before_document: bool,
+}
+
+/// What a new page shows.
+pub enum Content<'a> {
+    Url(&'a str),
+    Html(&'a str),
+}
+
+impl Settings {
+    /// The options are the second argument: an object, or a driver's name.
+    pub fn from_call(call: &Call<'_>) -> Result<Self> {
+        let given = match call.value(1) {
+            Value::Bool(_) => Value::None,
+            driver @ Value::String(_) => Value::object([("driver", driver.clone())]),
+            other => other.clone(),
+        };
+        let options = Options::new(&given, call.name, &KEYS)?;
+        let in_browser = options.choice("driver", &["memory", "cdp"])? == "cdp";
+        let ignore =
+            Options::new(&options.value("ignore"), "`ignore`", &["statusCodes", "resources"])?;
+        let init_script = init_script(&options.value("initScript"))?;
+        if init_script.is_some() && !in_browser {
+            return Err(Error::run(r#"not supported: initScript needs { driver: "cdp" }"#));
+        }
+        Ok(Self {
+            in_browser,
+            timeout: (options.duration("timeout")?.filter(|timeout| !timeout.is_zero()))
+                .unwrap_or(DEFAULT_TIMEOUT),
+            user_agent: options
+                .string("userAgent")?
+                .filter(|name| !name.is_empty())
+                .map(user_agent),
+            headers: headers(&options)?,
+            cookies: Cookie::list(&options.value("cookies"))?,
+            keep_cookies: options.boolean("keepCookies")?.unwrap_or(false),
+            viewport: viewport(&options.value("viewport"))?,
+            allowed_statuses: each(&ignore, "statusCodes", &["code", "url"], |rule| {
+                let code = rule.whole("code", 100, 999)?.ok_or_else(|| rule.missing("code"))?;
+                Ok((code, url_glob(rule)?))
+            })?,
+            blocked_resources: each(&ignore, "resources", &["url", "type"], |rule| {
+                Ok(BlockedResource { url: url_glob(rule)?, kind: rule.string("type")? })
+            })?,
+            charset: options.get("charset", "the name of an encoding", |value| {
+                let text = value.as_str()?;
+                Encoding::for_label(text.as_bytes()).or_else(|| declared_encoding(text))
+            })?,
+            init_script,
+        })
+    }
+}
+
+fn each<T>(
+    options: &Options,
+    key: &str,
+    known: &[&str],
+    read: impl Fn(&Options) -> Result<T>,
+) -> Result<Vec<T>> {
+    let owner = format!("`ignore.{key}`");
+    let rules = one_or_many(&options.value(key));
+    rules.iter().map(|rule| read(&Options::new(rule, &owner, known)?)).collect()
+}
+
+fn url_glob(rule: &Options) -> Result<Option<Glob>> {
+    rule.get("url", "a glob", |value| Glob::new(value.as_str()?).ok())
+}
+
+fn user_agent(name: Text) -> Text {
+    if name != "*" {
+        return name;
+    }
+    let (platform, version) =
+        (PLATFORMS[fastrand::usize(..PLATFORMS.len())], fastrand::u8(140..156));
+    let engine = "AppleWebKit/537.36 (KHTML, like Gecko)";
+    format!("Mozilla/5.0 ({platform}) {engine} Chrome/{version}.0.0.0 Safari/537.36").into()
+}
+
+/// Reads `headers`. An array repeats a name.
+pub fn headers(options: &Options) -> Result<Vec<(String, String)>> {
+    let object = options.get("headers", "an Object", |value| value.as_object().cloned())?;
+    let mut pairs = Vec::new();
+    let Some(object) = object else { return Ok(pairs) };
+    for (name, values) in object.fields().iter() {
+        for value in texts(values)? {
+            if let Some(fault) = Policy::header_fault(name, &value) {
+                return Err(Error::invalid_argument(format_args!("header `{name}`: {fault}")));
+            }
+            pairs.push((name.into(), value.into()));
+        }
+    }
+    Ok(pairs)
+}
+
+fn viewport(value: &Value) -> Result<Viewport> {
+    let known = ["width", "height", "scaleFactor", "mobile", "landscape"];
+    let options = Options::new(value, "`viewport`", &known)?;
+    let size = |key| Ok::<_, Error>(options.whole(key, 0, 16_384)?.filter(|&size| size > 0));
+    Ok(Viewport {
+        width: size("width")?.unwrap_or(1600),
+        height: size("height")?.unwrap_or(900),
+        scale_factor: options.number("scaleFactor")?.filter(|&scale| scale > 0.0).unwrap_or(1.0),
+        mobile: options.boolean("mobile")?.unwrap_or(false),
+        landscape: options.boolean("landscape")?.unwrap_or(false),
+    })
+}
+
+fn init_script(value: &Value) -> Result<Option<InitScript>> {
+    if value.is_none() {
+        return Ok(None);
+    }
+    let options = Options::new(value, "`initScript`", &["source", "timing"])?;
+    let timing = options.choice("timing", &["afterNavigation", "beforeDocument"])?;
+    let source = options.required_string("source")?;
+    Ok(Some(InitScript { source, before_document: timing == "beforeDocument" }))
+}
+
+/// The `charset` of a Content-Type.
+fn declared_encoding(content_type: &str) -> Option<&'static Encoding> {
+    let mut parameters = content_type.split(';').filter_map(|part| part.split_once('='));
+    let (_, label) = parameters.find(|(name, _)| name.trim().eq_ignore_ascii_case("charset"))?;
+    Encoding::for_label(label.trim().trim_matches(['"', '\'']).as_bytes())
+}
+
+pub fn open(url: &str, settings: Settings, context: &Context<'_>) -> Result<Rc<dyn Dom>> {
+    if settings.in_browser {
+        return in_browser(Content::Url(url), settings, context);
+    }
+    let mut request = Request::get(Url::parse(url)?).timeout(settings.timeout);
+    request.headers = settings.headers;
+    if let Some(user_agent) = settings.user_agent {
+        request = request.header("User-Agent", user_agent);
+    }
+    if !settings.cookies.is_empty() {
+        let given = request.headers.iter().filter(|(name, _)| name.eq_ignore_ascii_case("cookie"));
+        let pairs =
+            settings.cookies.iter().map(|cookie| format!("{}={}", cookie.name, cookie.value));
+        let all: Vec<_> = given.map(|(_, value)| value.clone()).chain(pairs).collect();
+        request = request.header("Cookie", all.join("; "));
+    }
+
+    let start = Instant::now();
+    let reply = context.service::<Client>()?.send(request)?;
+    let milliseconds = start.elapsed().as_secs_f64() * 1000.0;
+    let (code, final_url) = (i64::from(reply.status), reply.url.to_string());
+    let allows = |(allowed, glob): &(i64, Option<Glob>)| {
+        let fits = |glob: &Glob| glob.matches(url) || glob.matches(&final_url);
+        *allowed == code && glob.as_ref().is_none_or(fits)
+    };
+    if !reply.is_success() && !settings.allowed_statuses.iter().any(allows) {
+        let (status, url) = (reply.status_text(), address::display(&final_url));
+        return Err(Error::run(format_args!("{status}: {url}")));
+    }
+
+    let declared = reply.header("content-type").and_then(|header| declared_encoding(&header));
+    let (document, _) = parse::bytes(&reply.body, settings.charset.or(declared))?;
+    let pairs: Vec<_> = reply.headers().collect();
+    let set_cookies = pairs.iter().filter(|(name, _)| *name == "set-cookie");
+    let cookies = set_cookies.filter_map(|(_, header)| Cookie::parse(header)).collect();
+    let headers = Headers::new(pairs.iter().map(|(name, value)| (*name, &**value)));
+    let response = values::response(&final_url, code, &reply.status_text(), headers, milliseconds);
+    Ok(Rc::new(Parsed::new(document, &final_url, response, cookies)))
+}
+
+/// `is_text` says that the bytes are a String, whatever encoding its `<meta>` names.
+pub fn parse(
+    bytes: &[u8],
+    is_text: bool,
+    settings: Settings,
+    context: &Context<'_>,
+) -> Result<Rc<dyn Dom>> {
+    let declared = if is_text { Some(encoding_rs::UTF_8) } else { settings.charset };
+    if settings.in_browser {
+        let encoding = declared.map_or_else(|| parse::bytes(bytes, None).map(|x| x.1), Ok)?;
+        return in_browser(Content::Html(&encoding.decode(bytes).0), settings, context);
+    }
+    let (document, _) = parse::bytes(bytes, declared)?;
+    Ok(Rc::new(Parsed::new(document, "#blank", Value::None, settings.cookies)))
+}
+
+#[cfg(feature = "browser")]
+use super::cdp::open as in_browser;
+
+#[cfg(not(feature = "browser"))]
+fn in_browser(_: Content<'_>, _: Settings, _: &Context<'_>) -> Result<Rc<dyn Dom>> {
+    Err(Error::fault(r#"driver "cdp" is not in this build of Lab: it needs the `browser` feature"#))
+}

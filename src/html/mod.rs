@@ -1,0 +1,23 @@
+//! Pages: the HTML functions, and the two drivers under them.
+//!
+//! Every function, selector form and wait is written once, over [`dom::Dom`] and
+//! [`browser::Browser`]. `parsed` implements the first in memory; `cdp` implements both in Chrome.
+
+mod address;
+pub mod browser;
+#[cfg(feature = "browser")]
+mod cdp;
+pub mod cookie;
+pub mod cssx;
+pub mod dom;
+mod functions;
+pub mod keys;
+pub mod load;
+mod options;
+mod parsed;
+mod style;
+pub mod values;
+
+#[cfg(feature = "browser")]
+pub use cdp::{BrowserChoice, SharedBrowser};
+pub use functions::FAMILIES;

@@ -1,0 +1,99 @@
+//! The names and options of `WAITFOR EVENT`.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::{Kind, Node};
+use crate::fql::{Error, Result, Value};
+use crate::html::browser::{
+    Events, NETWORK_IDLE, NavigationFilter, REQUEST_FAILED, REQUEST_FINISHED, REQUEST_STARTED,
+    RESPONSE_RECEIVED,
+};
+use crate::html::options::Options;
+use crate::limits::MIB;
+use crate::{duration, pattern, text};
+
+const PAGE_EVENTS: [&str; 8] = [
+    "navigation",
+    "request",
+    "response",
+    REQUEST_STARTED,
+    RESPONSE_RECEIVED,
+    REQUEST_FINISHED,
+    REQUEST_FAILED,
+    NETWORK_IDLE,
+];
+
+pub fn named(source: &Node, name: &str, options: &Value) -> Result<Events> {
+    let owner = format!("event `{name}`");
+    let read = |known: &[&str]| Options::new(options, &owner, known);
+    if source.kind != Kind::Page {
+        let known = ["listener", "delegate", "targetSelector", "props", "maxDepth"];
+        return dom_events(source, name, &read(&known)?);
+    }
+    let Some(name) = PAGE_EVENTS.into_iter().find(|known| *known == name) else {
+        return Err(Error::invalid_argument(format_args!("a page has no event `{name}`"))
+            .suggest(text::nearest(name, PAGE_EVENTS))
+            .note("DOM events come from page.document or from an element"));
+    };
+    Ok(match name {
+        "navigation" => Events::Navigation(navigation_filter(&read(&["frame", "target"])?)?),
+        "request" => read(&[]).map(|_| Events::Request)?,
+        "response" => read(&[]).map(|_| Events::Response)?,
+        NETWORK_IDLE => {
+            let options = read(&["quiet", "maxInflight", "types"])?;
+            let types = options.strings("types")?.unwrap_or_default();
+            Events::Idle {
+                quiet: options.duration("quiet")?.unwrap_or(Duration::from_millis(500)),
+                most_in_flight: options.whole("maxInflight", 0, 1_000_000)?.unwrap_or(0) as usize,
+                types: types.iter().map(|name| name.to_lowercase()).collect(),
+            }
+        }
+        REQUEST_FINISHED => {
+            let options = read(&["captureBody", "bodyLimit"])?;
+            let limit = options.whole("bodyLimit", 0, i32::MAX.into())?;
+            let captures = options.boolean("captureBody")?.unwrap_or(false);
+            let body_limit = captures.then(|| limit.map_or(MIB, |limit| limit as usize));
+            Events::Network { name, body_limit }
+        }
+        _ => read(&[]).map(|_| Events::Network { name, body_limit: None })?,
+    })
+}
+
+fn dom_events(source: &Node, name: &str, options: &Options) -> Result<Events> {
+    let (delegate, target) = (options.string("delegate")?, options.string("targetSelector")?);
+    if delegate.is_some() && target.is_some() {
+        return Err(Error::invalid_argument("give `delegate` or `targetSelector`, not both"));
+    }
+    let listener =
+        Options::new(&options.value("listener"), "`listener`", &["capture", "once", "passive"])?;
+    let options = json!({
+        "listener": {
+            "capture": listener.boolean("capture")?,
+            "once": listener.boolean("once")?,
+            "passive": listener.boolean("passive")?,
+        },
+        "delegate": delegate,
+        "target": target,
+        "props": options.strings("props")?,
+        "maxDepth": options.whole("maxDepth", 1, 8)?.unwrap_or(4),
+    });
+    Ok(Events::Dom { node: source.id, name: name.into(), options })
+}
+
+/// Reads `frame` and `target`.
+pub fn navigation_filter(options: &Options) -> Result<NavigationFilter> {
+    let frame = options.get("frame", "a document in a browser", |value| {
+        Some(value.as_host::<Node>()?.dom.browser()?.frame_id().to_owned())
+    })?;
+    let target = options.string("target")?.map(|target| pattern::regex(&target)).transpose();
+    let invalid = |reason| Error::invalid_argument(format_args!("`target`: {reason}"));
+    Ok(NavigationFilter { frame, target: target.map_err(invalid)? })
+}
+
+/// The error of a wait whose own timeout ran out, which a script can catch.
+pub fn deadline_exceeded(timeout: Duration, awaited: impl std::fmt::Display) -> Error {
+    let timeout = duration::display(timeout);
+    Error::run(format_args!("context deadline exceeded: waited {timeout} for {awaited}"))
+}
