@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::served::Served;
-use crate::support::{Folder, wait_until};
+use crate::support::{ALLOW_LOCALHOST, Folder, wait_until};
 
 const JSON: &str = "Content-Type: application/json";
 const FORM: &str = "Content-Type: application/x-www-form-urlencoded";
@@ -24,6 +24,17 @@ fn spec(routes: &[&str]) -> String {
         spec += &format!("    {}:\n      x-lab-mock: {block}\n", method.to_lowercase());
     }
     spec
+}
+
+#[test]
+fn the_example_runs_on_its_own_fixtures_and_mock() {
+    let example = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/example");
+    let (data, shop) = (format!("--serve={example}/data"), format!("--mock={example}/shop.yaml"));
+    let output = Folder::new().run(&[ALLOW_LOCALHOST, &data, &shop, example]).succeeds();
+    assert!(
+        output.verdict("api/orders.yaml").passed && output.verdict("api/large-order.yaml").passed
+    );
+    assert!(!output.stdout.contains("shop.yaml") && !output.stdout.contains("WARN"), "{output}");
 }
 
 #[test]
