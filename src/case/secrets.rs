@@ -141,7 +141,7 @@ fn spelling_length(text: &[u8], secret: &str) -> Option<usize> {
         next.dedup();
         std::mem::swap(&mut ends, &mut next);
     }
-    ends.pop()
+    ends.pop().max(cut)
 }
 
 /// The length of what precedes an ellipsis, if that is nothing or half an escape.
@@ -225,10 +225,11 @@ fn header_values(text: &str) -> Vec<Range<usize>> {
         if unescaped.starts_with(['"', '\'', '`']) {
             let quote = &line[..line.len() - unescaped.len() + 1];
             let inner = &line[quote.len()..];
+            let is_list = text[..offset].trim_end().ends_with('[');
             let closes = |&(at, _): &(usize, &str)| {
-                let is_followed =
-                    inner[at + quote.len()..].starts_with(',') && rest_is_list(text, offset);
-                !inner[..at].ends_with('\\') && !is_followed
+                let ends_value =
+                    !is_list || inner[at + quote.len()..].trim_start().starts_with(']');
+                ends_value && !inner[..at].ends_with('\\')
             };
             let length = inner.match_indices(quote).find(closes).map_or(inner.len(), |(at, _)| at);
             return Some(offset + quote.len()..offset + quote.len() + length);
@@ -239,11 +240,6 @@ fn header_values(text: &str) -> Vec<Range<usize>> {
         (is_value && !line.starts_with(['@', '{'])).then_some(offset..offset + line.len())
     };
     names.filter_map(value_after).filter(|range| !range.is_empty()).collect()
-}
-
-/// Whether the value at `offset` is the first of a list, all of which is to be masked.
-fn rest_is_list(text: &str, offset: usize) -> bool {
-    text[..offset].trim_end().ends_with('[')
 }
 
 #[cfg(test)]
@@ -285,6 +281,7 @@ mod tests {
                 let cut = &form[..form.floor_char_boundary(form.len() - 1)];
                 assert_eq!(masked(&secrets, &format!("<{cut}…>")), "<***…>", "{form}");
             }
+            assert_eq!(masked(&secrets, &format!("<…{}>", json(&tail))), "<…***>");
             for user in ["u:", "us:", "use:"] {
                 let rest = masked(&secrets, &STANDARD.encode(format!("{user}{secret}!")));
                 assert!(rest.contains(MASK) && rest.len() <= 14, "{rest}");

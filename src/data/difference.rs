@@ -84,9 +84,23 @@ impl fmt::Display for Difference<'_> {
                 Step::Key(key) => write!(out, "[{}]", Data::from(*key))?,
             }
         }
-        let show = |side: Option<&Data>| match side {
-            Some(data) => text::abbreviate(&data.to_string(), SHOWN_CHARACTERS),
-            None => "nothing".to_owned(),
+        // Long texts are shown from just before the point where they part.
+        let common = match (self.expected, self.actual) {
+            (Some(Data::String(expected)), Some(Data::String(actual))) => {
+                expected.chars().zip(actual.chars()).take_while(|(a, b)| a == b).count()
+            }
+            _ => 0,
+        };
+        let show = |side: Option<&Data>| {
+            let json = match side {
+                Some(Data::String(text)) if common > SHOWN_CHARACTERS * 3 / 4 => {
+                    let rest = text.chars().skip(common - SHOWN_CHARACTERS / 4);
+                    Data::from(String::from_iter(['…'].into_iter().chain(rest))).to_string()
+                }
+                Some(data) => data.to_string(),
+                None => return "nothing".to_owned(),
+            };
+            text::abbreviate(&json, SHOWN_CHARACTERS)
         };
         write!(out, ": expected {}, got {}", show(self.expected), show(self.actual))
     }

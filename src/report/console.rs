@@ -9,7 +9,7 @@ use crate::runner::{Event, Progress, Report, Summary};
 use crate::text;
 
 const MAX_RERUN_FILES: usize = 200;
-const HEADLINE_CHARACTERS: usize = 200;
+const HEADLINE_CHARACTERS: usize = 100;
 const ERASE_LINE: &str = "\r\x1b[K";
 
 /// The words of a command that runs again whatever files are added to it. They are masked already.
@@ -87,11 +87,11 @@ impl Console {
         }
         let _ = writeln!(out, " {}", style.paint(Colour::Dim, &format!("({time})")));
         let mut branch = |colour, text: &str| {
-            let _ = writeln!(out, "  ├─ {}", style.paint(colour, &headline(text)));
+            let _ = writeln!(out, "  ├─ {}", style.paint(colour, &printable(text)));
         };
-        report.description.iter().for_each(|text| branch(Colour::Dim, text));
-        report.warnings.iter().for_each(|w| branch(Colour::Yellow, &render::summarise(w)));
-        report.failures.iter().for_each(|failure| branch(Colour::Red, &failure.message));
+        report.description.iter().for_each(|text| branch(Colour::Dim, &headline(text)));
+        report.warnings.iter().for_each(|w| branch(Colour::Yellow, &render::located(w)));
+        report.failures.iter().for_each(|failure| branch(Colour::Red, &headline(&failure.message)));
         if report.passed() {
             report.retries.iter().for_each(|retry| style.log(out, "  │  ", &retry.log));
             style.log(out, "  │  ", &report.log);

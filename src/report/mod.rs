@@ -16,6 +16,7 @@ pub use console::Rerun;
 use crate::case::{Problem, Secrets};
 use crate::journal::Entry;
 use crate::runner::Event;
+use crate::source::FileKind;
 use crate::{limits, platform, text};
 use render::Style;
 
@@ -61,6 +62,10 @@ impl<'a> Output<'a> {
 
     /// Empties the file at once, so that an older, green report cannot stand for this run.
     pub fn add_junit(&mut self, path: &Path) -> Result<(), String> {
+        // `--junit a.fql b.fql` must not cost anyone a test.
+        if FileKind::of(&path.to_string_lossy()).is_some() {
+            return Err(format!("--junit would overwrite {}; name an XML file", path.display()));
+        }
         let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
         let file = folder.and_then(|()| File::create(path));
         let file = file.map_err(|error| format!("cannot write {}: {error}", path.display()))?;

@@ -118,13 +118,17 @@ pub fn describe(entry: &Entry) -> (&'static str, Cow<'_, str>) {
     }
 }
 
-/// The message with its position, and then a line for each note.
-pub fn summarise(problem: &Problem) -> String {
-    let mut text = problem.message.clone();
-    if let Some(place) = &problem.place {
-        let _ = write!(text, " (at {place})");
+/// The message with its position.
+pub fn located(problem: &Problem) -> String {
+    match &problem.place {
+        Some(place) => format!("{} (at {place})", problem.message),
+        None => problem.message.clone(),
     }
-    problem.notes.iter().fold(text, |text, note| text + "\n" + note)
+}
+
+/// [`located`], and then a line for each note.
+pub fn summarise(problem: &Problem) -> String {
+    problem.notes.iter().fold(located(problem), |text, note| text + "\n" + note)
 }
 
 /// Control characters, line separators, and the marks that reorder text.

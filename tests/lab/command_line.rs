@@ -57,6 +57,7 @@ fn a_command_that_runs_nothing_fails_and_says_why() {
         (&["run", "a.fql", "--param-file=gone.json"], "gone.json"),
         (&["run", "a.fql", "--secret=UNSET"], "UNSET is not set"),
         (&["run", "a.fql", "--junit=a.fql/report.xml"], "cannot write a.fql/report.xml"),
+        (&["run", "--junit", "a.fql", "."], "would overwrite a.fql"),
         (&["eval", "a.fql", "-e", "RETURN 1"], "takes one script"),
     ];
     for (arguments, reason) in cases {

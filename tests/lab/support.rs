@@ -206,6 +206,7 @@ impl Output {
 
     /// Asserts that the command stopped before any test, with `text` on stderr.
     #[track_caller]
+    #[allow(clippy::wrong_self_convention)]
     pub fn is_rejected(self, text: &str) -> Self {
         assert!(self.code == Some(1) && self.verdicts().is_empty(), "{self}");
         assert!(self.stderr.contains(text), "no {text:?} in {self}");
