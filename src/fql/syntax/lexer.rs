@@ -77,7 +77,7 @@ impl<'a> Lexer<'a> {
                 }
                 [b'/', b'*', comment @ ..] => {
                     let length = memchr::memmem::find(comment, b"*/");
-                    let length = length.ok_or_else(|| unclosed("comment", start))?;
+                    let length = length.ok_or_else(|| unclosed("comment", start, "/*".len()))?;
                     self.starts_line |= comment[..length].contains(&b'\n');
                     self.position += length + 4;
                 }
@@ -170,7 +170,7 @@ impl<'a> Lexer<'a> {
                     self.position += quote.len();
                     return Ok(Kind::String);
                 }
-                (None, []) => return Err(unclosed("string literal", start)),
+                (None, []) => return Err(unclosed("string literal", start, quote.len())),
                 (None, [b'\\', _, ..]) => self.position += 2,
                 (None, _) => self.position += 1,
             }
@@ -182,7 +182,7 @@ impl<'a> Lexer<'a> {
         let start = self.position;
         let (kind, length) = loop {
             match self.rest() {
-                [] => return Err(unclosed("string literal", template_start)),
+                [] => return Err(unclosed("string literal", template_start, 1)),
                 [b'`', ..] => break (Kind::Backtick, 1),
                 [b'$', b'{', ..] => {
                     self.braces.push(Some(template_start));
@@ -203,10 +203,10 @@ fn is_word_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_'
 }
 
-fn unclosed(what: &str, start: usize) -> Error {
+fn unclosed(what: &str, start: usize, opener_length: usize) -> Error {
     Error::compile(
         format_args!("Unclosed {what}"),
-        Span { start: start as u32, end: start as u32 + 1 },
+        Span { start: start as u32, end: (start + opener_length) as u32 },
     )
 }
 
@@ -260,4 +260,20 @@ fn single_character(byte: u8) -> Option<Kind> {
         b'!' => Kind::NotSign,
         _ => return None,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ops::Range;
+
+    use super::*;
+
+    #[test]
+    fn what_is_unclosed_is_marked_by_its_whole_opener() {
+        for opener in ["\"", "`", ACUTE, "/*"] {
+            let text = format!("RETURN {opener}é");
+            let span = tokenize(&text, &mut Vec::new()).unwrap_err().span().unwrap();
+            assert_eq!(text.get(Range::from(span)), Some(opener));
+        }
+    }
 }
