@@ -86,7 +86,7 @@ impl Regex {
     }
 
     pub(super) fn from_translated(pattern: &str) -> Result<Self, String> {
-        let too_large = || "the pattern is larger than the limit".to_owned();
+        let too_large = || syntax::TOO_LARGE.to_owned();
         if pattern.len() > MAX_PATTERN_LENGTH {
             return Err(too_large());
         }
@@ -233,7 +233,12 @@ impl Regex {
     fn find_from(&self, start: usize, groups: &mut Groups<'_>) -> Result<bool, Halt> {
         groups.slots.fill(None);
         let input = self.narrow(Input::new(groups.text).range(start..))?;
-        Ok(input.is_some_and(|input| self.search(&input, &mut groups.slots)))
+        let found = input.is_some_and(|input| self.search(&input, &mut groups.slots));
+        // Callers copy the groups, and nested ones hold the same text many times over.
+        if found && groups.slots.len() > 2 {
+            limits::reserve(groups.iter().map(str::len).sum())?;
+        }
+        Ok(found)
     }
 
     fn search(&self, input: &Input<'_>, slots: &mut [Slot]) -> bool {

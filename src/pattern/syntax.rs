@@ -4,6 +4,12 @@
 //! list, and names may repeat. So nothing is passed through unread.
 
 const MAX_REPEAT: u32 = 1000;
+/// Each takes kilobytes before the size of the compiled pattern is known.
+const MAX_UNICODE_CLASSES: usize = 1000;
+/// To ignore case, every character of every class is looked up, and that cannot be stopped.
+const MAX_FOLDED_CHARACTERS: usize = 100 * ALL_CHARACTERS;
+const ALL_CHARACTERS: usize = char::MAX as usize + 1;
+pub const TOO_LARGE: &str = "the pattern is larger than the limit";
 const POSIX_CLASSES: [&str; 14] = [
     "alnum", "alpha", "ascii", "blank", "cntrl", "digit", "graph", "lower", "print", "punct",
     "space", "upper", "word", "xdigit",
@@ -17,8 +23,14 @@ pub struct Translation {
 
 pub fn translate(pattern: &str) -> Result<Translation, String> {
     let out = String::with_capacity(pattern.len() + 32);
-    let mut reader = Reader { rest: pattern, out, names: Vec::new(), groups: 0 };
+    let mut reader = Reader { rest: pattern, out, ..Reader::default() };
     reader.expression()?;
+    let folded = reader.range_characters + reader.unicode_classes * ALL_CHARACTERS;
+    if reader.unicode_classes > MAX_UNICODE_CLASSES
+        || (reader.ignores_case && folded > MAX_FOLDED_CHARACTERS)
+    {
+        return Err(TOO_LARGE.into());
+    }
     Ok(Translation { pattern: reader.out, names: reader.names })
 }
 
@@ -30,11 +42,15 @@ pub fn push_literal(out: &mut String, character: char) {
     out.push(character);
 }
 
+#[derive(Default)]
 struct Reader<'a> {
     rest: &'a str,
     out: String,
     names: Vec<(Box<str>, usize)>,
     groups: usize,
+    unicode_classes: usize,
+    range_characters: usize,
+    ignores_case: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -108,6 +124,7 @@ impl<'a> Reader<'a> {
             }
             let (flags, rest) = self.rest.split_at(self.rest.len() - after.len() + 1);
             self.rest = rest;
+            self.ignores_case |= flags.contains('i');
             self.out.extend(["(?", flags]);
             return Ok(());
         }
@@ -154,6 +171,7 @@ impl<'a> Reader<'a> {
         let name = name.filter(|name| !name.contains(['=', ':'])).ok_or("invalid Unicode class")?;
         let (name, negated) =
             name.strip_prefix('^').map_or((name, negated), |name| (name, !negated));
+        self.unicode_classes += 1;
         self.out.extend([if negated { r"\P{" } else { r"\p{" }, name, "}"]);
         Ok(true)
     }
@@ -168,6 +186,7 @@ impl<'a> Reader<'a> {
                 push_literal(&mut self.out, first);
                 if !self.rest.starts_with("-]") && self.eat("-") {
                     let last = self.class_character()?;
+                    self.range_characters += (last as usize).saturating_sub(first as usize);
                     self.out.push('-');
                     push_literal(&mut self.out, last);
                 }
