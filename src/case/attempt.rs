@@ -1,12 +1,11 @@
 //! One attempt at a case, and the rules that give its verdict.
 
-use std::io::{self, BufReader, Read};
 use std::panic::{self, AssertUnwindSafe};
 use std::time::Duration;
 
 use super::params::LAB;
 use super::{Case, Expectation, Phase, Problem, Secrets, Step};
-use crate::data::{Data, Map};
+use crate::data::{self, Data, Map};
 use crate::fql::TopLevelLoops;
 use crate::limits::{self, Budget};
 use crate::runtime::{Cause, Executor, Failure, Output, Runtime, Script};
@@ -249,20 +248,5 @@ impl Attempt<'_> {
 }
 
 fn parse_result(json: &[u8]) -> serde_json::Result<Data> {
-    /// Ends the parsing once the tree has outgrown the attempt's budget.
-    struct Checked<'a>(&'a [u8]);
-    impl Read for Checked<'_> {
-        fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-            limits::check().map_err(io::Error::other)?;
-            self.0.read(buffer)
-        }
-    }
-
-    if json.trim_ascii().is_empty() {
-        Ok(Data::Null)
-    } else if limits::reserve(json.len().saturating_mul(size_of::<Data>())).is_ok() {
-        serde_json::from_slice(json)
-    } else {
-        serde_json::from_reader(BufReader::new(Checked(json)))
-    }
+    if json.trim_ascii().is_empty() { Ok(Data::Null) } else { data::from_json(json) }
 }

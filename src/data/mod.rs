@@ -3,6 +3,9 @@
 mod difference;
 pub mod yaml;
 
+use std::io::{self, BufReader, Read};
+
+use crate::limits;
 pub use difference::{Difference, Step, describe_differences, differences};
 
 /// Objects keep their keys in insertion order, and whole numbers stay exact.
@@ -11,3 +14,21 @@ pub type Map = serde_json::Map<String, Data>;
 
 /// The parameters of one run. Names are unique.
 pub type Params<'a> = [(&'a str, &'a Data)];
+
+/// Parses JSON, whose tree may be many times its size. Once that outgrows the attempt's budget, the
+/// error is an I/O error that holds the [`limits::Halt`].
+pub fn from_json(json: &[u8]) -> serde_json::Result<Data> {
+    struct Checked<'a>(&'a [u8]);
+    impl Read for Checked<'_> {
+        fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+            limits::check().map_err(io::Error::other)?;
+            self.0.read(buffer)
+        }
+    }
+
+    if limits::reserve(json.len().saturating_mul(size_of::<Data>())).is_ok() {
+        serde_json::from_slice(json)
+    } else {
+        serde_json::from_reader(BufReader::new(Checked(json)))
+    }
+}

@@ -6,8 +6,8 @@ use super::arguments::{as_text, items};
 use super::collections::includes;
 use super::patterns::regex_argument;
 use crate::fql::value::json;
-use crate::fql::{Call, Error, Family, Function, Result, Value};
-use crate::{data, journal, text};
+use crate::fql::{Call, Error, Family, Function, Result, Text, Value};
+use crate::{data, journal, limits, text};
 
 /// Two texts longer than this also get a note on where they part.
 const SHORT_TEXT: usize = 40;
@@ -193,18 +193,24 @@ fn has_keys(call: &Call<'_>) -> Result<bool> {
     let fields = call.object(0)?.fields();
     match call.value(1) {
         Value::String(key) => Ok(fields.contains(key)),
-        Value::Array(_) => {
-            Ok(items(call, 1, "a String", as_text)?.iter().all(|key| fields.contains(key)))
-        }
+        Value::Array(_) => Ok(absent_keys(call)?.is_empty()),
         _ => Err(call.wrong_type(1, "a String or an Array")),
     }
 }
 
+fn absent_keys(call: &Call<'_>) -> Result<Vec<Text>> {
+    let (fields, mut absent) = (call.object(0)?.fields(), Vec::new());
+    for key in items(call, 1, "a String", as_text)? {
+        limits::check()?;
+        if !fields.contains(&key) {
+            absent.push(key);
+        }
+    }
+    Ok(absent)
+}
+
 fn missing_keys(call: &Call<'_>) -> Vec<String> {
-    let (Ok(object), Ok(mut keys)) = (call.object(0), items(call, 1, "a String", as_text)) else {
-        return Vec::new();
-    };
-    keys.retain(|key| !object.fields().contains(key));
+    let Ok(keys) = absent_keys(call) else { return Vec::new() };
     vec![format!("missing keys: {}", Value::from_iter(keys).preview())]
 }
 

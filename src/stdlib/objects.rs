@@ -63,11 +63,16 @@ fn zip(call: &Call<'_>) -> Result<Value> {
         return Err(call.invalid(1, format_args!("must have {length} items, one for each key")));
     }
     let pairs = items(call, 0, "a String", as_text)?.into_iter().zip(values.iter());
-    Ok(pairs.map(|(key, value)| Ok((key, value.deep_copy()?))).collect::<Result<Fields>>()?.into())
+    let copies = pairs.map(|(key, value)| {
+        limits::check()?;
+        Ok((key, value.deep_copy()?))
+    });
+    Ok(copies.collect::<Result<Fields>>()?.into())
 }
 
 fn listed_keys(call: &Call<'_>) -> Result<HashSet<Text>> {
-    Ok(list(call, 1, "a String", as_text)?.into_iter().collect())
+    let keys = list(call, 1, "a String", as_text)?.into_iter();
+    Ok(keys.map(|key| limits::check().map(|()| key)).collect::<Result<_, _>>()?)
 }
 
 fn select<const LISTED: bool>(call: &Call<'_>) -> Result<Value> {

@@ -66,6 +66,7 @@ fn to_float_at(value: &Value, depth: usize) -> Result<f64> {
         Value::Float(number) => Ok(*number),
         Value::Int(_) | Value::Bool(_) | Value::DateTime(_) => Ok(value.to_int()? as f64),
         Value::String(text) => {
+            value.check_if_long()?;
             parse_float(text).ok_or_else(|| Error::invalid_argument(value.cannot_become("Float")))
         }
         Value::Array(array) => {

@@ -102,6 +102,7 @@ fn large_results_stop_at_the_memory_limit() {
         "REGEX_REPLACE(text, 'a', text)",
         "REGEX_REPLACE(LEFT(text, 50000), '.+', REPEAT('$0', 1000))",
         "REGEX_FIND_ALL(LEFT(text, 400000), 'a')",
+        "REGEX_FIND(LEFT(text, 400000), REPEAT('(', 200) + 'a*' + REPEAT(')', 200))",
         "FMT(REPEAT('{0}', 1000), text)",
     ] {
         let script = format!("{inputs} RETURN LENGTH({call})?");
@@ -116,4 +117,40 @@ fn a_long_wait_or_search_stops_at_the_deadline() {
     for script in ["RETURN WAIT(1h)?", &search] {
         Folder::new().eval(&["--timeout=1"], script).fails_with("timed out");
     }
+}
+
+/// Without a look at the deadline, each would read half a terabyte.
+#[test]
+fn a_walk_over_one_long_text_many_times_stops_at_the_deadline() {
+    let inputs = "LET text = REPEAT('0', 4000000) LET other = LEFT(text, 3999999) + '1'
+        VAR many = [text] FOR i IN 1..17 { many = [...many, ...many] }";
+    std::thread::scope(|scope| {
+        for walk in [
+            "other IN many",
+            "ARRAYS::INDEX_OF(many, other)",
+            "many == many",
+            "many < many",
+            "UNIQUE([many])",
+            "TO_INT(many)",
+            "TO_FLOAT(many)",
+            "OBJECT::ZIP(many, many)",
+            "OBJECT::KEEP_KEYS({}, many)",
+            "T::HAS({[other]: 1}, many)",
+        ] {
+            scope.spawn(move || {
+                let script = format!("{inputs} LET result = {walk} RETURN 1");
+                let output = Folder::new().eval(&["--timeout=1"], &script);
+                assert!(!output.fails_with("timed out").stderr.contains("given up"), "{walk}");
+            });
+        }
+    });
+}
+
+#[test]
+fn a_failed_assertion_lists_no_differences_that_would_outgrow_the_memory_limit() {
+    let fail = |count: usize| {
+        Folder::new().eval(&["--max-memory=32MiB"], &format!("T::EQ([1..{count}], [[0]])"))
+    };
+    assert!(fail(100).fails_with("assertion error").stderr.contains("more"));
+    assert!(!fail(1_000_000).fails_with("assertion error").stderr.contains("more"));
 }

@@ -23,6 +23,7 @@ impl Value {
             Self::Float(value) => float_to_int(*value).ok_or_else(too_large),
             Self::DateTime(value) => Ok(value.unix_seconds()),
             Self::String(text) => {
+                self.check_if_long()?;
                 text.parse().map_err(|_| Error::invalid_argument(self.cannot_become("Int")))
             }
             Self::Array(array) => {

@@ -1,14 +1,14 @@
 //! Values to and from JSON.
 
 use std::cell::Cell;
-use std::fmt;
+use std::{fmt, io};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 
 use super::{Fields, Text, Value, deeper, format_float, range_items};
-use crate::data::Data;
+use crate::data::{self, Data};
 use crate::fql::{Error, Result};
 use crate::limits::{self, Halt};
 
@@ -24,7 +24,12 @@ pub fn to_string(value: &Value) -> Result<String> {
 
 /// The value as its JSON would be read back.
 pub fn to_data(value: &Value) -> Result<Data> {
-    serde_json::from_slice(&encode(value)?).map_err(Error::invalid_argument)
+    data::from_json(&encode(value)?).map_err(|error| {
+        match io::Error::from(error).downcast::<Halt>() {
+            Ok(halt) => halt.into(),
+            Err(error) => Error::invalid_argument(error),
+        }
+    })
 }
 
 fn write(value: &Value, out: &mut Vec<u8>, depth: usize) -> Result<()> {

@@ -8,6 +8,10 @@ use foldhash::fast::RandomState;
 
 use super::{Fields, Value, deeper};
 use crate::fql::{Error, Result};
+use crate::limits::{self, Halt};
+
+/// From this many bytes, reading a text costs far more than a look at the deadline.
+const LONG: usize = 256;
 
 impl Value {
     /// Deep equality that never converts. It fails only at a limit.
@@ -15,7 +19,7 @@ impl Value {
     pub fn equals(&self, other: &Self) -> Result<bool> {
         match (self, other) {
             (Self::Int(left), Self::Int(right)) => Ok(left == right),
-            (Self::String(left), Self::String(right)) => Ok(left == right),
+            (Self::String(left), Self::String(right)) if left.len() < LONG => Ok(left == right),
             _ => equal(self, other, 0),
         }
     }
@@ -25,8 +29,19 @@ impl Value {
     pub fn compare(&self, other: &Self) -> Result<Ordering> {
         match (self, other) {
             (Self::Int(left), Self::Int(right)) => Ok(left.cmp(right)),
-            (Self::String(left), Self::String(right)) => Ok(left.cmp(right)),
+            (Self::String(left), Self::String(right)) if left.len() < LONG => Ok(left.cmp(right)),
             _ => order(self, other, 0),
+        }
+    }
+
+    /// Call it before reading all of a value that may be text. A small array can hold one long text
+    /// a million times, so a walk over it is not bounded by the memory limit.
+    #[inline]
+    pub fn check_if_long(&self) -> Result<(), Halt> {
+        match self {
+            Self::String(text) if text.len() >= LONG => limits::check(),
+            Self::Binary(bytes) if bytes.len() >= LONG => limits::check(),
+            _ => Ok(()),
         }
     }
 }
@@ -63,11 +78,15 @@ fn equal(left: &Value, right: &Value, depth: usize) -> Result<bool> {
             equal(&object.clone().into(), other, depth)?
         }
         (Value::Host(host), Value::Host(other)) => Rc::ptr_eq(host, other) || host.equals(right)?,
-        _ => order_scalars(left, right) == Some(Ordering::Equal),
+        _ => {
+            left.check_if_long()?;
+            order_scalars(left, right) == Some(Ordering::Equal)
+        }
     })
 }
 
 fn order(left: &Value, right: &Value, depth: usize) -> Result<Ordering> {
+    left.check_if_long()?;
     if let Some(ordering) = order_scalars(left, right) {
         return Ok(ordering);
     }
@@ -168,6 +187,7 @@ fn rank(value: &Value) -> Option<u8> {
 }
 
 pub(super) fn hash(value: &Value, state: &RandomState, depth: usize) -> Result<u64> {
+    value.check_if_long()?;
     let mut hasher = state.build_hasher();
     match value {
         Value::None => {}
