@@ -29,6 +29,13 @@ pub fn parse(style: &str) -> Fields {
         .collect()
 }
 
+/// A value that is a bare number, as an opacity is, as a Float. Upstream's static driver does so.
+pub fn typed(value: &Value) -> Result<Value> {
+    let digits =
+        value.as_str().filter(|text| text.bytes().all(|b| b.is_ascii_digit() || b == b'.'));
+    Ok(digits.and_then(|digits| digits.parse().ok()).map_or_else(|| value.clone(), Value::Float))
+}
+
 pub fn format(declarations: &Fields) -> Result<Text> {
     let mut style = Text::new();
     for (name, value) in declarations.iter().filter(|(_, value)| !value.is_none()) {

@@ -13,6 +13,8 @@ mod language;
 mod layers;
 mod manual;
 mod mock_server;
+#[cfg(feature = "html")]
+mod pages;
 mod reports;
 mod resilience;
 mod rest;

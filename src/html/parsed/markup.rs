@@ -27,7 +27,7 @@ pub fn outer(node: NodeRef<'_>) -> Result<String, Halt> {
 }
 
 /// A template keeps its children in a fragment.
-fn content(node: NodeRef<'_>) -> NodeRef<'_> {
+pub fn content(node: NodeRef<'_>) -> NodeRef<'_> {
     let fragment = node.element_ref().and_then(|element| element.template_contents);
     fragment.map_or(node, |id| NodeRef::new(id, node.tree))
 }

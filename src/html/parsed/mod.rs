@@ -136,7 +136,7 @@ impl Parsed {
                 (element(node).attrs().iter())
                     .map(|pair| (markup::qualified(&pair.name), (*pair.value).into())),
             ),
-            "style" => style::parse(&text("style")).into(),
+            "style" => style::parse(&text("style")).try_map(style::typed)?.into(),
             "baseURI" => self.base_url()?.into(),
             "URL" if node.is_document() => self.url.clone().into(),
             "title" if node.is_document() => {
@@ -200,13 +200,7 @@ fn attribute(node: NodeRef<'_>, name: &str) -> Option<Text> {
 fn apply(node: NodeRef<'_>, change: &Change) -> Result<()> {
     let target = element(node);
     match change {
-        Change::Html(html) => {
-            // The library's own parse knows no limits, so a long text is tried within them first.
-            if html.len() > parse::CHUNK {
-                parse::text(html)?;
-            }
-            target.set_html(html.as_str());
-        }
+        Change::Html(html) => parse::replace_content(target, html)?,
         Change::Text(text) => target.set_text(text.as_str()),
         Change::Attribute(name, value) => {
             if name.is_empty() || name.contains(|c: char| c.is_whitespace() || "/>=".contains(c)) {
@@ -312,7 +306,7 @@ impl Dom for Parsed {
         for frame in self.select_all("iframe, frame", usize::MAX)? {
             let source = attribute(frame, "src").unwrap_or_else(|| "about:blank".into());
             frames.push(Rc::new(Self {
-                document: parse::text("")?,
+                document: parse::bytes(b"", None)?.0,
                 url: address::resolve(&self.base_url()?, &source).unwrap_or(source),
                 name: attribute(frame, "name").unwrap_or_default(),
                 parent: Some(Rc::clone(&self)),

@@ -2,19 +2,20 @@
 
 use std::cell::Cell;
 
-use dom_query::{Document, NodeId};
+use dom_query::{Document, Element, NodeData, NodeId, NodeRef};
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252, X_USER_DEFINED};
 use html5ever::tendril::TendrilSink;
 use html5ever::tokenizer::TokenizerOpts;
-use html5ever::tree_builder::{Tracer, TreeBuilderOpts};
-use html5ever::{ParseOpts, TokenizerResult};
+use html5ever::tree_builder::Tracer;
+use html5ever::{ParseOpts, Parser, TokenizerResult};
 
+use super::markup;
 use crate::limits::{self, Halt};
 
 /// The parser searches its open elements for many tags, so depth multiplies its time.
 const MAX_DEPTH: usize = 5000;
 /// How much is parsed between two checks of the limits.
-pub const CHUNK: usize = 4096;
+const CHUNK: usize = 4096;
 
 /// The encoding is that of a byte order mark, else `declared`, else a `<meta>`, else UTF-8.
 pub fn bytes(
@@ -25,25 +26,53 @@ pub fn bytes(
     loop {
         limits::reserve(bytes.len())?;
         let (text, encoding, _) = certain.unwrap_or(UTF_8).decode(bytes);
-        match feed(&text, certain.is_none())? {
+        match feed(
+            html5ever::parse_document(Document::default(), options()),
+            &text,
+            certain.is_none(),
+        )? {
             Ok(document) => return Ok((document, encoding)),
             Err(named) => certain = Some(named),
         }
     }
 }
 
-pub fn text(text: &str) -> Result<Document, Halt> {
-    bytes(text.as_bytes(), Some(UTF_8)).map(|(document, _)| document)
+/// Parses `html` as the content of an element, and puts it in place of that element's children.
+pub fn replace_content(element: NodeRef<'_>, html: &str) -> Result<(), Halt> {
+    let Some(name) = element.qual_name_ref().map(|name| name.clone()) else { return Ok(()) };
+    let parser = html5ever::parse_fragment(Document::default(), options(), name, Vec::new(), true);
+    let Ok(fragment) = feed(parser, html, false)? else { return Ok(()) };
+    markup::content(element).remove_children();
+    // The parser puts a fragment inside an <html> element.
+    let mut pending = Vec::from_iter(fragment.root().first_child().map(|top| (top, element)));
+    while let Some((original, copy)) = pending.pop() {
+        for child in markup::content(original).children_it(false) {
+            limits::check()?;
+            let Some(mut data) = child.query(|node| node.data.clone()) else { continue };
+            if let NodeData::Element(Element { template_contents: Some(contents), .. }) = &mut data
+            {
+                *contents = element.tree.create_node(NodeData::Fragment);
+            }
+            let new = NodeRef::new(element.tree.create_node(data), element.tree);
+            markup::content(copy).append_child(&new);
+            pending.push((child, new));
+        }
+    }
+    Ok(())
+}
+
+fn options() -> ParseOpts {
+    // Or the parser would drop that character from the start of each chunk.
+    let tokenizer = TokenizerOpts { discard_bom: false, ..TokenizerOpts::default() };
+    ParseOpts { tokenizer, ..ParseOpts::default() }
 }
 
 /// While `tentative`, it stops at a `<meta>` that names another encoding, as the standard says.
-fn feed(mut rest: &str, mut tentative: bool) -> Result<Result<Document, &'static Encoding>, Halt> {
-    let options = ParseOpts {
-        // Or the parser would drop that character from the start of each chunk.
-        tokenizer: TokenizerOpts { discard_bom: false, ..TokenizerOpts::default() },
-        tree_builder: TreeBuilderOpts::default(),
-    };
-    let parser = html5ever::parse_document(Document::default(), options);
+fn feed(
+    parser: Parser<Document>,
+    mut rest: &str,
+    mut tentative: bool,
+) -> Result<Result<Document, &'static Encoding>, Halt> {
     while !rest.is_empty() {
         let (chunk, after) = rest.split_at(rest.floor_char_boundary(CHUNK));
         rest = after;

@@ -1,0 +1,284 @@
+//! The browser driver in a real browser: its cases, the policy, failures, and what it leaves behind.
+
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+use serde_json::json;
+
+use super::{html, run_cases, site};
+use crate::support::{Folder, Process, Server, wait_until};
+
+fn program() -> PathBuf {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let in_path = |name: &'static str| env::split_paths(&path).map(move |folder| folder.join(name));
+    let mut installed =
+        ["chromium-headless-shell", "chromium", "google-chrome"].into_iter().flat_map(in_path);
+    let found = env::var_os("LAB_BROWSER")
+        .map(PathBuf::from)
+        .or_else(|| installed.find(|path| path.is_file()));
+    found.expect("no browser found: set LAB_BROWSER")
+}
+
+pub fn flag() -> String {
+    format!("--browser={}", program().display())
+}
+
+fn open(site: &Server, path: &str) -> String {
+    format!("LET page = DOCUMENT('{}/{path}', 'cdp')\n", site.url)
+}
+
+/// The group, id and command line of each live process.
+fn processes() -> Vec<[String; 3]> {
+    let listing =
+        Command::new("ps").args(["-e", "-ww", "-o", "pgid=,pid=,args="]).output().unwrap().stdout;
+    let columns = |line: &str| {
+        let mut words = line.split_whitespace().map(String::from);
+        [words.next().unwrap(), words.next().unwrap(), words.collect::<Vec<_>>().join(" ")]
+    };
+    String::from_utf8_lossy(&listing)
+        .lines()
+        .filter(|line| !line.ends_with("<defunct>"))
+        .map(columns)
+        .collect()
+}
+
+/// A run whose temporary files go to a folder of its own.
+struct Run {
+    temporary: Folder,
+    process: Process,
+}
+
+impl Run {
+    fn start(folder: &Folder, arguments: &[&str], stdout: Stdio) -> Self {
+        let temporary = Folder::new();
+        let mut command = folder
+            .command(&[&["run", "--reporter=simple", "--timeout=60", &flag()], arguments].concat());
+        let process = Process::start(command.env("TMPDIR", temporary.path()).stdout(stdout));
+        Self { temporary, process }
+    }
+
+    /// The process groups whose command lines name the run's folder, as its browser's does.
+    fn groups(temporary: &Folder) -> Vec<String> {
+        let path = format!("{}/", temporary.path().display());
+        processes()
+            .into_iter()
+            .filter(|[.., line]| line.contains(&path))
+            .map(|[group, ..]| group)
+            .collect()
+    }
+
+    /// Kills those of the run's own browser processes that `is_chosen` picks by their command line.
+    fn kill(&self, is_chosen: impl Fn(&str) -> bool) {
+        let (groups, mut processes) = (Self::groups(&self.temporary), processes());
+        processes.retain(|[group, ..]| groups.contains(group));
+        let ids: Vec<_> =
+            processes.iter().filter(|[.., line]| is_chosen(line)).map(|[_, id, _]| &**id).collect();
+        assert!(!ids.is_empty(), "{processes:#?}");
+        Command::new("sh").args(["-c", &format!("kill -KILL {}", ids.join(" "))]).status().unwrap();
+    }
+
+    /// Asserts that no process and no file is left.
+    fn finish(self) -> crate::support::Output {
+        let (output, path) = (self.process.finish(), self.temporary.path());
+        let is_empty = || fs::read_dir(path).unwrap().count() == 0;
+        assert!(output.code.is_none() || is_empty(), "files are left: {output}");
+        wait_until("the browser is gone", || {
+            is_empty() && Self::groups(&self.temporary).is_empty()
+        });
+        output
+    }
+}
+
+/// A script that tells the site when its page is open, and then waits.
+fn waiting(site: &Server) -> String {
+    open(site, "form.html") + "CLICK(page, '#fetch') RETURN WAIT_ELEMENT(page, '#never', 60s)?"
+}
+
+fn wait_for_page(site: &Server) {
+    wait_until("the page is open", || site.paths().contains(&"/echo".into()));
+}
+
+#[test]
+#[ignore = "needs a browser"]
+fn shared_cases_hold() {
+    run_cases("both.yaml", "cdp", "shop.html", &[&flag()]);
+}
+
+#[test]
+#[ignore = "needs a browser"]
+fn browser_cases_hold() {
+    run_cases("browser.yaml", "cdp", "form.html", &[&flag()]);
+}
+
+#[test]
+#[ignore = "needs a browser"]
+fn a_blocked_host_gets_no_request_from_any_part_of_a_page() {
+    let blocked = site();
+    let target = blocked.url.clone();
+    let allowed = Server::start(move |request| {
+        let script = |text: String| {
+            crate::support::Reply::new(200, text).header("Content-Type", "text/javascript")
+        };
+        let attempt =
+            |name: &str| format!("fetch('{target}/{name}').catch(() => fetch('/tried-{name}'));");
+        let port = request.header("host").unwrap().rsplit(':').next().unwrap();
+        match request.path.as_str() {
+            "/" => html(200, format!(
+                "<img src='{target}/image'><iframe src='{target}/frame'></iframe>
+                 <iframe src='http://localhost:{port}/frame'></iframe>
+                 <a target=_blank href='{target}/window'>Blocked</a> <a target=_blank href=/popup>Allowed</a>
+                 <script>{} new Worker('/worker'); new SharedWorker('/shared');
+                 navigator.serviceWorker.register('/service')</script>",
+                attempt("page")
+            )),
+            "/frame" | "/popup" => html(200, format!("<script>{}</script>", attempt(&request.path[1..]))),
+            "/worker" | "/shared" | "/service" => script(attempt(&request.path[1..])),
+            _ => super::answer(request),
+        }
+    });
+    let folder = Folder::new();
+    folder.write(
+        "a.fql",
+        open(&allowed, "") + "CLICK_ALL(page, 'a') WAITFOR IO::FS::READ('done')? TIMEOUT 50s",
+    );
+    folder.write("b.fql", open(&allowed, &format!("redirect?{}/", blocked.url)));
+    folder.write("c.fql", open(&blocked, ""));
+    let rule = format!("--policy-http-blocked-hosts={}", blocked.host);
+    let run = Run::start(&folder, &[&rule, "a.fql", "b.fql", "c.fql"], Stdio::piped());
+    for name in ["page", "frame", "popup", "worker", "shared", "service"] {
+        wait_until(&format!("the {name} has tried"), || {
+            assert_eq!(blocked.paths(), [""; 0]);
+            allowed.paths().contains(&format!("/tried-{name}"))
+        });
+    }
+    folder.write("done", "yes");
+    let output = run.finish().reports(&["a.fql"], &["b.fql", "c.fql"]);
+    for file in ["b.fql", "c.fql"] {
+        assert!(output.verdict(file).error.contains("--policy-http-blocked-hosts"), "{output}");
+    }
+    assert_eq!(blocked.paths(), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs a browser"]
+fn a_failed_test_leaves_its_pages_and_shows_a_missed_click() {
+    let (site, folder) = (site(), Folder::new());
+    folder.write(
+        "a.fql",
+        open(&site, "form.html") + "CLICK(page, '#sned') WAIT_CLASS(page, '#done', 'ready', 50)",
+    );
+    folder.write("b.fql", open(&site, "form.html"));
+    let output = folder.lab(&["run", &flag(), "--artifacts=saved", "a.fql", "b.fql"]);
+    let output =
+        output.fails_with("CLICK found no `#sned`").fails_with("`#done` to have the class `ready`");
+    let saved = |extension: &str| format!("saved/1-a.fql/attempt-1/page-1.{extension}");
+    assert!(
+        ["png", "html", "log"].iter().all(|kind| output.stdout.contains(&saved(kind))),
+        "{output}"
+    );
+    assert!(fs::read(folder.path().join(saved("png"))).unwrap().starts_with(b"\x89PNG"));
+    assert!(folder.read(&saved("html")).starts_with("<!DOCTYPE html>\n<html><head>"));
+    assert!(folder.read(&saved("log")).contains("warning: form is ready {fields: 5}"));
+    assert_eq!(fs::read_dir(folder.path().join("saved")).unwrap().count(), 1);
+}
+
+#[test]
+#[ignore = "needs a browser"]
+fn a_page_that_hangs_times_out_alone() {
+    let (site, folder) = (site(), Folder::new());
+    let script = open(&site, "form.html")
+        + "CLICK(page, '#hang') WAIT(200) RETURN INNER_TEXT(page) ON ERROR RETURN 1";
+    folder.write("a.fql", open(&site, "form.html")).write("c.fql", open(&site, "form.html"));
+    folder.write(
+        "b.yaml",
+        json!({"timeout": 8, "query": {"text": script}, "expect": {"error": {}}}).to_string(),
+    );
+    let run =
+        Run::start(&folder, &["--artifacts=saved", "a.fql", "b.yaml", "c.fql"], Stdio::piped());
+    run.finish().reports(&["a.fql", "c.fql"], &["b.yaml"]).fails_with("the test's limit is 8s");
+    assert!(folder.read("saved/2-b.yaml/attempt-1/page-1.html").contains("<title>Form"));
+}
+
+#[test]
+#[ignore = "needs a browser"]
+fn a_crash_fails_its_test_and_the_next_one_runs() {
+    for (is_tab, cause) in [(true, "tab crashed"), (false, "the browser crashed")] {
+        let (site, folder) = (site(), Folder::new());
+        folder.write("a.fail.fql", waiting(&site)).write("b.fql", open(&site, "shop.html"));
+        let run = Run::start(&folder, &["a.fail.fql", "b.fql"], Stdio::piped());
+        wait_for_page(&site);
+        run.kill(|line| match is_tab {
+            true => line.contains("--type=renderer"),
+            false => line.contains("--remote-debugging-port") && !line.contains("--type="),
+        });
+        run.finish().reports(&["b.fql"], &["a.fail.fql"]).fails_with(cause);
+    }
+}
+
+#[test]
+#[ignore = "needs a browser"]
+fn a_signal_leaves_no_browser_or_profile() {
+    for (signal, code) in [("INT", Some(1)), ("TERM", Some(1)), ("KILL", None)] {
+        let (site, folder) = (site(), Folder::new());
+        let run = Run::start(folder.write("a.fql", waiting(&site)), &["a.fql"], Stdio::piped());
+        wait_for_page(&site);
+        let groups = Run::groups(&run.temporary);
+        let count = || processes().iter().filter(|[group, ..]| groups.contains(group)).count();
+        assert!(count() > 2);
+        run.process.signal(signal);
+        assert_eq!(run.finish().code, code);
+        wait_until("the browser's children are gone", || count() == 0);
+    }
+}
+
+#[test]
+#[ignore = "needs a browser"]
+fn a_closed_stdout_leaves_no_browser_or_profile() {
+    let (site, folder) = (site(), Folder::new());
+    folder.write("a.fql", open(&site, "shop.html")).write("b.fql", waiting(&site));
+    let (_, closed) = std::io::pipe().unwrap();
+    assert_eq!(Run::start(&folder, &["a.fql", "b.fql"], closed.into()).finish().code, Some(1));
+    assert!(site.paths().contains(&"/shop.html".into()));
+}
+
+#[test]
+#[ignore = "needs a browser"]
+fn a_running_browser_is_shared_and_left_as_it_was() {
+    // Lab starts it and holds one page in it, as some other client would.
+    let (site, folder) = (site(), Folder::new());
+    let script = open(&site, "form.html")
+        + "CLICK(page, '#fetch') WAITFOR IO::FS::READ('done')? TIMEOUT 100s T::EQ(page.title, 'Form')";
+    let host = Run::start(
+        folder.write("host.fql", script),
+        &["--timeout=110", "host.fql"],
+        Stdio::piped(),
+    );
+    wait_for_page(&site);
+    let profile = fs::read_dir(host.temporary.path()).unwrap().next().unwrap().unwrap().path();
+    let details = fs::read_to_string(profile.join("DevToolsActivePort")).unwrap();
+    let (port, socket) = details.split_once('\n').unwrap();
+
+    let count = format!(
+        "LENGTH((FOR target IN JSON_PARSE(TO_STRING(DOWNLOAD('http://127.0.0.1:{port}/json'))) FILTER target.type == 'page' RETURN 1))"
+    );
+    let allow = crate::support::ALLOW_LOCALHOST;
+    for (address, keep) in [
+        (format!("http://localhost:{port}"), false),
+        (format!("ws://localhost:{port}{socket}"), true),
+    ] {
+        let script = format!(
+            "RETURN MAX((FOR i IN 1..15 LET page = DOCUMENT('{}/shop.html', {{driver: 'cdp', keepCookies: {keep}}}) RETURN {count}))",
+            site.url
+        );
+        let most = folder
+            .lab_with(&[("LAB_CDP", &address)], &["eval", allow, "--timeout=100", "-e", &script])
+            .json();
+        assert!((2.0..=8.0).contains(&most.as_f64().unwrap()), "{most} pages were open");
+        wait_until("only the host's page is left", || {
+            folder.eval(&[allow], &format!("RETURN {count}")).json() == 1
+        });
+    }
+    folder.write("done", "yes");
+    host.finish().reports(&["host.fql"], &[]);
+}

@@ -1,0 +1,163 @@
+//! The static driver: its cases, the policy, and pages and selectors past the limits.
+
+use serde_json::json;
+
+use super::{run_cases, site};
+use crate::support::{ALLOW_LOCALHOST, Folder};
+
+#[test]
+fn shared_cases_hold() {
+    run_cases("both.yaml", "memory", "shop.html", &[]);
+}
+
+#[test]
+fn static_cases_hold() {
+    run_cases("static.yaml", "memory", "shop.html", &[]);
+}
+
+#[test]
+fn every_request_is_under_the_policy() {
+    let (site, folder) = (site(), Folder::new());
+    for function in ["DOCUMENT", "DOWNLOAD", "DOCUMENT_EXISTS"] {
+        let script = format!("RETURN {function}('{}/shop.html')", site.url);
+        folder.eval(&[], &script).fails_with(ALLOW_LOCALHOST);
+    }
+    assert!(site.paths().is_empty());
+}
+
+#[test]
+fn a_server_error_is_not_retried() {
+    let site = site();
+    let script = format!("RETURN DOCUMENT('{}/empty-error')", site.url);
+    Folder::new().eval(&[ALLOW_LOCALHOST], &script).fails_with("500 Internal Server Error");
+    assert_eq!(site.paths(), ["/empty-error"]);
+}
+
+fn on_page(html: &str, flags: &[&str], script: &str) -> crate::support::Output {
+    let script = format!("LET html = IO::FS::READ('page.html') LET page = PARSE(html) {script}");
+    Folder::with(&[("page.html", html)]).eval(flags, &script)
+}
+
+#[test]
+fn a_page_nests_4000_deep_and_is_refused_far_past_that() {
+    let script = "RETURN [XPATH(page, 'count(//b)'), ELEMENTS_COUNT(page, 'body b'), LENGTH(INNER_HTML(page, 'body'))]";
+    assert_eq!(on_page(&"<b>".repeat(4000), &[], script).json(), json!([4000, 4000, 28_000]));
+    let deep = "<span>".repeat(500_000);
+    on_page(&deep, &[], "RETURN 1").fails_with("more than 5000 nested elements");
+    let script = "INNER_HTML_SET(page.body, TO_STRING(IO::FS::READ('deep.html')))";
+    Folder::with(&[("deep.html", &deep)])
+        .eval(&[], &format!("LET page = PARSE('') {script}"))
+        .fails_with("more than 5000 nested elements");
+}
+
+#[test]
+fn text_is_whole_wherever_the_parser_cuts_it() {
+    let html = format!("<p>{}", "é\u{feff}&amp;\r\n".repeat(5000));
+    assert_eq!(
+        on_page(&html, &[], "RETURN INNER_TEXT(page, 'p')").json(),
+        "é\u{feff}&\n".repeat(5000)
+    );
+}
+
+#[test]
+fn slow_queries_stop_at_the_deadline() {
+    let html = "<p>x</p>".repeat(30_000);
+    for query in [
+        "XPATH(page, 'count(//p[count(//p[count(//p) > 0]) > 0])')",
+        "ELEMENTS(page, 'html:contains(\"y\") p')",
+    ] {
+        let folder = Folder::with(&[("page.html", &html)]);
+        folder
+            .write("a.fql", format!("LET page = PARSE(IO::FS::READ('page.html')) RETURN {query}"));
+        let error =
+            folder.run(&["--timeout=2", "a.fql"]).reports(&[], &["a.fql"]).verdict("a.fql").error;
+        // Only a script that stopped by itself has a position.
+        assert!(error.contains("the test's limit is 2s (at a.fql:1:"), "{error}");
+    }
+}
+
+#[test]
+fn a_page_and_a_query_stay_under_the_memory_limit() {
+    let flags = ["--max-memory=16MiB"];
+    on_page(&"<p>x</p>".repeat(500_000), &flags, "RETURN 1").fails_with("memory limit");
+    on_page(
+        &"<p>x</p>".repeat(5000),
+        &flags,
+        "RETURN QUERY COUNT ':siblings(p)' IN page USING css",
+    )
+    .fails_with("memory limit");
+    let script = "RETURN SUM((FOR i IN 1..500 RETURN ELEMENTS_COUNT(PARSE(html), 'p')))";
+    assert_eq!(on_page(&"<p>x</p>".repeat(300), &flags, script).json(), 150_000);
+}
+
+#[test]
+fn a_selector_of_any_depth_gives_an_answer_or_an_error() {
+    let nest = |open: &str, middle, close: &str, depth| {
+        format!("{}{middle}{}", open.repeat(depth), close.repeat(depth))
+    };
+    for (dialect, query, count) in [
+        ("xpath", nest("(", "//p", ")", 8000), 1),
+        ("css", format!("p{}", nest(":is(", "p", ")", 20)), 1),
+        ("css", nest(":first(", "p", ")", 2000), 1),
+    ] {
+        let script = format!("RETURN QUERY COUNT '{query}' IN page USING {dialect}");
+        assert_eq!(on_page("<p>", &[], &script).json(), count);
+    }
+    let script = format!("RETURN ELEMENTS(page, 'p{}')", nest(":is(", "p", ")", 3000));
+    on_page("<p>", &[], &script).fails_with("not a valid CSS selector");
+    let script = format!("RETURN XPATH(page, '{}')", nest("(", "1", ")", 10_000));
+    on_page("<p>", &[], &script).fails_with("more than 16384 bytes in a selector");
+}
+
+#[test]
+fn no_mixture_of_cssx_tokens_breaks_the_parser() {
+    #[rustfmt::skip]
+    let tokens = [
+        ":text(", ":attr(", ":nth(", ":indexOf(", ":regex(", ":siblings(", ":first", ")", ")", ")", ",", ">>",
+        " ", "p", "p", "[", "]", "\"a\"", "'", "\"", "\\", "1", "-1", "1e999", "é", ":", "*",
+    ];
+    let mut random = fastrand::Rng::with_seed(7);
+    let mut query =
+        |_| (0..random.usize(..7)).map(|_| random.choice(tokens).unwrap()).collect::<String>();
+    let queries =
+        format!("--param=queries:{}", json!((0..3000).map(&mut query).collect::<Vec<_>>()));
+    // A panic or a limit cannot be caught, and would fail the script.
+    let script =
+        "FOR text IN @queries RETURN QUERY EXISTS text IN page USING css ON ERROR RETURN 'error'";
+    let answers = on_page("<p a=1>x<p>", &[&queries], script).json();
+    for kind in [json!(true), json!(false), json!("error")] {
+        assert!(answers.as_array().unwrap().contains(&kind), "no query gave {kind}");
+    }
+}
+
+#[test]
+#[cfg(not(feature = "browser"))]
+fn a_build_without_the_browser_says_so() {
+    Folder::new()
+        .eval(&[], "RETURN DOCUMENT('', 'cdp')?")
+        .fails_with("needs the `browser` feature");
+}
+
+#[test]
+#[cfg(feature = "browser")]
+fn a_missing_browser_is_never_the_expected_error() {
+    let (site, folder) = (site(), Folder::new());
+    folder.write("a.fail.fql", "RETURN DOCUMENT('', 'cdp')?").write("b.fql", "RETURN PARSE('')");
+    for (flag, cause) in [
+        ("--browser=./no-browser".into(), "cannot start the browser ./no-browser"),
+        ("--browser=false".into(), "exited without opening a debugging port"),
+        (format!("--cdp={}", site.url), "404 Not Found, and no debugger address"),
+        (format!("--cdp=ws://{}/devtools/browser/1", site.host), "no browser at ws://"),
+    ] {
+        folder
+            .run(&[&flag, "a.fail.fql", "b.fql"])
+            .reports(&["b.fql"], &["a.fail.fql"])
+            .fails_with(cause);
+    }
+    folder
+        .run(&["--cdp=localhost", "b.fql"])
+        .is_rejected("--cdp must be an http:// or ws:// address");
+    folder
+        .run(&[&format!("--cdp={}", site.url), "--browser=x", "b.fql"])
+        .is_rejected("cannot be used together");
+}
