@@ -1,6 +1,6 @@
 #[global_allocator]
 static ALLOCATOR: lab::limits::CountingAllocator = lab::limits::CountingAllocator;
 
-fn main() -> std::process::ExitCode {
+fn main() {
     lab::cli::main()
 }

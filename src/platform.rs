@@ -15,6 +15,12 @@ pub fn flag_termination_signals(flag: &Arc<AtomicBool>) -> io::Result<()> {
     Ok(())
 }
 
+/// Ends the process without the allocator's exit handler, which hands back memory piece by piece.
+/// Output must have been flushed.
+pub fn exit(status: u8) -> ! {
+    signal_hook::low_level::exit(status.into())
+}
+
 /// Keeps a static glibc from loading the host's name-service plug-ins, which it cannot run safely.
 pub fn prepare_name_lookups() {
     #[cfg(all(target_os = "linux", target_env = "gnu", target_feature = "crt-static"))]
@@ -73,19 +79,12 @@ mod process_group {
     }
 
     impl ProcessGroup {
-        /// On Linux the child is also killed if the calling thread ends, and so with Lab.
         pub fn spawn(mut command: Command) -> io::Result<Self> {
             let (unread, stdin) = io::pipe()?;
             let ((stdout, child_stdout), (stderr, child_stderr)) = (io::pipe()?, io::pipe()?);
             // SAFETY: the descriptor is open, and the call takes no pointer.
             checked(unsafe { libc::fcntl(stdin.as_raw_fd(), libc::F_SETFL, libc::O_NONBLOCK) })?;
             command.stdin(unread.try_clone()?).stdout(child_stdout).stderr(child_stderr);
-            #[cfg(target_os = "linux")]
-            // SAFETY: the closure makes one system call, which is safe between fork and exec.
-            unsafe {
-                let signal = libc::SIGKILL as libc::c_ulong;
-                command.pre_exec(move || checked(libc::prctl(libc::PR_SET_PDEATHSIG, signal)));
-            }
             Ok(Self {
                 child: command.process_group(0).spawn()?,
                 status: None,

@@ -3,9 +3,11 @@
 use std::panic::{self, AssertUnwindSafe};
 use std::time::Duration;
 
+use foldhash::HashSet;
+
 use super::params::LAB;
 use super::{Case, Expectation, Phase, Problem, Secrets, Step};
-use crate::data::{self, Data, Map};
+use crate::data::{self, Data};
 use crate::fql::TopLevelLoops;
 use crate::limits::{self, Budget};
 use crate::runtime::{Cause, Executor, Failure, Output, Runtime, Script};
@@ -14,8 +16,8 @@ use crate::runtime::{Cause, Executor, Failure, Output, Runtime, Script};
 #[derive(Clone, Copy)]
 pub struct Conditions<'a> {
     pub runtime: &'a dyn Runtime,
-    /// The user's parameters, and `lab`.
-    pub params: &'a Map,
+    /// The user's parameters, and `lab`, each as JSON.
+    pub params: &'a [(String, String)],
     pub secrets: &'a Secrets,
     pub update_snapshots: bool,
 }
@@ -57,9 +59,16 @@ impl Case<'_> {
         executor: &mut dyn Executor,
     ) -> Outcome {
         let outcome = Outcome::default();
-        let mut attempt = Attempt { case: self, conditions, executor, lab: None, outcome };
+        let mut attempt = Attempt {
+            case: self,
+            conditions,
+            executor,
+            has_started: false,
+            results: Vec::new(),
+            outcome,
+        };
         attempt.outcome.failure = bounds.run(|| attempt.run_steps()).err();
-        if let Some(cleanup) = self.cleanup.as_ref().filter(|_| attempt.lab.is_some()) {
+        if let Some(cleanup) = self.cleanup.as_ref().filter(|_| attempt.has_started) {
             attempt.outcome.cleanup_failure = bounds.run(|| attempt.clean_up(cleanup)).err();
         }
         attempt.outcome
@@ -70,8 +79,10 @@ struct Attempt<'a> {
     case: &'a Case<'a>,
     conditions: Conditions<'a>,
     executor: &'a mut dyn Executor,
-    /// A suite's own `@lab`, which gathers `data`. It is set as the first script starts.
-    lab: Option<Data>,
+    /// Whether a suite's first script has begun.
+    has_started: bool,
+    /// The JSON result of each step so far.
+    results: Vec<String>,
     outcome: Outcome,
 }
 
@@ -84,7 +95,7 @@ impl Attempt<'_> {
         // A missing file shows before any script has had an effect.
         let scripts = case.steps.iter().map(|step| case.script(step));
         let scripts = scripts.collect::<Result<Vec<_>, _>>()?;
-        self.lab = Some(self.conditions.params.get(LAB).cloned().unwrap_or_default());
+        self.has_started = true;
         for (step, script) in case.steps.iter().zip(&scripts) {
             let result = self.execute(step, script);
             if let (Phase::Query, Some(contains)) = (step.phase, case.expected_error()) {
@@ -94,13 +105,9 @@ impl Attempt<'_> {
             if step.phase == Phase::Assert {
                 self.judge(step, script, &output)?;
             }
-            if step.phase != Phase::Assert || case.cleanup.is_some() {
-                let result = parse_result(&output.json).map_err(|error| {
-                    Problem::new(format!("deserialize {} output: {error}", step.phase.key()))
-                        .at(case.place_in(step, script, None))
-                })?;
-                self.record(step, result);
-            }
+            let json =
+                String::from_utf8(output.json).map_err(|error| Problem::new(error.to_string()))?;
+            self.results.push(if json.is_empty() { "null".to_owned() } else { json });
         }
         self.check_snapshot()
             .map_err(|problem| problem.at(case.place_of_key(&["expect", "snapshot"])))
@@ -122,32 +129,49 @@ impl Attempt<'_> {
 
     fn clean_up(&mut self, step: &Step) -> Result<(), Problem> {
         // The result of a step that failed or never ran reads as NONE.
-        for earlier in &self.case.steps {
-            if self.lab.as_ref().is_some_and(|lab| lab["data"][earlier.phase.key()].is_null()) {
-                self.record(earlier, Data::Null);
-            }
-        }
+        self.results.resize(self.case.steps.len(), "null".to_owned());
         let script = self.case.script(step)?;
         self.execute(step, &script)
             .map(drop)
             .map_err(|failure| self.explain(step, &script, failure))
     }
 
-    /// The run's parameters with the step's own over them, and `lab` in place of the run's.
-    fn params<'p>(
-        common: &'p Map,
-        step: &'p Step,
-        lab: Option<&'p Data>,
-    ) -> Vec<(&'p str, &'p Data)> {
-        let inherited = common.iter().filter(|(name, _)| !step.params.contains_key(*name));
-        let pick = |(name, value): (&'p String, &'p Data)| {
-            (name.as_str(), lab.filter(|_| name == LAB).unwrap_or(value))
-        };
-        inherited.chain(&step.params).map(pick).collect()
+    /// The run's parameters with the step's own over them.
+    fn params<'p>(common: &'p [(String, String)], step: &'p Step) -> Vec<(&'p str, &'p str)> {
+        let own: HashSet<_> = step.params.iter().map(|(name, _)| name.as_str()).collect();
+        let inherited = data::borrow_fields(common).filter(|(name, _)| !own.contains(name));
+        inherited.chain(data::borrow_fields(&step.params)).collect()
+    }
+
+    /// The run's `@lab`, which is an object with fields, and `data` for the steps so far.
+    fn lab_with_data(&self, lab: &str) -> String {
+        let mut json = format!(r#"{},"data":{{"#, lab.strip_suffix('}').unwrap_or(lab));
+        json.reserve(self.results.iter().map(String::len).sum::<usize>() + 256);
+        for (index, (step, result)) in self.case.steps.iter().zip(&self.results).enumerate() {
+            let comma = if index == 0 { "" } else { "," };
+            json.extend([
+                comma,
+                "\"",
+                step.phase.key(),
+                r#"":{"result":"#,
+                result,
+                r#","params":"#,
+            ]);
+            data::write_object(&mut json, &Self::params(self.conditions.params, step));
+            json.push('}');
+        }
+        json + "}}"
     }
 
     fn execute(&mut self, step: &Step, script: &Script) -> Result<Output, Failure> {
-        let params = Self::params(self.conditions.params, step, self.lab.as_ref());
+        let mut params = Self::params(self.conditions.params, step);
+        let lab;
+        if !self.results.is_empty()
+            && let Some((_, json)) = params.iter_mut().find(|(name, _)| *name == LAB)
+        {
+            lab = self.lab_with_data(json);
+            *json = &lab;
+        }
         let result = self.executor.run(script, &params);
         // What ends after the deadline or a signal neither passes nor counts as the script's error.
         match (limits::check_exactly(), &result) {
@@ -157,15 +181,6 @@ impl Attempt<'_> {
             }
             _ => result,
         }
-    }
-
-    /// Sets `@lab.data.<step>`.
-    fn record(&mut self, step: &Step, result: Data) {
-        let params = Self::params(self.conditions.params, step, None).into_iter();
-        let params: Map = params.map(|(name, value)| (name.to_owned(), value.clone())).collect();
-        let entry =
-            Map::from_iter([("result".to_owned(), result), ("params".to_owned(), params.into())]);
-        self.lab.get_or_insert_default()["data"][step.phase.key()] = entry.into();
     }
 
     fn explain(&self, step: &Step, script: &Script, failure: Failure) -> Problem {
@@ -231,11 +246,15 @@ impl Attempt<'_> {
     }
 
     fn check_snapshot(&mut self) -> Result<(), Problem> {
-        let (Expectation::Snapshot(snapshot), Some(lab)) = (&self.case.expectation, &self.lab)
+        let query =
+            self.case.steps.iter().zip(&self.results).find(|(step, _)| step.phase == Phase::Query);
+        let (Expectation::Snapshot(snapshot), Some((_, json))) = (&self.case.expectation, query)
         else {
             return Ok(());
         };
-        let (suite, result) = (self.case.source, &lab["data"]["query"]["result"]);
+        let unreadable = |error| Problem::new(format!("deserialize query output: {error}"));
+        let (suite, result) =
+            (self.case.source, &parse_result(json.as_bytes()).map_err(unreadable)?);
         match snapshot.compare(suite, result) {
             Err(_) if self.conditions.update_snapshots => {
                 let file = snapshot.update(suite, result, self.conditions.secrets)?;

@@ -20,7 +20,6 @@ pub use check::{Findings, check};
 pub use problem::{Place, Problem};
 pub use secrets::{MASK, Secrets};
 
-use crate::data::Map;
 use crate::runtime::{Cause, Failure, Script};
 use crate::source::{FileKind, Source};
 use snapshot::Snapshot;
@@ -51,7 +50,7 @@ enum Phase {
 struct Step {
     phase: Phase,
     body: Body,
-    params: Map,
+    params: Vec<(String, String)>,
 }
 
 enum Body {
@@ -92,7 +91,7 @@ impl<'a> Case<'a> {
             name: None,
             description: None,
             timeout: None,
-            steps: vec![Step { phase: Phase::Query, body, params: Map::new() }],
+            steps: vec![Step { phase: Phase::Query, body, params: Vec::new() }],
             cleanup: None,
             expectation,
         })

@@ -157,7 +157,7 @@ impl Reader<'_> {
             Some(Data::Object(values)) => values,
             Some(_) => return Err(self.expected(&[key, "params"], "a mapping")),
         };
-        Ok(Some(Step { phase, body, params }))
+        Ok(Some(Step { phase, body, params: data::encode_fields(&params) }))
     }
 
     fn expectation(&self, value: Option<Data>) -> Result<Expectation, Problem> {

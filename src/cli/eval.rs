@@ -11,7 +11,7 @@ use crate::report::render::{Label, Style};
 use crate::runner::{Event, Report, Settings};
 use crate::runtime::diagnosis::OWN_FAILURE;
 use crate::source::{self, Source};
-use crate::{report, text};
+use crate::{data, report, text};
 
 pub fn command(arguments: &Arguments, secrets: &Secrets) -> Result<(), String> {
     let mut params = parameters::values(arguments)?;
@@ -25,6 +25,7 @@ pub fn command(arguments: &Arguments, secrets: &Secrets) -> Result<(), String> {
     super::watch_signals()?;
     let runtime = target.connect(services)?;
 
+    let params = data::encode_fields(&params);
     let conditions =
         Conditions { runtime: &*runtime, params: &params, secrets, update_snapshots: false };
     let settings = Settings {

@@ -12,7 +12,7 @@ mod runtime;
 mod serve;
 
 use std::io::{self, Write};
-use std::process::{self, ExitCode};
+
 use std::time::Duration;
 use std::{env, panic};
 
@@ -24,7 +24,7 @@ use crate::limits::{self, Budget};
 use crate::report::{print, render};
 use crate::runner::{self, Event, Settings, Summary};
 use crate::source::Source;
-use crate::text;
+use crate::{platform, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Command {
@@ -60,10 +60,10 @@ impl Command {
     }
 }
 
-pub fn main() -> ExitCode {
+pub fn main() -> ! {
     let mut secrets = Secrets::default();
     let result = dispatch(&mut secrets);
-    conclude(result, &secrets).into()
+    platform::exit(conclude(result, &secrets))
 }
 
 /// Prints the reason for a failure, unless it is empty, and gives the exit status.
@@ -135,7 +135,7 @@ fn execute<Listener>(
         let result = verdict.and(closed.map_err(|failure| failure.message));
         if summary.has_stuck_workers {
             // Leaving the scope would wait for them.
-            process::exit(conclude(result, settings.conditions.secrets).into());
+            platform::exit(conclude(result, settings.conditions.secrets));
         }
         result
     });

@@ -8,10 +8,10 @@ use super::{Arguments, budget, execute, is_verbose, parameters, policy, print, r
 use crate::case::params::{self, Bindings};
 use crate::case::{Conditions, MASK, Secrets};
 use crate::limits::{self, Budget};
-use crate::net;
 use crate::report::{Output, Rerun, render};
 use crate::runner::{Selection, Settings};
 use crate::source::{self, Source};
+use crate::{data, net};
 
 /// A clone or a large folder may take longer than one test is allowed to.
 const MIN_LISTING_TIME: Duration = Duration::from_secs(300);
@@ -47,6 +47,7 @@ pub fn command(arguments: &Arguments, secrets: &Secrets) -> Result<(), String> {
         prepared.inspect_err(|_| drop(budget(arguments).run(|| runtime.close())))?;
 
     let update_snapshots = arguments.switch(&flags::UPDATE_SNAPSHOTS);
+    let params = data::encode_fields(&params);
     let conditions = Conditions { runtime: &*runtime, params: &params, secrets, update_snapshots };
     let settings = Settings {
         concurrency: usize::try_from(arguments.positive(&flags::CONCURRENCY)).unwrap_or(usize::MAX),

@@ -12,8 +12,27 @@ pub use difference::{Difference, Step, describe_differences, differences};
 pub type Data = serde_json::Value;
 pub type Map = serde_json::Map<String, Data>;
 
-/// The parameters of one run. Names are unique.
-pub type Params<'a> = [(&'a str, &'a Data)];
+/// The parameters of one run: unique names, each with its value as JSON. Every runtime reads or
+/// sends that form, so a large result passes from one script to the next without becoming a tree.
+pub type Params<'a> = [(&'a str, &'a str)];
+
+/// The fields of a map, each with its value as JSON.
+pub fn encode_fields(map: &Map) -> Vec<(String, String)> {
+    map.iter().map(|(name, value)| (name.clone(), value.to_string())).collect()
+}
+
+pub fn borrow_fields(fields: &[(String, String)]) -> impl Iterator<Item = (&str, &str)> {
+    fields.iter().map(|(name, json)| (name.as_str(), json.as_str()))
+}
+
+/// Writes a JSON object from values that are JSON already.
+pub fn write_object(out: &mut String, fields: &Params<'_>) {
+    out.push('{');
+    for (index, (name, json)) in fields.iter().enumerate() {
+        out.extend([if index == 0 { "" } else { "," }, &Data::from(*name).to_string(), ":", json]);
+    }
+    out.push('}');
+}
 
 /// Parses JSON, whose tree may be many times its size. Once that outgrows the attempt's budget, the
 /// error is an I/O error that holds the [`limits::Halt`].

@@ -4,7 +4,7 @@ use super::eval::Machine;
 use super::resolve::{self, Resolved};
 use super::syntax::tree::LoopEnd;
 use super::value::{json, release_cycles};
-use super::{Context, Error, Library, Result, Span, Value, syntax};
+use super::{Context, Error, ErrorKind, Library, Result, Span, Value, syntax};
 use crate::data::Params;
 use crate::text;
 
@@ -73,7 +73,12 @@ impl Program {
 
 fn parameter(name: &str, span: Span, params: &Params<'_>) -> Result<Value> {
     match params.iter().find(|&&(given, _)| given == name) {
-        Some(&(_, data)) => Ok(data.into()),
+        Some(&(_, given)) => json::decode(given.as_bytes()).map_err(|error| match error.kind() {
+            ErrorKind::Run => {
+                Error::fault(format_args!("cannot read the parameter @{name}: {error}")).at(span)
+            }
+            _ => error,
+        }),
         None => {
             let nearest = text::nearest(name, params.iter().map(|&(given, _)| given));
             Err(Error::compile(format_args!("missing parameter: @{name}"), span)

@@ -1,6 +1,6 @@
 //! A coarse clock that is read with one load, and the flag that signals set.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 use std::{io, thread};
@@ -9,26 +9,33 @@ use crate::platform;
 
 const TICK_LENGTH: Duration = Duration::from_millis(10);
 
-/// Milliseconds since `START`; the largest value once interrupted, which passes every deadline.
-static TICK: AtomicU64 = AtomicU64::new(0);
+/// Reading the real clock this often costs about as much as starting a thread.
+const READS_BEFORE_TICKING: u32 = 2000;
+/// Passes every deadline, and so makes each check read the real clock.
+const NOT_TICKING: u64 = u64::MAX;
+
+/// Milliseconds since `START`, while a thread advances it.
+static TICK: AtomicU64 = AtomicU64::new(NOT_TICKING);
+static READS: AtomicU32 = AtomicU32::new(0);
+static START: LazyLock<Instant> = LazyLock::new(Instant::now);
 static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
-/// The first deadline starts the thread that advances `TICK`.
-static START: LazyLock<Instant> = LazyLock::new(|| {
-    let start = Instant::now();
-    let ticker = thread::Builder::new().stack_size(64 * 1024).spawn(move || {
-        while !interrupted() {
-            thread::sleep(TICK_LENGTH);
-            TICK.store(start.elapsed().as_millis() as u64, Relaxed);
-        }
-        TICK.store(u64::MAX, Relaxed);
-    });
-    if ticker.is_err() {
-        // Every check now reads the real clock: slower, and still right.
-        TICK.store(u64::MAX, Relaxed);
+/// Notes a check that read the real clock. A short run ends before it needs the ticking thread.
+pub(super) fn count_read() {
+    if READS.load(Relaxed) > READS_BEFORE_TICKING
+        || READS.fetch_add(1, Relaxed) != READS_BEFORE_TICKING
+    {
+        return;
     }
-    start
-});
+    // If no thread can be had, checks stay slower, and still right.
+    let _ = thread::Builder::new().stack_size(64 * 1024).spawn(|| {
+        while !interrupted() {
+            TICK.store(tick_at(Instant::now()), Relaxed);
+            thread::sleep(TICK_LENGTH);
+        }
+        TICK.store(NOT_TICKING, Relaxed);
+    });
+}
 
 #[inline(always)]
 pub(super) fn tick() -> u64 {

@@ -147,6 +147,7 @@ pub fn check() -> Result<(), Halt> {
 /// wait's own timeout.
 #[cold]
 pub fn check_exactly() -> Result<(), Halt> {
+    clock::count_read();
     if interrupted() {
         return Err(Halt::Interrupted);
     }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::diagnosis::diagnose;
 use super::{Cause, Executor, Failure, Output, Runtime, Script, reply};
-use crate::data::{Data, Map, Params};
+use crate::data::{self, Map, Params};
 use crate::limits::{self, MIB, POLL_INTERVAL};
 use crate::platform::{ChildOutput, ProcessGroup};
 
@@ -30,7 +30,7 @@ const OWN_VARIABLES: [&str; 6] = [
 pub struct Binary {
     program: String,
     flags: Vec<String>,
-    shared: Map,
+    shared: Vec<(String, String)>,
     needs_subcommand: OnceLock<bool>,
 }
 
@@ -43,7 +43,12 @@ struct Finished {
 
 impl Binary {
     pub fn new(program: String, flags: Vec<String>, shared: Map) -> Self {
-        Self { program, flags, shared, needs_subcommand: OnceLock::new() }
+        Self {
+            program,
+            flags,
+            shared: data::encode_fields(&shared),
+            needs_subcommand: OnceLock::new(),
+        }
     }
 
     /// Whether this is the Ferret CLI, which runs a script only under `exec`.
@@ -62,7 +67,7 @@ impl Binary {
 
     fn arguments(&self, params: &Params<'_>) -> Result<Vec<String>, Failure> {
         let mut own = params.to_vec();
-        let shared = self.shared.iter().map(|(name, value)| (name.as_str(), value));
+        let shared = data::borrow_fields(&self.shared);
         let mut shared: Vec<_> =
             shared.filter(|(name, _)| own.iter().all(|(other, _)| other != name)).collect();
         own.sort_by_key(|&(name, _)| name);
@@ -85,7 +90,7 @@ impl Binary {
         let broken = |error| Failure::fault(format!("cannot talk to {}: {error}", self.program));
 
         let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
-        let (mut buffer, mut ended) = (vec![0; 64 * 1024], None);
+        let (mut buffer, mut ended) = ([0; 16 * 1024], None);
         loop {
             limits::check_exactly()?;
             match group.exchange(&mut input, &mut buffer, POLL_INTERVAL).map_err(broken)? {
@@ -186,12 +191,12 @@ impl Executor for &Binary {
 }
 
 /// The newer Ferret CLI splits at the first `=`, which JSON has only inside strings.
-fn parameter(name: &str, value: &Data) -> Result<String, Failure> {
+fn parameter(name: &str, json: &str) -> Result<String, Failure> {
     if name.is_empty() || name.contains([':', '=']) {
         let problem = "a bin: runtime cannot be given a name that is empty or holds `:` or `=`";
         return Err(Failure::fault(format!("parameter {name:?}: {problem}")));
     }
-    Ok(format!("--param={name}:{}", value.to_string().replace('=', "\\u003d")))
+    Ok(format!("--param={name}:{}", json.replace('=', "\\u003d")))
 }
 
 fn labelled<'a>(text: &'a str, label: &str) -> Option<&'a str> {

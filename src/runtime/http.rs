@@ -1,10 +1,8 @@
 //! The HTTP runtime: the protocol of the Ferret Worker.
 
-use serde::Serializer;
-
 use super::diagnosis::diagnose;
 use super::{Cause, Executor, Failure, Output, Runtime, Script, reply};
-use crate::data::{Data, Params};
+use crate::data::{self, Data, Params};
 use crate::net::{self, Client, Request, Response, Url};
 
 const STANDARD_HEADERS: [(&str, &str); 4] = [
@@ -70,7 +68,7 @@ impl Runtime for Http {
 
 impl Executor for &Http {
     fn run(&mut self, script: &Script, params: &Params<'_>) -> Result<Output, Failure> {
-        let body = query(script, params).map_err(|error| Failure::fault(error.to_string()))?;
+        let body = query(script, params);
         let response = self.send(Request::new("POST", self.run_url.clone()).body(body))?;
         if !response.is_success() {
             return Err(refusal(&response, &script.text));
@@ -79,13 +77,11 @@ impl Executor for &Http {
     }
 }
 
-fn query(script: &Script, params: &Params<'_>) -> serde_json::Result<Vec<u8>> {
-    let mut body = br#"{"text":"#.to_vec();
-    serde_json::to_writer(&mut body, &script.text)?;
-    body.extend_from_slice(br#","params":"#);
-    serde_json::Serializer::new(&mut body).collect_map(params.iter().copied())?;
-    body.push(b'}');
-    Ok(body)
+fn query(script: &Script, params: &Params<'_>) -> Vec<u8> {
+    let mut body = format!(r#"{{"text":{},"params":"#, Data::from(script.text.as_str()));
+    data::write_object(&mut body, params);
+    body.push('}');
+    body.into_bytes()
 }
 
 /// A Worker blames the script with status 400 and an `error` or `details` field.

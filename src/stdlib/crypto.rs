@@ -1,6 +1,7 @@
 //! Hashes and random tokens.
 
 use ring::digest::{self, Algorithm};
+use sha1::Digest;
 
 use crate::fql::{Call, Error, Family, Function, Result, Text, Value};
 
@@ -22,7 +23,7 @@ pub fn md5(call: &Call<'_>) -> Result<Value> {
 }
 
 pub fn sha1(call: &Call<'_>) -> Result<Value> {
-    sha(call, &digest::SHA1_FOR_LEGACY_USE_ONLY)
+    Ok(hexadecimal(&sha1::Sha1::digest(call.bytes(0)?)))
 }
 
 pub fn sha512(call: &Call<'_>) -> Result<Value> {
@@ -34,10 +35,11 @@ fn sha(call: &Call<'_>, algorithm: &'static Algorithm) -> Result<Value> {
 }
 
 fn hexadecimal(bytes: &[u8]) -> Value {
-    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-    let mut text = Text::with_capacity(bytes.len() * 2);
-    text.extend(digits.filter_map(|digit| char::from_digit(digit.into(), 16)));
-    text.into()
+    let mut digits = [0; 2 * digest::MAX_OUTPUT_LEN];
+    for (pair, byte) in digits.as_chunks_mut().0.iter_mut().zip(bytes) {
+        *pair = [byte >> 4, byte & 15].map(|digit| b"0123456789abcdef"[usize::from(digit)]);
+    }
+    str::from_utf8(&digits[..2 * bytes.len()]).unwrap_or_default().into()
 }
 
 pub fn random_token(call: &Call<'_>) -> Result<Value> {

@@ -9,7 +9,7 @@ use std::time::Duration;
 use std::{io, thread};
 
 use lab::case::{Conditions, Secrets};
-use lab::data::{Map, Params};
+use lab::data::Params;
 use lab::limits::Budget;
 use lab::runner::{self, Event, Report, Settings, Summary};
 use lab::runtime::{Executor, Failure, Output, Runtime, Script};
@@ -291,14 +291,9 @@ impl Executor for &Faulty {
 }
 
 fn run_faulty(files: &[(&str, &str)]) -> (Vec<Report>, Summary, Vec<String>) {
-    let (folder, runtime, secrets, params) =
-        (Folder::with(files), Faulty::default(), Secrets::default(), Map::new());
-    let conditions = Conditions {
-        runtime: &runtime,
-        params: &params,
-        secrets: &secrets,
-        update_snapshots: false,
-    };
+    let (folder, runtime, secrets) = (Folder::with(files), Faulty::default(), Secrets::default());
+    let conditions =
+        Conditions { runtime: &runtime, params: &[], secrets: &secrets, update_snapshots: false };
     let budget = Budget { timeout: Duration::from_secs(60), memory: usize::MAX };
     let settings =
         Settings { artifacts: Some(Path::new("saved")), ..Settings::new(conditions, budget) };

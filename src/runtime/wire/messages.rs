@@ -259,8 +259,10 @@ enum Kind {
 
 impl Map {
     pub fn from_params(params: &Params<'_>) -> Result<Self, String> {
-        let entries = params.iter().map(|&(name, data)| {
-            entry(name, data, 1).map_err(|problem| format!("parameter {name:?}: {problem}"))
+        let entries = params.iter().map(|&(name, json)| {
+            let data = serde_json::from_str(json).map_err(|error| error.to_string());
+            data.and_then(|data| entry(name, &data, 1))
+                .map_err(|problem| format!("parameter {name:?}: {problem}"))
         });
         Ok(Self { entries: entries.collect::<Result<_, _>>()? })
     }
@@ -326,7 +328,7 @@ mod tests {
         let request = SourceRequest {
             connection: Id { value: "c".into() },
             source: Source { content: "RETURN 1".into(), name: "a".into() },
-            params: Some(Map::from_params(&[("n", &json!(1))]).unwrap()),
+            params: Some(Map::from_params(&[("n", "1")]).unwrap()),
         };
         assert_eq!(hex(&request), "0a030a0163120d0a0852455455524e20311a01611a090a070a016e12021802");
     }
@@ -334,7 +336,7 @@ mod tests {
     #[test]
     fn values_that_a_host_would_refuse_name_their_parameter() {
         let nested = |levels| (1..levels).fold(json!(1), |inner, _| json!([inner]));
-        let error = |data: Data| Map::from_params(&[("x", &data)]).err();
+        let error = |data: Data| Map::from_params(&[("x", &data.to_string())]).err();
         assert_eq!(error(nested(64)), None);
         assert_eq!(error(nested(65)).unwrap(), "parameter \"x\": value nesting exceeds 64 levels");
         assert_eq!(

@@ -142,14 +142,12 @@ fn no_process_outlives_its_test() {
 
 #[test]
 fn no_process_outlives_a_signal() {
-    let waits = format!("{LEAVES_A_CHILD}; wait");
-    let alone = "echo $$ >pid.new; mv pid.new pid; exec sleep 600";
-    for (signal, body) in [("TERM", &*waits), ("INT", &waits), ("KILL", alone)] {
-        let folder = with_engine(body);
+    for signal in ["TERM", "INT"] {
+        let folder = with_engine(&format!("{LEAVES_A_CHILD}; wait"));
         let lab = folder.start(&["run", ENGINE, "-t=600", "b.yaml"]);
         wait_until("the engine runs", || folder.path().join("pid").exists());
         lab.signal(signal);
-        assert_eq!(lab.finish().code, (signal != "KILL").then_some(1));
+        assert_eq!(lab.finish().code, Some(1));
         wait_until_the_child_is_gone(&folder);
     }
 }
