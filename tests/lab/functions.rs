@@ -13,7 +13,7 @@ use crate::support::Folder;
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/functions.md");
 const INTRODUCTION: &str = r#"# Functions
 
-<!-- Made from the function tables. To update: LAB_UPDATE_DOCS=1 cargo test --test lab functions -->
+<!-- Made from the function tables. To update: UPDATE_DOCS=1 cargo test --test lab functions -->
 
 Names ignore letter case. `name?` is an optional argument, and `name...` stands for any number of them.
 Positions start at 0, and in a String they count code points. Only the functions under `ARRAYS::MUT::`
@@ -49,11 +49,11 @@ fn section(family: &Family) -> String {
 #[cfg_attr(not(feature = "browser"), ignore = "the page lists the functions of every feature")]
 fn the_page_is_up_to_date() {
     let page = INTRODUCTION.to_owned() + &Builtin::families().map(section).collect::<String>();
-    if env::var_os("LAB_UPDATE_DOCS").is_some_and(|value| value == "1") {
+    if env::var_os("UPDATE_DOCS").is_some() {
         fs::write(PAGE, &page).unwrap();
     }
     let saved = fs::read_to_string(PAGE).unwrap_or_default();
-    assert!(saved.lines().eq(page.lines()), "docs/functions.md is stale: set LAB_UPDATE_DOCS=1");
+    assert!(saved.lines().eq(page.lines()), "docs/functions.md is stale: set UPDATE_DOCS=1");
 }
 
 #[test]

@@ -197,7 +197,7 @@ fn a_file_past_a_limit_fails_alone() {
 fn a_test_past_the_memory_limit_fails_alone() {
     let folder = Folder::with(&[
         ("t/a.fail.fql", "FOR i IN 1..10000000 RETURN [i]"),
-        ("t/b.yaml", "query: {text: RETURN 1..500000}\nassert: {text: RETURN true}"),
+        ("t/b.yaml", "query: {text: RETURN 1..900000}\nassert: {text: RETURN LENGTH(@lab)}"),
         ("t/c.fql", "FOR i IN 1..1000 RETURN [i]"),
     ]);
     let output = folder
