@@ -9,6 +9,8 @@ use crate::text;
 /// The parameter that holds Lab's own values.
 pub const LAB: &str = "lab";
 pub const RESERVED: &str = "the parameter name `lab` is reserved";
+/// Parameters are copied and freed by recursion.
+const MAX_TARGET_DEPTH: usize = 100;
 
 /// JSON if it parses, and else plain text, because a shell removes the quotes around a string.
 /// The error leaves the value out: it may be a token.
@@ -63,6 +65,9 @@ impl<'a> Bindings<'a> {
             });
             let (target, source) =
                 paths.ok_or_else(|| invalid("expected target.path=@source.path"))?;
+            if target.len() > MAX_TARGET_DEPTH {
+                return Err(invalid(&format!("its target has more than {MAX_TARGET_DEPTH} parts")));
+            }
             if target[0] == LAB {
                 return Err(invalid(RESERVED));
             }

@@ -118,6 +118,7 @@ fn parameter_files_are_read_in_order_under_the_flag_and_are_not_tests() {
 
 #[test]
 fn bindings_copy_from_one_snapshot_and_refuse_conflicts() {
+    let too_deep = "x.".repeat(100) + "x=@v";
     let bind = |bindings| {
         let flag = format!("--param-bind={bindings}");
         Folder::new().eval(&[r#"--param=v:{"port":80}"#, &flag], "RETURN [@v, @x]")
@@ -132,6 +133,7 @@ fn bindings_copy_from_one_snapshot_and_refuse_conflicts() {
         ("x=v", "expected target"),
         ("x[0]=@v", "expected target"),
         ("lab.x=@v", "reserved"),
+        (&too_deep, "more than 100 parts"),
         ("v.port.deep=@v", "conflicts"),
         ("x.y=@v,x=@v", "overlaps"),
     ] {
