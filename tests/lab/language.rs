@@ -227,3 +227,11 @@ fn damaged_scripts_fail_cleanly() {
     assert!(output.code == Some(1) && printed.contains("Expected"), "{output}");
     assert!(!printed.contains("internal error") && !printed.contains("panicked"), "{output}");
 }
+
+#[test]
+fn compiling_many_sorts_among_many_variables_stops_at_the_deadline() {
+    let variables: String = (0..4000).map(|number| format!("VAR v{number} = 0 ")).collect();
+    let script = format!("{variables} FOR i IN [] {} RETURN 1", "v0 = i SORT i ".repeat(4000));
+    let output = Folder::new().eval(&["--timeout=1"], &script);
+    assert!(!output.fails_with("timed out").stderr.contains("given up"));
+}

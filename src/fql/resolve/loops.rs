@@ -9,6 +9,7 @@ use crate::fql::syntax::tree::{
     Sort, Source, Statement,
 };
 use crate::fql::{Error, Result};
+use crate::limits;
 
 /// Enough of a loop's variables to tell which item a message is about.
 const NAMED_VARIABLES: usize = 3;
@@ -47,27 +48,34 @@ impl Resolver {
                 sort,
                 &self.writes[first_write..split],
                 &self.writes[split..],
-            );
+            )?;
         }
         Ok(())
     }
 
     /// As upstream, each sorted row sees an outer `VAR` as it was when the row reached the `SORT`.
     /// One that may still change after the `SORT` is left alone, or those writes would be lost.
-    fn carry_outer_variables(&self, sort: &mut Sort, before: &[Write], after: &[Write]) {
+    fn carry_outer_variables(
+        &self,
+        sort: &mut Sort,
+        before: &[Write],
+        after: &[Write],
+    ) -> Result<()> {
         if before.is_empty() {
-            return;
+            return Ok(());
         }
         let changes = |writes: &[Write], place| {
             writes.iter().any(|&write| write == Write::Any || write == Write::To(place))
         };
         let own = sort.carried.len();
-        sort.carried.extend(
-            self.scopes
-                .assignable()
-                .filter(|&place| changes(before, place) && !changes(after, place)),
-        );
+        for place in self.scopes.assignable() {
+            limits::check()?;
+            if changes(before, place) && !changes(after, place) {
+                sort.carried.push(place);
+            }
+        }
         sort.borrowed = sort.carried.len() - own;
+        Ok(())
     }
 
     fn loop_variables(&mut self, source: &mut Source) -> Result<()> {
