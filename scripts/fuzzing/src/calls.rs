@@ -3,7 +3,6 @@
 
 use std::sync::LazyLock;
 
-use lab::data::Data;
 use lab::fql::Function;
 use lab::runtime::builtin::Builtin;
 
@@ -17,7 +16,7 @@ pub const CALLS: Target = Target {
         if std::env::var_os("SHOW_SCRIPT").is_some() {
             eprintln!("{script}");
         }
-        scripts::run(script, &Data::Null);
+        scripts::run(script, "null");
     },
     seeds: || {
         let call = |number: usize| vec![CALL, (number >> 8) as u8, number as u8, 1, 20, 2, 1];

@@ -9,7 +9,7 @@ pub const CSSX: Target = Target {
     run: |input| {
         let script = "LET page = PARSE(@given.page) RETURN QUERY @given.query IN page USING css";
         let given = json!({"page": PAGE, "query": stretched(input)});
-        scripts::run(script.to_owned(), &given);
+        scripts::run(script.to_owned(), &given.to_string());
     },
     seeds: || {
         let piped = CALLS.split_whitespace().map(|call| format!("ul > li, a[href] >> {call}"));

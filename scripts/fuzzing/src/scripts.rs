@@ -4,14 +4,12 @@ use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
-use lab::data::Data;
 use lab::fql::Services;
 use lab::journal;
 use lab::limits::Budget;
 use lab::runtime::builtin::Builtin;
 use lab::runtime::{Failure, Runtime, Script};
 use serde::de::IgnoredAny;
-use serde_json::json;
 
 use crate::{Target, listed, stretched};
 
@@ -22,7 +20,7 @@ pub const FQL: Target = Target {
         // Compiling has no excuse to be slow, so no deadline hides it.
         let unhurried = Budget { timeout: Duration::MAX, memory: usize::MAX };
         match unhurried.run(|| Builtin::analyse(&script)) {
-            Ok(_) => run(script.text, &json!({"key": "a", "big": 1})),
+            Ok(_) => run(script.text, r#"{"key":"a","big":9007199254740993}"#),
             Err(failure) => check_failure(&script, failure),
         }
     },
@@ -49,8 +47,8 @@ const SYNTAX: &str = r#"RETURN DISPATCH DELETE QUERY USING NONE NULL LET VAR USE
     >= =~ !~ && || [*] [**] [? [~ ${ /* */ // \u 9223372036854775807 -9223372036854775808 4294967296
     1e308 5e-324 0.5 1ms 106751d é 😀 ´"#;
 
-/// Runs a script with `given` as its one parameter.
-pub fn run(text: String, given: &Data) {
+/// Runs a script with the JSON `given` as its one parameter.
+pub fn run(text: String, given: &str) {
     let script = Script { name: "fuzz".to_owned(), text };
     let runtime = Builtin::new(Services::default());
     match runtime.executor(false).run(&script, &[("given", given)]) {
