@@ -4,7 +4,7 @@ use std::iter::Peekable;
 use std::str::Chars;
 
 use super::Regex;
-use super::syntax::push_literal;
+use super::syntax::{check_length, push_literal};
 use crate::limits::Halt;
 
 const UNCLOSED_CLASS: &str = "a `[` is not closed";
@@ -26,6 +26,7 @@ impl Glob {
         if !pattern.contains(['?', '[', '{', '\\']) {
             return Ok(Self(Matcher::Stars(pattern.into())));
         }
+        check_length(pattern)?;
         let (mut rest, mut out, mut open_braces) = (pattern.chars().peekable(), String::new(), 0);
         while let Some(character) = rest.next() {
             match character {
@@ -52,6 +53,7 @@ impl Glob {
 
     /// As `PATH::MATCH` reads it: `* ? [a-cx] [^d]` and `\` escapes, where `*` and `?` stop at `/`.
     pub fn for_paths(pattern: &str) -> Result<Self, String> {
+        check_length(pattern)?;
         let (mut rest, mut out) = (pattern.chars().peekable(), String::new());
         while let Some(character) = rest.next() {
             match character {

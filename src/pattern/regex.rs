@@ -16,7 +16,6 @@ use regex_syntax::hir::Hir;
 use super::syntax;
 use crate::limits::{self, Halt, MIB};
 
-const MAX_PATTERN_LENGTH: usize = MIB;
 const MAX_COMPILED_SIZE: usize = 10 * MIB;
 /// Searching this many bytes with the plain automaton takes about as long as the upgrade.
 const UPGRADE_AFTER_BYTES: usize = 1024;
@@ -87,9 +86,7 @@ impl Regex {
 
     pub(super) fn from_translated(pattern: &str) -> Result<Self, String> {
         let too_large = || syntax::TOO_LARGE.to_owned();
-        if pattern.len() > MAX_PATTERN_LENGTH {
-            return Err(too_large());
-        }
+        syntax::check_length(pattern)?;
         let tree = regex_syntax::parse(pattern).map_err(|error| match error {
             regex_syntax::Error::Parse(error) => error.kind().to_string(),
             regex_syntax::Error::Translate(error) => error.kind().to_string(),

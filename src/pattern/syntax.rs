@@ -3,6 +3,9 @@
 //! The two look alike and differ in many details: in Go `\w` is ASCII, `a{` is text, `[a&&b]` is a
 //! list, and names may repeat. So nothing is passed through unread.
 
+use crate::limits::MIB;
+
+const MAX_LENGTH: usize = MIB;
 const MAX_REPEAT: u32 = 1000;
 /// Each takes kilobytes before the size of the compiled pattern is known.
 const MAX_UNICODE_CLASSES: usize = 1000;
@@ -21,7 +24,12 @@ pub struct Translation {
     pub names: Vec<(Box<str>, usize)>,
 }
 
+pub fn check_length(pattern: &str) -> Result<(), &'static str> {
+    if pattern.len() > MAX_LENGTH { Err(TOO_LARGE) } else { Ok(()) }
+}
+
 pub fn translate(pattern: &str) -> Result<Translation, String> {
+    check_length(pattern)?;
     let out = String::with_capacity(pattern.len() + 32);
     let mut reader = Reader { rest: pattern, out, ..Reader::default() };
     reader.expression()?;
@@ -181,6 +189,10 @@ impl<'a> Reader<'a> {
         self.out.push_str(opening);
         // A `]` in first place is a member.
         loop {
+            // A negated member is nearly all of Unicode.
+            if [r"\D", r"\S", r"\W", "[:^"].iter().any(|start| self.rest.starts_with(start)) {
+                self.range_characters += ALL_CHARACTERS;
+            }
             if !self.posix_class()? && !self.named_class()? {
                 let first = self.class_character()?;
                 push_literal(&mut self.out, first);

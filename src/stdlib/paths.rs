@@ -22,9 +22,10 @@ fn split(path: &str) -> (&str, &str) {
     path.split_at(path.rfind('/').map_or(0, |slash| slash + 1))
 }
 
-fn cleaned(path: &str) -> Value {
+fn cleaned(path: &str) -> Result<Value> {
     let (root, mut parts) = (if path.starts_with('/') { "/" } else { "" }, Vec::new());
     for part in path.split('/') {
+        limits::check()?;
         match part {
             "" | "." => {}
             ".." if parts.pop_if(|last| *last != "..").is_some() || !root.is_empty() => {}
@@ -32,10 +33,9 @@ fn cleaned(path: &str) -> Value {
         }
     }
     if root.is_empty() && parts.is_empty() {
-        ".".into()
-    } else {
-        [root, &parts.join("/")].concat().into()
+        return Ok(".".into());
     }
+    Ok([root, &parts.join("/")].concat().into())
 }
 
 pub fn base(call: &Call<'_>) -> Result<Value> {
@@ -45,11 +45,11 @@ pub fn base(call: &Call<'_>) -> Result<Value> {
 }
 
 pub fn clean(call: &Call<'_>) -> Result<Value> {
-    Ok(cleaned(call.string(0)?))
+    cleaned(call.string(0)?)
 }
 
 pub fn directory(call: &Call<'_>) -> Result<Value> {
-    Ok(cleaned(split(call.string(0)?).0))
+    cleaned(split(call.string(0)?).0)
 }
 
 pub fn extension(call: &Call<'_>) -> Result<Value> {
@@ -65,7 +65,7 @@ fn join(call: &Call<'_>) -> Result<Value> {
     let mut parts = list(call, 0, "a String", as_text)?;
     parts.retain(|part| !part.is_empty());
     limits::reserve(parts.iter().map(|part| part.len()).sum())?;
-    Ok(if parts.is_empty() { "".into() } else { cleaned(&parts.join("/")) })
+    if parts.is_empty() { Ok("".into()) } else { cleaned(&parts.join("/")) }
 }
 
 pub fn matches(call: &Call<'_>) -> Result<Value> {

@@ -83,7 +83,9 @@ fn byte_offset(text: &str, position: usize) -> usize {
 
 fn trim<const START: bool, const END: bool>(call: &Call<'_>) -> Result<Value> {
     let text = call.string(0)?;
-    let mut listed = call.optional(1, Call::string)?.map(|text| Vec::from_iter(text.chars()));
+    let characters = call.optional(1, Call::string)?;
+    limits::reserve(characters.map_or(0, str::len) * size_of::<char>())?;
+    let mut listed = characters.map(|text| Vec::from_iter(text.chars()));
     listed.iter_mut().for_each(|listed| listed.sort_unstable());
     let unwanted = |character: char| match &listed {
         Some(listed) => listed.binary_search(&character).is_ok(),

@@ -92,7 +92,11 @@ fn write_list<T>(
 
 #[inline]
 fn write_string(text: &str, out: &mut Vec<u8>) -> Result<()> {
-    limits::reserve(text.len())?;
+    // A control character may take six bytes. They are counted only where that could matter.
+    limits::reserve(6 * text.len()).or_else(|_| {
+        let is_long_escape = |byte: &u8| *byte < b' ' && !b"\n\r\t".contains(byte);
+        limits::reserve(text.len() + 5 * text.bytes().filter(is_long_escape).count())
+    })?;
     serde_json::to_writer(out, text).map_err(Error::fault)
 }
 
