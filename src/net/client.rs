@@ -1,7 +1,7 @@
 //! The HTTP client: checks, sends, follows redirects, and reads a bounded reply.
 
 use std::env;
-use std::io::{ErrorKind, Read};
+use std::io::{self, ErrorKind, Read};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
@@ -236,8 +236,17 @@ impl Client {
                 let hint = self.hint("--policy-http-max-response-header-size");
                 Error::Denied(format!("server response headers exceeded {limit} bytes{hint}"))
             }
-            ureq::Error::Io(error) if error.kind() == ErrorKind::UnexpectedEof => {
-                failure(request, "the server closed the connection before its reply was complete")
+            ureq::Error::Io(error) if is_cut(&error) => {
+                let cause = "the server closed the connection before its reply was complete";
+                match request.headers.iter().find(|(_, value)| !value.is_ascii()) {
+                    Some((name, _)) => failure(
+                        request,
+                        format_args!(
+                            "{cause} (some refuse a header that is not ASCII, as {name} is)"
+                        ),
+                    ),
+                    None => failure(request, cause),
+                }
             }
             ureq::Error::Io(error) => match Error::from(error) {
                 Error::Network(cause) if cause.contains("UnknownIssuer") => failure(
@@ -292,13 +301,15 @@ fn head(request: &Request, referrer: Option<&str>) -> Result<http::Request<()>, 
     Ok(head)
 }
 
-/// Whether a request that failed on a kept connection may go again on a new one. A reset shows that
-/// the server closed without reading it. After a plain close it may have acted, so only a request
-/// that changes nothing is repeated.
+/// Whether a request that failed on a kept connection may go again on a new one. Neither a close nor
+/// a reset proves that the server did not act, so only a request that changes nothing is repeated.
 fn may_resend(request: &Request, error: &ureq::Error) -> bool {
     let ureq::Error::Io(error) = error else { return false };
-    let is_safe = matches!(&*request.method, "GET" | "HEAD" | "OPTIONS");
-    connection::is_reset(error) || (is_safe && error.kind() == ErrorKind::UnexpectedEof)
+    matches!(&*request.method, "GET" | "HEAD" | "OPTIONS") && is_cut(error)
+}
+
+fn is_cut(error: &io::Error) -> bool {
+    connection::is_reset(error) || error.kind() == ErrorKind::UnexpectedEof
 }
 
 fn redirect(request: &mut Request, status: u16, mut target: Url) {

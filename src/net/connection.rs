@@ -110,20 +110,11 @@ impl<Proxied: Transport> Connector<Proxied> for Dialer {
 trait Channel: Read + Write + Send + Sync {
     /// Whether the peer has neither closed it nor sent anything.
     fn is_quiet(&mut self) -> bool;
-
-    /// The error that says that the peer had closed before our bytes came.
-    fn rejection(&self) -> Option<io::Error> {
-        None
-    }
 }
 
 impl Channel for Stream {
     fn is_quiet(&mut self) -> bool {
         !platform::is_readable_now(self.socket())
-    }
-
-    fn rejection(&self) -> Option<io::Error> {
-        self.socket().take_error().ok()?
     }
 }
 
@@ -214,7 +205,7 @@ impl Transport for Connection {
         };
         if self.state == State::Sending
             && !matches!(outcome, Ok(1..))
-            && let Some(error) = self.write_failure.take().or_else(|| self.channel.rejection())
+            && let Some(error) = self.write_failure.take()
         {
             return Err(error.into());
         }

@@ -1,5 +1,10 @@
 //! `IO::NET::HTTP` and the HTTP policy, against loopback servers.
 
+use std::io::{Read, Write};
+use std::net::TcpListener;
+use std::sync::mpsc;
+use std::thread;
+
 use serde_json::json;
 
 use crate::support::{ALLOW_LOCALHOST, Folder, Output, Reply, Server, wait_until};
@@ -196,25 +201,52 @@ fn a_cut_reply_is_an_error() {
 }
 
 #[test]
-fn a_connection_that_the_server_closes_unannounced_fails_no_request() {
-    let server =
-        Server::start(|_| Reply::Raw(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n".into()));
-    let calls = "[IO::NET::HTTP::GET({url}), IO::NET::HTTP::POST({url, body: i})]";
-    eval(&[], &format!("LET url = '{}' RETURN FOR i IN 1..200 RETURN {calls}", server.url))
-        .succeeds();
-    assert_eq!(server.requests().len(), 400);
+fn a_connection_that_the_server_closes_fails_no_request() {
+    for (head, method) in [
+        ("HTTP/1.1 200 OK", "GET"),
+        ("HTTP/1.0 200 OK", "POST"),
+        ("HTTP/1.1 200 OK\r\nConnection: close", "POST"),
+    ] {
+        let server = Server::start(move |_| {
+            Reply::Raw(format!("{head}\r\nContent-Length: 0\r\n\r\n").into())
+        });
+        let call = format!("IO::NET::HTTP::{method}({{url: '{}'}})", server.url);
+        eval(&[], &format!("RETURN FOR i IN 1..100 RETURN {call}")).succeeds();
+        assert_eq!(server.requests().len(), 100);
+    }
 }
 
 #[test]
-fn a_post_that_the_server_read_is_not_sent_twice() {
-    let server = Server::start(|request| match &*request.method {
-        "GET" => Reply::new(200, ""),
-        _ => Reply::Raw(Vec::new()),
-    });
-    let calls = "[IO::NET::HTTP::GET({url}), IO::NET::HTTP::POST({url, body: 1})]";
-    eval(&[], &format!("LET url = '{}' RETURN {calls}", server.url))
-        .fails_with("closed the connection");
-    assert_eq!(server.requests().len(), 2);
+fn a_post_that_the_server_may_have_acted_on_is_not_sent_twice() {
+    // With the body left unread, the close is a reset.
+    for reads_body in [true, false] {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let (sender, posts) = mpsc::channel();
+        thread::spawn(move || {
+            for mut socket in listener.incoming().flatten() {
+                loop {
+                    let mut head = Vec::new();
+                    while !head.ends_with(b"\r\n\r\n") {
+                        let mut byte = [0];
+                        socket.read_exact(&mut byte).unwrap();
+                        head.extend(byte);
+                    }
+                    if head.starts_with(b"POST") {
+                        break;
+                    }
+                    socket.write_all(b"HTTP/1.1 204 No Content\r\n\r\n").unwrap();
+                }
+                sender.send(()).unwrap();
+                if reads_body {
+                    socket.read_exact(&mut [0]).unwrap();
+                }
+            }
+        });
+        let calls = "[IO::NET::HTTP::GET({url}), IO::NET::HTTP::POST({url, body: 1})]";
+        eval(&[], &format!("LET url = '{url}' RETURN {calls}")).fails_with("closed the connection");
+        assert_eq!(posts.try_iter().count(), 1);
+    }
 }
 
 #[test]
