@@ -339,6 +339,14 @@ pub struct Server {
 
 impl Server {
     pub fn start(answer: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
+        Self::start_on(|socket| socket, answer)
+    }
+
+    /// Speaks through what `layer` makes of each connection, such as a TLS session.
+    pub fn start_on<Stream: Read + Write + Send + 'static>(
+        layer: impl Fn(TcpStream) -> Stream + Send + 'static,
+        answer: impl Fn(&Request) -> Reply + Send + Sync + 'static,
+    ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let host = listener.local_addr().unwrap().to_string();
         let url = format!("http://{host}");
@@ -347,16 +355,16 @@ impl Server {
         let stopped = Arc::clone(&server.stopped);
         thread::spawn(move || {
             let streams = listener.incoming().take_while(|_| !stopped.load(SeqCst)).flatten();
-            for (connection, stream) in streams.enumerate() {
+            for (connection, stream) in streams.map(layer).enumerate() {
                 let shared = Arc::clone(&shared);
-                thread::spawn(move || Self::converse(&stream, connection, &shared.0, &shared.1));
+                thread::spawn(move || Self::converse(stream, connection, &shared.0, &shared.1));
             }
         });
         server
     }
 
     fn converse(
-        mut stream: &TcpStream,
+        stream: impl Read + Write,
         connection: usize,
         answer: &impl Fn(&Request) -> Reply,
         requests: &Mutex<Vec<Request>>,
@@ -367,6 +375,7 @@ impl Server {
             request.index = log.len();
             log.push(request.clone());
             drop(log);
+            let stream = reader.get_mut();
             match answer(&request) {
                 Reply::Http(status, headers, body) => {
                     let mut head = format!("HTTP/1.1 {status} Status\r\n");

@@ -1,60 +1,52 @@
-//! HTTPS with a private CA, directly and through a proxy. `openssl` makes the certificates.
+//! HTTPS with a private CA, directly and through a proxy.
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
-use std::process::Command;
 use std::sync::{Arc, mpsc};
 use std::thread;
 
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
-use crate::support::{ALLOW_LOCALHOST, Folder};
+use crate::support::{ALLOW_LOCALHOST, Folder, Reply, Request, Server};
 
-const TRUST: (&str, &str) = ("SSL_CERT_FILE", "ca.pem");
+pub const TRUST: (&str, &str) = ("SSL_CERT_FILE", "ca.pem");
 
-/// Serves a script that returns the connection's number. The CA is left in the folder.
-fn start_server(folder: &Folder) -> u16 {
-    for certificate in [
-        "-subj /CN=ca -keyout ca.key -out ca.pem",
-        "-subj /CN=server -keyout server.key -out server.pem -CA ca.pem -CAkey ca.key \
-         -addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:localhost,IP:0.0.0.0",
-    ] {
-        let common = "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256";
-        let arguments = common.split(' ').chain(certificate.split_whitespace());
-        let made = Command::new("openssl").args(arguments).current_dir(folder.path()).output();
-        assert!(made.as_ref().is_ok_and(|made| made.status.success()), "{made:?}");
-    }
-    let chain = vec![CertificateDer::from_pem_file(folder.path().join("server.pem")).unwrap()];
-    let key = PrivateKeyDer::from_pem_file(folder.path().join("server.key")).unwrap();
+/// An HTTPS server and its port. The CA is left in the folder.
+pub fn start(
+    folder: &Folder,
+    answer: impl Fn(&Request) -> Reply + Send + Sync + 'static,
+) -> (Server, u16) {
+    let mut authority = CertificateParams::default();
+    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    authority.distinguished_name.push(DnType::CommonName, "Test CA");
+    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
+    folder.write(TRUST.1, authority.pem());
+
+    let key = KeyPair::generate().unwrap();
+    let names = CertificateParams::new(["localhost", "0.0.0.0"].map(String::from)).unwrap();
+    let chain = vec![names.signed_by(&key, &authority).unwrap().into()];
     #[allow(deprecated)]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let config =
         ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
-    let config = config.unwrap().with_no_client_auth().with_single_cert(chain, key);
+    let config = config.unwrap().with_no_client_auth().with_single_cert(chain, key.into());
     let config = Arc::new(config.unwrap());
-    listen(move |number, socket| {
-        let session = ServerConnection::new(Arc::clone(&config)).unwrap();
-        let mut stream = BufReader::new(StreamOwned::new(session, socket));
-        while read_head(&mut stream).is_some() {
-            write!(
-                stream.get_mut(),
-                "HTTP/1.1 200 OK\r\nContent-Length: 8\r\n\r\nRETURN {number}"
-            )?;
-        }
-        Ok(())
-    })
+    let session =
+        move |socket| StreamOwned::new(ServerConnection::new(config.clone()).unwrap(), socket);
+    let server = Server::start_on(session, answer);
+    let port = server.host.rsplit_once(':').unwrap().1.parse().unwrap();
+    (server, port)
 }
 
-fn listen(serve: impl Fn(usize, TcpStream) -> io::Result<()> + Send + 'static) -> u16 {
+fn connection_number(request: &Request) -> Reply {
+    Reply::new(200, format!("RETURN {}", request.connection))
+}
+
+fn listen(serve: impl Fn(TcpStream) -> io::Result<()> + Send + 'static) -> u16 {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = listener.local_addr().unwrap().port();
-    thread::spawn(move || {
-        for (number, socket) in listener.incoming().flatten().enumerate() {
-            let _ = serve(number, socket);
-        }
-    });
+    thread::spawn(move || listener.incoming().flatten().for_each(|socket| drop(serve(socket))));
     port
 }
 
@@ -67,7 +59,7 @@ fn read_head(stream: &mut impl BufRead) -> Option<String> {
 #[test]
 fn a_private_ca_is_trusted_only_when_named_and_only_for_its_hosts() {
     let folder = Folder::new();
-    let port = start_server(&folder);
+    let (_server, port) = start(&folder, connection_number);
     let eval = |variables: &[(&str, &str)], host: &str| {
         let call = format!("IO::NET::HTTP::GET('https://{host}:{port}')");
         let script = format!("RETURN FOR i IN 1..3 RETURN TO_STRING({call})");
@@ -81,9 +73,9 @@ fn a_private_ca_is_trusted_only_when_named_and_only_for_its_hosts() {
 #[test]
 fn a_source_goes_through_the_proxy_for_its_scheme() {
     let folder = Folder::new();
-    let port = start_server(&folder);
+    let (_server, port) = start(&folder, connection_number);
     let (sender, requests) = mpsc::channel();
-    let proxy = listen(move |_, mut client| {
+    let proxy = listen(move |mut client| {
         sender.send(read_head(&mut BufReader::new(&client))).unwrap();
         let mut server = TcpStream::connect(("127.0.0.1", port))?;
         client.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
