@@ -6,6 +6,7 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 
 use crate::data::Data;
+use crate::net;
 
 pub const MASK: &str = "***";
 /// A shorter piece of a secret says little about it, and occurs everywhere by chance.
@@ -63,6 +64,7 @@ impl Secrets {
         let mut found = self.find(text);
         if text.contains([':', '=']) {
             found.extend(url_credentials(text).chain(header_values(text)));
+            found.extend(net::query_credentials(text));
         }
         cover(text, found);
     }

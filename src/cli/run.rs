@@ -76,6 +76,7 @@ pub fn command(arguments: &Arguments, secrets: &Secrets) -> Result<(), String> {
 pub struct Tests<'a> {
     locations: Vec<&'a str>,
     selection: Selection,
+    policy: net::Policy,
     budget: Budget,
 }
 
@@ -96,14 +97,14 @@ impl<'a> Tests<'a> {
         let selection =
             Selection::new(&include, &exclude, arguments.text(&flags::SHARD), &not_tests)?;
         let budget = budget(arguments);
-        Ok(Self { locations, selection, budget })
+        Ok(Self { locations, selection, policy: policy::http(arguments)?, budget })
     }
 
     pub fn find(&self) -> Result<Vec<Box<dyn Source>>, String> {
         let Budget { timeout, memory } = self.budget;
         let budget = Budget { timeout: timeout.max(MIN_LISTING_TIME), memory };
         let list = |location: &&str| {
-            net::with_silence_limit(timeout, || budget.run(|| source::list(location)))
+            net::with_silence_limit(timeout, || budget.run(|| source::list(location, &self.policy)))
         };
         self.selection.apply(self.locations.iter().flat_map(list).collect())
     }

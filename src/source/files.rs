@@ -45,7 +45,7 @@ impl Source for LocalFile {
             None => PathBuf::from(reference),
             Some("file") => split_url(reference).0,
             Some(_) => {
-                let found = <[_; 1]>::try_from(super::list(reference));
+                let found = <[_; 1]>::try_from(super::list(reference, &Default::default()));
                 return found.map(|[file]| file).map_err(|_| "it is not one file".to_owned());
             }
         };

@@ -57,6 +57,17 @@ impl Glob {
     pub fn matches(&self, path: &str) -> bool {
         self.alternatives.iter().any(|pattern| pattern.matches_with(path, self.options))
     }
+
+    /// False only if no path under `folder` can match.
+    #[cfg(feature = "git")]
+    pub fn may_match_under(&self, folder: &str) -> bool {
+        let folder = format!("{folder}/");
+        self.alternatives.iter().map(Pattern::as_str).any(|pattern| {
+            let open_start = pattern.find(['*', '?', '[']).map(|wildcard| &pattern[..wildcard]);
+            pattern.starts_with(&folder)
+                || open_start.is_some_and(|start| folder.starts_with(start))
+        })
+    }
 }
 
 fn innermost_braces(text: &str) -> Option<(&str, &str, &str)> {

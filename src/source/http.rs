@@ -1,10 +1,10 @@
 //! A test at an `http://` or `https://` address.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use super::{Source, unlisted};
 use crate::limits::{MAX_FILE_SIZE, MIB};
-use crate::net::{self, Client, Request, Url};
+use crate::net::{self, Client, Policy, Request, Url};
 use crate::text;
 
 static CLIENT: LazyLock<Client> = LazyLock::new(|| Client::open(MAX_FILE_SIZE));
@@ -12,23 +12,34 @@ static CLIENT: LazyLock<Client> = LazyLock::new(|| Client::open(MAX_FILE_SIZE));
 struct HttpFile {
     name: String,
     url: Url,
+    /// For an address that a remote suite chose, and the user did not.
+    guarded: Arc<Client>,
+    is_foreign: bool,
 }
 
-pub fn list(location: &str) -> Vec<Box<dyn Source>> {
+pub fn list(location: &str, policy: &Policy) -> Vec<Box<dyn Source>> {
     let name = net::without_credentials(location).into_owned();
+    let guarded = Arc::new(Client::new(policy.clone()));
     vec![match Url::parse(location) {
-        Ok(url) => Box::new(HttpFile { name, url }),
+        Ok(url) => Box::new(HttpFile { name, url, guarded, is_foreign: false }),
         Err(error) => unlisted(name, error),
     }]
 }
 
-/// What a remote suite may name outside its own place: a web address, and nothing on this machine.
-pub fn referred_to(url: Result<Url, net::UrlError>) -> Result<Box<dyn Source>, String> {
-    match url {
-        Ok(url) if url.is_http() => Ok(Box::new(HttpFile { name: url.to_string(), url })),
-        Ok(_) => Err("a remote suite can refer only to relative paths and HTTP(S) URLs".to_owned()),
-        Err(error) => Err(error.to_string()),
+/// What a remote suite may name: a web address, and nothing on this machine. Away from the suite's
+/// `home`, it reaches no more than its scripts do.
+pub fn referred_to(
+    url: Result<Url, net::UrlError>,
+    home: Option<&Url>,
+    guarded: &Arc<Client>,
+) -> Result<Box<dyn Source>, String> {
+    let url = url.map_err(|error| error.to_string())?;
+    if !url.is_http() {
+        return Err("a remote suite can refer only to relative paths and HTTP(S) URLs".to_owned());
     }
+    let name = net::without_credentials(&url.to_string()).into_owned();
+    let is_foreign = !home.is_some_and(|home| home.same_origin(&url));
+    Ok(Box::new(HttpFile { name, url, guarded: Arc::clone(guarded), is_foreign }))
 }
 
 impl Source for HttpFile {
@@ -41,9 +52,10 @@ impl Source for HttpFile {
     }
 
     fn read(&self) -> Result<String, String> {
+        let client = if self.is_foreign { &*self.guarded } else { &*CLIENT };
         let response =
-            CLIENT.send(Request::get(self.url.clone())).map_err(|error| match error {
-                net::Error::TooLarge(limit) => {
+            client.send(Request::get(self.url.clone())).map_err(|error| match error {
+                net::Error::TooLarge(limit @ MAX_FILE_SIZE) => {
                     format!("the file is larger than the limit of {} MiB", limit / MIB)
                 }
                 error => error.to_string(),
@@ -51,7 +63,7 @@ impl Source for HttpFile {
         if !response.is_success() {
             return Err(format!("the server answered {}", response.status_text()));
         }
-        let text = text::decode(&response.body)?;
+        let text = text::read(&*response.body).map_err(|error| error.to_string())?;
         // A sign-in page does not compile, which would pass for the error that a test expects.
         let is_html = response.header("content-type").is_some_and(|kind| kind.contains("html"));
         if is_html && text.trim_start().starts_with('<') {
@@ -61,6 +73,6 @@ impl Source for HttpFile {
     }
 
     fn resolve(&self, reference: &str) -> Result<Box<dyn Source>, String> {
-        referred_to(self.url.join(reference))
+        referred_to(self.url.join(reference), Some(&self.url), &self.guarded)
     }
 }

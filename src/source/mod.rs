@@ -11,6 +11,7 @@ mod http;
 use std::path::Path;
 
 pub use self::glob::Glob;
+use crate::net::Policy;
 
 /// A test, or a file that a test refers to.
 pub trait Source: Send + Sync {
@@ -65,13 +66,14 @@ impl FileKind {
 }
 
 /// The tests at a location, in order. A location that cannot be listed gives one [`unlisted`] file.
-pub fn list(location: &str) -> Vec<Box<dyn Source>> {
+/// `policy` bounds what a remote suite there may refer to.
+pub fn list(location: &str, policy: &Policy) -> Vec<Box<dyn Source>> {
     match scheme(location).as_deref() {
         None => files::list(location),
         Some("file") => files::list_url(location),
-        Some("http" | "https") => http::list(location),
+        Some("http" | "https") => http::list(location, policy),
         #[cfg(feature = "git")]
-        Some(scheme) if scheme.starts_with("git+") => git::list(location),
+        Some(scheme) if scheme.starts_with("git+") => git::list(location, policy),
         Some(scheme) => {
             let error = match scheme.starts_with("git+") {
                 true => "this build of Lab lacks the `git` feature".to_owned(),

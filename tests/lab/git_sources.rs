@@ -6,7 +6,10 @@ use std::os::unix::fs::symlink;
 use std::process::{Command, Stdio};
 
 use crate::http_sources::suite;
-use crate::support::{Folder, Output, Process, Reply, Request, Server, wait_until};
+use crate::support::{
+    ALLOW_LOCALHOST, Folder, Output, Process, Reply, Request, Server, wait_until,
+};
+use crate::tls;
 
 const PASSING: &str = "RETURN 2";
 const FAILING: &str = "RETURN T::FAIL()";
@@ -171,6 +174,33 @@ fn links_and_refs_stay_inside_the_commit() {
     let failed = ["t/absolute.yaml", "t/loop.fql", "t/out.fql", "t/up.yaml", "t/url.yaml"];
     check(&format!("git+{}/repo.git", server.url), "//t", &passed, &failed)
         .fails_with("leads out of the repository");
+}
+
+#[test]
+fn https_needs_a_trusted_certificate() {
+    let repository = Repository::new();
+    repository.commit(&[("a.fql", PASSING)]);
+    let root = repository.0.path().to_owned();
+    let (_server, port) = tls::start(&repository.0, move |request| backend(&root, request));
+    let url = format!("git+https://localhost:{port}/repo.git");
+    let run = |variables| repository.0.lab_with(variables, &["run", "--reporter=simple", &url]);
+    run(&[tls::TRUST]).reports(&[&format!("{url}//a.fql")], &[]);
+    run(&[]).fails_with("SSL_CERT_FILE");
+}
+
+#[test]
+fn a_submodule_that_may_hold_tests_fails_and_a_web_ref_obeys_the_policy() {
+    let (repository, web) = (Repository::new(), Server::start(|_| Reply::new(200, PASSING)));
+    let id = repository.commit(&[("t/a.fql", PASSING), ("w.yaml", &suite(&web.url))]);
+    repository.git(&["update-index", "--add", "--cacheinfo", &format!("160000,{id},t/shared")]);
+    repository.git(&["commit", "--message=submodule"]);
+    let url = format!("git+file://{}/repo.git", repository.0.path().display());
+    for path in ["//t", "?filter=*.fql", "?filter=t/{a.fql,shared/b.fql}"] {
+        check(&url, path, &["t/a.fql"], &["t/shared"]).fails_with("is a submodule");
+    }
+    check(&url, "?filter=t/a*", &["t/a.fql"], &[]);
+    check(&url, "//w.yaml", &[], &["w.yaml"]).fails_with(ALLOW_LOCALHOST);
+    Folder::new().run(&[ALLOW_LOCALHOST, "--exclude=shared", &url]).succeeds();
 }
 
 #[test]

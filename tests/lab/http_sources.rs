@@ -1,6 +1,6 @@
 //! Tests at `http://` addresses.
 
-use crate::support::{Folder, Reply, Server};
+use crate::support::{ALLOW_LOCALHOST, Folder, Reply, Server};
 
 pub fn suite(reference: &str) -> String {
     format!("query:\n  ref: {reference}\nassert:\n  text: RETURN @lab.data.query.result == 2\n")
@@ -23,6 +23,44 @@ fn files_and_their_refs_are_fetched_with_credentials_that_are_never_shown() {
         .reports(&[&shown[0], &shown[1]], &[&shown[2]])
         .fails_with("404 Not Found");
     assert!(!output.to_string().contains("secret"), "{output}");
+}
+
+#[test]
+fn a_token_in_the_query_is_sent_and_never_shown() {
+    let server = Server::start(|request| match &*request.path {
+        "/a.fql?token=hunter2&v=1" => Reply::new(200, "RETURN 1 / 0"),
+        "/s.yaml?token=hunter2&v=1" => Reply::new(200, suite("gone.fql?sig=hunter2")),
+        _ => Reply::Raw(Vec::new()),
+    });
+    let folder = Folder::new();
+    for (name, cause) in [("a.fql", "division by zero"), ("s.yaml", "gone"), ("b.fql", "closed")] {
+        let url = format!("{}/{name}?token=hunter2&v=1", server.url);
+        for reporter in ["console", "simple", "json"] {
+            let output = folder.lab(&["run", "--reporter", reporter, "--junit=j.xml", &url]);
+            let shown = output.fails_with(cause).to_string() + &folder.read("j.xml");
+            assert!(shown.contains("?token=***&v=1") && !shown.contains("hunter2"), "{shown}");
+        }
+    }
+}
+
+#[test]
+fn a_ref_to_another_origin_obeys_the_policy_and_gets_no_credentials() {
+    let other = Server::start(|_| Reply::new(200, "RETURN 2"));
+    let elsewhere = format!("//{}/q.fql", other.host);
+    let server = Server::start(move |request| match &*request.path {
+        "/home.yaml" => {
+            Reply::new(200, suite(&format!("http://{}/q.fql", request.header("host").unwrap())))
+        }
+        "/away.yaml" => Reply::new(200, suite(&elsewhere)),
+        _ => Reply::new(200, "RETURN 2"),
+    });
+    let [home, away] =
+        ["home", "away"].map(|name| format!("http://user:secret@{}/{name}.yaml", server.host));
+    Folder::new().run(&[&home]).succeeds();
+    Folder::new().run(&[&away]).fails_with(ALLOW_LOCALHOST);
+    assert_eq!(other.paths(), [""; 0]);
+    Folder::new().run(&[ALLOW_LOCALHOST, &away]).succeeds();
+    assert_eq!(other.requests()[0].header("authorization"), None);
 }
 
 #[test]

@@ -297,7 +297,7 @@ fn run_faulty(files: &[(&str, &str)]) -> (Vec<Report>, Summary, Vec<String>) {
     let budget = Budget { timeout: Duration::from_secs(60), memory: usize::MAX };
     let settings =
         Settings { artifacts: Some(Path::new("saved")), ..Settings::new(conditions, budget) };
-    let files = lab::source::list(folder.path().to_str().unwrap());
+    let files = lab::source::list(folder.path().to_str().unwrap(), &Default::default());
     let mut reports = Vec::new();
     let mut listen = |event| {
         reports.extend(if let Event::Finished(report) = event { Some(*report) } else { None })

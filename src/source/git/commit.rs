@@ -77,7 +77,10 @@ impl Commit {
                 let &node = child.ok_or("no such file or folder in the repository")?;
                 match node.kind {
                     EntryKind::Commit => {
-                        return Err(format!("`{name}` is a submodule, which is not fetched"));
+                        return Err(format!(
+                            "`{name}` is a submodule, which is not fetched; run its repository by \
+                             its own URL, and leave it out here with --exclude"
+                        ));
                     }
                     EntryKind::Link => {
                         let target = String::from_utf8_lossy(&self.content(node)?).into_owned();

@@ -15,9 +15,9 @@ use gix::objs::tree::EntryKind;
 use self::commit::{Commit, Node};
 use self::location::Location;
 use self::pack::Pack;
-use super::{FileKind, Source, unlisted};
+use super::{FileKind, Glob, Source, unlisted};
 use crate::limits::{self, MIB};
-use crate::net::{self, Url};
+use crate::net::{self, Client, Policy, Url};
 use crate::{duration, text};
 
 /// The largest download, and the largest object in it.
@@ -29,6 +29,8 @@ struct Repository {
     /// The location up to its `//`.
     name: String,
     commit: Commit,
+    /// For `ref`s to web addresses.
+    guarded: Arc<Client>,
 }
 
 struct GitFile {
@@ -36,8 +38,8 @@ struct GitFile {
     name: String,
 }
 
-pub fn list(location: &str) -> Vec<Box<dyn Source>> {
-    list_files(location).unwrap_or_else(|error| {
+pub fn list(location: &str, policy: &Policy) -> Vec<Box<dyn Source>> {
+    list_files(location, policy).unwrap_or_else(|error| {
         let error = match limits::check_exactly() {
             Err(limits::Halt::Timeout(limit)) => {
                 format!("timed out after {} (see --timeout)", duration::display(limit))
@@ -49,20 +51,22 @@ pub fn list(location: &str) -> Vec<Box<dyn Source>> {
     })
 }
 
-fn list_files(location: &str) -> Result<Vec<Box<dyn Source>>, String> {
+fn list_files(location: &str, policy: &Policy) -> Result<Vec<Box<dyn Source>>, String> {
     let Location { name, remote, revision, path, filter } = Location::parse(location)?;
     let (id, pack) = fetch::fetch(&remote, revision.as_deref())?;
-    let repository = Arc::new(Repository { name, commit: Commit::new(Pack::new(pack)?, id)? });
-    let mut paths = match repository.commit.find(&path)? {
-        (_, node) if node.kind == EntryKind::Tree => walk(&repository.commit, path)?,
-        _ => vec![path],
-    };
-    paths.retain(|path| filter.as_ref().is_none_or(|filter| filter.matches(path)));
+    let commit = Commit::new(Pack::new(pack)?, id)?;
+    let paths = walk(&commit, path, filter.as_ref())?;
+    let guarded = Arc::new(Client::new(policy.clone()));
+    let repository = Arc::new(Repository { name, commit, guarded });
     Ok(paths.iter().map(|path| GitFile::at(&repository, path)).collect())
 }
 
-/// The tests under a folder, in the order and by the rules of a walk on disk.
-fn walk(commit: &Commit, start: String) -> Result<Vec<String>, String> {
+/// The tests at a path, in the order and by the rules of a walk on disk.
+fn walk(commit: &Commit, start: String, filter: Option<&Glob>) -> Result<Vec<String>, String> {
+    let is_wanted = |path: &str| filter.is_none_or(|filter| filter.matches(path));
+    if commit.find(&start)?.1.kind != EntryKind::Tree {
+        return Ok(is_wanted(&start).then_some(start).into_iter().collect());
+    }
     let (mut tests, mut entered, mut visits) = (Vec::new(), HashSet::new(), 0);
     // Linked folders wait until last, so that a test is named by its real path if it has one.
     let mut links = VecDeque::from([start]);
@@ -85,10 +89,14 @@ fn walk(commit: &Commit, start: String) -> Result<Vec<String>, String> {
                         }),
                     );
                 }
+                // It may hold tests, which a green run would vouch for. It fails when it is read.
+                EntryKind::Commit if filter.is_none_or(|filter| filter.may_match_under(&path)) => {
+                    tests.push(path);
+                }
                 EntryKind::Tree | EntryKind::Commit => {}
                 EntryKind::Link if commit.find(&path).is_ok_and(is_folder) => links.push_back(path),
                 // A broken link is listed, and fails when it is read.
-                _ if FileKind::of(&path).is_some() => tests.push(path),
+                _ if FileKind::of(&path).is_some() && is_wanted(&path) => tests.push(path),
                 _ => {}
             }
         }
@@ -122,7 +130,7 @@ impl Source for GitFile {
 
     fn resolve(&self, reference: &str) -> Result<Box<dyn Source>, String> {
         if super::scheme(reference).is_some() {
-            return super::http::referred_to(Url::parse(reference));
+            return super::http::referred_to(Url::parse(reference), None, &self.repository.guarded);
         }
         let folder = self.path_in_commit().rsplit_once('/').map_or("", |(folder, _)| folder);
         let path = match reference.strip_prefix('/') {
