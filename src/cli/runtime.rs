@@ -41,6 +41,15 @@ pub fn select(arguments: &Arguments) -> Result<Selection, String> {
             ));
         }
     }
+    // Their variables may be meant for the engine, which inherits them.
+    let typed = flags::BROWSERS.flags.iter().find(|flag| arguments.is_typed(flag));
+    if let Some(flag) = typed.filter(|_| target != Target::Builtin) {
+        return Err(format!(
+            "--{} is not supported by {} runtimes, whose engine chooses its own browser",
+            flag.name,
+            target.kind()
+        ));
+    }
     target.configure(&options, shared).map(Selection)
 }
 

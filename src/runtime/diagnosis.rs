@@ -41,7 +41,11 @@ const MAX_NOTE: usize = 400;
 /// `report` is what the engine said when it blamed `script`.
 pub fn diagnose(report: &str, script: &str) -> Failure {
     let lines: Vec<_> = report.lines().filter(|line| !line.trim().is_empty()).collect();
-    let own_excerpt = lines.iter().position(|line| line.trim_start().starts_with(OWN_POSITION));
+    // A message may quote another run's error, but its lines are indented and the gutter is not.
+    let own_excerpt = lines.windows(2).position(|pair| {
+        pair[0].trim_start().starts_with(OWN_POSITION)
+            && pair[1].starts_with(|first: char| first.is_ascii_digit())
+    });
     let Parts { message, rest, is_fault } = match own_excerpt {
         Some(start) => split_own(&lines, start),
         None => split_foreign(&lines, script),
@@ -101,7 +105,7 @@ fn split_foreign<'a>(lines: &[&'a str], script: &str) -> Parts<'a> {
             || lines.get(index + 1).is_some_and(|next| is_position(next.trim()));
         after_excerpt &= !resumes;
         // `lab eval` has these even for an error with no position.
-        after_excerpt |= text.starts_with("= ") || text.starts_with("print: ");
+        after_excerpt |= ["= ", "print: ", "request: "].iter().any(|start| text.starts_with(start));
         if after_excerpt || text.starts_with("Hint: ") {
             parts.rest.push(text);
         } else {
@@ -190,6 +194,7 @@ called from marker
 a wrapper's log
 error: context deadline exceeded
   | lab: a table |
+   --> <stdin>:1:1
  --> <stdin>:2:99
 2 | RETURN marker / 0
   = a hint
@@ -197,7 +202,10 @@ print: one
   Note: lab: two
 ";
         let failure = diagnose(report, SCRIPT);
-        assert_eq!(failure.message, "context deadline exceeded\n| lab: a table |");
+        assert_eq!(
+            failure.message,
+            "context deadline exceeded\n| lab: a table |\n --> <stdin>:1:1"
+        );
         assert_eq!(failure.notes, ["a wrapper's log", "a hint", "print: one", "Note: lab: two"]);
         assert_eq!((failure.cause, failure.span), (Cause::Script, Some(37..37)));
         let failed_cleanup = format!("{report}lab: the browser is gone");

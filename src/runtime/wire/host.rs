@@ -17,8 +17,10 @@ use crate::duration;
 use crate::limits::{self, Halt};
 use crate::runtime::{Cause, Failure, Script, reply};
 
-/// How long a release may take, whatever is left of the test's own time.
+/// The longest that a release may take.
 const CLEANUP_TIME: Duration = Duration::from_secs(30);
+/// What it gets even past the deadline. The runner gives a worker up soon after.
+const LATE_CLEANUP_TIME: Duration = Duration::from_millis(900);
 /// The same after a signal, which must end the run within a second.
 const INTERRUPTED_CLEANUP_TIME: Duration = Duration::from_millis(200);
 
@@ -58,6 +60,9 @@ fn within_cleanup_time() -> impl Fn() -> Result<(), Failure> {
             Err(Halt::Interrupted.into())
         }
         waited if waited > CLEANUP_TIME => Err(no_answer(CLEANUP_TIME, "")),
+        waited if waited > LATE_CLEANUP_TIME && limits::remaining().is_zero() => {
+            Err(Failure::fault("the host did not answer in time (see --timeout)"))
+        }
         _ => Ok(()),
     }
 }

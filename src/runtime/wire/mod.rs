@@ -48,8 +48,8 @@ impl Runtime for Wire {
     }
 
     fn executor(&self, repeats: bool) -> Box<dyn Executor + '_> {
-        let (plans, cleanup_failures) = Default::default();
-        Box::new(Case { wire: self, compiles: repeats, plans, cleanup_failures })
+        let (plans, spent, cleanup_failures) = Default::default();
+        Box::new(Case { wire: self, compiles: repeats, plans, spent, cleanup_failures })
     }
 
     fn max_concurrency(&self) -> usize {
@@ -67,6 +67,9 @@ struct Case<'a> {
     compiles: bool,
     /// `None` for a script that runs one-shot, because the host would take no plan for it.
     plans: Plans<Option<Plan<'a>>>,
+    /// What the last script left, with its name. It is released before the next one, or as the
+    /// attempt ends, so that a slow release does not make a finished script late.
+    spent: Vec<(Kind, Id, String)>,
     /// Reported as the attempt ends, so that no expected error and no retry makes up for them.
     cleanup_failures: Vec<String>,
 }
@@ -115,7 +118,7 @@ impl Case<'_> {
         let host = &self.wire.host;
         let execution = when_allowed(|| host.run(script, params.clone()))?;
         let output = host.read_output(&execution);
-        self.release(Kind::Execution, &execution, &script.name);
+        self.spent.push((Kind::Execution, execution, script.name.clone()));
         output.map_err(|error| match error {
             // Older hosts say no more than this of a syntax error, unless asked to compile.
             Error::Status(grpc::INTERNAL, ref cause) if cause.category == messages::INTERNAL => {
@@ -126,6 +129,7 @@ impl Case<'_> {
     }
 
     fn syntax_error(&mut self, script: &Script) -> Option<Failure> {
+        self.release_spent();
         match self.wire.compile(script) {
             Ok(plan) => {
                 self.release_plan(&plan?);
@@ -140,10 +144,10 @@ impl Case<'_> {
         let session = when_allowed(|| host.create_session(plan, params.clone()))?;
         let output = when_allowed(|| host.run_session(&session)).and_then(|execution| {
             let output = host.read_output(&execution);
-            self.release(Kind::Execution, &execution, &script.name);
+            self.spent.push((Kind::Execution, execution, script.name.clone()));
             output.map_err(|error| errors::blame(error, script))
         });
-        self.release(Kind::Session, &session, &script.name);
+        self.spent.push((Kind::Session, session, script.name.clone()));
         output
     }
 
@@ -154,6 +158,12 @@ impl Case<'_> {
         }
     }
 
+    fn release_spent(&mut self) {
+        for (kind, id, name) in std::mem::take(&mut self.spent) {
+            self.release(kind, &id, &name);
+        }
+    }
+
     fn release_plan(&mut self, plan: &Plan<'_>) {
         self.release(Kind::Plan, &plan.id, &plan.name);
     }
@@ -161,6 +171,7 @@ impl Case<'_> {
 
 impl Executor for Case<'_> {
     fn run(&mut self, script: &Script, params: &Params<'_>) -> Result<Output, Failure> {
+        self.release_spent();
         let params = Map::from_params(params).map_err(Failure::fault)?;
         reply::output(match self.plan(script)? {
             Some(plan) => self.in_session(&plan, script, &params),
@@ -169,6 +180,7 @@ impl Executor for Case<'_> {
     }
 
     fn end_attempt(&mut self, _artifacts: Option<&Path>) -> Result<(), Failure> {
+        self.release_spent();
         let failures = std::mem::take(&mut self.cleanup_failures);
         if failures.is_empty() { Ok(()) } else { Err(Failure::fault(failures.join("\n"))) }
     }

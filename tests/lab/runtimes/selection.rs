@@ -37,6 +37,8 @@ const MISTAKES: &[(&str, &str, &str)] = &[
     ("HTTP", "--policy-fs-read-only=false", "filesystem policy options are not supported by HTTP"),
     ("WIRE", "--policy-http-allow-localhost", "HTTP policy options are not supported by Wire"),
     ("bin:./none", "--policy-fs-root=.", "filesystem policy options are not supported by binary"),
+    ("HTTP", "--cdp=http://127.0.0.1:1/SECRET", "--cdp is not supported by HTTP"),
+    ("bin:./none", "--browser=./none", "--browser is not supported by binary"),
 ];
 
 #[test]

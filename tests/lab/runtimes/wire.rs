@@ -245,6 +245,13 @@ fn a_failed_release_stays_a_failure() {
 }
 
 #[test]
+fn a_slow_release_is_not_the_scripts_timeout() {
+    let host = answering("ReleaseExecution", Answer(Vec::new(), End::Never));
+    let output = tests().run(&[&host.flag, "-t=3", "a.fql"]).fails_with("close output for");
+    assert!(!output.stdout.contains("timed out"), "{output}");
+}
+
+#[test]
 fn a_timeout_or_a_signal_resets_the_output_and_releases_it() {
     for signal in [None, Some("TERM")] {
         let host = answering(READ, Answer(Vec::new(), End::Never));
