@@ -1,11 +1,12 @@
 //! One request and its reply: what handlers see, and how both travel through tiny_http.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::panic::{self, AssertUnwindSafe};
 use std::thread;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use crate::limits::MIB;
 
@@ -210,20 +211,23 @@ fn send(
         write!(out, "HTTP/1.1 {status} {}\r\n\r\n", reason(status))?;
         status = 200;
     }
-    write!(out, "HTTP/1.1 {status} {}\r\n{connection}", reason(status))?;
+    let mut digits = itoa::Buffer::new();
+    append(
+        &mut out,
+        &["HTTP/1.1 ", digits.format(status), " ", reason(status), "\r\n", connection],
+    );
     if !reply.has("Date") {
-        write!(out, "Date: {}\r\n", httpdate::HttpDate::from(SystemTime::now()))?;
+        append_date(&mut out);
     }
     for (name, value) in &reply.headers {
-        out.extend_from_slice(name.as_bytes());
-        out.extend_from_slice(b": ");
+        append(&mut out, &[name, ": "]);
         // A value may come from the request: it must not be able to end its own line.
         out.extend(value.bytes().map(|byte| if byte.is_ascii_control() { b' ' } else { byte }));
         out.extend_from_slice(b"\r\n");
     }
     let has_body = !matches!(status, 101 | 204 | 304);
     if has_body {
-        write!(out, "Content-Length: {length}\r\n")?;
+        append(&mut out, &["Content-Length: ", digits.format(length), "\r\n"]);
     }
     out.extend_from_slice(b"\r\n");
 
@@ -246,6 +250,25 @@ fn send(
         _ => socket.write_all(&out)?,
     }
     socket.flush()
+}
+
+fn append(out: &mut Vec<u8>, pieces: &[&str]) {
+    pieces.iter().for_each(|piece| out.extend_from_slice(piece.as_bytes()));
+}
+
+/// The text is made once a second.
+fn append_date(out: &mut Vec<u8>) {
+    thread_local! {
+        static LAST: RefCell<(u64, String)> = const { RefCell::new((u64::MAX, String::new())) };
+    }
+    let now = SystemTime::now().max(UNIX_EPOCH);
+    let second = now.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+    LAST.with_borrow_mut(|last| {
+        if last.0 != second {
+            *last = (second, httpdate::fmt_http_date(now));
+        }
+        append(out, &["Date: ", &last.1, "\r\n"]);
+    });
 }
 
 #[cfg(test)]

@@ -135,6 +135,21 @@ fn replies_are_chosen_by_condition_and_by_turn() {
 }
 
 #[test]
+fn a_status_or_body_beside_a_list_is_the_default_and_the_fallback() {
+    let served = mock(spec(&[
+        r#"GET /users/{id} {status: 404, body: nobody, responses: [
+            {when: '{{ eq .Path.id "1" }}', status: 200, bodyTemplate: Ada},
+            {when: '{{ eq .Path.id "2" }}', status: 410}]}"#,
+        "GET /jobs {status: 202, sequence: [{body: 1}, {status: 200}]}",
+    ]));
+    served.get("/users/1").is(200, "Ada").with("Content-Type", "text/plain; charset=utf-8");
+    served.get("/users/2").is(410, r#""nobody""#);
+    served.get("/users/3").is(404, r#""nobody""#);
+    served.get("/jobs").is(202, "1");
+    served.get("/jobs").is(200, "");
+}
+
+#[test]
 fn a_delay_holds_its_own_reply_alone() {
     let served = mock(spec(&["GET /slow {delay: 1h}", "GET /soon {delay: 60ms, sequence: [{}]}"]));
     let mut waiting: Vec<_> = (0..20).map(|_| served.connect()).collect();
@@ -294,13 +309,13 @@ fn a_bad_spec_names_file_line_route_and_cause() {
             ".body: variable \"$x\" is not defined",
         ),
         ("{body: '{{ range 1 }}{{ end }}{{ break }}'}", ".body: `break` and `continue` belong"),
-        ("{headers: {X-Id: 7}}", ".headers.X-Id: expected a string"),
+        ("{headers: {Set-Cookie: 7}}", ".headers.Set-Cookie: must be a string"),
         ("{headers: {'a b': c}}", ".headers.a b: this is no valid header name"),
         ("{delay: 250}", ".delay: expected a duration"),
         ("{sequence: []}", ".sequence: expected a list"),
         ("{sequence: [{}, {when: true}]}", ".sequence.1.when: only an entry of `responses`"),
         ("{responses: [{when: eq 1 1}]}", ".responses.0.when: expected a template"),
-        ("{status: 201, responses: [{}]}", ".status: cannot stand beside `responses`"),
+        ("{sequence: [{}], responses: [{}]}", ".sequence: cannot stand beside `responses`"),
         ("7", ": expected a mapping"),
     ] {
         let text = spec(&["GET /fine {}", &format!("POST /a {block}")]);

@@ -3,6 +3,8 @@
 //! The document is walked as plain data, and openapiv3 types one small part at a time, so that it
 //! reads OpenAPI 3.1 too and a part that it cannot type spoils nothing else.
 
+use std::collections::HashSet;
+
 use openapiv3::{Example, NumberType, StatusCode, StringType};
 use serde::Deserialize;
 
@@ -109,7 +111,7 @@ fn encode(kind: &str, value: &Data) -> Option<(String, String)> {
 fn from_schema(document: &Data, schema: &Data) -> Result<Data, String> {
     for depth in DEPTHS {
         let mut builder = Builder { document, open: Vec::new(), steps: 0 };
-        let value = builder.value(schema, depth)?;
+        let value = builder.value(&[schema], depth)?;
         if builder.steps <= MAX_STEPS {
             return Ok(value.unwrap_or_default());
         }
@@ -119,106 +121,151 @@ fn from_schema(document: &Data, schema: &Data) -> Result<Data, String> {
 
 struct Builder<'a> {
     document: &'a Data,
-    /// The schemas being built, outermost first.
+    /// The schemas whose properties or items are being built, outermost first.
     open: Vec<&'a Data>,
     steps: usize,
 }
 
 impl<'a> Builder<'a> {
-    /// `None` where the value is left out: it would contain itself, or lie too deep.
-    fn value(&mut self, schema: &'a Data, depth: usize) -> Result<Option<Data>, String> {
-        self.steps += 1;
-        let beside_reference = schema_example(schema);
-        let schema = resolve(self.document, schema)?;
-        let given = (beside_reference.or(schema_example(schema)))
-            .or_else(|| ["const", "default"].iter().find_map(|key| schema.get(key)))
-            .or(schema["enum"].get(0));
-        let is_open = self.open.iter().any(|open| std::ptr::eq(*open, schema));
-        if is_open || self.steps > MAX_STEPS || self.open.len() > 4 * DEPTHS[0] {
-            return Ok(None);
-        }
-        if given.is_some() {
-            return Ok(given.cloned());
-        }
-        self.open.push(schema);
-        let value = self.combined(schema, depth);
-        self.open.pop();
-        value
-    }
-
-    fn combined(&mut self, schema: &'a Data, depth: usize) -> Result<Option<Data>, String> {
-        let list = |key: &str| schema[key].as_array().into_iter().flatten();
+    /// A value that fits all of `schemas`. `None` where it is left out: it would contain itself, or
+    /// lie too deep.
+    fn value(&mut self, schemas: &[&'a Data], depth: usize) -> Result<Option<Data>, String> {
         let mut parts = Vec::new();
-        for part in list("allOf") {
-            parts.extend(self.value(part, depth)?);
-        }
-        for choice in list("oneOf").chain(list("anyOf")) {
-            if let Some(value) = self.value(choice, depth)?.filter(|value| !value.is_null()) {
-                parts.push(value);
-                break;
+        for schema in schemas {
+            if !self.gather(schema, &mut parts, 0)? {
+                return Ok(None);
             }
         }
-        if parts.is_empty() && ["allOf", "oneOf", "anyOf"].iter().any(|key| list(key).count() > 0) {
-            return if schema.get("properties").is_some() {
-                self.typed(schema, depth)
-            } else {
-                Ok(None)
-            };
-        }
-        parts.extend(self.typed(schema, depth)?);
-        Ok(parts.into_iter().reduce(|first, second| match (first, second) {
-            (Data::Object(mut first), Data::Object(second)) => {
-                first.extend(second);
-                first.into()
-            }
-            (Data::Null, second) => second,
-            (first, _) => first,
-        }))
-    }
-
-    fn typed(&mut self, schema: &'a Data, depth: usize) -> Result<Option<Data>, String> {
-        let mut kinds = schema["type"].as_array().into_iter().flatten().filter_map(Data::as_str);
+        let keyword = |key: &str| parts.iter().rev().find_map(|part| part.get(key));
         let implied = [("properties", "object"), ("items", "array"), ("prefixItems", "array")];
-        let kind = (schema["type"].as_str().or(kinds.find(|kind| *kind != "null")))
-            .or(implied.iter().find(|(key, _)| schema.get(key).is_some()).map(|(_, kind)| *kind));
-        Ok(Some(match kind {
-            Some("object" | "array") if depth == 0 => return Ok(None),
-            Some("object") => {
-                let mut object = Map::new();
-                for (name, property) in schema["properties"].as_object().into_iter().flatten() {
-                    if resolve(self.document, property)?["writeOnly"] != true {
-                        object
-                            .extend(self.value(property, depth - 1)?.map(|it| (name.clone(), it)));
-                    }
-                }
-                object.into()
+        let kind = (parts.iter().rev().find_map(|part| kind_of(part)))
+            .or(implied.iter().find(|(key, _)| keyword(key).is_some()).map(|(_, kind)| *kind));
+        // The example of one part says nothing of the properties that others add.
+        let outermost = schemas[schemas.len() - 1];
+        let whole = [resolve(self.document, outermost)?, outermost];
+        let is_joined = parts.iter().filter(|part| part.get("properties").is_some()).count() > 1;
+        let given = if is_joined { &whole[..] } else { &parts }.iter().rev().find_map(|part| {
+            (schema_example(part).or(part.get("const")).or(part.get("default")))
+                .or(part["enum"].get(0))
+        });
+        Ok(Some(match (kind, given) {
+            // YAML reads `example: 12345` as a number, whatever the type beside it.
+            (Some("string"), Some(given @ (Data::Number(_) | Data::Bool(_)))) => {
+                given.to_string().into()
             }
-            Some("array") => {
-                let size =
-                    |key| schema[key].as_u64().map(|size| size.min(MAX_LENGTH as u64) as usize);
-                let length = size("minItems")
-                    .unwrap_or(1)
-                    .max(1)
-                    .min(size("maxItems").unwrap_or(MAX_LENGTH));
-                let leading = schema["prefixItems"].as_array().map_or(&[][..], Vec::as_slice);
-                let repeated = schema.get("items").filter(|items| items.is_object());
-                let mut items = Vec::new();
-                for item in leading
-                    .iter()
-                    .chain(repeated.into_iter().cycle())
-                    .take(length.max(leading.len()))
-                {
-                    items.extend(self.value(item, depth - 1)?);
-                }
-                items.into()
-            }
-            Some("string") => string(schema).into(),
-            Some("integer") => number(schema, true),
-            Some("number") => number(schema, false),
-            Some("boolean") => true.into(),
+            (_, Some(given)) => given.clone(),
+            (Some("object" | "array"), _) if depth == 0 => return Ok(None),
+            (Some("object"), _) => self.object(&parts, depth - 1)?.into(),
+            (Some("array"), _) => self.array(&parts, depth - 1)?.into(),
+            (Some("string"), _) => string(&rules(&parts)).into(),
+            (Some("integer"), _) => number(rules(&parts), true),
+            (Some("number"), _) => number(rules(&parts), false),
+            (Some("boolean"), _) => true.into(),
             _ => Data::Null,
         }))
     }
+
+    /// Adds the schemas that `schema` is made of, the most specific last. False if one is open.
+    fn gather(
+        &mut self,
+        schema: &'a Data,
+        parts: &mut Vec<&'a Data>,
+        nesting: usize,
+    ) -> Result<bool, String> {
+        self.steps += 1;
+        let is_among = |all: &[&Data], one: &Data| all.iter().any(|it| std::ptr::eq(*it, one));
+        let target = resolve(self.document, schema)?;
+        if is_among(&self.open, target) || self.steps > MAX_STEPS || nesting > DEPTHS[0] {
+            return Ok(false);
+        }
+        if is_among(parts, target) {
+            return Ok(true);
+        }
+        // It holds a place meanwhile, since a choice often extends the schema that offers it.
+        let place = parts.len();
+        parts.push(target);
+        let list = |key: &str| target[key].as_array().into_iter().flatten();
+        for part in list("allOf") {
+            if !self.gather(part, parts, nesting + 1)? {
+                return Ok(false);
+            }
+        }
+        parts[place..].rotate_left(1);
+        let (before, mut is_whole) = (parts.len(), true);
+        for choice in list("oneOf").chain(list("anyOf")).filter(|it| it["type"] != "null") {
+            is_whole = self.gather(choice, parts, nesting + 1)?;
+            if is_whole {
+                break;
+            }
+            parts.truncate(before);
+        }
+        parts.extend(schema.get("$ref").map(|_| schema));
+        Ok(is_whole)
+    }
+
+    fn object(&mut self, parts: &[&'a Data], depth: usize) -> Result<Map, String> {
+        let (mut object, mut seen) = (Map::new(), HashSet::new());
+        let properties = parts.iter().filter_map(|part| part["properties"].as_object());
+        for name in properties.flat_map(Map::keys).filter(|name| seen.insert(*name)) {
+            let property = |part: &'a Data| part["properties"].get(name);
+            let is_hidden = |it| resolve(self.document, it).is_ok_and(|it| it["writeOnly"] == true);
+            if !parts.iter().filter_map(|part| property(part)).any(is_hidden) {
+                let value =
+                    match parts.iter().rev().find_map(|part| schema_example(part)?.get(name)) {
+                        Some(given) => Some(given.clone()),
+                        None => self.member(parts, property, depth)?,
+                    };
+                object.extend(value.map(|value| (name.clone(), value)));
+            }
+        }
+        Ok(object)
+    }
+
+    fn array(&mut self, parts: &[&'a Data], depth: usize) -> Result<Vec<Data>, String> {
+        let size = |key| parts.iter().rev().find_map(|part| part[key].as_u64());
+        let length = size("minItems").unwrap_or(1).clamp(1, MAX_LENGTH as u64);
+        let length = length.min(size("maxItems").unwrap_or(length)) as usize;
+        let leading = parts.iter().filter_map(|part| part["prefixItems"].as_array()).map(Vec::len);
+        let mut items = Vec::new();
+        for index in 0..leading.fold(length, usize::max) {
+            let item = |part: &'a Data| {
+                part["prefixItems"].get(index).or(part.get("items").filter(|it| it.is_object()))
+            };
+            items.extend(self.member(parts, item, depth)?);
+        }
+        Ok(items)
+    }
+
+    /// A property or an item, from what each of `parts` says of it.
+    fn member(
+        &mut self,
+        parts: &[&'a Data],
+        schema_in: impl Fn(&'a Data) -> Option<&'a Data>,
+        depth: usize,
+    ) -> Result<Option<Data>, String> {
+        let (owners, schemas): (Vec<_>, Vec<_>) =
+            parts.iter().filter_map(|&part| Some((part, schema_in(part)?))).unzip();
+        if schemas.is_empty() {
+            return Ok(None);
+        }
+        let outer = self.open.len();
+        self.open.extend(owners);
+        let value = self.value(&schemas, depth);
+        self.open.truncate(outer);
+        value
+    }
+}
+
+fn kind_of(schema: &Data) -> Option<&str> {
+    let mut kinds = schema["type"].as_array().into_iter().flatten().filter_map(Data::as_str);
+    schema["type"].as_str().or(kinds.find(|kind| *kind != "null"))
+}
+
+/// The formats and bounds of all parts, as one schema.
+fn rules(parts: &[&Data]) -> Data {
+    let keywords = parts.iter().filter_map(|part| part.as_object()).flatten();
+    let plain = keywords.filter(|(_, value)| !value.is_array() && !value.is_object());
+    plain.map(|(key, value)| (key.clone(), value.clone())).collect()
 }
 
 fn string(schema: &Data) -> String {
@@ -245,8 +292,7 @@ fn string(schema: &Data) -> String {
 }
 
 /// The allowed number that is nearest to zero.
-fn number(schema: &Data, whole: bool) -> Data {
-    let mut rules = schema.clone();
+fn number(mut rules: Data, whole: bool) -> Data {
     // In 3.1 an exclusive bound is a number of its own; in 3.0 it is a flag on the other one.
     for (exclusive, bound) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")] {
         if rules[exclusive].is_number() {

@@ -38,9 +38,13 @@ impl History {
     }
 
     pub fn record(&self, request: &Request<'_>) {
-        let mut lines = vec![request.method, request.path, request.query];
-        lines.extend(request.headers.iter().flat_map(|&(name, value)| [name, value]));
-        let record = Record { head: lines.join("\n"), body: request.body.into() };
+        let lines = || {
+            let headers = request.headers.iter().flat_map(|&(name, value)| [name, value]);
+            [request.method, request.path, request.query].into_iter().chain(headers)
+        };
+        let mut head = String::with_capacity(lines().map(|line| line.len() + 1).sum());
+        lines().for_each(|line| head.extend([line, "\n"]));
+        let record = Record { head, body: request.body.into() };
         let mut state = self.state();
         state.bytes += record.size();
         state.requests.push_back(Arc::new(record));
@@ -78,7 +82,7 @@ impl Record {
     }
 
     fn describe(&self) -> Data {
-        let lines: Vec<_> = self.head.split('\n').collect();
+        let lines: Vec<_> = self.head.split_terminator('\n').collect();
         let headers = lines[3..].chunks_exact(2).map(|pair| (pair[0], pair[1])).collect();
         let request = Request {
             method: lines[0],

@@ -19,22 +19,23 @@ const KEYS: [&str; 8] =
 /// The server writes these itself; a wrong one would break the connection.
 const FRAMING_HEADERS: [&str; 3] = ["content-length", "transfer-encoding", "connection"];
 
-/// The headers and delay of a list hold for each of its replies, unless that has its own.
+/// What stands beside a list holds for each of its replies, unless that has its own.
 pub struct Plan {
     when: Option<Template>,
+    status: Option<Template>,
     headers: Vec<(String, Template)>,
+    body: Option<Content>,
     delay: Option<Duration>,
     kind: Kind,
 }
 
 enum Kind {
-    Single { status: Template, body: Content },
+    Single,
     FirstMatch(Vec<Plan>),
     Sequence(Vec<Plan>),
 }
 
 enum Content {
-    None,
     Text(Template),
     /// Finished JSON text, each piece followed by a string to render; then the last piece.
     Json(Vec<(String, Template)>, String),
@@ -53,22 +54,19 @@ impl Plan {
         } else if let Some(list) = block.get("sequence") {
             Kind::Sequence(within("sequence", Self::compile_list(list, false, reads))?)
         } else {
-            let status =
-                field(block, "status", |status| compile_checked(status, reads, parse_status))?;
-            let text = field(block, "bodyTemplate", |text| compile_text(text, reads))?;
-            let json = field(block, "body", |body| compile_json(body, reads))?;
-            Kind::Single {
-                status: status.unwrap_or(Template::Literal("200".into())),
-                body: text.map(Content::Text).or(json).unwrap_or(Content::None),
-            }
+            Kind::Single
         };
+        let status = field(block, "status", |status| compile_checked(status, reads, parse_status))?;
+        let text = field(block, "bodyTemplate", |text| compile_text(text, reads))?;
+        let json = field(block, "body", |body| compile_json(body, reads))?;
+        let body = text.map(Content::Text).or(json);
         let when = field(block, "when", |when| compile_checked(when, reads, parse_condition))?;
         let headers = field(block, "headers", |headers| compile_headers(headers, reads))?;
         let delay = field(block, "delay", |delay| {
             let length = if *delay == 0 { Some("0s") } else { delay.as_str() };
             Ok(length.and_then(duration::parse).ok_or("expected a duration, such as 250ms")?)
         })?;
-        Ok(Self { when, headers: headers.unwrap_or_default(), delay, kind })
+        Ok(Self { when, status, headers: headers.unwrap_or_default(), body, delay, kind })
     }
 
     fn compile_list(list: &Data, takes_when: bool, reads: &mut Fields) -> Result<Vec<Self>, Fault> {
@@ -81,33 +79,42 @@ impl Plan {
 
     pub fn reply(&self, context: &Value, history: &History) -> Result<Reply, Refusal> {
         let mut chosen = vec![self];
-        let (status, body) = loop {
+        loop {
+            let is_fallback = |plan: &&Self| plan.status.is_some() || plan.body.is_some();
             match &chosen[chosen.len() - 1].kind {
-                Kind::Single { status, body } => break (status, body),
-                Kind::FirstMatch(plans) => chosen.push(first_match(plans, context)?),
+                Kind::Single => break,
+                Kind::FirstMatch(plans) => match first_match(plans, context)? {
+                    Some(plan) => chosen.push(plan),
+                    None if chosen.iter().any(is_fallback) => break,
+                    None => return Err((404, "no `when` of its responses is true".into())),
+                },
                 Kind::Sequence(plans) => {
                     // The list never moves, so its address names it.
                     let turn = history.take_turn(plans.as_ptr().addr());
                     chosen.push(&plans[turn.min(plans.len() - 1)]);
                 }
             }
-        };
-        let status = parse_status(&render(status, "status", context)?);
-        let mut reply = Reply::empty(status.map_err(|cause| failure("status", &cause))?);
-        reply.delay = chosen.iter().rev().find_map(|plan| plan.delay).unwrap_or_default();
-        for (name, value) in chosen.iter().rev().flat_map(|plan| &plan.headers) {
+        }
+        let innermost_first = || chosen.iter().rev();
+        let mut reply = Reply::empty(200);
+        if let Some(status) = innermost_first().find_map(|plan| plan.status.as_ref()) {
+            let status = parse_status(&render(status, "status", context)?);
+            reply.status = status.map_err(|cause| failure("status", &cause))?;
+        }
+        reply.delay = innermost_first().find_map(|plan| plan.delay).unwrap_or_default();
+        for (name, value) in innermost_first().flat_map(|plan| &plan.headers) {
             if !reply.has(name) {
                 reply.headers.push((name.clone().into(), render(value, name, context)?.into()));
             }
         }
-        let (kind, text) = match body {
-            Content::None => return Ok(reply),
-            Content::Text(text) => (PLAIN_TEXT, render(text, "bodyTemplate", context)?),
-            Content::Json(pieces, end) => {
+        let (kind, text) = match innermost_first().find_map(|plan| plan.body.as_ref()) {
+            None => return Ok(reply),
+            Some(Content::Text(text)) => (PLAIN_TEXT, render(text, "bodyTemplate", context)?),
+            Some(Content::Json(pieces, end)) => {
                 let mut json = String::with_capacity(256);
                 for (before, text) in pieces {
                     json.push_str(before);
-                    template::write_json_text(render(text, "body", context)?, &mut json);
+                    template::write_json_text(&render(text, "body", context)?, &mut json);
                 }
                 (JSON, json + end)
             }
@@ -117,14 +124,14 @@ impl Plan {
     }
 }
 
-fn first_match<'a>(plans: &'a [Plan], context: &Value) -> Result<&'a Plan, Refusal> {
+fn first_match<'a>(plans: &'a [Plan], context: &Value) -> Result<Option<&'a Plan>, Refusal> {
     for plan in plans {
-        let Some(when) = &plan.when else { return Ok(plan) };
+        let Some(when) = &plan.when else { return Ok(Some(plan)) };
         if parse_condition(&render(when, "when", context)?).map_err(|it| failure("when", &it))? {
-            return Ok(plan);
+            return Ok(Some(plan));
         }
     }
-    Err((404, "no `when` of its responses is true".into()))
+    Ok(None)
 }
 
 fn render(template: &Template, key: &str, context: &Value) -> Result<String, Refusal> {
@@ -149,15 +156,9 @@ fn parse_condition(text: &str) -> Result<bool, String> {
 }
 
 fn check_keys(block: &Map, takes_when: bool) -> Result<(), Fault> {
-    const RIVALS: [(&str, &[&str]); 3] = [
-        ("body", &["bodyTemplate"]),
-        ("responses", &["sequence", "status", "body", "bodyTemplate"]),
-        ("sequence", &["status", "body", "bodyTemplate"]),
-    ];
+    const RIVALS: [(&str, &str); 2] = [("body", "bodyTemplate"), ("responses", "sequence")];
     for key in block.keys() {
-        let is_rival = |(name, rivals): &&(&str, &[&str])| {
-            block.contains_key(*name) && rivals.contains(&key.as_str())
-        };
+        let is_rival = |(name, rival): &&(&str, &str)| block.contains_key(*name) && rival == key;
         let cause = if !KEYS.contains(&key.as_str()) {
             match text::nearest(key, KEYS) {
                 Some(near) => format!("unknown key; did you mean `{near}`?"),
@@ -184,7 +185,7 @@ fn field<T>(
 }
 
 fn compile_text(value: &Data, reads: &mut Fields) -> Result<Template, Fault> {
-    let source = value.as_str().ok_or("expected a string; put the value in quotes")?;
+    let source = value.as_str().ok_or("must be a string; put the value in quotes")?;
     Ok(Template::parse(source, reads)?)
 }
 
@@ -232,7 +233,7 @@ fn write_json(
 ) -> Result<(), Fault> {
     match value {
         Data::String(source) => match Template::parse(source, reads)? {
-            Template::Literal(literal) => template::write_json_text(literal, text),
+            Template::Literal(literal) => template::write_json_text(&literal, text),
             program => pieces.push((std::mem::take(text), program)),
         },
         Data::Array(items) => {
@@ -247,7 +248,7 @@ fn write_json(
             text.push('{');
             for (index, (key, item)) in BTreeMap::from_iter(entries).into_iter().enumerate() {
                 text.extend((index > 0).then_some(','));
-                template::write_json_text(key.clone(), text);
+                template::write_json_text(key, text);
                 text.push(':');
                 within(key, write_json(item, pieces, text, reads))?;
             }

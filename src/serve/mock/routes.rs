@@ -4,6 +4,7 @@
 use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
+use std::iter;
 
 use crate::net;
 
@@ -108,13 +109,13 @@ impl<T> Routes<T> {
         let mut pending = vec![(&self.nodes[0], segments, Vec::new())];
         while let Some((node, segments, values)) = pending.pop() {
             let Some((segment, rest)) = segments.split_first() else {
-                found.extend(node.routes.iter().map(|route| (route, values.clone())));
+                found.extend(node.routes.iter().zip(iter::repeat_n(values, node.routes.len())));
                 continue;
             };
             for (texts, &child) in &node.patterns {
-                if let Some(more) = capture(texts, segment) {
-                    let values = values.iter().cloned().chain(more).collect();
-                    pending.push((&self.nodes[child], rest, values));
+                if let Some(mut all) = capture(texts, segment) {
+                    all.splice(..0, values.iter().cloned());
+                    pending.push((&self.nodes[child], rest, all));
                 }
             }
             if let Some(&child) = node.literals.get(&**segment) {

@@ -51,8 +51,12 @@ pub fn to_json(value: &Value) -> String {
     escape_markup(to_data(value).to_string())
 }
 
-pub fn write_json_text(text: String, out: &mut String) {
-    out.push_str(&escape_markup(Data::String(text).to_string()));
+pub fn write_json_text(text: &str, out: &mut String) {
+    if text.bytes().any(|byte| matches!(byte, ..b' ' | b'"' | b'\\' | b'<' | b'>' | b'&')) {
+        out.push_str(&escape_markup(Data::from(text).to_string()));
+    } else {
+        out.extend(["\"", text, "\""]);
+    }
 }
 
 /// Go's encoder writes these characters as escapes, so that JSON is safe inside a page.
