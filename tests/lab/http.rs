@@ -201,6 +201,13 @@ fn a_cut_reply_is_an_error() {
 }
 
 #[test]
+fn a_header_that_is_not_ascii_is_named_when_the_server_hangs_up() {
+    let server = Server::start(|_| Reply::Raw(Vec::new()));
+    let call = format!("IO::NET::HTTP::GET({{url: '{}', headers: {{From: 'José'}}}})", server.url);
+    eval(&[], &format!("RETURN {call}")).fails_with("not ASCII, as From is");
+}
+
+#[test]
 fn a_connection_that_the_server_closes_fails_no_request() {
     for (head, method) in [
         ("HTTP/1.1 200 OK", "GET"),

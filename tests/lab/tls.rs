@@ -96,3 +96,13 @@ fn a_source_goes_through_the_proxy_for_its_scheme() {
     assert_eq!(run(&[("HTTP_PROXY", &proxy)]), None);
     assert_eq!(run(&[("HTTPS_PROXY", &proxy), ("NO_PROXY", "0.0.0.0")]), None);
 }
+
+#[test]
+fn plain_http_is_forwarded_by_its_proxy_with_no_tunnel() {
+    let (proxy, server) = (Server::start(connection_number), Server::start(connection_number));
+    let urls =
+        ["a", "b"].map(|name| format!("{}/{name}.fql", server.url).replace("127.0.0.1", "0.0.0.0"));
+    let arguments = ["run", "--concurrency=1", &urls[0], &urls[1]];
+    Folder::new().lab_with(&[("http_proxy", &proxy.url)], &arguments).succeeds();
+    assert_eq!((proxy.paths(), server.paths()), (urls.to_vec(), Vec::new()));
+}
