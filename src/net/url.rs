@@ -253,6 +253,9 @@ impl fmt::Display for Url {
         write!(out, "{}:", self.scheme)?;
         if let Some(authority) = &self.authority {
             write!(out, "//{authority}")?;
+        } else if self.path.starts_with("//") {
+            // Or the start of the path would be read back as a host.
+            out.write_str("/.")?;
         }
         out.write_str(&self.path)?;
         for (mark, part) in [('?', &self.query), ('#', &self.fragment)] {
@@ -442,5 +445,11 @@ mod tests {
                 assert!(url.request_target().bytes().all(|byte| byte.is_ascii_graphic()));
             }
         }
+    }
+
+    #[test]
+    fn a_path_is_never_shown_as_a_host() {
+        let joined = Url::parse("http://a/").unwrap().join("https:/.//b/c").unwrap();
+        assert_eq!((joined.host(), joined.to_string().as_str()), ("", "https:/.//b/c"));
     }
 }
