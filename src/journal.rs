@@ -9,6 +9,7 @@ use std::time::Duration;
 
 /// Older entries are dropped, so that a script that prints in a loop holds bounded memory.
 const MAX_ENTRIES: usize = 1000;
+const MAX_CREDENTIALS: usize = 32;
 
 #[derive(Clone, Debug, Default)]
 pub struct Journal {
@@ -17,6 +18,8 @@ pub struct Journal {
     /// The latest entries, oldest first.
     pub entries: VecDeque<Entry>,
     pub dropped_entries: u64,
+    /// The latest values of headers that no report may show.
+    pub credentials: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -42,6 +45,23 @@ pub fn record(entry: Entry) {
             journal.dropped_entries += 1;
         }
         journal.entries.push_back(entry);
+    });
+}
+
+/// Notes a header that was sent or received, if it holds credentials. `name` is in lower case.
+pub fn observe_header(name: &str, value: &[u8]) {
+    let value = match name {
+        "authorization" | "proxy-authorization" | "cookie" => value,
+        "set-cookie" => value.split(|&byte| byte == b';').next().unwrap_or(value),
+        _ => return,
+    };
+    let value = String::from_utf8_lossy(value);
+    CURRENT.with_borrow_mut(|journal| {
+        journal.credentials.retain(|known| *known != value);
+        if journal.credentials.len() == MAX_CREDENTIALS {
+            journal.credentials.remove(0);
+        }
+        journal.credentials.push(value.into_owned());
     });
 }
 

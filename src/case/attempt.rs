@@ -69,7 +69,8 @@ impl Case<'_> {
         };
         attempt.outcome.failure = bounds.run(|| attempt.run_steps()).err();
         if let Some(cleanup) = self.cleanup.as_ref().filter(|_| attempt.has_started) {
-            attempt.outcome.cleanup_failure = bounds.run(|| attempt.clean_up(cleanup)).err();
+            attempt.outcome.cleanup_failure =
+                limits::with_grace(|| bounds.run(|| attempt.clean_up(cleanup))).err();
         }
         attempt.outcome
     }

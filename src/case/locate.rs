@@ -7,26 +7,14 @@ use std::ops::Range;
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
 use super::{Place, Problem};
+use crate::data::yaml;
 
 const FOUND: &str = "the node was found";
 
 /// A YAML error, with its position beside the message.
-pub fn syntax_problem(file: &str, yaml: &str, error: &serde_yaml::Error) -> Problem {
-    let mut message = error.to_string();
-    let mut offset = error.location().map(|location| location.index());
-    if let Some(location) = error.location() {
-        let position = format!(" at line {} column {}", location.line(), location.column());
-        message = message.replacen(&position, "", 1);
-    } else if message.contains("more than one document") {
-        message = "a file holds one document, and a second one starts here".to_owned();
-        let second = serde_yaml::Deserializer::from_str(yaml).nth(1);
-        offset = second.and_then(|document| Seek::value(&[]).offset_in(document));
-    } else if message.contains("repetition limit") {
-        message = "aliases expand past the limit".to_owned();
-    }
-    message = message.replace("recursion limit exceeded", "nested past the limit of 128 levels");
-    let place = offset.map(|offset| Place::new(file, yaml, offset..offset));
-    Problem::new(format!("invalid YAML: {message}")).at(place)
+pub fn syntax_problem(file: &str, yaml: &str, error: &yaml::Error) -> Problem {
+    let place = error.offset.map(|offset| Place::new(file, yaml, offset..offset));
+    Problem::new(format!("invalid YAML: {}", error.message)).at(place)
 }
 
 /// The bytes of the last key of `path`, or of the nearest key above it that is written. A step
@@ -104,13 +92,10 @@ impl<'a> Seek<'a> {
     fn offset(self, yaml: &str) -> Option<usize> {
         // A key that is written out wins over a merged one, wherever the `<<` stands.
         [false, true].into_iter().find_map(|follows_merges| {
-            Self { follows_merges, ..self }.offset_in(serde_yaml::Deserializer::from_str(yaml))
+            let document = serde_yaml::Deserializer::from_str(yaml);
+            let error = Self { follows_merges, ..self }.deserialize(document).err()?;
+            error.location().filter(|_| error.to_string().contains(FOUND)).map(|at| at.index())
         })
-    }
-
-    fn offset_in(self, document: serde_yaml::Deserializer<'_>) -> Option<usize> {
-        let error = self.deserialize(document).err()?;
-        error.location().filter(|_| error.to_string().contains(FOUND)).map(|at| at.index())
     }
 }
 

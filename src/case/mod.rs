@@ -4,6 +4,7 @@
 
 mod attempt;
 mod check;
+mod credentials;
 pub mod locate;
 pub mod params;
 mod problem;

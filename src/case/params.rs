@@ -31,7 +31,7 @@ pub fn parse_value(text: &str) -> Result<Data, String> {
 pub fn read_file(name: &str) -> Result<Map, String> {
     let text = text::read_file(Path::new(name)).map_err(|error| format!("{name}: {error}"))?;
     let document = if name.to_ascii_lowercase().ends_with(".json") {
-        serde_json::from_str(&text).map_err(|error| format!("{name}: invalid JSON: {error}"))?
+        data::yaml::parse_json(&text).map_err(|error| format!("{name}: invalid JSON: {error}"))?
     } else {
         data::yaml::parse(&text).map_err(|error| {
             // No excerpt: this is where people keep passwords.

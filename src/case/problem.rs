@@ -3,11 +3,14 @@
 use std::fmt;
 use std::ops::Range;
 
+use super::credentials;
 use crate::text;
 
 /// How many characters of a long line are shown before the fault, and from its start on.
 const CONTEXT_BEFORE: usize = 60;
 const CONTEXT_AFTER: usize = 100;
+/// Enough for a header's name and the quotes around it.
+const NAME_LENGTH: usize = 24;
 /// A message is cut here, so that one test cannot flood a report.
 const MAX_MESSAGE_CHARACTERS: usize = 16_000;
 
@@ -63,6 +66,10 @@ impl Place {
         let mut excerpt = match before.char_indices().nth_back(CONTEXT_BEFORE + CONTEXT_AFTER) {
             Some(_) => {
                 let cut = before.char_indices().nth_back(CONTEXT_BEFORE).map_or(0, |(at, _)| at);
+                // A credential could not be masked without the name before it.
+                let reached = credentials::find(before).into_iter();
+                let reached = reached.filter(|value| value.start < cut + NAME_LENGTH);
+                let cut = reached.map(|value| value.end).fold(cut, usize::max);
                 format!("…{}", &before[cut..])
             }
             None => before.to_owned(),

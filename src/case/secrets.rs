@@ -5,13 +5,17 @@ use std::ops::Range;
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 
+use super::credentials;
 use crate::data::Data;
-use crate::net;
 
 pub const MASK: &str = "***";
 /// A shorter piece of a secret says little about it, and occurs everywhere by chance.
 const MIN_PIECE: usize = 4;
-const ELLIPSIS: &str = "…";
+/// Cookies also hold plain words, such as `dark`.
+const MIN_SEEN_VALUE: usize = 8;
+/// The most that is left of one character's escape after a cut.
+const MAX_ESCAPE: usize = 11;
+pub const ELLIPSIS: &str = "…";
 
 #[derive(Clone, Default)]
 pub struct Secrets {
@@ -40,12 +44,23 @@ impl Secrets {
         self.forms.dedup();
     }
 
+    /// The secrets in the header values that a test sent and received.
+    pub fn seen_in(values: &[String]) -> Self {
+        let mut secrets = Self::default();
+        values.iter().for_each(|value| secrets.add_parts(value, MIN_SEEN_VALUE));
+        secrets
+    }
+
     /// Adds the value of a header or cookie, and its parts: the token after `Bearer`, each cookie.
     pub fn add_header_value(&mut self, value: &str) {
+        self.add_parts(value, MIN_PIECE);
+    }
+
+    fn add_parts(&mut self, value: &str, shortest: usize) {
         let token = value.split_once(' ').map(|(_, token)| token);
         let cookies = value.split(';').filter_map(|pair| Some(pair.split_once('=')?.1));
         for part in cookies.chain(token).chain([value]).map(str::trim) {
-            if part.len() >= MIN_PIECE {
+            if part.len() >= shortest {
                 self.add(part);
             }
         }
@@ -62,9 +77,8 @@ impl Secrets {
     /// Masks the secrets, credentials in URLs, and `Authorization` and `Cookie` values.
     pub fn mask(&self, text: &mut String) {
         let mut found = self.find(text);
-        if text.contains([':', '=']) {
-            found.extend(url_credentials(text).chain(header_values(text)));
-            found.extend(net::query_credentials(text));
+        if text.contains([':', '=', ' ', '@']) {
+            found.extend(credentials::find(text));
         }
         cover(text, found);
     }
@@ -90,18 +104,23 @@ impl Secrets {
     fn find(&self, text: &str) -> Vec<Range<usize>> {
         let mut found = Vec::new();
         for form in &self.forms {
-            let mut try_at = |start: usize, form: &str| {
-                let length = spelling_length(&text.as_bytes()[start..], form);
-                found.extend(length.map(|length| start..start + length));
+            let bytes = text.as_bytes();
+            let length_at = |start: usize, form: &str| {
+                let could_start =
+                    |byte: &u8| *byte == form.as_bytes()[0] || b"%\\+&".contains(byte);
+                bytes.get(start).filter(|byte| could_start(byte))?;
+                spelling_length(&bytes[start..], form)
             };
-            let could_start = |byte: &u8| *byte == form.as_bytes()[0] || b"%\\+&".contains(byte);
-            for (start, _) in text.bytes().enumerate().filter(|(_, byte)| could_start(byte)) {
-                try_at(start, form);
-            }
-            for (cut, _) in text.match_indices(ELLIPSIS) {
+            found.extend((0..bytes.len()).filter_map(|at| Some(at..at + length_at(at, form)?)));
+            for cut in text.match_indices(ELLIPSIS).map(|(at, _)| at + ELLIPSIS.len()) {
+                // The cut may have left the end of an escape.
+                let in_escape = |byte: &&u8| byte.is_ascii_hexdigit() || b"%\\u".contains(byte);
+                let remnant = bytes[cut..].iter().take(MAX_ESCAPE).take_while(in_escape).count();
                 let tails = form.char_indices().map(|(start, _)| &form[start..]);
                 for tail in tails.filter(|tail| tail.len() >= MIN_PIECE) {
-                    try_at(cut + ELLIPSIS.len(), tail);
+                    let ends =
+                        (cut..=cut + remnant).filter_map(|at| Some(at + length_at(at, tail)?));
+                    found.extend(ends.map(|end| cut..end));
                 }
             }
         }
@@ -149,7 +168,7 @@ fn spelling_length(text: &[u8], secret: &str) -> Option<usize> {
 /// The length of what precedes an ellipsis, if that is nothing or half an escape.
 fn cut_length(text: &[u8]) -> Option<usize> {
     let is_escape = matches!(text.first(), Some(b'%' | b'\\'));
-    let longest = if is_escape { text.len().min(11) } else { 0 };
+    let longest = if is_escape { text.len().min(MAX_ESCAPE) } else { 0 };
     (0..=longest).find(|&length| text[length..].starts_with(ELLIPSIS.as_bytes()))
 }
 
@@ -172,9 +191,14 @@ fn spellings(text: &[u8], character: char, mut report: impl FnMut(usize)) {
         (Some(b'&'), '&') => offer(0, "&amp;", false),
         (Some(b'&'), '<') => offer(0, "&lt;", false),
         (Some(b'&'), '>') => offer(0, "&gt;", false),
-        (Some(b'&'), '"') => offer(0, "&quot;", false),
+        (Some(b'&'), '"') => ["&quot;", "&#34;"].iter().for_each(|form| offer(0, form, false)),
+        (Some(b'&'), '\'') => offer(0, "&#39;", false),
         (Some(b'%'), _) => {
-            offer(0, &plain.bytes().map(|byte| format!("%{byte:02x}")).collect::<String>(), true);
+            // Twice, as in a URL that is another's parameter.
+            for sign in ["%", "%25"] {
+                let escapes = plain.bytes().map(|byte| format!("{sign}{byte:02x}"));
+                offer(0, &escapes.collect::<String>(), true);
+            }
         }
         (Some(b'\\'), _) => {
             let backslashes = text.iter().take(8).take_while(|&&byte| byte == b'\\').count();
@@ -195,53 +219,6 @@ fn spellings(text: &[u8], character: char, mut report: impl FnMut(usize)) {
         }
         _ => {}
     }
-}
-
-fn url_credentials(text: &str) -> impl Iterator<Item = Range<usize>> {
-    text.match_indices("://").filter_map(|(separator, _)| {
-        let start = separator + "://".len();
-        let ends_url = |c: char| c.is_whitespace() || "/\"<>`".contains(c);
-        let authority = text[start..].split(ends_url).next()?;
-        let length = authority.rfind('@').or_else(|| {
-            // Cut short before the `@`, it shows a password where a port would be.
-            let shown = authority.split_once(ELLIPSIS)?.0;
-            let after_colon = shown.split_once(':')?.1;
-            after_colon.contains(|c: char| !c.is_ascii_digit()).then_some(shown.len())
-        })?;
-        let is_ssh_account =
-            text[..separator].ends_with("ssh") && !authority[..length].contains(':');
-        (length > 0 && !is_ssh_account).then_some(start..start + length)
-    })
-}
-
-fn header_values(text: &str) -> Vec<Range<usize>> {
-    let lower = text.to_ascii_lowercase();
-    let names = lower.match_indices("authorization").chain(lower.match_indices("cookie"));
-    let value_after = |(start, name): (usize, &str)| {
-        let closes_name = |c: char| "\\\"'[] ".contains(c) || c.is_ascii_digit();
-        let rest = text[start + name.len()..].trim_start_matches(closes_name);
-        let rest = rest.strip_prefix([':', '='])?.trim_start_matches([' ', '[', '=']);
-        let line = rest.lines().next()?;
-        let offset = text.len() - rest.len();
-        let unescaped = line.trim_start_matches('\\');
-        if unescaped.starts_with(['"', '\'', '`']) {
-            let quote = &line[..line.len() - unescaped.len() + 1];
-            let inner = &line[quote.len()..];
-            let is_list = text[..offset].trim_end().ends_with('[');
-            let closes = |&(at, _): &(usize, &str)| {
-                let ends_value =
-                    !is_list || inner[at + quote.len()..].trim_start().starts_with(']');
-                ends_value && !inner[..at].ends_with('\\')
-            };
-            let length = inner.match_indices(quote).find(closes).map_or(inner.len(), |(at, _)| at);
-            return Some(offset + quote.len()..offset + quote.len() + length);
-        }
-        // Prose such as `invalid cookie: no name` and code such as `Cookie: @value` are kept.
-        let word = line.split(' ').next()?;
-        let is_value = name == "authorization" || word.contains('=') || word == "expected";
-        (is_value && !line.starts_with(['@', '{'])).then_some(offset..offset + line.len())
-    };
-    names.filter_map(value_after).filter(|range| !range.is_empty()).collect()
 }
 
 #[cfg(test)]
@@ -284,28 +261,14 @@ mod tests {
                 assert_eq!(masked(&secrets, &format!("<{cut}…>")), "<***…>", "{form}");
             }
             assert_eq!(masked(&secrets, &format!("<…{}>", json(&tail))), "<…***>");
+            assert_eq!(masked(&secrets, &format!("<{}>", url.replace('%', "%25"))), "<***>");
+            for cut in 1..8 {
+                assert_eq!(masked(&secrets, &format!("<…{}>", &url[cut..])), "<…***>", "{url}");
+            }
             for user in ["u:", "us:", "use:"] {
                 let rest = masked(&secrets, &STANDARD.encode(format!("{user}{secret}!")));
                 assert!(rest.contains(MASK) && rest.len() <= 14, "{rest}");
             }
-        }
-    }
-
-    #[test]
-    fn credentials_are_masked_and_prose_is_kept() {
-        let cases = [
-            ("GET https://u:p@ss@h/a@b failed", "GET https://***@h/a@b failed"),
-            ("\"https://user:hunt…", "\"https://***…"),
-            ("git+ssh://git@h/r.git http://h:80…", "git+ssh://git@h/r.git http://h:80…"),
-            ("Authorization: Bearer abc\nnext", "Authorization: ***\nnext"),
-            (r#"{"cookie": "a=\"1\"", "b": 2}"#, r#"{"cookie": "***", "b": 2}"#),
-            (r#"{\"Set-Cookie\":[\"a=1\", \"b=2\"]}"#, r#"{\"Set-Cookie\":[\"***\"]}"#),
-            (r#"$.Cookie[0]: expected "a", got "b""#, "$.Cookie[0]: ***"),
-            ("invalid cookie: no name", "invalid cookie: no name"),
-            ("{ Authorization: @token }", "{ Authorization: @token }"),
-        ];
-        for (text, expected) in cases {
-            assert_eq!(masked(&Secrets::default(), text), expected);
         }
     }
 }

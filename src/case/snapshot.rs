@@ -31,7 +31,7 @@ impl Snapshot {
 
     pub fn read(&self, suite: &dyn Source) -> Result<Data, Problem> {
         let text = suite.resolve(&self.path).and_then(|file| file.read());
-        let parse = |text: String| serde_json::from_str(&text).map_err(|error| error.to_string());
+        let parse = |text: String| data::yaml::parse_json(&text).map_err(|error| error.to_string());
         text.and_then(parse).map_err(|error| {
             Problem::new(format!("cannot read the snapshot {}: {error}", self.path))
                 .note(UPDATE_HINT)

@@ -45,7 +45,11 @@ pub fn parse(source: &dyn Source, yaml: String) -> Result<Case<'_>, Problem> {
     }
     let mut label = |key| {
         let value = suite.swap_remove(key).filter(|value| !value.is_null());
-        value.map(|value| reader.text(&[key], value)).transpose()
+        let read = |value: Data| match value {
+            Data::Number(number) => Ok(number.to_string()),
+            _ => reader.text(&[key], value),
+        };
+        value.map(read).transpose()
     };
     Ok(Case {
         source,
@@ -112,6 +116,8 @@ impl Reader<'_> {
     fn text(&self, path: &[&str], value: Data) -> Result<String, Problem> {
         match value {
             Data::String(text) => Ok(text),
+            // `1.10` has become `1.1` by now.
+            Data::Number(number) if number.is_f64() => Err(self.expected(path, "in quotes")),
             Data::Number(_) | Data::Bool(_) => Ok(value.to_string()),
             _ => Err(self.expected(path, "text")),
         }

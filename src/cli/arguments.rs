@@ -193,7 +193,7 @@ fn parse_size(text: &str) -> Option<u64> {
     number.trim_end().parse::<u64>().ok()?.checked_mul(unit)
 }
 
-fn split(mut rest: &str, kind: Kind) -> Vec<&str> {
+pub fn split(mut rest: &str, kind: Kind) -> Vec<&str> {
     let mut entries = Vec::new();
     loop {
         let first_comma = rest.find(',').unwrap_or(rest.len());

@@ -21,7 +21,6 @@ pub fn command(arguments: &Arguments, secrets: &Secrets) -> Result<(), String> {
     let services = policy::services(arguments)?;
     let target = runtime::select(arguments)?;
     let script = read_script(arguments)?;
-    // Not earlier: while stdin is being read, a signal should simply end the process.
     super::watch_signals()?;
     let runtime = target.connect(services)?;
 

@@ -12,7 +12,6 @@ mod runtime;
 mod serve;
 
 use std::io::{self, Write};
-
 use std::time::Duration;
 use std::{env, panic};
 
@@ -103,7 +102,8 @@ fn dispatch(secrets: &mut Secrets) -> Result<(), String> {
     panic::set_hook(Box::new(move |panic| {
         _ = conclude(Err(format!("internal error: {panic}")), &known)
     }));
-    if command != Command::Eval {
+    // These two first read input that may be a pipe, where a signal should simply end the process.
+    if !matches!(command, Command::Eval | Command::Run) {
         watch_signals()?;
     }
     match command {

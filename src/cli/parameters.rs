@@ -70,7 +70,9 @@ pub fn secrets(arguments: &Arguments) -> Secrets {
 
 /// Whether a name, or JSON with names in it, suggests a credential.
 pub fn sounds_secret(text: &str) -> bool {
-    let text = text.to_ascii_lowercase();
+    // What scrapers search for and collect is no credential.
+    let text = text.to_ascii_lowercase().replace("authori", "auth");
+    let text = text.replace("author", "").replace("keyword", "");
     let words =
         ["auth", "cookie", "credential", "key", "pass", "pwd", "secret", "session", "token"];
     words.iter().any(|word| text.contains(word))

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::flags::{self, Kind};
+use super::arguments;
+use super::flags::{self, Flag, Kind};
 use super::{Arguments, budget, execute, is_verbose, parameters, policy, print, runtime, serve};
 use crate::case::params::{self, Bindings};
 use crate::case::{Conditions, MASK, Secrets};
@@ -17,10 +18,17 @@ use crate::{data, net};
 const MIN_LISTING_TIME: Duration = Duration::from_secs(300);
 
 pub fn command(arguments: &Arguments, secrets: &Secrets) -> Result<(), String> {
-    let tests = Tests::named_by(arguments)?;
     if arguments.switch(&flags::LIST) {
-        return tests.print(secrets);
+        super::watch_signals()?;
+        return Tests::named_by(arguments)?.print(secrets);
     }
+    let (reporter, verbose) = (arguments.text(&flags::REPORTER), is_verbose(arguments));
+    let mut output = Output::new(reporter, verbose, rerun(arguments, secrets), secrets)?;
+    let path = |flag| arguments.given(flag).filter(|path| !path.is_empty()).map(Path::new);
+    if let Some(path) = path(&flags::JUNIT) {
+        output.add_junit(path)?;
+    }
+    let tests = Tests::named_by(arguments)?;
     let mut params = parameters::values(arguments)?;
     if params.contains_key(params::LAB) {
         return Err(params::RESERVED.to_owned());
@@ -28,13 +36,8 @@ pub fn command(arguments: &Arguments, secrets: &Secrets) -> Result<(), String> {
     let bindings = Bindings::parse(&arguments.list(&flags::PARAM_BIND), &params)?;
     let services = policy::services(arguments)?;
     let target = runtime::select(arguments)?;
-    let (reporter, verbose) = (arguments.text(&flags::REPORTER), is_verbose(arguments));
-    let mut output = Output::new(reporter, verbose, rerun(arguments, secrets), secrets)?;
-    let path = |flag| arguments.given(flag).filter(|path| !path.is_empty()).map(Path::new);
-    if let Some(path) = path(&flags::JUNIT) {
-        output.add_junit(path)?;
-    }
 
+    super::watch_signals()?;
     policy::wait(arguments)?;
     let runtime = target.connect(services)?;
     let prepared = tests.find().and_then(|files| {
@@ -135,24 +138,33 @@ fn rerun(arguments: &Arguments, secrets: &Secrets) -> Rerun {
         if dropped.any(|dropped| dropped.name == flag.name) {
             continue;
         }
-        let is_private = flag.name == flags::RUNTIME_OPTION.name
-            && ["headers", "path"].iter().any(|option| value.contains(option))
-            || matches!(flag.kind, Kind::Pairs) && parameters::sounds_secret(value)
-            || flag.name == flags::POLICY_HTTP_DEFAULT_HEADERS.name
-                && parameters::sounds_secret(value);
-        let mut word = match (flag.kind, value.split_once(':')) {
-            (Kind::Switch, _) if value == "true" => format!("--{}", flag.name),
-            (Kind::Pairs, Some((name, _))) if is_private => {
-                format!("--{}={name}:{MASK}", flag.name)
-            }
-            _ if is_private => format!("--{}={MASK}", flag.name),
-            _ => format!("--{}={value}", flag.name),
+        let values = match flag.kind {
+            Kind::Pairs => arguments::split(value, flag.kind),
+            _ => vec![value.as_str()],
         };
-        secrets.mask(&mut word);
-        words.push(word);
+        for value in values {
+            let mut word = match flag.kind {
+                Kind::Switch if value == "true" => format!("--{}", flag.name),
+                _ => format!("--{}={}", flag.name, without_credentials(flag, value)),
+            };
+            secrets.mask(&mut word);
+            words.push(word);
+        }
     }
     if arguments.is_set(&flags::SHARD) && !arguments.is_typed(&flags::SHARD) {
         words.push("--shard=1/1".to_owned());
     }
     Rerun(words)
+}
+
+fn without_credentials(flag: &Flag, value: &str) -> String {
+    let is_private = |name: &str| {
+        parameters::sounds_secret(value)
+            || flag.name == flags::RUNTIME_OPTION.name && matches!(name.trim(), "headers" | "path")
+    };
+    match value.split_once(':').filter(|(name, _)| is_private(name)) {
+        Some((name, _)) if flag.kind == Kind::Pairs => format!("{name}:{MASK}"),
+        Some(_) if flag.name == flags::POLICY_HTTP_DEFAULT_HEADERS.name => MASK.to_owned(),
+        _ => value.to_owned(),
+    }
 }

@@ -1,57 +1,101 @@
 //! YAML as [`Data`]: one document, unique keys, `<<` merges applied, aliases bounded.
 
 use std::cell::Cell;
+use std::collections::HashSet;
 use std::fmt;
 
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 
 use super::{Data, Map};
+use crate::limits::{self, MIB};
+use crate::platform::{self, YamlEvent};
 
 /// How many bytes of values aliases may add to what the text itself spells out.
-const MAX_EXPANSION: usize = 64 * crate::limits::MIB;
+const MAX_EXPANSION: usize = 64 * MIB;
+/// `serde_yaml`'s own limit.
+const MAX_DEPTH: usize = 128;
+const TOO_DEEP: &str = "nested past the limit of 128 levels";
+/// About what `serde_yaml` and the tree hold for each node.
+const NODE_SIZE: usize = 200;
 
-/// The error names the line and the cause.
-pub fn parse(text: &str) -> Result<Data, serde_yaml::Error> {
-    // The library scans a whole document before it checks the depth, in time that grows with the
-    // square of the depth. So where brackets pile up, it is first shown the text up to there.
-    let (mut depth, mut suspicious) = (0_usize, 2048);
-    for (offset, byte) in text.bytes().enumerate() {
-        match byte {
-            b'[' | b'{' => depth += 1,
-            b']' | b'}' => depth = depth.saturating_sub(1),
-            _ => continue,
-        }
-        if depth > suspicious {
-            match parse_whole(&text[..offset]) {
-                Err(error) if error.to_string().starts_with("recursion limit") => {
-                    return Err(error);
-                }
-                _ => suspicious *= 2,
-            }
-        }
-    }
-    parse_whole(text)
+#[derive(Debug)]
+pub struct Error {
+    pub message: String,
+    /// The byte at fault.
+    pub offset: Option<usize>,
 }
 
-fn parse_whole(text: &str) -> Result<Data, serde_yaml::Error> {
+pub fn parse(text: &str) -> Result<Data, Error> {
+    if needs_survey(text) {
+        survey(text)?;
+    }
     let allowance = Cell::new(MAX_EXPANSION + text.len() * size_of::<Data>());
-    Node { allowance: &allowance }.deserialize(serde_yaml::Deserializer::from_str(text))
+    let document = serde_yaml::Deserializer::from_str(text);
+    Node { allowance: &allowance, merges: true }.deserialize(document).map_err(|error| {
+        let message = (error.to_string().replace("recursion limit exceeded", TOO_DEEP))
+            .replace("repetition limit exceeded", "aliases expand past the limit");
+        match error.location() {
+            Some(at) => {
+                let position = format!(" at line {} column {}", at.line(), at.column());
+                Error { message: message.replacen(&position, "", 1), offset: Some(at.index()) }
+            }
+            None => survey(text).err().unwrap_or(Error { message, offset: None }),
+        }
+    })
+}
+
+/// An ordinary suite is too small to do harm, and is read only once.
+fn needs_survey(text: &str) -> bool {
+    let bytes = text.as_bytes();
+    let starts_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-".contains(byte);
+    let could_be_anchor = |at: &usize| bytes.get(at + 1).is_some_and(starts_name);
+    bytes.len() > MIB / 16
+        || memchr::memchr2_iter(b'[', b'{', bytes).nth(512).is_some()
+        || memchr::memchr_iter(b'&', bytes).filter(could_be_anchor).nth(1).is_some()
+}
+
+/// Refuses what `serde_yaml` would mishandle. It loads a whole document unchecked, in time that
+/// grows with the square of the depth, and after a repeated anchor it gives aliases wrong values.
+/// This is the same parser, event by event. Syntax errors are left for `serde_yaml` to word.
+fn survey(text: &str) -> Result<(), Error> {
+    let (mut size, mut depth, mut documents, mut anchors) = (0, 0, 0, HashSet::new());
+    platform::for_each_yaml_event(text, |event, offset, anchor| {
+        size += NODE_SIZE;
+        documents += usize::from(event == YamlEvent::Document);
+        depth =
+            depth + usize::from(event == YamlEvent::Open) - usize::from(event == YamlEvent::Close);
+        let message = if let Err(halt) = limits::check().and_then(|()| limits::reserve(size)) {
+            &halt.to_string()
+        } else if documents > 1 {
+            "a file holds one document, and a second one starts here"
+        } else if depth > MAX_DEPTH {
+            TOO_DEEP
+        } else if anchor.is_some_and(|name| !anchors.insert(name.to_owned())) {
+            "this anchor is defined already; give it another name"
+        } else {
+            return Ok(());
+        };
+        Err(Error { message: message.to_owned(), offset: Some(offset) })
+    })
 }
 
 /// JSON under the same rule, that no key is repeated. YAML would refuse some of JSON's escapes.
 pub fn parse_json(text: &str) -> serde_json::Result<Data> {
     let mut input = serde_json::Deserializer::from_str(text);
-    let data = Node { allowance: &Cell::new(usize::MAX) }.deserialize(&mut input)?;
+    let data = Node { allowance: &Cell::new(usize::MAX), merges: false }.deserialize(&mut input)?;
     input.end().map(|()| data)
 }
 
 #[derive(Clone, Copy)]
 struct Node<'a> {
     allowance: &'a Cell<usize>,
+    /// Whether `<<` is more than a key.
+    merges: bool,
 }
 
 impl Node<'_> {
     fn spend<E: de::Error>(self, bytes: usize) -> Result<(), E> {
+        limits::check().map_err(E::custom)?;
         let left = self.allowance.get().checked_sub(bytes);
         self.allowance
             .set(left.ok_or_else(|| E::custom("aliases expand past the limit of 64 MiB"))?);
@@ -126,7 +170,7 @@ impl<'de> Visitor<'de> for Node<'_> {
             self.spend(key.len() + size_of::<String>())?;
             map.insert(key, access.next_value_seed(self)?);
         }
-        let merged = match map.shift_remove("<<") {
+        let merged = match self.merges.then(|| map.shift_remove("<<")).flatten() {
             Some(Data::Array(sources)) => sources,
             source => Vec::from_iter(source),
         };
@@ -167,5 +211,33 @@ impl Visitor<'_> for Key<'_> {
             return Err(E::custom(format_args!("the key `{key}` is repeated")));
         }
         Ok(key.to_owned())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_survey_sees_a_fault_after_any_valid_yaml() {
+        let pieces = [
+            "a", "é😀", ": ", ":", "- ", "? ", "\n", "\r\n", "\r", "\n  ", " ", "\t", "[", "]",
+            "{", "}", ",", "\"", "'", "\\", "\\u", "\\ud800", "#", "|", ">", "+", "2", "!",
+            "!!str ", "!<", "%", "%C3", "*x", "\u{85}", "\u{2028}", "\u{feff}", "\0", "---", "...",
+        ];
+        let (mut random, mut valid) = (fastrand::Rng::with_seed(5), 0);
+        for _ in 0..10_000 {
+            let noise: String =
+                (0..random.usize(..7)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+            let start = format!("k: {noise}");
+            let _ = (survey(&noise), survey(&start));
+            let whole = |second| format!("{start}\nx: &one 1\ny: &{second} 2");
+            if parse(&whole("two")).is_ok() {
+                valid += 1;
+                let text = whole("one");
+                assert_eq!(survey(&text).unwrap_err().offset, text.rfind('&'), "{text:?}");
+            }
+        }
+        assert!(valid > 300);
     }
 }

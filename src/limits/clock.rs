@@ -1,7 +1,8 @@
 //! A coarse clock that is read with one load, and the flag that signals set.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
@@ -19,6 +20,14 @@ static TICK: AtomicU64 = AtomicU64::new(NOT_TICKING);
 static READS: AtomicU32 = AtomicU32::new(0);
 static START: LazyLock<Instant> = LazyLock::new(Instant::now);
 static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+static FIRST_SEEN: OnceLock<Instant> = OnceLock::new();
+
+/// How long after a signal cleanup may still go on.
+pub const CLEANUP_GRACE: Duration = Duration::from_millis(500);
+
+thread_local! {
+    static GRACE: Cell<Duration> = const { Cell::new(Duration::ZERO) };
+}
 
 /// Notes a check that read the real clock. A short run ends before it needs the ticking thread.
 pub(super) fn count_read() {
@@ -57,5 +66,13 @@ pub fn interrupt() {
 }
 
 pub fn interrupted() -> bool {
-    INTERRUPTED.load(Relaxed)
+    INTERRUPTED.load(Relaxed) && FIRST_SEEN.get_or_init(Instant::now).elapsed() >= GRACE.get()
+}
+
+/// Runs `work`, which must not panic, so that it sees a signal only [`CLEANUP_GRACE`] late.
+pub fn with_grace<T>(work: impl FnOnce() -> T) -> T {
+    GRACE.set(CLEANUP_GRACE);
+    let result = work();
+    GRACE.set(Duration::ZERO);
+    result
 }

@@ -12,7 +12,7 @@ use std::fmt;
 use std::thread;
 use std::time::{Duration, Instant};
 
-pub use clock::{interrupt, interrupted, watch_signals};
+pub use clock::{CLEANUP_GRACE, interrupt, interrupted, watch_signals, with_grace};
 pub use memory::CountingAllocator;
 
 use crate::duration;

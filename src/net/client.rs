@@ -160,6 +160,7 @@ impl Client {
         let mut reuse = Reuse::Allowed;
         let reply = loop {
             let head = head(request, referrer.as_deref())?;
+            observe(head.headers());
             let agent = self.agent(&request.url, head.uri());
             REUSE.set(reuse);
             let expects_body = matches!(&*request.method, "POST" | "PUT" | "PATCH");
@@ -176,6 +177,7 @@ impl Client {
             }
         };
         let (head, body) = reply.into_parts();
+        observe(&head.headers);
         let body = if self.reads_bodies { self.read_body(request, body)? } else { Vec::new() };
         let (status, url) = (head.status.as_u16(), request.url.clone());
         Ok(Response { status, url, body, headers: head.headers })
@@ -263,6 +265,12 @@ impl Client {
     fn hint(&self, flag: &str) -> String {
         if self.guarded { format!(" (see {flag})") } else { String::new() }
     }
+}
+
+fn observe(headers: &HeaderMap) {
+    headers
+        .iter()
+        .for_each(|(name, value)| journal::observe_header(name.as_str(), value.as_bytes()));
 }
 
 fn failure(request: &Request, cause: impl std::fmt::Display) -> Error {

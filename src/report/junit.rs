@@ -1,45 +1,72 @@
 //! JUnit XML in the dialect of Maven Surefire, which has elements for retries.
 
 use std::fmt::{self, Write};
+use std::fs::{self, File};
+use std::io::{self, Seek, Write as _};
+use std::path::Path;
 use std::time::Duration;
 
-use super::Reporter;
 use super::render::{self, Label, Style};
 use crate::case::Problem;
 use crate::journal::Entry;
-use crate::runner::{Event, Report};
+use crate::runner::{Event, Report, Summary};
 
-/// The counts come first in the document, so the cases wait here until the end.
-#[derive(Default)]
+const UNFINISHED: &str = "<testcase classname=\"lab\" name=\"lab run\" time=\"0\">\
+    <failure message=\"the run did not finish; see its output\"/></testcase>\n";
+
 pub struct Junit {
+    file: File,
+    /// A pipe or a device can be written only once.
+    is_regular: bool,
+    /// The counts come first in the document, so the cases wait here until the end.
     cases: String,
 }
 
-impl Reporter for Junit {
-    fn on(&mut self, event: &Event, out: &mut String) {
-        let _ = match event {
-            Event::Finished(report) => case(&mut self.cases, report),
+impl Junit {
+    /// Starts with a failure, so that a run that ends early or is killed leaves a valid report,
+    /// and no older, green one.
+    pub fn create(path: &Path) -> io::Result<Self> {
+        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        let mut file = File::create(path)?;
+        let is_regular = file.metadata()?.is_file();
+        if is_regular {
+            let summary = Summary { failed: 1, ..Summary::default() };
+            file.write_all(document(&summary, UNFINISHED).as_bytes())?;
+        }
+        Ok(Self { file, is_regular, cases: String::new() })
+    }
+
+    pub fn on(&mut self, event: &Event) -> io::Result<()> {
+        match event {
+            Event::Finished(report) => _ = case(&mut self.cases, report),
             Event::Done(summary) => {
                 for file in &summary.not_run {
                     let _ = open_case(&mut self.cases, file, Duration::ZERO);
                     self.cases += "><skipped message=\"the run stopped first\"/></testcase>\n";
                 }
-                let (failed, skipped) = (summary.failed, summary.not_run.len());
-                let counts = format!(
-                    r#"name="lab" tests="{}" failures="{failed}" errors="0" time="{}""#,
-                    summary.passed + failed + skipped,
-                    Seconds(summary.duration)
-                );
-                writeln!(
-                    out,
-                    "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {counts}>\n\
-                     <testsuite {counts} skipped=\"{skipped}\">\n{}</testsuite>\n</testsuites>",
-                    self.cases
-                )
+                if self.is_regular {
+                    self.file.set_len(0)?;
+                    self.file.rewind()?;
+                }
+                self.file.write_all(document(summary, &self.cases).as_bytes())?;
             }
-            Event::Started { .. } | Event::Progress(_) => Ok(()),
-        };
+            Event::Started { .. } | Event::Progress(_) => {}
+        }
+        Ok(())
     }
+}
+
+fn document(summary: &Summary, cases: &str) -> String {
+    let (failed, skipped) = (summary.failed, summary.not_run.len());
+    let counts = format!(
+        r#"name="lab" tests="{}" failures="{failed}" errors="0" time="{}""#,
+        summary.passed + failed + skipped,
+        Seconds(summary.duration)
+    );
+    format!(
+        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {counts}>\n\
+         <testsuite {counts} skipped=\"{skipped}\">\n{cases}</testsuite>\n</testsuites>\n"
+    )
 }
 
 /// Readers take the class and the name as a test's identity, so the name is the whole path.

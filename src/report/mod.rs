@@ -7,9 +7,9 @@ mod junit;
 pub mod render;
 mod simple;
 
-use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
+use std::time::Duration;
 
 pub use console::Rerun;
 
@@ -21,6 +21,7 @@ use crate::{limits, platform, text};
 use render::Style;
 
 const REPORTERS: [&str; 4] = ["console", "simple", "json", "github"];
+const READER_PATIENCE: Duration = Duration::from_millis(250);
 
 /// Turns events into text.
 trait Reporter {
@@ -32,7 +33,7 @@ pub struct Output<'a> {
     secrets: &'a Secrets,
     reporter: Box<dyn Reporter>,
     unwritten: String,
-    junit: Option<(junit::Junit, File)>,
+    junit: Option<junit::Junit>,
     /// The first failure to write. It stops the run.
     error: Option<String>,
 }
@@ -60,36 +61,32 @@ impl<'a> Output<'a> {
         Ok(Self { secrets, reporter, unwritten: String::new(), junit: None, error: None })
     }
 
-    /// Empties the file at once, so that an older, green report cannot stand for this run.
     pub fn add_junit(&mut self, path: &Path) -> Result<(), String> {
         // `--junit a.fql b.fql` must not cost anyone a test.
         if FileKind::of(&path.to_string_lossy()).is_some() {
             return Err(format!("--junit would overwrite {}; name an XML file", path.display()));
         }
-        let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
-        let file = folder.and_then(|()| File::create(path));
-        let file = file.map_err(|error| format!("cannot write {}: {error}", path.display()))?;
-        self.junit = Some((junit::Junit::default(), file));
+        let junit = junit::Junit::create(path);
+        self.junit =
+            Some(junit.map_err(|error| format!("cannot write {}: {error}", path.display()))?);
         Ok(())
     }
 
     pub fn on(&mut self, mut event: Event) {
         mask(&mut event, self.secrets);
         self.reporter.on(&event, &mut self.unwritten);
-        if let Some((junit, file)) = &mut self.junit {
-            let mut document = String::new();
-            junit.on(&event, &mut document);
-            if let Err(error) = file.write_all(document.as_bytes()) {
-                self.error.get_or_insert(format!("cannot write the JUnit report: {error}"));
-            }
-        }
         // Results come in batches, and something else always ends a batch.
         if !matches!(event, Event::Finished(_)) && !self.unwritten.is_empty() {
-            if let Err(error) = print(&self.unwritten) {
-                self.error.get_or_insert(error);
+            if self.error.is_none()
+                && let Err(error) = print(&self.unwritten)
+            {
+                self.error = Some(error);
                 limits::interrupt();
             }
             self.unwritten.clear();
+        }
+        if let Some(Err(error)) = self.junit.as_mut().map(|junit| junit.on(&event)) {
+            self.error.get_or_insert(format!("cannot write the JUnit report: {error}"));
         }
     }
 
@@ -104,10 +101,19 @@ pub fn print(text: impl AsRef<[u8]>) -> Result<(), String> {
         return Err("cannot write to stdout: it is closed".to_owned());
     }
     let mut out = io::stdout().lock();
-    out.write_all(text.as_ref()).and_then(|()| out.flush()).map_err(|error| match error.kind() {
-        io::ErrorKind::BrokenPipe => String::new(),
-        _ => format!("cannot write to stdout: {error}"),
-    })
+    for piece in text.as_ref().chunks(platform::STDOUT_PIECE) {
+        // A reader that has stopped reading must not keep a signal from ending the run.
+        while !platform::wait_for_stdout(READER_PATIENCE) {
+            if limits::interrupted() {
+                return Err(String::new());
+            }
+        }
+        out.write_all(piece).and_then(|()| out.flush()).map_err(|error| match error.kind() {
+            io::ErrorKind::BrokenPipe => String::new(),
+            _ => format!("cannot write to stdout: {error}"),
+        })?;
+    }
+    Ok(())
 }
 
 /// Masks every piece of text in an event.
@@ -122,23 +128,36 @@ pub fn mask(event: &mut Event, secrets: &Secrets) {
         Event::Finished(report) => {
             mask_text(&mut report.file);
             report.name.iter_mut().chain(&mut report.description).for_each(mask_text);
-            for problem in report.failures.iter_mut().chain(&mut report.warnings) {
-                mask_problem(problem, secrets);
+            let retried = report.retries.iter_mut().map(|r| (&mut r.failure, &mut r.log));
+            let (mut problems, mut logs): (Vec<_>, Vec<_>) = retried.unzip();
+            problems.extend(report.failures.iter_mut().chain(&mut report.warnings));
+            logs.extend((!report.log.is_empty()).then_some(&mut report.log));
+            if problems.is_empty() && logs.is_empty() {
+                return;
             }
-            mask_log(&mut report.log, secrets);
-            for retry in &mut report.retries {
-                mask_problem(&mut retry.failure, secrets);
-                mask_log(&mut retry.log, secrets);
+            // A cookie may hold a word of a file's name, and a test is known by that name.
+            let seen = Secrets::seen_in(&report.credentials);
+            for problem in problems {
+                mask_problem(problem, secrets);
+                mask_detail(problem, &seen);
+            }
+            for log in logs {
+                mask_log(log, secrets);
+                mask_log(log, &seen);
             }
         }
     }
 }
 
 pub fn mask_problem(problem: &mut Problem, secrets: &Secrets) {
+    problem.place.iter_mut().for_each(|place| secrets.mask(&mut place.file));
+    mask_detail(problem, secrets);
+}
+
+fn mask_detail(problem: &mut Problem, secrets: &Secrets) {
     secrets.mask(&mut problem.message);
     problem.notes.iter_mut().for_each(|note| secrets.mask(note));
     if let Some(place) = &mut problem.place {
-        secrets.mask(&mut place.file);
         let original = place.excerpt.clone();
         secrets.mask(&mut place.excerpt);
         // The marks would now stand under the wrong characters.

@@ -80,6 +80,8 @@ pub struct Report {
     pub assertions_passed: u64,
     pub assertions_failed: u64,
     pub log: Vec<Entry>,
+    /// Header values that the attempts in this report sent and received, to be masked in it.
+    pub credentials: Vec<String>,
     /// The JSON result of a `.fql` file, under [`Settings::keep_results`].
     pub result: Vec<u8>,
 }

@@ -19,7 +19,7 @@ use crate::source::Source;
 const MAX_WORKERS: usize = 1024;
 /// How long a worker may go on after its deadline, and after a signal.
 const DEADLINE_GRACE: Duration = Duration::from_secs(2);
-const SIGNAL_GRACE: Duration = Duration::from_millis(400);
+const SIGNAL_GRACE: Duration = limits::CLEANUP_GRACE.saturating_add(Duration::from_millis(250));
 /// Workers pause at this many unprinted reports, so that a slow reader bounds our memory.
 const MAX_BACKLOG: usize = 2048;
 

@@ -34,6 +34,8 @@ pub fn run_test(
     watch: &impl Watch,
 ) -> Report {
     let mut report = Report { file: source.name().to_owned(), ..Report::default() };
+    // What the last test left as it closed is not this one's.
+    journal::take();
     let mut bounds = Bounds { budget: settings.budget, announce: &|limit| watch.stage(limit) };
     let repeats = settings.times > 1 || settings.attempts > 1;
     let prepare = || Ok((Case::load(source)?, settings.conditions.runtime.executor(repeats)));
@@ -47,7 +49,8 @@ pub fn run_test(
     let closing = bounds;
     bounds.budget =
         Budget { timeout: case.timeout.unwrap_or(bounds.budget.timeout), ..bounds.budget };
-    let mut test = Test { case, index, settings, bounds, closing, executor, report };
+    let mut test =
+        Test { case, index, settings, bounds, closing, executor, report, kept_credentials: 0 };
     let verdict = test.repeat(watch);
 
     let Test { executor, mut report, .. } = test;
@@ -77,6 +80,8 @@ struct Test<'a> {
     closing: Bounds<'a>,
     executor: Box<dyn Executor + 'a>,
     report: Report,
+    /// How many of the report's credentials belong to failures that it keeps.
+    kept_credentials: usize,
 }
 
 impl Test<'_> {
@@ -121,7 +126,7 @@ impl Test<'_> {
 
         let report = &mut self.report;
         report.duration += start.elapsed();
-        let mut failure = outcome.failure;
+        let (mut failure, known_failures) = (outcome.failure, report.failures.len());
         for problem in outcome.cleanup_failure.into_iter().chain(ended.err()) {
             failure.get_or_insert_with(|| problem.clone());
             keep(&mut report.failures, problem);
@@ -130,11 +135,19 @@ impl Test<'_> {
         if settings.keep_results {
             report.result = outcome.result;
         }
-        let journal = journal::take();
+        let mut journal = journal::take();
+        // Those of an attempt that the report no longer shows are dropped.
+        report.credentials.truncate(self.kept_credentials);
+        report.credentials.append(&mut journal.credentials);
+        if failure.is_some() && report.retries.len() < KEPT_PROBLEMS
+            || report.failures.len() > known_failures
+        {
+            self.kept_credentials = report.credentials.len();
+        }
         report.assertions_passed = journal.assertions_passed;
         report.assertions_failed = journal.assertions_failed;
         report.log = match failure.is_some() || settings.verbose {
-            true => shown_log(journal, settings),
+            true => shown_log(journal, settings, &report.credentials),
             false => Vec::new(),
         };
         failure
@@ -161,7 +174,7 @@ fn keep(problems: &mut Vec<Problem>, problem: Problem) {
     }
 }
 
-fn shown_log(journal: Journal, settings: &Settings<'_>) -> Vec<Entry> {
+fn shown_log(journal: Journal, settings: &Settings<'_>, credentials: &[String]) -> Vec<Entry> {
     let (mut prints, mut requests, mut hidden) = (0, 0, journal.dropped_entries);
     let mut log = Vec::new();
     for mut entry in journal.entries.into_iter().rev() {
@@ -178,7 +191,7 @@ fn shown_log(journal: Journal, settings: &Settings<'_>) -> Vec<Entry> {
                 requests > SHOWN_REQUESTS
             }
             Entry::Artifact(path) => {
-                mask_file(path, settings.conditions.secrets);
+                mask_file(path, [settings.conditions.secrets, &Secrets::seen_in(credentials)]);
                 false
             }
         };
@@ -192,10 +205,10 @@ fn shown_log(journal: Journal, settings: &Settings<'_>) -> Vec<Entry> {
 }
 
 /// Masks a saved page or console log. A screenshot is not text, and stays as it is.
-fn mask_file(path: &Path, secrets: &Secrets) {
+fn mask_file(path: &Path, secrets: [&Secrets; 2]) {
     let Ok(original) = fs::read_to_string(path) else { return };
     let mut masked = original.clone();
-    secrets.mask(&mut masked);
+    secrets.iter().for_each(|secrets| secrets.mask(&mut masked));
     if masked != original && fs::write(path, masked).is_err() {
         let _ = fs::remove_file(path);
     }

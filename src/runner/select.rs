@@ -1,5 +1,6 @@
 //! Choosing among the tests that were found: by pattern, then by shard.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use crate::source::{Glob, Source};
@@ -20,8 +21,11 @@ impl Selection {
         shard: &str,
         not_tests: &[PathBuf],
     ) -> Result<Self, String> {
-        let globs =
-            |patterns: &[&str]| patterns.iter().map(|p| anywhere(p)).collect::<Result<_, _>>();
+        // An empty pattern is what an unset variable leaves in a CI script.
+        let globs = |patterns: &[&str]| {
+            let given = patterns.iter().filter(|pattern| !pattern.is_empty());
+            given.map(|pattern| anywhere(pattern)).collect::<Result<_, _>>()
+        };
         Ok(Self {
             include: globs(include)?,
             exclude: globs(exclude)?,
@@ -42,10 +46,18 @@ impl Selection {
                 _ => format!("no tests found: the selection leaves none of {found} files"),
             });
         }
-        // Tests are dealt out in the order of listing, which no machine or folder changes.
         let (part, parts) = self.shard;
-        let mut turns = (0..parts).cycle();
-        files.retain(|file| file.is_unlisted() || turns.next() == Some(part));
+        if parts > 1 {
+            // By name, because `find` and a shell's `*` give locations in each machine's own order.
+            let mut order: Vec<_> =
+                (0..files.len()).filter(|&at| !files[at].is_unlisted()).collect();
+            order.sort_by_key(|&at| files[at].name());
+            let taken: HashSet<_> = order.into_iter().skip(part).step_by(parts).collect();
+            let mut places = 0..;
+            files.retain(|file| {
+                places.next().is_some_and(|at| taken.contains(&at)) || file.is_unlisted()
+            });
+        }
         Ok(files)
     }
 

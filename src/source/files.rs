@@ -127,8 +127,11 @@ fn list_glob(pattern: &str) -> Result<Vec<Box<dyn Source>>, String> {
 struct Walk {
     /// The pattern, and how many bytes of each path come before it.
     glob: Option<(Glob, usize)>,
-    /// The real paths of the folders entered, so that no link leads to one twice.
-    entered: HashSet<PathBuf>,
+    /// The real paths of the folders taken whole, so that no link leads to one twice.
+    whole: HashSet<PathBuf>,
+    /// A pattern may match a file only by way of a link, so other folders are entered again. The
+    /// links followed and the files taken are kept instead, each by its real folder and its name.
+    seen: HashSet<PathBuf>,
     /// Linked folders wait until last, so that a test is named by its real path if it has one.
     links: Vec<(PathBuf, usize, bool)>,
     found: Vec<Box<dyn Source>>,
@@ -137,7 +140,8 @@ struct Walk {
 impl Walk {
     fn run(root: &Path, depth: usize, glob: Option<(Glob, usize)>) -> Vec<Box<dyn Source>> {
         let links = vec![(root.to_owned(), depth, glob.is_none())];
-        let mut walk = Self { glob, entered: HashSet::new(), links, found: Vec::new() };
+        let mut walk =
+            Self { glob, whole: HashSet::new(), seen: HashSet::new(), links, found: Vec::new() };
         while !walk.links.is_empty() {
             for (folder, depth, selected) in std::mem::take(&mut walk.links) {
                 walk.enter(&folder, depth, selected);
@@ -148,8 +152,8 @@ impl Walk {
 
     /// `selected` says that everything below is wanted; else only matches `depth` folders down.
     fn enter(&mut self, folder: &Path, depth: usize, selected: bool) {
-        let entries = match self.entries(folder) {
-            Ok(entries) => entries,
+        let (real_folder, entries) = match self.entries(folder, selected) {
+            Ok(listing) => listing,
             Err(error) => return self.found.push(unlisted(folder.to_string_lossy(), error)),
         };
         for (path, own_type) in entries {
@@ -161,38 +165,49 @@ impl Walk {
                 true => fs::metadata(&path).map(|metadata| metadata.file_type()),
                 false => Ok(own_type),
             };
-            match file_type {
+            let mut is_new = |selected_link: bool| {
+                self.glob.is_none()
+                    || selected_link
+                    || self.seen.insert(real_folder.join(path.file_name().unwrap_or_default()))
+            };
+            let is_wanted = match file_type {
                 Ok(kind) if kind.is_dir() && (selected || depth > 0) => {
-                    if own_type.is_symlink() {
-                        self.links.push((path, depth.saturating_sub(1), selected));
-                    } else {
+                    if !own_type.is_symlink() {
                         self.enter(&path, depth.saturating_sub(1), selected);
+                    } else if is_new(selected) {
+                        self.links.push((path, depth.saturating_sub(1), selected));
                     }
+                    continue;
                 }
-                Ok(kind) if !kind.is_file() => {}
+                Ok(kind) => kind.is_file() && is_test,
                 // A broken link fails when it is read. With no extension, it may have been a folder.
-                Err(_) if selected && path.extension().is_none() => {
-                    self.found.push(LocalFile::at(path));
-                }
-                _ if is_test => self.found.push(LocalFile::at(path)),
-                _ => {}
+                Err(_) => is_test || selected && path.extension().is_none(),
+            };
+            if is_wanted && is_new(false) {
+                self.found.push(LocalFile::at(path));
             }
         }
     }
 
-    /// Sorted by name, and empty for a folder that was entered before.
-    fn entries(&mut self, folder: &Path) -> io::Result<Vec<(PathBuf, FileType)>> {
+    /// The real path, and the entries by name: none for a folder that was taken whole before.
+    fn entries(
+        &mut self,
+        folder: &Path,
+        selected: bool,
+    ) -> io::Result<(PathBuf, Vec<(PathBuf, FileType)>)> {
         limits::check().map_err(io::Error::other)?;
         let readable = Path::new(".").join(folder);
-        if !self.entered.insert(readable.canonicalize()?) {
-            return Ok(Vec::new());
+        let real_folder = readable.canonicalize()?;
+        if self.whole.contains(&real_folder) {
+            return Ok((real_folder, Vec::new()));
         }
+        self.whole.extend(selected.then(|| real_folder.clone()));
         let mut entries = Vec::new();
         for entry in fs::read_dir(readable)? {
             let entry = entry?;
             entries.push((folder.join(entry.file_name()), entry.file_type()?));
         }
         entries.sort_unstable_by(|left, right| left.0.as_os_str().cmp(right.0.as_os_str()));
-        Ok(entries)
+        Ok((real_folder, entries))
     }
 }

@@ -32,7 +32,7 @@ fn the_console_explains_a_failure_and_its_rerun_command_works() {
         ("t/it's b.fql", "PRINT('so far')\n\tRETURN T::EQ(@n, 2)"),
     ]);
     let output =
-        folder.lab(&["run", "t", "--param=n:[1, 2]", "--param=apiKey:hunter2", "--shard=1/1"]);
+        folder.lab(&["run", "t", "--param=n:[1, 2],apiKey:hunter2,keyword:tea", "--shard=1/1"]);
     let mut rest = output.stdout.as_str();
     for part in [
         "✓ t/a.yaml: Sum (",
@@ -45,6 +45,7 @@ fn the_console_explains_a_failure_and_its_rerun_command_works() {
         rest = rest.split_once(part).unwrap_or_else(|| panic!("no {part:?} in {output}")).1;
     }
     assert!(!output.stdout.contains('\u{1b}') && !output.stdout.contains("hunter2"), "{output}");
+    assert!(rest.contains("'--param=apiKey:***' --param=keyword:tea "), "{rest}");
     let mut shell = Command::new("sh");
     shell.args(["-c", &format!("\"$0\" {} --reporter=simple", rest.trim()), LAB]);
     let rerun = Process::start(
@@ -166,8 +167,13 @@ fn junit_is_well_formed_and_tells_of_failures_retries_and_tests_not_run() {
     assert!(failure.attribute("message").unwrap().contains("<a b=\"c\">&]]>\\u001b[31m"), "{xml}");
     assert!(failure.text().unwrap().contains("2 | RETURN T::FAIL(@text)"), "{xml}");
 
-    folder.run(&["t", "--exclude=t", "--junit=out/r.xml"]).is_rejected("no tests found");
-    assert_eq!(folder.read("out/r.xml"), "");
+    for (flag, reason) in [("--exclude=t", "no tests found"), ("--param=x", "invalid --param")] {
+        folder.write("out/r.xml", "an older report");
+        folder.run(&["t", flag, "--junit=out/r.xml"]).is_rejected(reason);
+        let xml = folder.read("out/r.xml");
+        let document = roxmltree::Document::parse(&xml).unwrap();
+        assert!(document.descendants().any(|node| node.has_tag_name("failure")), "{xml}");
+    }
 }
 
 #[test]
@@ -206,6 +212,15 @@ fn a_secret_shows_in_no_report_in_any_form() {
             &format!("query:\n  text: LET n = 72 RETURN {padded}\nexpect: {{snapshot: one.json}}"),
         ),
         ("t/one.json", "1"),
+        ("t/parted.fql", &format!("LET n = 200 RETURN T::EQ({padded}, LEFT({padded}, 202) + '!')")),
+        (
+            "t/long-line.fql",
+            &format!(
+                "RETURN [{}{{Authorization: '{}Kv7'}}, 1 / 0]",
+                "1, ".repeat(60),
+                "x".repeat(70)
+            ),
+        ),
         ("t/excerpt.fql", "RETURN ['https://me:Zq9x@h/', {Authorization: 'Bearer Kv7'}, 1 / 0]"),
     ]);
     let leaks = |text: &str| ["Zq9x", "Kv7", "WnE5eC8i"].iter().any(|part| text.contains(part));
@@ -246,4 +261,32 @@ fn headers_and_cookies_given_to_a_runtime_are_secrets_too() {
     let output =
         Folder::with(&[("a.fql", "RETURN 1")]).lab(&["run", "a.fql", "-r", &server.url, options]);
     assert!(!output.fails_with("bad *** sid=***").to_string().contains("t0ken"));
+}
+
+#[test]
+fn credentials_that_a_test_sent_or_received_are_masked_without_their_names() {
+    let server = Server::start(|request| {
+        let [token, cookie] = ["authorization", "cookie"].map(|name| request.header(name).unwrap());
+        let reply = Reply::new(200, format!("{} {} Fresh-Three", &token[6..], &cookie[4..]));
+        reply.header("Set-Cookie", "sid=Fresh-Three; Path=/")
+    });
+    let script = format!(
+        "LET headers = {{Authorization: 'Token ' + @one, Cookie: 'sid=' + @two}}
+         LET reply = TO_STRING(IO::NET::HTTP::GET({{url: '{}', headers}}))
+         PRINT(reply)
+         RETURN T::FAIL(reply)",
+        server.url
+    );
+    let folder = Folder::with(&[
+        ("Fresh-Three.fql", &script),
+        ("p.yaml", "{one: Given-One, two: Given-Two}"),
+    ]);
+    let flags = ["Fresh-Three.fql", "--param-file=p.yaml", ALLOW_LOCALHOST];
+    let output = folder.run(&[&flags[..], &["-a=2", "--verbose", "--junit=r.xml"]].concat());
+    let output = output.reports(&[], &["Fresh-Three.fql"]).fails_with("error: *** *** ***");
+    let eval = folder.lab(&[&["eval"], &flags[..]].concat()).is_rejected("print: *** *** ***");
+    for text in [output.stdout, folder.read("r.xml"), eval.stderr] {
+        let text = text.replace("Fresh-Three.fql", "");
+        assert!(!text.contains("Given") && !text.contains("Fresh"), "{text}");
+    }
 }

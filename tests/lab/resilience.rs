@@ -177,6 +177,7 @@ fn a_file_past_a_limit_fails_alone() {
         ("t/larger.fail.fql", &format!("{largest} ")),
         ("t/deep.yaml", &(nested(100) + "\ntext: a" + &"[".repeat(10_000))),
         ("t/deeper.yaml", &nested(100_000)),
+        ("t/disguised.yaml", &format!("a: {}", r#"["]","#.repeat(1_000_000))),
         ("t/aliases.yaml", &suite(format!("k0: &k0 x\n{}", aliases.collect::<String>()))),
     ]);
     folder.write("t/latin.fql", b"RETURN 1\n// caf\xe9");
@@ -184,6 +185,7 @@ fn a_file_past_a_limit_fails_alone() {
     let failures = [
         ("t/larger.fail.fql", "16 MiB"),
         ("t/deeper.yaml", "128 levels"),
+        ("t/disguised.yaml", "128 levels"),
         ("t/aliases.yaml", "aliases"),
         ("t/latin.fql", "line 2"),
     ];
@@ -191,6 +193,63 @@ fn a_file_past_a_limit_fails_alone() {
         assert!(output.verdict(file).error.contains(reason), "{output}");
     }
     output.reports(&["t/largest.fql", "t/deep.yaml"], &failures.map(|(file, _)| file));
+    folder.lab(&["check", "t/disguised.yaml"]).fails_with("128 levels");
+    for flag in ["--param-file=t/disguised.yaml", "--mock=t/disguised.yaml"] {
+        folder.run(&["t/deep.yaml", flag]).is_rejected("128 levels");
+    }
+}
+
+#[test]
+fn a_value_of_ordinary_depth_passes_through_every_step() {
+    let deep = format!("{}1{}", r#"{"a":["#.repeat(60), "]}".repeat(60));
+    let suite = format!(
+        "setup: {{text: RETURN @own, params: {{own: {deep}}}}}
+query: {{text: RETURN @lab.data.setup.result}}
+assert: {{text: RETURN @lab.data.query.result == @lab.data.query.params.given}}
+expect: {{snapshot: deep.json}}
+cleanup: {{text: 'RETURN T::EQ(@lab.data.setup.params.own, @given)'}}"
+    );
+    let folder = Folder::with(&[("a.yaml", &suite), ("deep.json", &deep)]);
+    folder.run(&["a.yaml", &format!("--param=given:{deep}")]).reports(&["a.yaml"], &[]);
+}
+
+#[test]
+fn cleanup_gets_a_moment_after_a_signal() {
+    let server = Server::start(|request| match request.path.as_str() {
+        "/query" | "/slow" => Reply::Stall(Vec::new()),
+        _ => Reply::new(200, ""),
+    });
+    let get = |path| format!("IO::NET::HTTP::GET('{}/{path}')", server.url);
+    let suite = format!(
+        "query:\n  text: RETURN {}\nexpect: {{error: {{}}}}\ncleanup:\n  text: RETURN [{}, {}]",
+        get("query"),
+        get("tidy"),
+        get("slow")
+    );
+    let folder = Folder::with(&[("a.yaml", &suite)]);
+    // On a busy machine the moment may pass unused.
+    wait_until("cleanup has run", || {
+        let before = server.paths().len();
+        let process =
+            folder.start(&["run", "a.yaml", "--reporter=simple", "-t=600", ALLOW_LOCALHOST]);
+        wait_until("the query starts", || server.paths()[before..].contains(&"/query".into()));
+        process.signal("TERM");
+        let error = process.finish().reports(&[], &["a.yaml"]).verdict("a.yaml").error;
+        error.contains("cleanup script: interrupted") && server.paths().contains(&"/tidy".into())
+    });
+}
+
+#[test]
+fn a_reader_that_has_stopped_does_not_hold_up_a_signal() {
+    let folder = many(1, "FOR i IN 1..100 { PRINT(REPEAT('x', 10000)) } RETURN 1");
+    folder.write("t/last.fql", ENDLESS);
+    let (mut reader, writer) = io::pipe().unwrap();
+    let mut command = folder.command(&["run", "t", "--verbose", "-t=600", "--junit=r.xml"]);
+    let process = Process::start(command.stderr(writer.try_clone().unwrap()).stdout(writer));
+    io::Read::read_exact(&mut reader, &mut [0]).unwrap();
+    process.signal("TERM");
+    assert_eq!(process.finish().code, Some(1));
+    assert!(folder.read("r.xml").contains(r#"tests="2""#));
 }
 
 #[test]
@@ -198,13 +257,14 @@ fn a_test_past_the_memory_limit_fails_alone() {
     let folder = Folder::with(&[
         ("t/a.fail.fql", "FOR i IN 1..10000000 RETURN [i]"),
         ("t/b.yaml", "query: {text: RETURN 1..900000}\nassert: {text: RETURN LENGTH(@lab)}"),
+        ("t/big.yaml", &format!("a: [{}]", "1,".repeat(1_000_000))),
         ("t/c.fql", "FOR i IN 1..1000 RETURN [i]"),
     ]);
     let output = folder
         .run(&["t", "--max-memory=16MiB"])
-        .reports(&["t/c.fql"], &["t/a.fail.fql", "t/b.yaml"]);
+        .reports(&["t/c.fql"], &["t/a.fail.fql", "t/b.yaml", "t/big.yaml"]);
     assert!(
-        output.verdicts()[..2].iter().all(|v| v.error.contains("memory limit of 16 MiB")),
+        output.verdicts()[..3].iter().all(|v| v.error.contains("memory limit of 16 MiB")),
         "{output}"
     );
 }

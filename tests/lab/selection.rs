@@ -33,6 +33,7 @@ fn folders_globs_and_patterns_select_in_order() {
         (&["t/m/d*"], &[4]),
         (&["t?filter=*.smoke.fql"], &[2, 4]),
         (&["t", "--include=*.smoke.fql"], &[2, 4]),
+        (&["t", "--include=", "--exclude="], &[0, 1, 2, 3, 4, 5]),
         (&["t", "--include=./t/*.fql", "--include=deep/"], &[1, 2, 4]),
         (&["t", "--exclude=t/m/**,.hidden"], &[1, 2, 5]),
         (&["t", "--include=m", "--exclude=*.{yml,yaml}"], &[4]),
@@ -89,6 +90,9 @@ fn links_are_followed_once_and_pipes_are_passed_over() {
     folder
         .run(&["t"])
         .reports(&["t/file.fql", "t/real/a.fql"], &["t/lost", "t/self.fql", "t/out/b.fql"]);
+    assert_eq!(listed(&folder, &["t/**/again/*.fql"]), ["t/again/a.fql"]);
+    assert_eq!(listed(&folder, &["t/**/{a,b}.fql"]), ["t/real/a.fql", "t/out/b.fql"]);
+    assert_eq!(listed(&folder, &["t/ag*/a.fql"]), ["t/again/a.fql"]);
     folder.run(&["t/pipe.fql"]).fails_with("not a regular file");
 }
 
@@ -112,6 +116,9 @@ fn shards_cover_each_test_once_wherever_the_checkout_is() {
         }
         all.sort();
         assert_eq!(all, TREE);
+    }
+    for locations in [[TREE[1], TREE[2]], [TREE[2], TREE[1]]] {
+        assert_eq!(listed(&folder, &[&locations[..], &["--shard=1/2"]].concat()), [TREE[1]]);
     }
     folder.run(&["t", "--shard=7/7"]).reports(&[], &[]);
     folder.run(&["t", "--shard=1/3", "-c", "4"]).reports(&[], &[TREE[0], TREE[3]]);

@@ -60,12 +60,12 @@ pub fn load(path: &Path) -> Result<(Data, Routes<Operation>), String> {
     }
 }
 
-fn describe_syntax(source: &str, error: &serde_yaml::Error) -> String {
-    let line = error.location().and_then(|at| source.lines().nth(at.line().checked_sub(1)?));
-    match line {
-        Some(line) if line.contains("{{") => format!("{error}; a template needs quotes around it"),
-        _ => error.to_string(),
-    }
+fn describe_syntax(source: &str, error: &yaml::Error) -> String {
+    let Some(offset) = error.offset else { return error.message.clone() };
+    let (line, column) = text::position(source, offset);
+    let has_template = source.lines().nth(line - 1).is_some_and(|line| line.contains("{{"));
+    let hint = if has_template { "; a template needs quotes around it" } else { "" };
+    format!("{} at line {line} column {column}{hint}", error.message)
 }
 
 impl Fault {
