@@ -36,6 +36,8 @@ pub enum Growth {
     /// It adds the string forms of the other arguments to a String.
     Text,
     /// With two arguments, it adds the second to an Array.
+    Item,
+    /// With two Arrays, it adds the items of the second to the first.
     Items,
 }
 

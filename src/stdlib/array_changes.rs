@@ -1,5 +1,7 @@
 //! Functions that change an array in place.
 
+use std::collections::VecDeque;
+
 use super::arrays::{copy, index, without_value};
 use crate::fql::value::sort_values;
 use crate::fql::{Call, Family, Function, Result, Value};
@@ -7,10 +9,10 @@ use crate::fql::{Call, Family, Function, Result, Value};
 #[rustfmt::skip]
 pub static FAMILY: Family = Family { title: "Changing an array", functions: &[
     Function::new(&["ARRAYS::MUT::PUSH"], "array, value",
-        |call| change(call, |items| items.push(call.value(1).clone())),
+        |call| change(call, |items| items.push_back(call.value(1).clone())),
         "Adds the value at the end, and gives the array."),
     Function::new(&["ARRAYS::MUT::UNSHIFT"], "array, value",
-        |call| change(call, |items| items.insert(0, call.value(1).clone())),
+        |call| change(call, |items| items.push_front(call.value(1).clone())),
         "Adds the value at the start, and gives the array."),
     Function::new(&["ARRAYS::MUT::SET"], "array, index, value", set,
         "Replaces the item at an index that exists, and gives the array."),
@@ -20,10 +22,10 @@ pub static FAMILY: Family = Family { title: "Changing an array", functions: &[
         "Removes the items that equal the value, and gives the array."),
     Function::new(&["ARRAYS::MUT::REMOVE_AT"], "array, index", remove_at,
         "Removes the item at an index that exists, and gives that item."),
-    Function::new(&["ARRAYS::MUT::POP"], "array", |call| Ok(call.array(0)?.modify(Vec::pop).into()),
+    Function::new(&["ARRAYS::MUT::POP"], "array", |call| Ok(call.array(0)?.modify(VecDeque::pop_back).into()),
         "Removes the last item and gives it, or NONE."),
     Function::new(&["ARRAYS::MUT::SHIFT"], "array",
-        |call| Ok(call.array(0)?.modify(|items| (!items.is_empty()).then(|| items.remove(0))).into()),
+        |call| Ok(call.array(0)?.modify(VecDeque::pop_front).into()),
         "Removes the first item and gives it, or NONE."),
     Function::new(&["ARRAYS::MUT::CLEAR"], "array", |call| replace(call, Vec::new()),
         "Removes every item, and gives the array."),
@@ -31,13 +33,13 @@ pub static FAMILY: Family = Family { title: "Changing an array", functions: &[
         "Sorts it in ascending order, and gives the array."),
 ]};
 
-fn change(call: &Call<'_>, change: impl FnOnce(&mut Vec<Value>)) -> Result<Value> {
+fn change(call: &Call<'_>, change: impl FnOnce(&mut VecDeque<Value>)) -> Result<Value> {
     call.array(0)?.modify(change);
     Ok(call.value(0).clone())
 }
 
 fn replace(call: &Call<'_>, new: Vec<Value>) -> Result<Value> {
-    change(call, |items| *items = new)
+    change(call, |items| *items = new.into())
 }
 
 /// The second argument, which may be up to `spare` past the last item.
@@ -63,5 +65,5 @@ fn insert(call: &Call<'_>) -> Result<Value> {
 
 fn remove_at(call: &Call<'_>) -> Result<Value> {
     let index = valid_index(call, 0)?;
-    Ok(call.array(0)?.modify(|items| items.remove(index)))
+    Ok(call.array(0)?.modify(|items| items.remove(index)).into())
 }

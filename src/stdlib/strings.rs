@@ -1,6 +1,7 @@
 //! Strings. Positions and lengths count code points.
 
 use super::arguments::{count, limit};
+use crate::fql::value::characters;
 use crate::fql::{Call, Error, Family, Function, Growth, Result, Text, Value};
 use crate::limits::{self, MIB};
 
@@ -72,13 +73,12 @@ fn part_of_first(call: &Call<'_>, part: &str) -> Value {
     }
 }
 
-/// Where the character at `position` starts, or the end of the text.
-fn byte_offset(text: &str, position: usize) -> usize {
-    let end = position.min(text.len());
-    if end == text.len() || text.as_bytes()[..end].is_ascii() {
-        return end;
+/// Where the character at `position` of the first argument starts, or its end.
+fn byte_offset(call: &Call<'_>, position: usize) -> usize {
+    match call.value(0) {
+        Value::String(text) => characters::offset(text, position),
+        _ => 0,
     }
-    text.char_indices().nth(position).map_or(text.len(), |(offset, _)| offset)
 }
 
 fn trim<const START: bool, const END: bool>(call: &Call<'_>) -> Result<Value> {
@@ -99,7 +99,7 @@ fn find(call: &Call<'_>, search: fn(&str, &str) -> Option<usize>) -> Result<Valu
     let (text, part) = (call.string(0)?, call.string(1)?);
     let bound = |index, default| -> Result<usize> {
         let position = call.optional(index, Call::int)?;
-        Ok(position.map_or(default, |position| byte_offset(text, position.max(0) as usize)))
+        Ok(position.map_or(default, |position| byte_offset(call, position.max(0) as usize)))
     };
     let (start, end) = (bound(2, 0)?, bound(3, text.len())?);
     let found = text.get(start..end).and_then(|window| search(window, part));
@@ -108,7 +108,7 @@ fn find(call: &Call<'_>, search: fn(&str, &str) -> Option<usize>) -> Result<Valu
 
 fn left(call: &Call<'_>) -> Result<Value> {
     let text = call.string(0)?;
-    Ok(part_of_first(call, &text[..byte_offset(text, count(call, 1)?)]))
+    Ok(part_of_first(call, &text[..byte_offset(call, count(call, 1)?)]))
 }
 
 fn right(call: &Call<'_>) -> Result<Value> {
@@ -119,8 +119,8 @@ fn right(call: &Call<'_>) -> Result<Value> {
 
 fn substring(call: &Call<'_>) -> Result<Value> {
     let text = call.string(0)?;
-    let rest = &text[byte_offset(text, usize::try_from(call.int(1)?).unwrap_or(usize::MAX))..];
-    Ok(part_of_first(call, &rest[..byte_offset(rest, limit(call, 2)?)]))
+    let rest = &text[byte_offset(call, usize::try_from(call.int(1)?).unwrap_or(usize::MAX))..];
+    Ok(part_of_first(call, &rest[..characters::scan(rest, limit(call, 2)?)]))
 }
 
 fn split(call: &Call<'_>) -> Result<Value> {

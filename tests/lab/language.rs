@@ -229,9 +229,40 @@ fn damaged_scripts_fail_cleanly() {
 }
 
 #[test]
-fn compiling_many_sorts_among_many_variables_stops_at_the_deadline() {
-    let variables: String = (0..4000).map(|number| format!("VAR v{number} = 0 ")).collect();
-    let script = format!("{variables} FOR i IN [] {} RETURN 1", "v0 = i SORT i ".repeat(4000));
-    let output = Folder::new().eval(&["--timeout=1"], &script);
-    assert!(!output.fails_with("timed out").stderr.contains("given up"));
+fn a_script_may_have_very_many_aliases_variables_and_sorts() {
+    let each = |line: fn(u32) -> String| (0..20_000).map(line).collect::<String>();
+    let aliases = each(|n| format!("USE t AS t{n}\n"));
+    let sorts =
+        each(|n| format!("VAR v{n} = 0 FOR i IN [2, 1] {{ v{n} += i SORT i }} t0::TRUE(true)\n"));
+    assert_eq!(eval_file(&["--timeout=300"], &format!("{aliases}{sorts}RETURN v19999")).json(), 3);
+}
+
+/// Two copies of the value would not fit, so each form must add to it where it is.
+#[test]
+fn assignments_that_add_to_their_target_do_not_copy_it() {
+    let (list, object) = ("(FOR i IN 1..300000 RETURN i)", "{} FOR i IN 1..70000 { v[i] = i }");
+    for (start, step, length) in [
+        (list, "v = APPEND(v, f(i))", "v"),
+        (list, "v = [...v, f(i)]", "v"),
+        (list, "v = UNION(v, [i])", "v"),
+        (&format!("{{a: {list}}}"), "v.a = APPEND(v.a, i)", "v.a"),
+        (&format!("{{a: {list}}}"), "v[f('a')] = [...(v[f('a')] ?? []), i]", "v.a"),
+        (object, "v = {...v, [-i]: i}", "v"),
+    ] {
+        let script = format!(
+            "FUNC f(x) => x VAR v = {start} LET before = LENGTH({length})
+             FOR i IN 1..3 {{ {step} }} RETURN LENGTH({length}) - before"
+        );
+        assert_eq!(eval_file(&["--max-memory=15MiB"], &script).json(), 3, "{step}");
+    }
+}
+
+#[test]
+fn dropped_objects_with_ever_new_keys_leave_nothing_behind() {
+    let script = "FOR i IN 1..8000 {
+        LET row = {id: i}
+        VAR bits = i
+        FOR key IN 1..25 { row[`${key} ${bits % 2}`] = key bits = (bits - bits % 2) / 2 }
+    }";
+    eval_file(&["--max-memory=8MiB", "--timeout=300"], script).succeeds();
 }

@@ -1,16 +1,14 @@
 //! Assignments and `DELETE`.
 
-use std::mem;
-
 use super::Machine;
-use crate::fql::syntax::tree::{Access, Assignment, Expression, Kind, Place, Target};
+use crate::fql::syntax::tree::{Access, Assignment, Expression, Target};
 use crate::fql::value::arithmetic::{Number, Operator};
-use crate::fql::{Growth, Result, Text, Value};
+use crate::fql::{Result, Value};
 
 impl Machine<'_> {
     #[inline]
     pub(super) fn assign(&mut self, assignment: &Assignment) -> Result<()> {
-        let Assignment { target, operator, value, growth } = assignment;
+        let Assignment { target, operator, value, grows } = assignment;
         if !target.members.is_empty() {
             return self.assign_member(assignment);
         }
@@ -26,11 +24,12 @@ impl Machine<'_> {
             self.variable(place).assign(number.into());
             return Ok(());
         }
-        let new = match (operator, growth, &*self.variable(place)) {
-            (None, Some(Growth::Text), Value::String(_)) => return self.grow_text(place, value),
-            (None, Some(Growth::Items), Value::Array(_)) => return self.grow_items(place, value),
-            (None, ..) => self.evaluate(value)?,
-            (Some(operator), _, old) => {
+        let new = match (operator, &*self.variable(place)) {
+            (None, old) if *grows && !old.owns_nothing() => {
+                self.grow(value, |machine, _| *machine.variable(place) = Value::None)?
+            }
+            (None, _) => self.evaluate(value)?,
+            (Some(operator), old) => {
                 let old = old.share();
                 self.combine(old, *operator, value, |machine| {
                     *machine.variable(place) = Value::None
@@ -67,16 +66,25 @@ impl Machine<'_> {
         if only_replaces && container.member(&key)?.is_none() {
             return Ok(());
         }
-        let new = match assignment.operator {
-            None => self.evaluate(&assignment.value)?,
-            Some(operator) => {
-                self.combine(container.member(&key)?, operator, &assignment.value, |_| {
-                    if !matches!(container, Value::Host(_)) {
-                        // If this fails, so does the write below.
-                        let _ = container.set_member(&key, Value::None);
-                    }
-                })?
+        let release = || {
+            if !matches!(container, Value::Host(_)) {
+                // If this fails, so does the write below.
+                let _ = container.set_member(&key, Value::None);
             }
+        };
+        let value = &assignment.value;
+        let new = match assignment.operator {
+            Some(operator) => {
+                self.combine(container.member(&key)?, operator, value, |_| release())?
+            }
+            None if let Some(number) = self.peek_number(value) => number.into(),
+            None if assignment.grows => self.grow(value, |_, base| {
+                // `o.copy = {...o}` has yet to read the member.
+                if !base.is_same_container(&container) {
+                    release();
+                }
+            })?,
+            None => self.evaluate(value)?,
         };
         container.set_member(&key, new)
     }
@@ -98,41 +106,5 @@ impl Machine<'_> {
             key = Some(self.evaluate(&member.key)?);
         }
         Ok(key.map(|key| (container, key)))
-    }
-
-    fn grow_text(&mut self, place: Place, value: &Expression) -> Result<()> {
-        let mut addition = Text::new();
-        self.added_text(value, &mut addition)?;
-        let old = mem::take(self.variable(place));
-        *self.variable(place) = Operator::Add.apply(old, &addition.into())?;
-        Ok(())
-    }
-
-    /// All of `value` but its first operand, which is the variable.
-    fn added_text(&mut self, value: &Expression, addition: &mut Text) -> Result<()> {
-        let parts: &[Expression] = match &value.kind {
-            Kind::Arithmetic(_, operands) => {
-                self.added_text(&operands[0], addition)?;
-                &**operands
-            }
-            Kind::Template(parts) => parts,
-            Kind::Call(call) => &call.arguments,
-            _ => return Ok(()),
-        };
-        parts[1..].iter().try_for_each(|part| self.append(part, addition))
-    }
-
-    fn grow_items(&mut self, place: Place, value: &Expression) -> Result<()> {
-        let additions = match &value.kind {
-            Kind::Array(items) => self.items(&items[1..])?,
-            Kind::Call(call) => vec![self.evaluate(&call.arguments[1])?],
-            _ => Vec::new(),
-        };
-        if let Value::Array(array) = mem::take(self.variable(place)) {
-            let mut items = array.into_vec();
-            items.extend(additions);
-            *self.variable(place) = items.into();
-        }
-        Ok(())
     }
 }

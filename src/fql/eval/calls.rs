@@ -36,7 +36,7 @@ impl Machine<'_> {
 
     /// After an error, whoever recovers from it trims the stack.
     #[inline(never)]
-    fn push(&mut self, argument: &Expression) -> Result<()> {
+    pub(super) fn push(&mut self, argument: &Expression) -> Result<()> {
         let value = self.evaluate(argument)?;
         self.stack.push(value);
         Ok(())
@@ -54,7 +54,7 @@ impl Machine<'_> {
     }
 
     #[inline(never)]
-    fn call_library(
+    pub(super) fn call_library(
         &mut self,
         function: &Function,
         name: &'static str,

@@ -243,7 +243,7 @@ impl Machine<'_> {
         Ok(Fields::with_shape(Rc::clone(shape), values).into())
     }
 
-    fn object(&mut self, entries: &[Entry]) -> Result<Value> {
+    pub(super) fn object(&mut self, entries: &[Entry]) -> Result<Value> {
         let mut fields = Fields::with_capacity(entries.len());
         for entry in entries {
             let key =
@@ -359,6 +359,6 @@ fn distinct(value: &Value) -> Result<Value> {
     }
 }
 
-fn cannot_spread(value: &Value, target: &str) -> Error {
+pub(super) fn cannot_spread(value: &Value, target: &str) -> Error {
     Error::run(format_args!("cannot spread {} into {target}", value.type_name()))
 }

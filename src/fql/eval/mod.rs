@@ -4,6 +4,7 @@ mod assignments;
 mod barriers;
 mod calls;
 mod expressions;
+mod growth;
 mod hosts;
 mod loops;
 mod paths;

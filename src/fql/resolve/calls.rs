@@ -1,5 +1,6 @@
 //! Finds the function of each call.
 
+use super::scope::Meaning;
 use super::{Resolver, Write};
 use crate::fql::syntax::tree::{Call, Callee, Difference, Expression, Kind};
 use crate::fql::{Error, Function, Result, Span, Text};
@@ -9,13 +10,16 @@ impl Resolver {
     pub(super) fn call(&mut self, call: &mut Call, span: Span) -> Result<()> {
         let (name, count) = (&call.name, call.arguments.len());
         let is_bare = !name.text.contains(':');
-        if is_bare && let Some((index, arity)) = self.scopes.callee(name)? {
+        if is_bare
+            && let Some(Meaning::Function { index, arity, level }) = self.scopes.callee(name)?
+        {
             if arity != count {
                 return Err(Error::compile(
                     format_args!("Function '{}' expects {arity} arguments, got {count}", name.text),
                     span,
                 ));
             }
+            self.captures.note_call(index, level, name, self.scopes.slots());
             call.callee = Callee::User(index);
         } else {
             match self.library_function(call, span) {
@@ -25,6 +29,7 @@ impl Resolver {
         }
         self.writes.extend(match call.callee {
             Callee::Library(_, name) => name.contains("::MUT::").then_some(Write::Contents),
+            Callee::User(index) if self.functions[index].is_pure => None,
             _ => Some(Write::Any),
         });
         call.arguments.iter_mut().try_for_each(|argument| self.expression(argument))
@@ -67,8 +72,8 @@ impl Resolver {
 
     fn expand_alias(&self, name: &Text) -> Text {
         let head = name.split("::").next().unwrap_or(name);
-        match self.aliases.iter().rev().find(|alias| alias.name == head) {
-            Some(alias) => alias.target.clone() + &name[head.len()..],
+        match self.aliases.get(head) {
+            Some(target) => target.clone() + &name[head.len()..],
             None => name.clone(),
         }
     }

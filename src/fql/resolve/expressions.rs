@@ -16,7 +16,7 @@ impl Resolver {
         match &mut expression.kind {
             Kind::Constant(_) | Kind::Local(_) => Ok(()),
             Kind::Variable(name) => {
-                if let Some(Meaning::Function { .. }) = self.scopes.look_up(name) {
+                if let Some(Meaning::Function { .. }) = self.look_up(name) {
                     let message = format_args!(
                         "Variable '{0}' is not defined: '{0}' is a function",
                         name.text
@@ -79,16 +79,20 @@ impl Resolver {
             Kind::Wait(wait) => self.wait(wait),
             Kind::Recover(guarded, recovery) => {
                 self.expression(guarded)?;
-                let Recovery::Handle { delay, fallback, .. } = &mut **recovery else {
-                    return Ok(());
-                };
-                if let Some(Callee::User(_)) = callee(guarded) {
+                if let (Some(Callee::User(_)), Recovery::Handle { .. }) =
+                    (callee(guarded), &**recovery)
+                {
                     self.differences.push((guarded.span, Difference::RecoveredUserFunction));
                 }
-                self.optional(delay)?;
-                self.fallback(fallback)
+                self.recovery(recovery)
             }
         }
+    }
+
+    pub(super) fn recovery(&mut self, recovery: &mut Recovery) -> Result<()> {
+        let Recovery::Handle { delay, fallback, .. } = recovery else { return Ok(()) };
+        self.optional(delay)?;
+        self.fallback(fallback)
     }
 
     pub(super) fn each<'a>(

@@ -1,5 +1,6 @@
 //! Resolves loops, whose clauses change what is in scope.
 
+use std::collections::BTreeMap;
 use std::mem;
 
 use super::scope::Meaning;
@@ -43,38 +44,42 @@ impl Resolver {
                 LoopEnd::Flatten(last) => resolver.for_loop(last),
             }
         })?;
-        for (sort, split) in sorts {
-            self.carry_outer_variables(
-                sort,
-                &self.writes[first_write..split],
-                &self.writes[split..],
-            )?;
-        }
-        Ok(())
+        self.carry_outer_variables(sorts, first_write)
     }
 
     /// As upstream, each sorted row sees an outer `VAR` as it was when the row reached the `SORT`.
     /// One that may still change after the `SORT` is left alone, or those writes would be lost.
+    /// Each sort comes with the number of writes before it.
     fn carry_outer_variables(
         &self,
-        sort: &mut Sort,
-        before: &[Write],
-        after: &[Write],
+        sorts: Vec<(&mut Sort, usize)>,
+        first_write: usize,
     ) -> Result<()> {
-        if before.is_empty() {
+        if sorts.is_empty() {
             return Ok(());
         }
-        let changes = |writes: &[Write], place| {
-            writes.iter().any(|&write| write == Write::Any || write == Write::To(place))
-        };
-        let own = sort.carried.len();
-        for place in self.scopes.assignable() {
-            limits::check()?;
-            if changes(before, place) && !changes(after, place) {
-                sort.carried.push(place);
+        let outer = self.scopes.assignable();
+        let (mut last_writes, mut last_call) = (BTreeMap::new(), None);
+        for (index, write) in self.writes.iter().enumerate().skip(first_write) {
+            match *write {
+                Write::To(place) if outer.binary_search(&place).is_ok() => {
+                    last_writes.insert(place, index);
+                }
+                Write::Any => last_call = Some(index),
+                _ => {}
             }
         }
-        sort.borrowed = sort.carried.len() - own;
+        if let Some(index) = last_call {
+            outer.iter().for_each(|&place| _ = last_writes.entry(place).or_insert(index));
+        }
+        for (sort, split) in sorts.into_iter().filter(|&(_, split)| last_call < Some(split)) {
+            limits::check()?;
+            let own = sort.carried.len();
+            sort.carried.extend(
+                last_writes.iter().filter(|(_, last)| **last < split).map(|(place, _)| place),
+            );
+            sort.borrowed = sort.carried.len() - own;
+        }
         Ok(())
     }
 
@@ -122,7 +127,7 @@ impl Resolver {
         names.extend(aggregates.iter_mut().map(|aggregate| &mut aggregate.name));
         names.extend(into.iter_mut().map(|(name, _)| name));
         names.iter().try_for_each(|name| self.scopes.require_new(name, Meaning::Constant))?;
-        self.scopes.clear();
+        self.scopes.collect();
         names.into_iter().try_for_each(|name| self.scopes.declare(name, Meaning::Constant))
     }
 
@@ -171,7 +176,7 @@ fn visit_statement(statement: &mut Statement, visit: Visit<'_>) {
 fn visit_value(value: &mut Expression, is_kept: bool, visit: Visit<'_>) {
     match &mut value.kind {
         Kind::Loop(inner) => visit_loop(inner, is_kept, visit),
-        Kind::Distinct(value) => visit_value(value, is_kept, visit),
+        Kind::Distinct(value) | Kind::Recover(value, _) => visit_value(value, is_kept, visit),
         _ => {}
     }
 }

@@ -2,20 +2,22 @@
 //! that need no run are found here, in dead branches too.
 
 mod calls;
+mod captures;
 mod expressions;
 mod loops;
 mod scope;
 
 use foldhash::HashMap;
 
+use self::captures::Captures;
 pub use self::loops::visit_top_level_loops;
 use self::scope::{Meaning, Scopes};
 use super::syntax::tree::{
-    Alias, Assignment, Body, Callee, Declaration, Difference, Expression, Kind, Name, Pattern,
-    Place, Script, Statement, Target,
+    Assignment, Body, Callee, Declaration, Difference, Expression, Kind, Name, Pattern, Place,
+    Script, Statement, Target,
 };
 use super::value::arithmetic::Operator;
-use super::{Error, Growth, Library, Result, Span, Text};
+use super::{Error, Library, Result, Span, Text};
 
 /// A script that is ready to run.
 pub struct Resolved {
@@ -34,6 +36,8 @@ pub struct Routine {
     pub result: Option<Expression>,
     pub level: usize,
     pub slots: usize,
+    /// Whether it is known to write to nothing but its own variables.
+    pub is_pure: bool,
 }
 
 pub fn resolve(script: Script, library: Library) -> Result<Resolved> {
@@ -43,6 +47,7 @@ pub fn resolve(script: Script, library: Library) -> Result<Resolved> {
         library,
         aliases,
         scopes: Scopes::default(),
+        captures: Captures::default(),
         functions: Vec::new(),
         parameters: Vec::new(),
         parameter_indexes: HashMap::default(),
@@ -54,6 +59,7 @@ pub fn resolve(script: Script, library: Library) -> Result<Resolved> {
     let main = resolver.routine(&mut [], body);
     // An undefined name is reported last, once it is known whether a declaration comes later.
     let main = resolver.scopes.undefined().map_or(main, Err)?;
+    resolver.captures.check()?;
     let Resolver { functions, parameters, mut differences, asserts, bad_call, .. } = resolver;
     differences.sort_by_key(|(span, _)| span.start);
     bad_call.map_or(Ok(Resolved { main, functions, parameters, differences, asserts }), Err)
@@ -64,14 +70,15 @@ enum Write {
     To(Place),
     /// To an array or an object.
     Contents,
-    /// A `FUNC` is called.
+    /// A `FUNC` is called that may write to anything.
     Any,
 }
 
 struct Resolver {
     library: Library,
-    aliases: Vec<Alias>,
+    aliases: HashMap<Text, Text>,
     scopes: Scopes,
+    captures: Captures,
     functions: Vec<Routine>,
     parameters: Vec<(Text, Span)>,
     parameter_indexes: HashMap<Text, usize>,
@@ -86,16 +93,17 @@ struct Resolver {
 impl Resolver {
     fn routine(&mut self, parameters: &mut [Name], body: Body) -> Result<Routine> {
         let Body { functions, mut statements, mut result } = body;
-        let level = self.scopes.open_frame();
+        let (level, first_write) = (self.scopes.open_frame(), self.writes.len());
         for parameter in parameters {
             self.scopes.declare(parameter, Meaning::Constant)?;
         }
         let first_index = self.functions.len();
         for function in &functions {
-            let meaning =
-                Meaning::Function { index: self.functions.len(), arity: function.parameters.len() };
+            let (index, arity) = (self.functions.len(), function.parameters.len());
+            let meaning = Meaning::Function { index, arity, level: level as u32 };
             self.scopes.declare(&mut function.name.clone(), meaning)?;
             self.functions.push(Routine::default());
+            self.captures.add_function();
         }
         let mut functions = (first_index..).zip(functions).peekable();
         for position in 0..=statements.len() {
@@ -109,11 +117,15 @@ impl Resolver {
             }
         }
         self.optional(&mut result)?;
-        Ok(Routine { statements, result, level, slots: self.scopes.close_frame() })
+        let is_own = |write| matches!(write, Write::To(place) if place.level as usize == level);
+        let is_pure = self.writes.drain(first_write..).all(is_own);
+        Ok(Routine { statements, result, level, slots: self.scopes.close_frame(), is_pure })
     }
 
     fn function(&mut self, index: usize, mut declaration: Declaration) -> Result<()> {
+        self.captures.open.push(index);
         let mut routine = self.routine(&mut declaration.parameters, declaration.body)?;
+        self.captures.open.pop();
         if let Some(result) = &mut routine.result {
             calls::mark_tail_calls(result, index);
         }
@@ -144,7 +156,15 @@ impl Resolver {
             | Statement::Expression(Expression { kind: Kind::Loop(statement), .. }) => {
                 self.for_loop(statement)
             }
-            Statement::Expression(expression) => self.expression(expression),
+            Statement::Expression(expression) => {
+                if let Kind::Recover(guarded, recovery) = &mut expression.kind
+                    && let Kind::Loop(inner) = &mut guarded.kind
+                {
+                    self.for_loop(inner)?;
+                    return self.recovery(recovery);
+                }
+                self.expression(expression)
+            }
         }
     }
 
@@ -162,33 +182,28 @@ impl Resolver {
     }
 
     fn assignment(&mut self, assignment: &mut Assignment) -> Result<()> {
-        let Assignment { target, operator, value, growth } = assignment;
+        let Assignment { target, operator, value, grows } = assignment;
         self.target(target, "an assignment")?;
         let earlier_writes = self.writes.len();
         self.expression(value)?;
-        let changes_nothing = self.writes.len() == earlier_writes;
+        *grows = operator.is_none() && only_adds(value, self.writes.len() == earlier_writes);
         self.writes.push(if target.members.is_empty() {
             Write::To(target.variable.place)
         } else {
             Write::Contents
         });
-        if target.members.is_empty() && operator.is_none() && changes_nothing {
-            let place = target.variable.place;
-            *growth = growth_of(value).and_then(|(growth, base)| {
-                let is_target = match &base.kind {
-                    Kind::Local(slot) => place.slot == *slot && place.level == self.scopes.level(),
-                    Kind::Variable(name) => name.place == place,
-                    _ => false,
-                };
-                is_target.then_some(growth)
-            });
-        }
         Ok(())
+    }
+
+    fn look_up(&mut self, variable: &mut Name) -> Option<Meaning> {
+        let meaning = self.scopes.look_up(variable)?;
+        self.captures.note_use(variable);
+        Some(meaning)
     }
 
     fn target(&mut self, target: &mut Target, role: &str) -> Result<()> {
         let variable = &mut target.variable;
-        let meaning = self.scopes.look_up(variable);
+        let meaning = self.look_up(variable);
         let (name, span) = (&variable.text, variable.span);
         match meaning {
             Some(Meaning::Function { .. }) => Err(Error::compile(
@@ -204,26 +219,21 @@ impl Resolver {
     }
 }
 
-/// If `value` only adds to its first operand: what it adds, and that operand.
-fn growth_of(value: &Expression) -> Option<(Growth, &Expression)> {
+/// Whether `value` has a form that only adds to its first operand. A spread copies that operand
+/// before the rest is evaluated, so there the rest must change nothing.
+fn only_adds(value: &Expression, changes_nothing: bool) -> bool {
     match &value.kind {
-        Kind::Arithmetic(Operator::Add, operands) => match &operands[0].kind {
-            Kind::Arithmetic(Operator::Add, _) => growth_of(&operands[0]),
-            _ => Some((Growth::Text, &operands[0])),
-        },
-        Kind::Template(parts) => Some((Growth::Text, parts.first()?)),
-        Kind::Array(items) => {
-            items.first().filter(|item| item.spread).map(|item| (Growth::Items, &item.value))
+        Kind::Arithmetic(Operator::Add, _) => true,
+        Kind::Template(parts) => {
+            parts.first().is_some_and(|first| !matches!(first.kind, Kind::Constant(_)))
+        }
+        Kind::Array(items) => changes_nothing && items.first().is_some_and(|item| item.spread),
+        Kind::Object(entries) => {
+            changes_nothing && entries.first().is_some_and(|entry| entry.key.is_none())
         }
         Kind::Call(call) => {
-            let Callee::Library(function, _) = call.callee else { return None };
-            match (function.growth?, call.arguments.as_slice()) {
-                (growth @ Growth::Text, [first, _, ..]) | (growth @ Growth::Items, [first, _]) => {
-                    Some((growth, first))
-                }
-                _ => None,
-            }
+            matches!(call.callee, Callee::Library(function, _) if function.growth.is_some())
         }
-        _ => None,
+        _ => false,
     }
 }

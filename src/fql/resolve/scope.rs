@@ -1,6 +1,6 @@
 //! Which names are visible, and which slot each variable has.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use crate::fql::syntax::tree::{Name, Place};
 use crate::fql::{Error, Result, Text};
@@ -10,7 +10,12 @@ use crate::text;
 pub enum Meaning {
     Constant,
     Variable,
-    Function { index: usize, arity: usize },
+    /// `level` is that of the frame in which it is declared.
+    Function {
+        index: usize,
+        arity: usize,
+        level: u32,
+    },
 }
 
 struct Binding {
@@ -39,12 +44,15 @@ struct Undefined {
 pub struct Scopes {
     bindings: Vec<Binding>,
     visible: HashMap<Text, usize>,
+    assignable: Vec<Place>,
     scopes: Vec<Scope>,
     opened: usize,
     /// How many slots each enclosing function has used. A slot is never used for a second variable.
     frames: Vec<u32>,
     /// Library functions called by a bare name, with the value of `opened` at the latest call.
     called: HashMap<Text, usize>,
+    /// The names that a `COLLECT` has taken out of scope.
+    collected: HashSet<Text>,
     undefined: Option<Undefined>,
 }
 
@@ -76,10 +84,18 @@ impl Scopes {
         self.scopes.pop();
     }
 
+    /// Ends the variables of the current scope, at a `COLLECT`.
+    pub fn collect(&mut self) {
+        let ended = &self.bindings[self.current().first_binding..];
+        self.collected.extend(ended.iter().map(|binding| binding.name.text.clone()));
+        self.clear();
+    }
+
     /// Forgets the names of the current scope.
-    pub fn clear(&mut self) {
+    fn clear(&mut self) {
         let first = self.current().first_binding;
-        for Binding { name, hidden, .. } in self.bindings.drain(first..).rev() {
+        for Binding { name, hidden, meaning } in self.bindings.drain(first..).rev() {
+            self.assignable.pop_if(|_| meaning == Meaning::Variable);
             match hidden {
                 Some(index) => self.visible.insert(name.text, index),
                 None => self.visible.remove(&name.text),
@@ -96,12 +112,14 @@ impl Scopes {
         self.bindings[self.current().first_binding..].iter().map(|binding| &binding.name)
     }
 
-    /// Every `VAR` of the open scopes.
-    pub fn assignable(&self) -> impl Iterator<Item = Place> {
-        self.bindings
-            .iter()
-            .filter(|binding| binding.meaning == Meaning::Variable)
-            .map(|binding| binding.name.place)
+    /// Every `VAR` of the open scopes, in ascending order.
+    pub fn assignable(&self) -> &[Place] {
+        &self.assignable
+    }
+
+    /// How many slots the current function has used so far.
+    pub fn slots(&self) -> u32 {
+        self.frames[self.level() as usize]
     }
 
     pub fn new_slot(&mut self) -> u32 {
@@ -132,6 +150,7 @@ impl Scopes {
             }
             name.place = Place { level: self.level(), slot: self.new_slot() };
         }
+        self.assignable.extend((meaning == Meaning::Variable).then_some(name.place));
         if let Some(undefined) = &mut self.undefined {
             undefined.declared_later |=
                 undefined.name.text == name.text && scope <= undefined.opened;
@@ -159,10 +178,10 @@ impl Scopes {
         Some(self.bindings[index].meaning)
     }
 
-    /// The index and arity of the `FUNC` that a call of `name` means, if any.
-    pub fn callee(&mut self, name: &Name) -> Result<Option<(usize, usize)>> {
+    /// The `FUNC` that a call of `name` means, if any.
+    pub fn callee(&mut self, name: &Name) -> Result<Option<Meaning>> {
         match self.visible.get(&name.text).map(|&index| self.bindings[index].meaning) {
-            Some(Meaning::Function { index, arity }) => Ok(Some((index, arity))),
+            function @ Some(Meaning::Function { .. }) => Ok(function),
             Some(_) => Err(conflict(name)),
             None => {
                 self.called.insert(name.text.clone(), self.opened);
@@ -190,8 +209,12 @@ impl Scopes {
         } else if declared_later {
             Error::compile(format_args!("Variable '{text}' is used before declaration"), span)
         } else {
-            Error::compile(format_args!("Variable '{text}' is not defined"), span)
-                .suggest(suggestion)
+            let error = Error::compile(format_args!("Variable '{text}' is not defined"), span);
+            if self.collected.contains(&text) {
+                error.note("COLLECT ends the loop's earlier variables; keep them with INTO")
+            } else {
+                error.suggest(suggestion)
+            }
         })
     }
 }

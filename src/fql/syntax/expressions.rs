@@ -1,5 +1,6 @@
 //! Operators, by precedence climbing, and the operands between them.
 
+use std::fmt::Display;
 use std::mem;
 
 use super::parser::Parser;
@@ -117,6 +118,11 @@ impl Parser<'_> {
             ));
         }
         let (infix, level) = match self.peek() {
+            Kind::Keyword(Keyword::And | Keyword::Or)
+                if self.token(0).starts_line && self.at_target() =>
+            {
+                return None;
+            }
             Kind::Question => (Infix::Ternary, Level::Ternary),
             Kind::Coalesce => (Infix::Logic(Logic::Coalesce), Level::Coalesce),
             Kind::OrSign | Kind::Keyword(Keyword::Or) => (Infix::Logic(Logic::Or), Level::Or),
@@ -276,9 +282,11 @@ impl Parser<'_> {
         let token = self.token(0);
         if !self.at_expression() {
             let after = crate::text::abbreviate(self.text(self.previous()), 30);
-            return Err(self.expected(format_args!("expression after '{after}'")));
+            return Err(self.expected_expression(format_args!("'{after}'")));
         }
-        let calls = self.peek_second() == Kind::OpenParenthesis;
+        // No call takes a bare loop, so `(FOR` on a new line starts the next statement.
+        let calls = self.peek_second() == Kind::OpenParenthesis
+            && !(self.token(1).starts_line && self.token(2).kind == Keyword::For.into());
         let kind = match token.kind {
             Kind::OpenParenthesis => {
                 self.advance();
@@ -315,6 +323,14 @@ impl Parser<'_> {
             _ => self.literal()?,
         };
         Ok(self.node(kind, token.span))
+    }
+
+    pub fn expected_expression(&self, after: impl Display) -> Error {
+        let error = self.expected(format_args!("expression after {after}"));
+        match self.peek() {
+            Kind::Keyword(Keyword::For) => error.note("put the loop in parentheses"),
+            _ => error,
+        }
     }
 
     /// Tells `.name` from a lone `.` before a keyword, as in `. IN list`.

@@ -14,7 +14,7 @@ pub fn tokenize(text: &str, differences: &mut Vec<(Span, Difference)>) -> Result
     loop {
         lexer.skip_blanks(differences)?;
         let start = lexer.position;
-        let kind = lexer.next_kind()?;
+        let kind = lexer.next_kind().map_err(|error| lexer.runaway_string().unwrap_or(error))?;
         lexer.push(kind, start);
         match kind {
             Kind::End => return Ok(lexer.tokens),
@@ -109,6 +109,20 @@ impl<'a> Lexer<'a> {
         };
         self.position += length;
         Ok(kind)
+    }
+
+    /// A missing quote shows only later, once a string has run on to the next one's opening quote.
+    fn runaway_string(&self) -> Option<Error> {
+        let runs_on = |token: &&Token| {
+            let (string, after) = self.text[token.span.start as usize..]
+                .split_at((token.span.end - token.span.start) as usize);
+            string.contains('\n')
+                && after.starts_with(|next: char| !next.is_whitespace() && !",)]}+:".contains(next))
+        };
+        let start =
+            self.tokens.iter().filter(|token| token.kind == Kind::String).find(runs_on)?.span.start
+                as usize;
+        Some(unclosed("string literal", start, self.text[start..].chars().next()?.len_utf8()))
     }
 
     fn unexpected_character(&self) -> Error {

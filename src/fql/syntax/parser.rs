@@ -88,10 +88,20 @@ impl<'a> Parser<'a> {
 
     /// Whether `keyword` starts a clause here, and not an assignment to a variable of that name.
     pub fn at_clause(&self, keyword: Keyword) -> bool {
+        self.at(keyword) && !self.at_target()
+    }
+
+    /// Whether the word that is next seems to start the target of an assignment.
+    pub fn at_target(&self) -> bool {
         let next = self.token(1);
-        let is_member = matches!(next.kind, Kind::Dot | Kind::QuestionDot)
-            && next.span.start == self.token(0).span.end;
-        self.at(keyword) && !next.kind.is_assignment() && !is_member
+        let touches = next.span.start == self.token(0).span.end;
+        match next.kind {
+            Kind::Dot | Kind::QuestionDot => touches,
+            Kind::OpenBracket if touches => self.after_bracketed_value(1).is_some_and(|after| {
+                after.is_assignment() || matches!(after, Kind::Dot | Kind::OpenBracket)
+            }),
+            other => other.is_assignment(),
+        }
     }
 
     pub fn eat_clause(&mut self, keyword: Keyword) -> bool {

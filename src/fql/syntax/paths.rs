@@ -21,7 +21,7 @@ impl Parser<'_> {
 
     /// The steps that apply to each item of an expansion stop at a flattening, which applies to
     /// the whole result, as does any array operator straight after the expansion.
-    fn steps(&mut self, start: Span, of_item: bool) -> Result<Vec<Step>> {
+    fn steps(&mut self, mut start: Span, of_item: bool) -> Result<Vec<Step>> {
         let (mut steps, mut access) = (Vec::new(), Access::Plain);
         loop {
             let bracket = usize::from(self.at(Kind::QuestionDot));
@@ -39,6 +39,10 @@ impl Parser<'_> {
             if !is_dot && (operator.is_none() || self.at_array_statement()) {
                 return Ok(steps);
             }
+            // An excerpt shows a span's first line, which should be that of the failing step.
+            if self.token(0).starts_line {
+                start = self.token(0).span;
+            }
             access = match access {
                 _ if self.at(Kind::QuestionDot) => Access::Optional,
                 Access::Plain => Access::Plain,
@@ -52,6 +56,14 @@ impl Parser<'_> {
                 Some(Kind::Tilde) => self.short_query()?,
                 Some(_) => member(self.computed_key()?, access),
             };
+            if operator.is_none()
+                && self.at(Kind::OpenParenthesis)
+                && self.token(0).span.start == self.previous().span.end
+            {
+                return Err(self
+                    .error("Syntax error: a member cannot be called")
+                    .note("a call looks like `UPPER(text)` or `T::EQ(a, b)`"));
+            }
             steps.push(Step { kind, span: self.span_from(start) });
         }
     }

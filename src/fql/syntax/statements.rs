@@ -1,9 +1,11 @@
 //! Scripts, functions and statements.
 
+use foldhash::HashMap;
+
 use super::parser::Parser;
 use super::token::{Keyword, Kind, Token};
 use super::tree::{
-    self, Alias, Assignment, Body, Declaration, Difference, Expression, Member, Pattern, Script,
+    self, Assignment, Body, Declaration, Difference, Expression, Member, Pattern, Script,
     Statement, StepKind, Target,
 };
 use crate::fql::value::arithmetic::Operator;
@@ -12,11 +14,11 @@ use crate::text;
 
 impl Parser<'_> {
     pub fn script(&mut self) -> Result<Script> {
-        let mut aliases = Vec::new();
+        let mut aliases = HashMap::default();
         while self.eat(Keyword::Use) {
             let target = self.qualified_name()?.text;
             self.expect(Keyword::As, "'AS' after the name in USE")?;
-            aliases.push(Alias { target, name: self.name("an alias after 'AS'")?.text });
+            aliases.insert(self.name("an alias after 'AS'")?.text, target);
         }
         let mut body = self.body(Kind::End)?;
         let ends_in_loop = |statement: &mut Statement| matches!(statement, Statement::Loop(last) if last.collects());
@@ -45,7 +47,7 @@ impl Parser<'_> {
                     let found = self.found();
                     return Err(self.error(format_args!(
                         "Syntax error: unexpected {found} after the value of RETURN"
-                    )));
+                    )).note("nothing may follow it; if it should end a loop, put that loop's body in braces"));
                 }
             } else {
                 body.statements.push(self.statement()?);
@@ -112,18 +114,8 @@ impl Parser<'_> {
         let mutable = self.advance().kind == Keyword::Var.into();
         let pattern = self.pattern("variable name")?;
         self.expect(Kind::Assign, "'=' after the variable name")?;
-        if !self.at_expression() {
-            let error = match &pattern {
-                Pattern::Name(name) => {
-                    self.expected(format_args!("expression after '=' for variable '{}'", name.text))
-                }
-                _ => self.expected("expression after '='"),
-            };
-            return Err(if self.at(Keyword::For) {
-                error.note("put the loop in parentheses")
-            } else {
-                error
-            });
+        if let (Pattern::Name(name), false) = (&pattern, self.at_expression()) {
+            return Err(self.expected_expression(format_args!("'=' for variable '{}'", name.text)));
         }
         Ok(Statement::Bind { pattern, mutable, value: self.expression()? })
     }
@@ -223,7 +215,7 @@ impl Parser<'_> {
             _ => None,
         };
         let value = self.expression()?;
-        Ok(Statement::Assign(Box::new(Assignment { target, operator, value, growth: None })))
+        Ok(Statement::Assign(Box::new(Assignment { target, operator, value, grows: false })))
     }
 }
 

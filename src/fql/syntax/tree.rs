@@ -5,21 +5,18 @@
 use std::cmp::Ordering;
 use std::rc::Rc;
 
+use foldhash::HashMap;
+
 use crate::fql::value::arithmetic::Operator;
 use crate::fql::value::{KeyCache, QueryMode, Shape};
-use crate::fql::{Function, Growth, Span, Text, Value};
+use crate::fql::{Function, Span, Text, Value};
 use crate::pattern::Regex;
 
 pub struct Script {
-    pub aliases: Vec<Alias>,
+    /// The target of each name in a `USE target AS name`.
+    pub aliases: HashMap<Text, Text>,
     pub body: Body,
     pub differences: Vec<(Span, Difference)>,
-}
-
-/// `USE target AS name`.
-pub struct Alias {
-    pub name: Text,
-    pub target: Text,
 }
 
 /// A script's or a function's statements, and what it returns.
@@ -49,7 +46,7 @@ pub struct Name {
 }
 
 /// Where a variable lives: the nesting level of its function, and its slot in that one's frame.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Place {
     pub level: u32,
     pub slot: u32,
@@ -74,8 +71,8 @@ pub struct Assignment {
     pub target: Target,
     pub operator: Option<Operator>,
     pub value: Expression,
-    /// Set by the resolver where `value` only adds to the variable, as in `s = s + x`.
-    pub growth: Option<Growth>,
+    /// Set by the resolver where `value` only adds to its first operand, as in `s = s + x`.
+    pub grows: bool,
 }
 
 /// A variable, or a member of one.

@@ -1,6 +1,7 @@
 //! Arrays.
 
 use std::cell::{Ref, RefCell};
+use std::collections::VecDeque;
 use std::rc::Rc;
 
 use super::release::{self, Container};
@@ -10,23 +11,24 @@ use crate::limits::Halt;
 #[derive(Clone)]
 pub struct Array(Rc<Contents>);
 
-struct Contents(RefCell<Vec<Value>>);
+/// Always in one piece. It is a deque so that taking the first item moves no other.
+struct Contents(RefCell<VecDeque<Value>>);
 
 impl Array {
     #[inline]
     pub fn new(items: Vec<Value>) -> Self {
-        Self(Rc::new(Contents(RefCell::new(items))))
+        Self(Rc::new(Contents(RefCell::new(items.into()))))
     }
 
     /// Do not hold it across a write to any array: that one may be this one.
     #[inline]
     pub fn items(&self) -> Ref<'_, [Value]> {
-        Ref::map(self.0.0.borrow(), Vec::as_slice)
+        Ref::map(self.0.0.borrow(), |items| items.as_slices().0)
     }
 
     #[inline]
     pub fn len(&self) -> usize {
-        self.items().len()
+        self.0.0.borrow().len()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -42,15 +44,26 @@ impl Array {
         self.items().to_vec()
     }
 
+    pub(super) fn is(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.0, &other.0)
+    }
+
     /// The items, without copying them if nothing else refers to this array.
     pub fn into_vec(self) -> Vec<Value> {
         if Rc::strong_count(&self.0) == 1 { self.0.take_values() } else { self.to_vec() }
     }
 
     /// Changes the array in place. `change` must not read any array: that one may be this one.
-    pub fn modify<T>(&self, change: impl FnOnce(&mut Vec<Value>) -> T) -> T {
+    pub fn modify<T>(&self, change: impl FnOnce(&mut VecDeque<Value>) -> T) -> T {
         release::note_write(&self.0);
-        change(&mut self.0.0.borrow_mut())
+        let items = &mut *self.0.0.borrow_mut();
+        let result = change(items);
+        if !items.as_slices().1.is_empty() {
+            // With this much room, a queue is moved only after as many pushes as it has items.
+            items.reserve(items.len());
+            items.make_contiguous();
+        }
+        result
     }
 
     /// The items, with arrays among them replaced by their own items, `levels` deep.
@@ -74,13 +87,13 @@ impl Array {
 
 impl Container for Contents {
     fn take_values(&self) -> Vec<Value> {
-        self.0.take()
+        self.0.take().into()
     }
 }
 
 impl Drop for Contents {
     #[inline]
     fn drop(&mut self) {
-        release::drop_values(std::mem::take(self.0.get_mut()));
+        release::drop_values(std::mem::take(self.0.get_mut()).into());
     }
 }

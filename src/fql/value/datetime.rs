@@ -70,7 +70,19 @@ impl DateTime {
     /// The JSON form.
     pub fn rfc3339(self) -> String {
         let zone = if self.offset.is_zero() { "Z".to_owned() } else { self.offset_text(":") };
-        format!("{}{zone}", self.civil())
+        format!("{}{zone}", self.civil_text('T'))
+    }
+
+    /// Whether RFC 3339 allows its year and its offset.
+    pub fn fits_rfc3339(self) -> bool {
+        self.civil().year() >= 0 && self.offset.seconds().abs() < 24 * 3600
+    }
+
+    fn civil_text(self, separator: char) -> String {
+        let civil = self.civil();
+        let sign = if civil.year() < 0 { "-" } else { "" };
+        let (year, month, day) = (civil.year().abs(), civil.month(), civil.day());
+        format!("{sign}{year:04}-{month:02}-{day:02}{separator}{}", civil.time())
     }
 
     fn offset_text(self, separator: &str) -> String {
@@ -83,8 +95,8 @@ impl DateTime {
 /// The string form, as Go writes it: `2024-01-02 03:04:05 +0000 UTC`.
 impl fmt::Display for DateTime {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (civil, offset) = (self.civil(), self.offset_text(""));
+        let (civil, offset) = (self.civil_text(' '), self.offset_text(""));
         let zone = if self.offset.is_zero() { "UTC" } else { &offset };
-        write!(out, "{} {} {offset} {zone}", civil.date(), civil.time())
+        write!(out, "{civil} {offset} {zone}")
     }
 }

@@ -45,7 +45,11 @@ fn write(value: &Value, out: &mut Vec<u8>, depth: usize) -> Result<()> {
             return Err(Error::run(format_args!("cannot encode {} as JSON", format_float(*value))));
         }
         Value::Duration(_) => write_string(&value.to_text()?, out)?,
-        Value::DateTime(value) => write_string(&value.rfc3339(), out)?,
+        Value::DateTime(value) if value.fits_rfc3339() => write_string(&value.rfc3339(), out)?,
+        Value::DateTime(value) => {
+            return Err(Error::run(format_args!("cannot encode {} as JSON", value.rfc3339()))
+                .note("RFC 3339 has no year below 0, and no offset of 24 hours"));
+        }
         Value::String(text) => write_string(text, out)?,
         Value::Binary(bytes) => write_string(&BASE64_STANDARD.encode(bytes), out)?,
         Value::Range(start, end) => {

@@ -1,6 +1,6 @@
 //! What a value holds: reading, writing and removing members, length, iteration, membership.
 
-use super::{Items, Text, Value, reserve_values};
+use super::{Items, Text, Value, characters, reserve_values};
 use crate::fql::{Error, Result};
 use crate::limits;
 
@@ -50,7 +50,7 @@ impl Value {
             (Self::Array(array), &Self::Int(index)) => {
                 let length = array.len();
                 let position = usize::try_from(index).map_err(|_| bad_index(index, length))?;
-                array.modify(|items| (position < length).then(|| items.remove(position)));
+                array.modify(|items| items.remove(position));
             }
             (Self::Object(object), _) => {
                 let key = key.to_text()?;
@@ -75,7 +75,7 @@ impl Value {
     /// `LENGTH`: a String counts code points.
     pub fn length(&self) -> Result<i64> {
         let length = match self {
-            Self::String(text) => text.chars().count(),
+            Self::String(text) => characters::count(text),
             Self::Binary(bytes) => bytes.len(),
             Self::Array(array) => array.len(),
             Self::Object(object) => object.len(),

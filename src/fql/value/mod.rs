@@ -2,6 +2,7 @@
 
 pub mod arithmetic;
 mod array;
+pub mod characters;
 mod convert;
 mod datetime;
 mod display;
@@ -163,6 +164,15 @@ impl Value {
             Self::Object(object) => Some(object),
             Self::Host(host) => host.as_object(),
             _ => None,
+        }
+    }
+
+    /// Whether both refer to one array or one object.
+    pub fn is_same_container(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Array(left), Self::Array(right)) => left.is(right),
+            (Self::Object(left), Self::Object(right)) => left.is(right),
+            _ => false,
         }
     }
 

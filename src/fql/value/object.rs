@@ -37,6 +37,15 @@ impl Object {
         self.fields().get(key).cloned()
     }
 
+    pub(super) fn is(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.0, &other.0)
+    }
+
+    /// The fields, without copying them if nothing else refers to this object.
+    pub fn into_fields(self) -> Fields {
+        Rc::try_unwrap(self.0).map_or_else(|shared| shared.borrow().clone(), RefCell::into_inner)
+    }
+
     /// Changes the object in place. `change` must not read any object: that one may be this one.
     pub fn modify<T>(&self, change: impl FnOnce(&mut Fields) -> T) -> T {
         release::note_write(&self.0);

@@ -60,4 +60,5 @@ pub fn release_cycles() {
         drop_values(container.take_values());
     }
     super::shape::forget_shapes();
+    super::characters::forget();
 }

@@ -9,6 +9,8 @@ use super::Text;
 pub(super) const MAX_SHARED_KEYS: usize = 32;
 /// Bounds what is remembered when keys are data, as in `{[id]: row}`.
 const MAX_EXTENSIONS: usize = 8;
+/// The same for all shapes together, as rows with optional keys make ever more of them.
+const MAX_REMEMBERED: usize = 4096;
 
 /// An ordered list of distinct keys that never changes.
 pub struct Shape {
@@ -20,6 +22,8 @@ pub struct Shape {
 
 thread_local! {
     static LAST_ID: Cell<u64> = const { Cell::new(0) };
+    /// The shape behind each remembered extension.
+    static EXTENDED: RefCell<Vec<Rc<Shape>>> = const { RefCell::new(Vec::new()) };
     static EMPTY: Rc<Shape> = Shape::from_keys(Box::default());
 }
 
@@ -52,7 +56,11 @@ impl Shape {
         self.extensions.borrow().iter().find(|shape| shape.keys[last] == key).cloned()
     }
 
-    pub(super) fn extend(&self, key: Text) -> Rc<Self> {
+    pub(super) fn extend(self: &Rc<Self>, key: Text) -> Rc<Self> {
+        if EXTENDED.with_borrow(Vec::len) == MAX_REMEMBERED {
+            forget_shapes();
+        }
+        EXTENDED.with_borrow_mut(|extended| extended.push(Rc::clone(self)));
         let shape = Self::from_keys(self.keys.iter().cloned().chain([key]).collect());
         let mut extensions = self.extensions.borrow_mut();
         extensions.truncate(MAX_EXTENSIONS - 1);
@@ -62,7 +70,7 @@ impl Shape {
 }
 
 pub(super) fn forget_shapes() {
-    EMPTY.with(|empty| empty.extensions.take());
+    EXTENDED.take().iter().for_each(|shape| drop(shape.extensions.take()));
 }
 
 /// Where one `.name` in a script last found its key. Rows of one shape then need no search.
