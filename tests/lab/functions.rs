@@ -125,8 +125,8 @@ fn a_long_wait_or_search_stops_at_the_deadline() {
 /// Without a look at the deadline, each would read half a terabyte.
 #[test]
 fn a_walk_over_one_long_text_many_times_stops_at_the_deadline() {
-    let inputs = "LET text = REPEAT('0', 4000000) LET other = LEFT(text, 3999999) + '1'
-        VAR many = [text] FOR i IN 1..17 { many = [...many, ...many] }";
+    let inputs = "LET text = REPEAT('0', 250000) LET other = LEFT(text, 249999) + '1'
+        VAR many = [text] FOR i IN 1..20 { many = [...many, ...many] }";
     std::thread::scope(|scope| {
         for walk in [
             "other IN many",
