@@ -8,6 +8,7 @@ mod connection;
 mod events;
 mod frame;
 mod input;
+mod navigation;
 mod network;
 mod open_pages;
 mod process;

@@ -12,6 +12,9 @@ function (nextId, reportBinding) {
   const listeners = new Map();
   const { setTimeout, clearTimeout, setInterval, clearInterval, requestAnimationFrame } = window;
 
+    // In a sandboxed frame no timer or listener ever runs, so there Lab asks again instead.
+  const canWait = !matchMedia("(scripting: none)").matches;
+
   const fail = (message) => { throw { failure: message }; };
   const isDocument = (node) => node.nodeType === 9;
   const isElement = (node) => node.nodeType === 1;
@@ -19,6 +22,12 @@ function (nextId, reportBinding) {
   const label = (node) => `<${node.localName ?? node.nodeName}${node.getAttribute?.("id") ? "#" + node.getAttribute("id") : ""}>`;
   const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
   const fire = (node, type) => node.dispatchEvent(new Event(type, { bubbles: true, composed: true }));
+
+    // A form's field named "children" or "id" hides that property of the form.
+  function member(node, name) {
+    const isHidden = node instanceof HTMLFormElement && name in HTMLFormElement.prototype;
+    return isHidden ? Reflect.get(HTMLFormElement.prototype, name, node) : node[name];
+  }
 
   function nodeOf(id) {
     if (id === 0) return document;
@@ -113,10 +122,10 @@ function (nextId, reportBinding) {
 
   const fields = {
     itself: give,
-    property: (node, name) => (properties[name] ? properties[name](node) : plain(node[name])),
+    property: (node, name) => (properties[name] ? properties[name](node) : plain(member(node, name))),
     attribute: (node, name) => element(node).getAttribute?.(name) ?? null,
     ownText: (node) => [...node.childNodes].map((child) => (child.nodeType === 3 ? child.data : "")).join(""),
-    child: (node, index) => plain(node.children[index]),
+    child: (node, index) => plain(member(node, "children")[index]),
     matches: orNull((node, css) => node.matches(css)),
     has: orNull((node, css) => node.querySelector(css) !== null),
     closest: orNull((node, css) => node.closest(css)),
@@ -131,7 +140,7 @@ function (nextId, reportBinding) {
       const bare = (value ?? "").replace(/!\s*important\s*$/i, "");
       element(node).style.setProperty(name, bare, value && bare !== value ? "important" : "");
     },
-    removeChild: (node, index) => node.children[index]?.remove(),
+    removeChild: (node, index) => member(node, "children")[index]?.remove(),
   };
 
   // Acting
@@ -174,7 +183,7 @@ function (nextId, reportBinding) {
   }
 
   // A page hears of a scroll at its next frame. One that is not being drawn has no frames.
-  const nextFrame = () => new Promise((resolve) => {
+  const nextFrame = () => canWait && new Promise((resolve) => {
     requestAnimationFrame(resolve);
     setTimeout(resolve, 250);
   });
@@ -328,7 +337,7 @@ function (nextId, reportBinding) {
 
     wait(nodes, condition, milliseconds) {
       const holds = () => conditions[condition.kind](find(nodes), condition.value);
-      return holds() || new Promise((resolve, reject) => {
+      return holds() || canWait && new Promise((resolve, reject) => {
         const check = (isLast) => {
           try {
             const held = holds();
@@ -352,12 +361,12 @@ function (nextId, reportBinding) {
       });
     },
 
-    loaded: () => document.readyState === "complete" || new Promise((resolve) => {
+    loaded: () => document.readyState === "complete" || canWait && new Promise((resolve) => {
       document.addEventListener("readystatechange", () => document.readyState === "complete" && resolve(true));
     }),
 
     // Resolves after the tasks that are already queued, such as a form's submission.
-    flush: () => new Promise((resolve) => setTimeout(resolve, 0, true)),
+    flush: () => canWait && new Promise((resolve) => setTimeout(resolve, 0, true)),
 
     source: () => [...document.childNodes].map((node) => node.outerHTML ?? new XMLSerializer().serializeToString(node)).join("\n"),
 

@@ -54,8 +54,10 @@ const FLAGS: &[&str] = &[
     "--mute-audio",
     "--password-store=basic",
     "--use-mock-keychain",
+    // Saves a hop between processes on every request.
+    "--enable-features=NetworkServiceInProcess2",
     // Work that no test needs: each would cost a process or a hidden page for every context.
-    "--disable-features=Translate,MediaRouter,OptimizationHints,HttpsUpgrades,PaintHolding,\
+    "--disable-features=Translate,MediaRouter,OptimizationHints,HttpsUpgrades,PaintHolding,RenderDocument,\
      AutofillServerCommunication,SpareRendererForSitePerProcess,WebUIOmniboxPopup,\
      WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,PreloadTopChromeWebUI,InitialWebUI,WebUIReloadButton",
 ];

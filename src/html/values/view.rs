@@ -68,7 +68,12 @@ pub struct View {
 
 impl Host for View {
     fn type_name(&self) -> &'static str {
-        "Object"
+        match self.collection {
+            Collection::Attributes => "HTMLAttributes",
+            Collection::Style => "HTMLStyle",
+            Collection::Classes => "HTMLClasses",
+            Collection::Dataset => "HTMLDataset",
+        }
     }
 
     fn to_plain(&self) -> Result<Value> {

@@ -1,0 +1,134 @@
+//! Taking a frame to another document, and waiting until that has loaded.
+
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+
+use super::frame::{DOCUMENT_PATIENCE, Frame, thrown};
+use super::state::Navigation;
+use super::{list, string};
+use crate::data::Data;
+use crate::fql::{Error, Result};
+use crate::html::dom::Dom;
+use crate::html::{address, values};
+
+impl Frame {
+    /// Replaces the blank page.
+    pub fn show(&self, html: &str, timeout: Duration) -> Result<()> {
+        let end = Instant::now() + timeout;
+        let content = json!({"frameId": self.id, "html": html});
+        let id = self.tab.ask(&self.tab.session, "Page.setDocumentContent", &content);
+        if self.tab.reply(id, Some(end))?.transpose().map_err(Error::fault)?.is_none()
+            || !self.loaded(end)?
+        {
+            return Err(values::deadline_exceeded(timeout, "the HTML to load"));
+        }
+        self.tab.begin_action();
+        self.run_init_script()
+    }
+
+    pub fn go_to(&self, url: &str, timeout: Duration) -> Result<()> {
+        self.travel("Page.navigate", json!({"url": url, "frameId": self.id}), url, timeout)
+    }
+
+    /// Sends a command that navigates, and waits for the load.
+    fn travel(
+        &self,
+        method: &'static str,
+        params: Data,
+        url: &str,
+        timeout: Duration,
+    ) -> Result<()> {
+        let (tab, end) = (&self.tab, Instant::now() + timeout);
+        let url = address::display(url);
+        let timed_out = || values::deadline_exceeded(timeout, format_args!("{url} to load"));
+        tab.begin_action();
+        let before = tab.watch.state().navigation_count;
+        let reply = tab.reply(tab.ask(&tab.session, method, &params), Some(end))?;
+        let reply =
+            reply.ok_or_else(timed_out)?.map_err(|reason| self.load_failure(&url, &reason))?;
+        // An error status with an empty body is a page all the same.
+        let failure = reply["errorText"].as_str().filter(|text| !text.is_empty());
+        if let Some(reason) = failure.filter(|text| !text.ends_with("HTTP_RESPONSE_CODE_FAILURE")) {
+            return Err(self.load_failure(&url, reason));
+        }
+
+        let is_ours = |navigation: &&Navigation| match reply["loaderId"].as_str() {
+            Some(loader) => navigation.loader == loader,
+            // A step through the history may move a frame alone.
+            None => navigation.number > before && !navigation.is_first,
+        };
+        let ours =
+            tab.watch.wait(Some(end), |state| state.navigations.iter().find(is_ours).cloned())?;
+        let ours = ours.ok_or_else(timed_out)?;
+        if !self.arrive(&ours, end)? {
+            return Err(timed_out());
+        }
+        tab.watch.state().age_navigations(|navigation| navigation.number > ours.number);
+        if ours.loader.is_empty() { Ok(()) } else { self.run_init_script() }
+    }
+
+    /// Waits for the load that a navigation began. False if `end` comes first.
+    pub fn arrive(&self, navigation: &Navigation, end: Instant) -> Result<bool> {
+        if let Some(reason) = &navigation.error {
+            return Err(self.load_failure(&address::display(&navigation.url), reason));
+        }
+        let frame = self.other(&navigation.frame);
+        let is_gone = || !frame.look(|_| true);
+        match frame.loaded(end) {
+            Ok(false) => return Ok(false),
+            Err(error) if !(error.is_catchable() && is_gone()) => return Err(error),
+            _ => {}
+        }
+        // What a new page does while it loads is no answer to a later wait, unless it leaves.
+        if !navigation.loader.is_empty() && frame.parent().is_none() {
+            let leaves = |later: &Navigation| later.frame == frame.id && !later.loader.is_empty();
+            self.tab.watch.state().age_navigations(leaves);
+        }
+        Ok(true)
+    }
+
+    fn load_failure(&self, url: &str, reason: &str) -> Error {
+        let denial = self.tab.watch.state().last_denial.clone();
+        match denial.filter(|_| reason.contains("BLOCKED_BY_CLIENT")) {
+            Some(denial) => Error::run(format_args!("cannot load {denial}")),
+            None => Error::run(format_args!("cannot load {url}: {reason}")),
+        }
+    }
+
+    fn run_init_script(&self) -> Result<()> {
+        let Some(source) = &self.tab.after_navigation else { return Ok(()) };
+        let params = json!({"expression": source, "awaitPromise": true});
+        thrown(self.tab.command("Runtime.evaluate", params)?, "initScript").map(drop)
+    }
+
+    pub fn step_through_history(&self, steps: i64, timeout: Duration) -> Result<bool> {
+        let history = self.tab.command("Page.getNavigationHistory", json!({}))?;
+        let (entries, current) = (list(&history["entries"]), history["currentIndex"].as_i64());
+        let starts_with_ours = entries.first().is_some_and(|entry| entry["url"] == "about:blank");
+        let first = i64::from(starts_with_ours && !self.tab.starts_blank);
+        let index = (current.unwrap_or(0) + steps).min(entries.len() as i64 - 1).max(first);
+        let Some(entry) = entries.get(index as usize).filter(|_| Some(index) != current) else {
+            return Ok(false);
+        };
+        let params = json!({"entryId": entry["id"]});
+        self.travel("Page.navigateToHistoryEntry", params, string(&entry["url"]), timeout)?;
+        Ok(true)
+    }
+
+    pub fn finish_loading(&self) -> Result<()> {
+        self.call("flush", json!([]))?;
+        let end = Instant::now() + DOCUMENT_PATIENCE;
+        let stopped = self.tab.watch.wait(Some(end), |state| {
+            let is_ours =
+                |navigation: &&Navigation| navigation.is_fresh && navigation.frame == self.id;
+            let is_loading = state.frame(&self.id).is_some_and(|frame| frame.is_loading);
+            (!is_loading).then(|| state.navigations.iter().rfind(is_ours).cloned())
+        })?;
+        match stopped {
+            Some(None) => Ok(()),
+            Some(Some(navigation)) if self.arrive(&navigation, end)? => Ok(()),
+            _ => Err(values::deadline_exceeded(DOCUMENT_PATIENCE, "the next page to load")),
+        }
+    }
+}
