@@ -186,3 +186,37 @@ fn check_finds_errors_and_weak_tests_without_running_anything() {
     let bad = folder.lab(&["check", "bad"]).fails_with("3 errors");
     bad.fails_with("bad/a.yaml:2:16").fails_with("bad/a.yaml:4:3").fails_with("gone.json");
 }
+
+#[test]
+fn check_warns_of_each_construct_that_does_not_carry_over() {
+    let cases = [
+        ("-- note\nRETURN 1", "`--` comment"),
+        ("FOR i IN [1] RETURN i", "discards this loop"),
+        ("RETURN MD5('a')", "namespaced name"),
+        ("RETURN T::EQ(1, 1) AND T::EQ(1, 2)", "passing assertion"),
+        ("RETURN @a AND T::EQ(1, 1) AND T::EQ(1, 2)", "passing assertion"),
+        ("RETURN T::EQ(1, 1) OR 2", "passing assertion"),
+        ("RETURN NOT T::EQ(1, 1)", "passing assertion"),
+        ("RETURN T::EQ(1, 1) ? 1 : 2", "passing assertion"),
+        ("RETURN -1 + 2", "applies this sign"),
+        ("RETURN 2 * -@a", "prefix operator"),
+        ("RETURN @a OR @b AND @c", "add parentheses"),
+        ("FUNC f() => 1 / 0 RETURN f() ON ERROR RETURN 1", "raised in a FUNC"),
+        ("RETURN [1] ALL NOT IN [2]", "ignores the NOT"),
+        ("RETURN UPPER(1 / @a)?", "one of its operands"),
+        ("RETURN FOR i IN [1] COLLECT k = i INTO g RETURN k", "wrong key"),
+        ("RETURN IS_ARRAY((FOR i IN [1] RETURN i))", "no array"),
+        ("RETURN IS_MAP({})", "no list or map"),
+        ("RETURN {@p: 1}", "used as a key"),
+        ("RETURN 1 IN 1..3", "`IN` on a range"),
+        ("RETURN [@a AND T::EQ(1, 1), UPPER(@a)?, IS_ARRAY([1]), -(1 + 2)]", ""),
+    ];
+    for (script, warning) in cases {
+        let output = Folder::with(&[("a.fql", script)]).lab(&["check", "a.fql"]).succeeds();
+        let found = output.stdout.lines().find(|line| line.contains("upstream Ferret"));
+        assert!(
+            found.map_or(warning.is_empty(), |line| !warning.is_empty() && line.contains(warning)),
+            "{output}"
+        );
+    }
+}

@@ -1,10 +1,10 @@
 //! Resolves the names inside expressions.
 
-use super::Resolver;
 use super::scope::Meaning;
+use super::{Resolver, differences};
 use crate::fql::syntax::tree::{
-    Amount, Callee, Difference, Expression, Fallback, Kind, Limit, Logic, Match, MatchPattern,
-    Method, Name, Query, Recovery, Step, StepKind, Wait,
+    Amount, Callee, Difference, Expression, Fallback, Kind, Limit, Match, MatchPattern, Method,
+    Name, Query, Recovery, Step, StepKind, Wait,
 };
 use crate::fql::{Error, Result};
 use crate::limits;
@@ -12,6 +12,12 @@ use crate::limits;
 impl Resolver {
     pub(super) fn expression(&mut self, expression: &mut Expression) -> Result<()> {
         limits::descend()?;
+        self.parts(expression)?;
+        self.differences.extend(differences::find(expression));
+        Ok(())
+    }
+
+    fn parts(&mut self, expression: &mut Expression) -> Result<()> {
         let span = expression.span;
         match &mut expression.kind {
             Kind::Constant(_) | Kind::Local(_) => Ok(()),
@@ -47,16 +53,8 @@ impl Resolver {
             Kind::Call(call) => self.call(call, span),
             Kind::Arithmetic(_, operands)
             | Kind::Compare(_, operands)
-            | Kind::Binary(_, operands) => self.each(&mut **operands),
-            Kind::Logic(logic, operands) => {
-                self.each(&mut **operands)?;
-                if *logic == Logic::And
-                    && matches!(callee(&operands[0]), Some(Callee::Library(_, name)) if name.starts_with("T::"))
-                {
-                    self.differences.push((operands[0].span, Difference::AssertionAsCondition));
-                }
-                Ok(())
-            }
+            | Kind::Binary(_, operands)
+            | Kind::Logic(_, operands) => self.each(&mut **operands),
             Kind::Conditional(parts) => self.each(&mut **parts),
             Kind::Matches { subject: operand, .. }
             | Kind::Not(operand)

@@ -3,6 +3,7 @@
 
 mod calls;
 mod captures;
+mod differences;
 mod expressions;
 mod loops;
 mod scope;

@@ -469,6 +469,8 @@ pub enum Difference {
     FinalLoop,
     AssertionAsCondition,
     RecoveredUserFunction,
+    SuppressedArgument,
+    ListType,
     CollectInto,
     RemovedFunction,
 }
@@ -493,10 +495,16 @@ impl Difference {
             }
             Self::FinalLoop => "upstream Ferret discards this loop's result; write `RETURN FOR`",
             Self::AssertionAsCondition => {
-                "a passing assertion is NONE in upstream Ferret, so what follows `AND` never runs there"
+                "a passing assertion is NONE in upstream Ferret, so as a condition it is false there"
             }
             Self::RecoveredUserFunction => {
                 "upstream Ferret's `ON ERROR` does not catch an error raised in a FUNC"
+            }
+            Self::SuppressedArgument => {
+                "if this argument raises, upstream Ferret's `?` may give one of its operands, not NONE"
+            }
+            Self::ListType => {
+                "in upstream Ferret a loop's result is a list and no array, and a literal is no list or map"
             }
             Self::CollectInto => {
                 "upstream Ferret gives a wrong key where `COLLECT .. INTO` groups by a bare variable"
