@@ -15,6 +15,7 @@ const MIN_PIECE: usize = 4;
 const MIN_SEEN_VALUE: usize = 8;
 /// The most that is left of one character's escape after a cut.
 const MAX_ESCAPE: usize = 11;
+const ESCAPE_STARTS: &[u8] = b"%\\+&";
 pub const ELLIPSIS: &str = "…";
 
 #[derive(Clone, Default)]
@@ -107,7 +108,7 @@ impl Secrets {
             let bytes = text.as_bytes();
             let length_at = |start: usize, form: &str| {
                 let could_start =
-                    |byte: &u8| *byte == form.as_bytes()[0] || b"%\\+&".contains(byte);
+                    |byte: &u8| *byte == form.as_bytes()[0] || ESCAPE_STARTS.contains(byte);
                 bytes.get(start).filter(|byte| could_start(byte))?;
                 spelling_length(&bytes[start..], form)
             };
@@ -116,16 +117,25 @@ impl Secrets {
                 // The cut may have left the end of an escape.
                 let in_escape = |byte: &&u8| byte.is_ascii_hexdigit() || b"%\\u".contains(byte);
                 let remnant = bytes[cut..].iter().take(MAX_ESCAPE).take_while(in_escape).count();
-                let tails = form.char_indices().map(|(start, _)| &form[start..]);
-                for tail in tails.filter(|tail| tail.len() >= MIN_PIECE) {
-                    let ends =
-                        (cut..=cut + remnant).filter_map(|at| Some(at + length_at(at, tail)?));
-                    found.extend(ends.map(|end| cut..end));
+                for at in cut..=cut + remnant {
+                    let lengths =
+                        tails_like(form, &bytes[at..]).filter_map(|tail| length_at(at, tail));
+                    found.extend(lengths.map(|length| cut..at + length));
                 }
             }
         }
         found
     }
+}
+
+/// The ends of `form` that `text` could start with. Pages hold many ellipses, and keys are long.
+fn tails_like<'a>(form: &'a str, text: &'a [u8]) -> impl Iterator<Item = &'a str> {
+    let length =
+        text.iter().take(MIN_PIECE).take_while(|byte| !ESCAPE_STARTS.contains(byte)).count();
+    let first = memchr::memmem::find(form.as_bytes(), &text[..length]).unwrap_or(form.len());
+    let tails = (first..form.len()).filter_map(|start| form.get(start..));
+    tails
+        .filter(move |tail| tail.len() >= MIN_PIECE && tail.as_bytes().starts_with(&text[..length]))
 }
 
 fn cover(text: &mut String, mut ranges: Vec<Range<usize>>) {

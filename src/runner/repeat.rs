@@ -41,7 +41,7 @@ pub fn run_test(
     let prepare = || Ok((Case::load(source)?, settings.conditions.runtime.executor(repeats)));
     let (mut case, executor) = match bounds.run(prepare) {
         Ok(prepared) => prepared,
-        Err(problem) => return Report { failures: vec![problem], ..report },
+        Err(problem) => return Report { failures: vec![problem], assertions_failed: 1, ..report },
     };
     (report.name, report.description) = (case.name.take(), case.description.take());
     report.warnings.extend(case.deprecation());
