@@ -111,6 +111,10 @@ pub fn decode(text: &[u8]) -> Result<Value> {
     let decoded = Decoder { expected_fields: 0, halt: &halt }.deserialize(&mut deserializer);
     decoded.and_then(|value| deserializer.end().map(|()| value)).map_err(|error| match halt.get() {
         Some(halt) => halt.into(),
+        // serde_json has no category for this, and a limit must not pass for the script's own error.
+        None if error.to_string().starts_with("recursion limit") => {
+            Halt::Exceeded { limit: 127, what: "levels of nesting in JSON" }.into()
+        }
         None => Error::invalid_argument(format_args!("invalid JSON: {error}")),
     })
 }
