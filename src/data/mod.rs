@@ -2,6 +2,7 @@
 
 mod difference;
 pub mod yaml;
+mod yaml_events;
 
 use std::io::{self, BufReader, Read};
 

@@ -6,9 +6,9 @@ use std::fmt;
 
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 
+use super::yaml_events::{YamlEvent, for_each_yaml_event};
 use super::{Data, Map};
 use crate::limits::{self, MIB};
-use crate::platform::{self, YamlEvent};
 
 /// How many bytes of values aliases may add to what the text itself spells out.
 const MAX_EXPANSION: usize = 64 * MIB;
@@ -59,7 +59,7 @@ fn needs_survey(text: &str) -> bool {
 /// This is the same parser, event by event. Syntax errors are left for `serde_yaml` to word.
 fn survey(text: &str) -> Result<(), Error> {
     let (mut size, mut depth, mut documents, mut anchors) = (0, 0, 0, HashSet::new());
-    platform::for_each_yaml_event(text, |event, offset, anchor| {
+    for_each_yaml_event(text, |event, offset, anchor| {
         size += NODE_SIZE;
         documents += usize::from(event == YamlEvent::Document);
         depth =
