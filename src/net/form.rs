@@ -4,13 +4,11 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::percent_decode;
 
-/// Spaces are left for [`escape`], which writes them as `+`.
-const RESERVED: &AsciiSet =
-    &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~').remove(b' ');
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
-/// One name or value.
-pub fn escape(text: &str) -> String {
-    utf8_percent_encode(text, RESERVED).collect::<String>().replace(' ', "+")
+/// One name or value, in pieces.
+pub fn escape(text: &str) -> impl Iterator<Item = &str> {
+    utf8_percent_encode(text, RESERVED).map(|piece| if piece == "%20" { "+" } else { piece })
 }
 
 pub fn unescape(text: &str) -> String {
@@ -18,10 +16,12 @@ pub fn unescape(text: &str) -> String {
 }
 
 pub fn encode(pairs: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) -> String {
-    let pairs = pairs
-        .into_iter()
-        .map(|(name, value)| format!("{}={}", escape(name.as_ref()), escape(value.as_ref())));
-    pairs.collect::<Vec<_>>().join("&")
+    let mut form = String::new();
+    for (name, value) in pairs {
+        form.extend((!form.is_empty()).then_some('&'));
+        form.extend(escape(name.as_ref()).chain(["="]).chain(escape(value.as_ref())));
+    }
+    form
 }
 
 /// The pairs in their order. A name with no `=` has an empty value.

@@ -19,5 +19,7 @@ pub use error::Error;
 pub use message::{Request, Response};
 pub use policy::{HostRule, Policy};
 pub use stream::{Stream, off_thread, receive, with_silence_limit};
-pub use url::{Url, UrlError, percent_decode, query_credentials, without_credentials};
+pub use url::{
+    Url, UrlError, percent_decode, query_credentials, split_scheme, without_credentials,
+};
 pub use wait::Dependency;

@@ -337,7 +337,8 @@ fn clean(text: &str) -> Cow<'_, str> {
     if text.contains(breaks) { text.replace(breaks, "").into() } else { text.into() }
 }
 
-fn split_scheme(text: &str) -> Option<(&str, &str)> {
+/// What stands before the first `:` and after it, if that can be a scheme.
+pub fn split_scheme(text: &str) -> Option<(&str, &str)> {
     text.split_once(':').filter(|(scheme, _)| {
         scheme.starts_with(|c: char| c.is_ascii_alphabetic())
             && scheme.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '+' | '-' | '.'))

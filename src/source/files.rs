@@ -5,10 +5,8 @@ use std::fs::{self, FileType};
 use std::io;
 use std::path::{self, Path, PathBuf};
 
-use percent_encoding::percent_decode_str;
-
 use super::{FileKind, Glob, Source, unlisted};
-use crate::{limits, text};
+use crate::{limits, net, text};
 
 const GLOB_CHARACTERS: [char; 4] = ['*', '?', '[', '{'];
 
@@ -83,7 +81,7 @@ fn split_url(url: &str) -> (PathBuf, &str) {
     let rest = &url["file://".len()..];
     let rest = rest.strip_prefix("localhost").filter(|path| path.starts_with('/')).unwrap_or(rest);
     let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
-    (percent_decode_str(path).decode_utf8_lossy().into_owned().into(), query)
+    (net::percent_decode(path).into_owned().into(), query)
 }
 
 fn list_filtered(path: &Path, query: &str) -> Result<Vec<Box<dyn Source>>, String> {

@@ -1,7 +1,8 @@
 //! Patterns for paths: `*`, `?`, `[a-z]`, `**` and `{a,b}`.
 
 use glob::{MatchOptions, Pattern};
-use percent_encoding::percent_decode_str;
+
+use crate::net;
 
 const MAX_ALTERNATIVES: usize = 1000;
 
@@ -26,7 +27,7 @@ impl Glob {
         let mut filter = None;
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
             let pattern = pair.strip_prefix("filter=").ok_or("only `?filter=GLOB` is supported")?;
-            filter = Some(Self::filter(&percent_decode_str(pattern).decode_utf8_lossy())?);
+            filter = Some(Self::filter(&net::percent_decode(pattern))?);
         }
         Ok(filter)
     }

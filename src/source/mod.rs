@@ -11,7 +11,7 @@ mod http;
 use std::path::Path;
 
 pub use self::glob::Glob;
-use crate::net::Policy;
+use crate::net::{self, Policy};
 
 /// A test, or a file that a test refers to.
 pub trait Source: Send + Sync {
@@ -79,17 +79,15 @@ pub fn list(location: &str, policy: &Policy) -> Vec<Box<dyn Source>> {
                 true => "this build of Lab lacks the `git` feature".to_owned(),
                 false => format!("unsupported scheme `{scheme}`"),
             };
-            vec![unlisted(crate::net::without_credentials(location), error)]
+            vec![unlisted(net::without_credentials(location), error)]
         }
     }
 }
 
 /// The scheme of a URL in lower case, or `None` for a path.
 pub fn scheme(location: &str) -> Option<String> {
-    let (scheme, _) = location.split_once("://")?;
-    let is_valid = scheme.starts_with(|first: char| first.is_ascii_alphabetic())
-        && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c));
-    is_valid.then(|| scheme.to_ascii_lowercase())
+    let (scheme, rest) = net::split_scheme(location)?;
+    rest.starts_with("//").then(|| scheme.to_ascii_lowercase())
 }
 
 /// A test that fails with `error`, in place of a location that could not be listed.

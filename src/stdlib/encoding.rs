@@ -2,16 +2,14 @@
 
 use base64::engine::general_purpose::{GeneralPurpose, PAD};
 use base64::{Engine, alphabet};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use crate::fql::value::json;
 use crate::fql::{Call, Family, Function, Result, Text, Value};
 use crate::limits;
+use crate::net::form;
 
 const BASE64: GeneralPurpose =
     GeneralPurpose::new(&alphabet::STANDARD, PAD.with_decode_allow_trailing_bits(true));
-const QUERY_ESCAPED: &AsciiSet =
-    &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 #[rustfmt::skip]
 pub static FAMILY: Family = Family { title: "Encodings", functions: &[
@@ -49,23 +47,20 @@ pub fn base64_decode(call: &Call<'_>) -> Result<Value> {
 
 pub fn query_escape(call: &Call<'_>) -> Result<Value> {
     let mut escaped = Text::new();
-    for (index, word) in call.string(0)?.split(' ').enumerate() {
-        escaped.push_str(if index == 0 { "" } else { "+" });
-        for piece in utf8_percent_encode(word, QUERY_ESCAPED) {
-            limits::check()?;
-            escaped.push_str(piece);
-        }
+    for piece in form::escape(call.string(0)?) {
+        limits::check()?;
+        escaped.push_str(piece);
     }
     Ok(escaped.into())
 }
 
 pub fn query_unescape(call: &Call<'_>) -> Result<Value> {
-    let text = call.string(0)?.replace('+', " ");
+    let text = call.string(0)?;
     let is_code = |after: &str| after.bytes().take(2).filter(u8::is_ascii_hexdigit).count() == 2;
     if !text.split('%').skip(1).all(is_code) {
         return Err(call.invalid(0, "must have two hexadecimal digits after each %"));
     }
-    Ok(Text::from(percent_decode_str(&text).decode_utf8_lossy()).into())
+    Ok(form::unescape(text).into())
 }
 
 pub fn html_escape(call: &Call<'_>) -> Result<Value> {

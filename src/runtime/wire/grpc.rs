@@ -2,12 +2,12 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
-use percent_encoding::percent_decode_str;
 use prost::Message;
 
 use super::frames::Fields;
 use super::messages::{self, RichStatus};
 use super::transport::{Stream, Transport, Watch};
+use crate::net;
 use crate::runtime::{Failure, reply};
 
 pub const OK: u32 = 0;
@@ -133,8 +133,8 @@ fn status(trailers: &Fields) -> Result<(), Error> {
     if code == 0 {
         return Ok(());
     }
-    let message = percent_decode_str(trailers.grpc_message.as_deref().unwrap_or_default());
-    let message = message.decode_utf8_lossy().into_owned();
+    let message =
+        net::percent_decode(trailers.grpc_message.as_deref().unwrap_or_default()).into_owned();
     let mut failure = messages::Failure { message, ..messages::Failure::default() };
 
     let details = trailers.grpc_details.as_deref().unwrap_or_default().trim_end_matches('=');
