@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ureq::http::{HeaderMap, StatusCode};
 
-use super::Url;
+use super::{Url, header};
 
 #[derive(Clone)]
 pub struct Request {
@@ -82,10 +82,7 @@ impl Response {
 
     /// The encoding that `Content-Type` names, if it names a known one.
     pub fn charset(&self) -> Option<&'static encoding_rs::Encoding> {
-        let content_type = self.header("content-type")?.to_ascii_lowercase();
-        let label =
-            content_type.split(';').find_map(|part| part.trim().strip_prefix("charset="))?;
-        encoding_rs::Encoding::for_label(label.trim_matches('"').as_bytes())
+        header::charset(&self.header("content-type")?)
     }
 
     /// Names are in lower case, and the values of one name come together.

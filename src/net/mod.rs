@@ -7,6 +7,7 @@ mod client;
 mod connection;
 mod error;
 pub mod form;
+pub mod header;
 mod message;
 mod policy;
 mod stream;

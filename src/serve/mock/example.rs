@@ -8,9 +8,10 @@ use std::collections::HashSet;
 use openapiv3::{Example, NumberType, StatusCode, StringType};
 use serde::Deserialize;
 
-use super::input::{essence, is_json};
+use super::input::is_json;
 use super::spec::resolve;
 use crate::data::{Data, Map};
+use crate::net::header::essence;
 use crate::serve::exchange::{JSON, PLAIN_TEXT, Reply};
 
 /// Schemas that refer to each other can describe a huge value. Each depth is tried in turn, until

@@ -10,6 +10,7 @@ use serde_json::json;
 
 use crate::data::Data;
 use crate::net;
+use crate::net::header::{capitalize, essence, parameter};
 use crate::serve::exchange::Request;
 use crate::serve::template::{Fields, from_data};
 
@@ -53,16 +54,8 @@ pub fn grouped<T>(pairs: impl Iterator<Item = (String, T)>) -> BTreeMap<String, 
     groups
 }
 
-/// With names spelled as in `X-Trace`, however the client spelled them.
 pub fn headers(request: &Request<'_>) -> impl Iterator<Item = (String, String)> {
-    request.headers.iter().map(|(name, value)| {
-        let mut starts_word = true;
-        let capitalize = |letter: char| match std::mem::replace(&mut starts_word, letter == '-') {
-            true => letter.to_ascii_uppercase(),
-            false => letter.to_ascii_lowercase(),
-        };
-        (name.chars().map(capitalize).collect(), (*value).to_owned())
-    })
+    request.headers.iter().map(|&(name, value)| (capitalize(name), value.to_owned()))
 }
 
 /// A body, by the way that it is to be read.
@@ -122,11 +115,6 @@ impl<'a> Payload<'a> {
     }
 }
 
-/// A content type without its parameters, in lower case.
-pub fn essence(content_type: &str) -> String {
-    content_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
-}
-
 pub fn is_json(essence: &str) -> bool {
     essence.ends_with("/json") || essence.ends_with("+json")
 }
@@ -135,19 +123,6 @@ pub fn is_json(essence: &str) -> bool {
 fn form(fields: impl Iterator<Item = (String, Data)>) -> Data {
     let single = |mut all: Vec<Data>| if all.len() == 1 { all.remove(0) } else { all.into() };
     grouped(fields).into_iter().map(|(name, values)| (name, single(values))).collect()
-}
-
-/// The value of `name` in a header such as `form-data; name="a;b"`.
-fn parameter<'a>(header: &'a str, name: &str) -> Option<&'a str> {
-    let mut quoted = false;
-    let mut pairs = header.split(|letter| {
-        quoted ^= letter == '"';
-        letter == ';' && !quoted
-    });
-    pairs.find_map(|pair| {
-        let (key, value) = pair.split_once('=')?;
-        key.trim().eq_ignore_ascii_case(name).then(|| value.trim().trim_matches('"'))
-    })
 }
 
 fn parts(body: &[u8], boundary: &str) -> Vec<(String, Data)> {

@@ -107,7 +107,7 @@ fn send(client: &Client, request: Request) -> io::Result<Response> {
 /// The one header that gix reads, and the body.
 fn parts(response: Response) -> [Vec<u8>; 2] {
     let content_type = response.header("content-type").unwrap_or_default();
-    let media_type = content_type.split(';').next().unwrap_or_default();
+    let media_type = net::header::essence(&content_type);
     [format!("content-type: {media_type}\n").into_bytes(), response.body]
 }
 

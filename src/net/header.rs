@@ -1,0 +1,36 @@
+//! Reading header names and values, for the client and the servers alike.
+
+use encoding_rs::Encoding;
+
+/// The name as in `X-Trace`, however it was spelled.
+pub fn capitalize(name: &str) -> String {
+    let mut starts_word = true;
+    let spell = |letter: char| match std::mem::replace(&mut starts_word, letter == '-') {
+        true => letter.to_ascii_uppercase(),
+        false => letter.to_ascii_lowercase(),
+    };
+    name.chars().map(spell).collect()
+}
+
+/// A content type without its parameters, in lower case.
+pub fn essence(content_type: &str) -> String {
+    content_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
+}
+
+/// The value of `name` in a header such as `form-data; name="a;b"`.
+pub fn parameter<'a>(header: &'a str, name: &str) -> Option<&'a str> {
+    let mut quoted = false;
+    let mut pairs = header.split(|letter| {
+        quoted ^= letter == '"';
+        letter == ';' && !quoted
+    });
+    pairs.find_map(|pair| {
+        let (key, value) = pair.split_once('=')?;
+        key.trim().eq_ignore_ascii_case(name).then(|| value.trim().trim_matches('"'))
+    })
+}
+
+/// The encoding that a content type names, if it names a known one.
+pub fn charset(content_type: &str) -> Option<&'static Encoding> {
+    Encoding::for_label(parameter(content_type, "charset")?.trim_matches('\'').as_bytes())
+}
