@@ -19,7 +19,7 @@ use std::time::Duration;
 pub use attempt::{Bounds, Conditions, Outcome};
 pub use check::{Findings, check};
 pub use problem::{Place, Problem};
-pub use secrets::{MASK, Secrets};
+pub use secrets::Secrets;
 
 use crate::runtime::{Cause, Failure, Script};
 use crate::source::{FileKind, Source};

@@ -7,8 +7,8 @@ use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 
 use super::credentials;
 use crate::data::Data;
+use crate::text::MASK;
 
-pub const MASK: &str = "***";
 /// A shorter piece of a secret says little about it, and occurs everywhere by chance.
 const MIN_PIECE: usize = 4;
 /// Cookies also hold plain words, such as `dark`.

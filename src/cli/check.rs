@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::run::Tests;
+use super::selection::Tests;
 use super::{Arguments, budget, flags, print, serve};
 use crate::case::{self, Bounds, Findings, Secrets};
 use crate::report::render::{self, Label, Style};

@@ -19,10 +19,10 @@ pub fn command(arguments: &Arguments, secrets: &Secrets) -> Result<(), String> {
     params.entry(params::LAB).or_insert_with(|| serde_json::json!({ "static": {}, "mock": {} }));
     bindings.apply(&mut params)?;
     let services = policy::services(arguments)?;
-    let target = runtime::select(arguments)?;
+    let connect = runtime::select(arguments)?;
     let script = read_script(arguments)?;
     super::watch_signals()?;
-    let runtime = target.connect(services)?;
+    let runtime = connect(services)?;
 
     let params = data::encode_fields(&params);
     let conditions =

@@ -7,8 +7,10 @@ pub mod flags;
 mod help;
 mod parameters;
 mod policy;
+mod rerun;
 mod run;
 mod runtime;
+mod selection;
 mod serve;
 
 use std::io::{self, Write};
@@ -161,7 +163,8 @@ fn version(arguments: &Arguments) -> Result<(), String> {
     if !arguments.positional.is_empty() {
         return Err("`lab version` takes no arguments".to_owned());
     }
-    let runtime = runtime::select(arguments)?.connect(Services::default())?;
+    let connect = runtime::select(arguments)?;
+    let runtime = connect(Services::default())?;
     let version = budget(arguments).run(|| runtime.version());
     let closed = budget(arguments).run(|| runtime.close());
     let version = version.and_then(|version| closed.map(|()| version)).map_err(|f| f.message)?;

@@ -1,4 +1,4 @@
-//! From flags to what scripts may reach, and to the services that a run waits for.
+//! From flags to what scripts may reach: files, HTTP and a browser.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::Arguments;
 use super::flags::{self, Flag};
 use crate::fql::Services;
-use crate::net::{Client, Dependency, HostRule, Policy};
+use crate::net::{Client, HostRule, Policy};
 use crate::sandbox::Sandbox;
 
 /// Checks the policy flags. Nothing is connected or started here.
@@ -21,8 +21,7 @@ pub fn services(arguments: &Arguments) -> Result<Services, String> {
 
 #[cfg(feature = "browser")]
 fn browser(arguments: &Arguments) -> Result<crate::html::SharedBrowser, String> {
-    let is_typed =
-        |flag: &Flag| arguments.command_line().iter().any(|(typed, _)| std::ptr::eq(*typed, flag));
+    let is_typed = |flag| arguments.is_typed(flag);
     // Either flag overrides the other one's variable.
     let value = |flag, other| {
         arguments
@@ -35,21 +34,6 @@ fn browser(arguments: &Arguments) -> Result<crate::html::SharedBrowser, String> 
         return Err("--cdp and --browser cannot be used together".into());
     }
     crate::html::BrowserChoice::new(address, program).map(crate::html::SharedBrowser::new)
-}
-
-/// Returns once every `--wait` service is ready.
-pub fn wait(arguments: &Arguments) -> Result<(), String> {
-    let parse = |(index, url)| {
-        Dependency::parse(url).map_err(|why| format!("invalid --wait entry {}: {why}", index + 1))
-    };
-    let urls = arguments.list(&flags::WAIT).into_iter().enumerate();
-    let dependencies = urls.map(parse).collect::<Result<Vec<_>, _>>()?;
-    if dependencies.is_empty() {
-        return Ok(());
-    }
-    let round = Duration::from_secs(arguments.positive(&flags::WAIT_TIMEOUT));
-    let rounds = arguments.positive(&flags::WAIT_ATTEMPTS).try_into().unwrap_or(u32::MAX);
-    Dependency::wait_for_all(&dependencies, round, rounds)
 }
 
 fn sandbox(arguments: &Arguments) -> Result<Sandbox, String> {

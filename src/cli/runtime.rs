@@ -3,14 +3,9 @@
 use super::Arguments;
 use super::flags::{self, Flag};
 use crate::data::Map;
-use crate::fql::Services;
-use crate::runtime::Runtime;
 use crate::runtime::target::{Connector, Target};
 
-/// A runtime whose flags have been checked.
-pub struct Selection(Connector);
-
-pub fn select(arguments: &Arguments) -> Result<Selection, String> {
+pub fn select(arguments: &Arguments) -> Result<Connector, String> {
     let given_options = entries(arguments, &flags::RUNTIME_OPTION)?;
     let target = Target::parse(arguments.text(&flags::RUNTIME))?;
 
@@ -50,14 +45,7 @@ pub fn select(arguments: &Arguments) -> Result<Selection, String> {
             target.kind()
         ));
     }
-    target.configure(&options, shared).map(Selection)
-}
-
-impl Selection {
-    /// Only the built-in runtime uses `services`.
-    pub fn connect(self, services: Services) -> Result<Box<dyn Runtime>, String> {
-        (self.0)(services)
-    }
+    target.configure(&options, shared)
 }
 
 /// A later entry replaces an earlier one of its name.

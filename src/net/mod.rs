@@ -5,6 +5,7 @@
 mod address;
 mod client;
 mod connection;
+mod credentials;
 mod error;
 pub mod form;
 pub mod header;
@@ -16,11 +17,10 @@ mod url;
 mod wait;
 
 pub use client::Client;
+pub use credentials::{query_credentials, without_credentials};
 pub use error::Error;
 pub use message::{Request, Response};
 pub use policy::{HostRule, Policy};
 pub use stream::{Stream, off_thread, receive, with_silence_limit};
-pub use url::{
-    Url, UrlError, percent_decode, query_credentials, split_scheme, without_credentials,
-};
+pub use url::{Url, UrlError, percent_decode, split_scheme};
 pub use wait::Dependency;

@@ -1,0 +1,82 @@
+//! The parts of a URL that no output may show.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use super::url::Authority;
+use crate::text::MASK;
+
+/// `text` as given, less any `user:password@` and with [`query_credentials`] masked. It need not be
+/// a valid URL.
+pub fn without_credentials(text: &str) -> Cow<'_, str> {
+    let Some((scheme, rest)) = text.split_once("://") else { return text.into() };
+    // An unescaped `/`, `?` or `#` in a password makes the URL invalid, and hides where it ends.
+    let authority = rest.split(['/', '?', '#']).next().unwrap_or(rest);
+    let searched = if Authority::parse(authority).is_ok() { authority } else { rest };
+    let mut shown = match searched.rfind('@') {
+        Some(at) => format!("{scheme}://{}", &rest[at + 1..]).into(),
+        None => Cow::from(text),
+    };
+    for value in query_credentials(&shown).into_iter().rev() {
+        shown.to_mut().replace_range(value, MASK);
+    }
+    shown
+}
+
+/// Where the URLs in `text` have a query value whose name marks it as a credential.
+pub fn query_credentials(text: &str) -> Vec<Range<usize>> {
+    const NAMES: &[&str] = &["auth", "jwt", "key", "pass", "pwd", "sig"];
+    const ENDINGS: &[&str] = &[
+        "accesskey",
+        "apikey",
+        "credential",
+        "password",
+        "secret",
+        "signature",
+        "subscriptionkey",
+        "token",
+    ];
+    let ends_url = |c: char| c.is_whitespace() || "\"'<>`#".contains(c);
+    let (mut found, mut start) = (Vec::new(), 0);
+    while let Some(mark) = text[start..].find('?') {
+        start += mark + 1;
+        let query = text[start..].split(ends_url).next().unwrap_or_default();
+        let mut end = start;
+        for pair in query.split_inclusive(['&', '?']) {
+            let (name, value) = pair.split_once('=').unwrap_or_default();
+            end += pair.len();
+            let name = name.to_ascii_lowercase().replace(['-', '_'], "");
+            if NAMES.contains(&&*name) || ENDINGS.iter().any(|ending| name.ends_with(ending)) {
+                // A colon or a backslash at the end belongs to the text around the URL.
+                let length = value.trim_end_matches(['&', '?', ':', '\\']).len();
+                found.extend((length > 0).then(|| end - value.len()..end - value.len() + length));
+            }
+        }
+        start = end;
+    }
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn credentials_are_hidden_even_in_a_bad_url() {
+        for (text, expected) in [
+            ("git+https://u:p@h/r.git@v1//t", "git+https://h/r.git@v1//t"),
+            ("https://u:p@ss@h/a b", "https://h/a b"),
+            ("https://u:p/ss@h/a", "https://h/a"),
+            ("https://h/a@b", "https://h/a@b"),
+            ("tests/a@b.fql", "tests/a@b.fql"),
+            ("https://u:p@h/a?v=1&Private_Token=a%2Fb#c", "https://h/a?v=1&Private_Token=***#c"),
+            (
+                "https://h/?X-Amz-Signature=é&sig=1:2: 404",
+                "https://h/?X-Amz-Signature=***&sig=***: 404",
+            ),
+            ("https://h/?author=a&keyword=b&token=", "https://h/?author=a&keyword=b&token="),
+        ] {
+            assert_eq!(without_credentials(text), expected);
+        }
+    }
+}
