@@ -1,4 +1,4 @@
-//! Text as users write it: decoding a file, locating an offset, suggesting a spelling.
+//! Text that users write and read: decoding it, locating an offset, shortening, suggesting a spelling.
 
 use std::io::Read;
 use std::path::Path;
@@ -28,14 +28,17 @@ pub fn read(input: impl Read) -> io::Result<String> {
     let mut bytes = Vec::with_capacity(4096);
     input.take(MAX_FILE_SIZE as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > MAX_FILE_SIZE {
-        let limit = MAX_FILE_SIZE / MIB;
-        return Err(io::Error::other(format!("the file is larger than the limit of {limit} MiB")));
+        return Err(io::Error::other(too_large()));
     }
     decode(&bytes).map_err(io::Error::other)
 }
 
 pub fn read_file(path: &Path) -> io::Result<String> {
     read(fs::File::open(path)?)
+}
+
+pub fn too_large() -> String {
+    format!("the file is larger than the limit of {} MiB", MAX_FILE_SIZE / MIB)
 }
 
 /// The line and the column, in characters and both from 1, of a byte offset.
@@ -52,6 +55,22 @@ pub fn abbreviate(text: &str, limit: usize) -> String {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),
     }
+}
+
+/// The words of `text` with one space between them.
+pub fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// The start of what a server or a program sent, on one line of at most `limit` characters.
+pub fn preview(bytes: &[u8], limit: usize) -> String {
+    abbreviate(&one_line(&String::from_utf8_lossy(&bytes[..bytes.len().min(limit * 8)])), limit)
+}
+
+/// Whether it can be a server's alias, or a step in a parameter's path.
+pub fn is_name(text: &str) -> bool {
+    text.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
 }
 
 /// The candidate that `name` is most likely a slip for, ignoring letter case.

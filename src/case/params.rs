@@ -106,11 +106,7 @@ fn invalid_binding(entry: &str, why: &str) -> String {
 }
 
 fn path(text: &str) -> Option<Vec<&str>> {
-    let is_valid = |segment: &&str| {
-        segment.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
-            && segment.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
-    };
-    text.trim().split('.').map(|segment| Some(segment).filter(is_valid)).collect()
+    text.trim().split('.').map(|segment| text::is_name(segment).then_some(segment)).collect()
 }
 
 /// Whether writing at `path` would replace a value.

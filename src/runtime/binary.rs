@@ -11,6 +11,7 @@ use super::{Cause, Executor, Failure, Output, Runtime, Script, reply};
 use crate::data::{self, Map, Params};
 use crate::limits::{self, MIB, POLL_INTERVAL};
 use crate::platform::{ChildOutput, ProcessGroup};
+use crate::text;
 
 /// Only the end of stderr is kept: logs come first and the error last.
 const MAX_STDERR: usize = MIB;
@@ -164,9 +165,8 @@ impl Runtime for Binary {
         }
         let bytes =
             if finished.stdout.trim_ascii().is_empty() { finished.stderr } else { finished.stdout };
-        let text = String::from_utf8_lossy(&bytes);
-        let version = labelled(&text, "Runtime:").unwrap_or(&text);
-        Ok(version.split_whitespace().collect::<Vec<_>>().join(" "))
+        let printed = String::from_utf8_lossy(&bytes);
+        Ok(text::one_line(labelled(&printed, "Runtime:").unwrap_or(&printed)))
     }
 
     fn executor(&self, _repeats: bool) -> Box<dyn Executor + '_> {

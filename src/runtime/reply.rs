@@ -44,9 +44,6 @@ pub fn output(mut json: Vec<u8>) -> Result<Output, Failure> {
     }
 }
 
-/// The start of a reply, on one line.
 pub fn preview(bytes: &[u8]) -> String {
-    const LENGTH: usize = 200;
-    let start = String::from_utf8_lossy(&bytes[..bytes.len().min(LENGTH * 8)]);
-    text::abbreviate(&start.split_whitespace().collect::<Vec<_>>().join(" "), LENGTH)
+    text::preview(bytes, 200)
 }

@@ -5,6 +5,7 @@ use std::net::{IpAddr, Ipv6Addr};
 use std::path::{Path, PathBuf};
 
 use super::Kind;
+use crate::text;
 
 #[derive(Debug, PartialEq)]
 pub struct Entry {
@@ -36,7 +37,7 @@ impl Entry {
         }
         let name = if kind == Kind::Static { path.file_name() } else { path.file_stem() };
         let alias = given_alias.or(name.and_then(|name| name.to_str())).unwrap_or_default();
-        if !is_alias(alias) {
+        if !text::is_name(alias) {
             return Err(invalid(&format!(
                 "{alias:?} cannot be an alias, which takes letters, digits, `_` and `-` and starts \
                  with a letter or `_`; give one, as in {}@app",
@@ -50,11 +51,6 @@ impl Entry {
 fn split_port(text: &str) -> Option<(&str, &str)> {
     text.rsplit_once(':')
         .filter(|(_, port)| !port.is_empty() && port.bytes().all(|byte| byte.is_ascii_digit()))
-}
-
-fn is_alias(text: &str) -> bool {
-    text.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
-        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
 }
 
 pub(super) fn check_aliases(entries: &[Entry]) -> Result<(), String> {

@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use super::{Source, unlisted};
-use crate::limits::{MAX_FILE_SIZE, MIB};
+use crate::limits::MAX_FILE_SIZE;
 use crate::net::{self, Client, Policy, Request, Url};
 use crate::text;
 
@@ -55,9 +55,7 @@ impl Source for HttpFile {
         let client = if self.is_foreign { &*self.guarded } else { &*CLIENT };
         let response =
             client.send(Request::get(self.url.clone())).map_err(|error| match error {
-                net::Error::TooLarge(limit @ MAX_FILE_SIZE) => {
-                    format!("the file is larger than the limit of {} MiB", limit / MIB)
-                }
+                net::Error::TooLarge(MAX_FILE_SIZE) => text::too_large(),
                 error => error.to_string(),
             })?;
         if !response.is_success() {

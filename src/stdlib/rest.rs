@@ -225,10 +225,9 @@ fn decode(response: &mut Response, encoding: Encoding) -> Result<Value> {
 }
 
 fn with_excerpt(error: Error, response: &Response) -> Error {
-    let start = String::from_utf8_lossy(&response.body[..response.body.len().min(2000)]);
-    match start.split_whitespace().collect::<Vec<_>>().join(" ") {
+    match text::preview(&response.body, 400) {
         start if start.is_empty() => error,
-        start => error.note(format!("the reply: {}", text::abbreviate(&start, 400))),
+        start => error.note(format!("the reply: {start}")),
     }
 }
 

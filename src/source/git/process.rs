@@ -75,7 +75,7 @@ pub fn run<T>(
     let collect = move || {
         let mut bytes = Vec::new();
         let _ = (&mut stderr).take(4096).read_to_end(&mut bytes);
-        let _ = sender.send(String::from_utf8_lossy(&bytes).into_owned());
+        let _ = sender.send(text::preview(&bytes, 400));
         let _ = io::copy(&mut stderr, &mut io::sink());
     };
     thread::Builder::new().spawn(collect).map_err(cannot_start)?;
@@ -83,13 +83,9 @@ pub fn run<T>(
     let output = Output::of(stdout).map_err(cannot_start)?;
     let (no_host, mode) = (None::<(String, _)>, ConnectMode::Process);
     converse(Connection::new(output, stdin, Protocol::V2, "", no_host, mode, false)).map_err(
-        |error| {
-            let complaint = complaints.recv_timeout(LAST_WORDS).unwrap_or_default();
-            let complaint = complaint.split_whitespace().collect::<Vec<_>>().join(" ");
-            match text::abbreviate(&complaint, 400) {
-                complaint if complaint.is_empty() => error,
-                complaint => format!("{error} ({program}: {complaint})"),
-            }
+        |error| match complaints.recv_timeout(LAST_WORDS).unwrap_or_default() {
+            complaint if complaint.is_empty() => error,
+            complaint => format!("{error} ({program}: {complaint})"),
         },
     )
 }
