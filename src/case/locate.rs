@@ -117,7 +117,8 @@ impl<'de> Visitor<'de> for Seek<'_> {
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<(), A::Error> {
         let [name, path @ ..] = self.path else { return Err(de::Error::custom(FOUND)) };
         let stop_at = (self.wants_key && path.is_empty()).then_some(*name);
-        while let Some(key) = access.next_key_seed(Key { stop_at })? {
+        let objection = |key: &str| (stop_at == Some(key)).then(|| FOUND.to_owned());
+        while let Some(key) = access.next_key_seed(yaml::Key(objection))? {
             if key == *name {
                 access.next_value_seed(Self { path, ..self })?;
             } else if key == "<<" && self.follows_merges {
@@ -138,29 +139,5 @@ impl<'de> Visitor<'de> for Seek<'_> {
         access.next_element_seed(Self { path, ..self })?;
         while access.next_element::<IgnoredAny>()?.is_some() {}
         Ok(())
-    }
-}
-
-struct Key<'a> {
-    stop_at: Option<&'a str>,
-}
-
-impl<'de> DeserializeSeed<'de> for Key<'_> {
-    type Value = String;
-
-    fn deserialize<D: de::Deserializer<'de>>(self, deserializer: D) -> Result<String, D::Error> {
-        deserializer.deserialize_str(self)
-    }
-}
-
-impl Visitor<'_> for Key<'_> {
-    type Value = String;
-
-    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str("a key")
-    }
-
-    fn visit_str<E: de::Error>(self, key: &str) -> Result<String, E> {
-        if self.stop_at == Some(key) { Err(E::custom(FOUND)) } else { Ok(key.to_owned()) }
     }
 }

@@ -166,7 +166,10 @@ impl<'de> Visitor<'de> for Node<'_> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Data, A::Error> {
         let mut map = Map::new();
-        while let Some(key) = access.next_key_seed(Key { taken: &map })? {
+        let repeated = |map: &Map, key: &str| {
+            map.contains_key(key).then(|| format!("the key `{key}` is repeated"))
+        };
+        while let Some(key) = access.next_key_seed(Key(|key: &str| repeated(&map, key)))? {
             self.spend(key.len() + size_of::<String>())?;
             map.insert(key, access.next_value_seed(self)?);
         }
@@ -186,12 +189,11 @@ impl<'de> Visitor<'de> for Node<'_> {
     }
 }
 
-/// A key as written (`200` is a string). Failing from here puts the key's own line in the error.
-struct Key<'a> {
-    taken: &'a Map,
-}
+/// Reads a key as written (`200` is a string), unless the function objects to it. Failing from here
+/// puts the key's own position in the error.
+pub struct Key<Objection>(pub Objection);
 
-impl<'de> DeserializeSeed<'de> for Key<'_> {
+impl<'de, Objection: Fn(&str) -> Option<String>> DeserializeSeed<'de> for Key<Objection> {
     type Value = String;
 
     fn deserialize<D: de::Deserializer<'de>>(self, deserializer: D) -> Result<String, D::Error> {
@@ -199,7 +201,7 @@ impl<'de> DeserializeSeed<'de> for Key<'_> {
     }
 }
 
-impl Visitor<'_> for Key<'_> {
+impl<Objection: Fn(&str) -> Option<String>> Visitor<'_> for Key<Objection> {
     type Value = String;
 
     fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -207,10 +209,7 @@ impl Visitor<'_> for Key<'_> {
     }
 
     fn visit_str<E: de::Error>(self, key: &str) -> Result<String, E> {
-        if self.taken.contains_key(key) {
-            return Err(E::custom(format_args!("the key `{key}` is repeated")));
-        }
-        Ok(key.to_owned())
+        (self.0)(key).map_or_else(|| Ok(key.to_owned()), |objection| Err(E::custom(objection)))
     }
 }
 
