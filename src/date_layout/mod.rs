@@ -7,6 +7,8 @@ pub use format::format;
 pub use parse::parse;
 
 pub const RFC_3339: &str = "2006-01-02T15:04:05Z07:00";
+/// The same, with any fraction of a second.
+pub const RFC_3339_EXACT: &str = "2006-01-02T15:04:05.999999999Z07:00";
 
 #[rustfmt::skip]
 const MONTHS: [&str; 12] = [

@@ -135,8 +135,7 @@ pub fn parse(text: &str, layout: &str) -> Result<Value> {
 }
 
 fn format(call: &Call<'_>) -> Result<Value> {
-    let date = call.datetime(0)?;
-    Ok(date_layout::format(call.string(1)?, date.civil(), date.offset(), None).into())
+    Ok(call.datetime(0)?.format(call.string(1)?).into())
 }
 
 fn add(call: &Call<'_>, sign: i128) -> Result<Value> {

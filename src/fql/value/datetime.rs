@@ -6,6 +6,7 @@ use std::ops::Range;
 use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp, civil};
 
+use crate::date_layout;
 use crate::fql::{Error, Result};
 
 const NANOSECONDS_PER_SECOND: i128 = 1_000_000_000;
@@ -67,36 +68,25 @@ impl DateTime {
         (self.second, self.nanosecond) == (ZERO_SECOND, 0)
     }
 
+    /// Written in a Go layout.
+    pub fn format(self, layout: &str) -> String {
+        date_layout::format(layout, self.civil(), self.offset, None)
+    }
+
     /// The JSON form.
     pub fn rfc3339(self) -> String {
-        let zone = if self.offset.is_zero() { "Z".to_owned() } else { self.offset_text(":") };
-        format!("{}{zone}", self.civil_text('T'))
+        self.format(date_layout::RFC_3339_EXACT)
     }
 
     /// Whether RFC 3339 allows its year and its offset.
     pub fn fits_rfc3339(self) -> bool {
         self.civil().year() >= 0 && self.offset.seconds().abs() < 24 * 3600
     }
-
-    fn civil_text(self, separator: char) -> String {
-        let civil = self.civil();
-        let sign = if civil.year() < 0 { "-" } else { "" };
-        let (year, month, day) = (civil.year().abs(), civil.month(), civil.day());
-        format!("{sign}{year:04}-{month:02}-{day:02}{separator}{}", civil.time())
-    }
-
-    fn offset_text(self, separator: &str) -> String {
-        let sign = if self.offset.is_negative() { '-' } else { '+' };
-        let minutes = self.offset.seconds().abs() / 60;
-        format!("{sign}{:02}{separator}{:02}", minutes / 60, minutes % 60)
-    }
 }
 
 /// The string form, as Go writes it: `2024-01-02 03:04:05 +0000 UTC`.
 impl fmt::Display for DateTime {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (civil, offset) = (self.civil_text(' '), self.offset_text(""));
-        let zone = if self.offset.is_zero() { "UTC" } else { &offset };
-        write!(out, "{civil} {offset} {zone}")
+        out.write_str(&self.format("2006-01-02 15:04:05.999999999 -0700 MST"))
     }
 }

@@ -11,7 +11,7 @@ use super::value::{escape_markup, from_data, to_data, to_json};
 use crate::{date_layout, duration};
 
 /// Templates have no type for a moment, so one is text in this layout, as it would be in JSON.
-const MOMENT: &str = "2006-01-02T15:04:05.999999999Z07:00";
+const MOMENT: &str = date_layout::RFC_3339_EXACT;
 const DAY: &str = "2006-01-02";
 
 pub static FUNCTIONS: &[Function] = &[
