@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Machine;
-use crate::fql::syntax::tree::{Backoff, Expression, Fallback, Kind, Recovery};
+use crate::fql::syntax::tree::{Expression, Fallback, Kind, Recovery};
 use crate::fql::{Result, Value};
 use crate::limits;
 
@@ -55,17 +55,5 @@ impl Machine<'_> {
             Ok(value) => (value, Ok(())),
             Err(error) => (Value::None, Err(error)),
         }
-    }
-}
-
-impl Backoff {
-    /// The pause after try number `attempt`, counted from 0.
-    pub(super) fn delay(self, base: Duration, attempt: u64) -> Duration {
-        let attempt = u32::try_from(attempt).unwrap_or(u32::MAX);
-        base.saturating_mul(match self {
-            Self::Constant => 1,
-            Self::Linear => attempt.saturating_add(1),
-            Self::Exponential => 2_u32.saturating_pow(attempt),
-        })
     }
 }

@@ -441,9 +441,3 @@ fn regex_match(subject: Expression, pattern: Expression, negated: bool) -> Resul
         _ => Ok(tree::Kind::Binary(Binary::Matches { negated }, Box::new([subject, pattern]))),
     }
 }
-
-impl tree::Kind {
-    fn can_recover(&self) -> bool {
-        matches!(self, Self::Path(..) | Self::Query(..) | Self::Dispatch(_) | Self::Wait(_))
-    }
-}

@@ -4,7 +4,6 @@ use super::parser::Parser;
 use super::token::{Keyword, Kind};
 use super::tree::{self, Difference, Entry, Expression, Item};
 use crate::duration;
-use crate::fql::value::Shape;
 use crate::fql::{Result, Text, Value};
 
 impl Parser<'_> {
@@ -119,22 +118,6 @@ impl Parser<'_> {
             _ => return Err(self.expected("property name")),
         };
         Ok(self.node(kind, token.span))
-    }
-}
-
-impl tree::Kind {
-    /// An object literal, in the form that is fastest to evaluate.
-    pub fn object(entries: Vec<Entry>) -> Self {
-        let keys = entries.iter().map(|entry| match &entry.key.as_ref()?.kind {
-            Self::Constant(Value::String(key)) => Some(key.clone()),
-            _ => None,
-        });
-        match keys.collect::<Option<_>>().and_then(Shape::new) {
-            Some(shape) => {
-                Self::Record(shape, entries.into_iter().map(|entry| entry.value).collect())
-            }
-            None => Self::Object(entries),
-        }
     }
 }
 

@@ -6,7 +6,7 @@ use super::tree::{
     self, Action, Aggregate, Barrier, Collect, Difference, Entry, Expression, Limit, Loop, LoopEnd,
     Name, Pattern, Sort, SortKey, Source, Stage, Statement,
 };
-use crate::fql::{Error, Result, Value};
+use crate::fql::{Error, Result};
 
 const CLAUSES: [Keyword; 4] = [Keyword::Filter, Keyword::Sort, Keyword::Limit, Keyword::Collect];
 
@@ -212,14 +212,5 @@ fn flatten_last_loop(parsed: &mut Loop) {
     let is_loop = |action: &mut Action| matches!(action, Action::Statement(Statement::Loop(_)));
     if let Some(Action::Statement(Statement::Loop(inner))) = parsed.actions.pop_if(is_loop) {
         parsed.end = LoopEnd::Flatten(inner);
-    }
-}
-
-impl Entry {
-    /// `{name}`.
-    pub fn shorthand(name: Name) -> Self {
-        let span = name.span;
-        let key = Expression { kind: tree::Kind::Constant(Value::String(name.text.clone())), span };
-        Self { key: Some(key), value: Expression { kind: tree::Kind::Variable(name), span } }
     }
 }

@@ -1,5 +1,6 @@
 //! From text to a tree, by a hand-written lexer and a recursive-descent parser.
 
+mod difference;
 mod expressions;
 mod hosts;
 mod lexer;

@@ -6,8 +6,8 @@ use foldhash::HashMap;
 
 use super::lexer;
 use super::token::{Keyword, Kind, Token};
-use super::tree::{self, Difference, Expression, Name, Place, Script};
-use crate::fql::{Error, Result, Span, Text};
+use super::tree::{self, Difference, Expression, Name, Script};
+use crate::fql::{Error, Result, Span};
 use crate::limits::{self, Halt, MAX_FILE_SIZE};
 use crate::text;
 
@@ -251,14 +251,5 @@ impl<'a> Parser<'a> {
 
     pub fn differs(&mut self, span: Span, difference: Difference) {
         self.differences.push((span, difference));
-    }
-}
-
-impl Name {
-    /// How `.` is spelled as a variable.
-    pub const ITEM: &'static str = ".";
-
-    pub fn new(text: impl Into<Text>, span: Span) -> Self {
-        Self { text: text.into(), span, place: Place::default() }
     }
 }

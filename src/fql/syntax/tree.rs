@@ -4,9 +4,11 @@
 
 use std::cmp::Ordering;
 use std::rc::Rc;
+use std::time::Duration;
 
 use foldhash::HashMap;
 
+pub use super::difference::Difference;
 use crate::fql::value::arithmetic::Operator;
 use crate::fql::value::{KeyCache, QueryMode, Shape};
 use crate::fql::{Function, Span, Text, Value};
@@ -43,6 +45,15 @@ pub struct Name {
     pub span: Span,
     /// Set by the resolver.
     pub place: Place,
+}
+
+impl Name {
+    /// How `.` is spelled as a variable.
+    pub const ITEM: &'static str = ".";
+
+    pub fn new(text: impl Into<Text>, span: Span) -> Self {
+        Self { text: text.into(), span, place: Place::default() }
+    }
 }
 
 /// Where a variable lives: the nesting level of its function, and its slot in that one's frame.
@@ -141,6 +152,27 @@ pub enum Kind {
     Recover(Box<Expression>, Box<Recovery>),
 }
 
+impl Kind {
+    /// An object literal, in the form that is fastest to evaluate.
+    pub fn object(entries: Vec<Entry>) -> Self {
+        let keys = entries.iter().map(|entry| match &entry.key.as_ref()?.kind {
+            Self::Constant(Value::String(key)) => Some(key.clone()),
+            _ => None,
+        });
+        match keys.collect::<Option<_>>().and_then(Shape::new) {
+            Some(shape) => {
+                Self::Record(shape, entries.into_iter().map(|entry| entry.value).collect())
+            }
+            None => Self::Object(entries),
+        }
+    }
+
+    /// Whether `ON ERROR` may follow it without parentheses.
+    pub fn can_recover(&self) -> bool {
+        matches!(self, Self::Path(..) | Self::Query(..) | Self::Dispatch(_) | Self::Wait(_))
+    }
+}
+
 pub struct Item {
     pub value: Expression,
     pub spread: bool,
@@ -150,6 +182,15 @@ pub struct Item {
 pub struct Entry {
     pub key: Option<Expression>,
     pub value: Expression,
+}
+
+impl Entry {
+    /// `{name}`.
+    pub fn shorthand(name: Name) -> Self {
+        let span = name.span;
+        let key = Expression { kind: Kind::Constant(Value::String(name.text.clone())), span };
+        Self { key: Some(key), value: Expression { kind: Kind::Variable(name), span } }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -435,6 +476,18 @@ pub enum Backoff {
     Exponential,
 }
 
+impl Backoff {
+    /// The pause after try number `attempt`, counted from 0.
+    pub fn delay(self, base: Duration, attempt: u64) -> Duration {
+        let attempt = u32::try_from(attempt).unwrap_or(u32::MAX);
+        base.saturating_mul(match self {
+            Self::Constant => 1,
+            Self::Linear => attempt.saturating_add(1),
+            Self::Exponential => 2_u32.saturating_pow(attempt),
+        })
+    }
+}
+
 pub struct WaitArm {
     /// What is polled, or the event's name.
     pub subject: Expression,
@@ -454,64 +507,4 @@ pub enum Recovery {
 pub enum Fallback {
     Fail,
     Return(Expression),
-}
-
-/// A construct that upstream Ferret rejects or evaluates differently.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Difference {
-    DashComment,
-    SignBeforeOperator,
-    PrefixInOperand,
-    AndAfterOr,
-    QuantifiedNotIn,
-    InOnRangeOrItem,
-    ParameterAsKey,
-    FinalLoop,
-    AssertionAsCondition,
-    RecoveredUserFunction,
-    SuppressedArgument,
-    ListType,
-    CollectInto,
-    RemovedFunction,
-}
-
-impl Difference {
-    pub fn explanation(self) -> &'static str {
-        match self {
-            Self::DashComment => "upstream Ferret rejects a `--` comment; use `//`",
-            Self::SignBeforeOperator => {
-                "upstream Ferret applies this sign to all that follows it; put the operand in parentheses"
-            }
-            Self::PrefixInOperand => {
-                "upstream Ferret rejects a prefix operator here; put the operand in parentheses"
-            }
-            Self::AndAfterOr => "upstream Ferret rejects `a OR b AND c`; add parentheses",
-            Self::QuantifiedNotIn => "upstream Ferret ignores the NOT in a quantified `NOT IN`",
-            Self::InOnRangeOrItem => {
-                "upstream Ferret does not support `IN` on a range or after `.`"
-            }
-            Self::ParameterAsKey => {
-                "upstream Ferret reads a parameter used as a key as \"\"; write `[@name]`"
-            }
-            Self::FinalLoop => "upstream Ferret discards this loop's result; write `RETURN FOR`",
-            Self::AssertionAsCondition => {
-                "a passing assertion is NONE in upstream Ferret, so as a condition it is false there"
-            }
-            Self::RecoveredUserFunction => {
-                "upstream Ferret's `ON ERROR` does not catch an error raised in a FUNC"
-            }
-            Self::SuppressedArgument => {
-                "if this argument raises, upstream Ferret's `?` may give one of its operands, not NONE"
-            }
-            Self::ListType => {
-                "in upstream Ferret a loop's result is a list and no array, and a literal is no list or map"
-            }
-            Self::CollectInto => {
-                "upstream Ferret gives a wrong key where `COLLECT .. INTO` groups by a bare variable"
-            }
-            Self::RemovedFunction => {
-                "upstream Ferret has this function only under its namespaced name"
-            }
-        }
-    }
 }

@@ -40,6 +40,20 @@ impl Wire {
         })?;
         Ok(Self { host: Arc::new(host), plans: AtomicUsize::new(0) })
     }
+
+    /// A case does not wait for a plan: it holds others meanwhile, so all cases could wait forever.
+    fn compile(&self, script: &Script) -> Result<Option<Plan<'_>>, Error> {
+        let slot = Slot(&self.plans);
+        if self.plans.fetch_add(1, Relaxed) >= HOST_LIMIT {
+            return Ok(None);
+        }
+        match self.host.compile(script) {
+            Ok(id) => Ok(Some(Plan { id, name: script.name.clone(), _slot: slot })),
+            Err(Error::Status(grpc::UNIMPLEMENTED, _)) => Ok(None),
+            Err(error) if errors::is_limit(&error) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
 }
 
 impl Runtime for Wire {
@@ -86,22 +100,6 @@ struct Slot<'a>(&'a AtomicUsize);
 impl Drop for Slot<'_> {
     fn drop(&mut self) {
         self.0.fetch_sub(1, Relaxed);
-    }
-}
-
-impl Wire {
-    /// A case does not wait for a plan: it holds others meanwhile, so all cases could wait forever.
-    fn compile(&self, script: &Script) -> Result<Option<Plan<'_>>, Error> {
-        let slot = Slot(&self.plans);
-        if self.plans.fetch_add(1, Relaxed) >= HOST_LIMIT {
-            return Ok(None);
-        }
-        match self.host.compile(script) {
-            Ok(id) => Ok(Some(Plan { id, name: script.name.clone(), _slot: slot })),
-            Err(Error::Status(grpc::UNIMPLEMENTED, _)) => Ok(None),
-            Err(error) if errors::is_limit(&error) => Ok(None),
-            Err(error) => Err(error),
-        }
     }
 }
 
