@@ -81,9 +81,7 @@ pub fn receive<T>(receiver: &Receiver<T>) -> Result<Option<T>, Error> {
 }
 
 /// Runs a call that cannot be interrupted on a thread of its own, and abandons it at the deadline.
-pub fn off_thread<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<T, Error> {
+fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Error> {
     let (sender, receiver) = mpsc::sync_channel(1);
     thread::Builder::new().spawn(move || drop(sender.send(work())))?;
     receive(&receiver)?.ok_or_else(|| Error::Network("internal error in a background call".into()))

@@ -27,7 +27,7 @@ struct Listener<'a> {
     arm: &'a WaitArm,
     name: Text,
     subscription: Box<dyn Subscription>,
-    /// The event, once it has come. NONE if none will.
+    /// The event, once it has come.
     event: Option<Value>,
 }
 
@@ -149,16 +149,12 @@ impl Machine<'_> {
                         }
                         listener.event = Some(event);
                     }
-                    Next::Ended => listener.event = Some(Value::None),
+
                     Next::Event(_) | Next::Pending => {}
                 }
             }
         }
-        Ok(Ending::Done(if wait.all {
-            listeners.into_iter().map(|listener| listener.event).collect()
-        } else {
-            Value::None
-        }))
+        Ok(Ending::Done(listeners.into_iter().map(|listener| listener.event).collect()))
     }
 
     fn subscribe<'a>(&mut self, arm: &'a WaitArm) -> Result<Listener<'a>> {

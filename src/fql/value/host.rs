@@ -115,6 +115,4 @@ pub trait Subscription {
 pub enum Next {
     Event(Value),
     Pending,
-    /// No more events will come.
-    Ended,
 }
