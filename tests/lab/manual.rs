@@ -13,7 +13,7 @@ use std::{env, fs};
 
 use lab::cli::flags::{self, Kind};
 
-use crate::support::{Folder, LAB, Output, Process};
+use crate::support::{Folder, LAB, Output, Process, search_path};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -65,10 +65,6 @@ fn matches(pattern: &str, output: &str) -> bool {
     between.is_some_and(|rest| {
         middle.iter().try_fold(rest, |rest, part| Some(rest.split_once(part)?.1)).is_some()
     })
-}
-
-fn search_path() -> Vec<PathBuf> {
-    env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect()
 }
 
 fn shell(folder: &Folder, script: &str, browser: Option<&Path>) -> Output {
@@ -143,12 +139,7 @@ fn the_examples_work() {
 #[test]
 #[ignore = "needs a browser"]
 fn the_browser_examples_work() {
-    let names = ["chromium-headless-shell", "chromium", "google-chrome"];
-    let mut installed =
-        names.into_iter().flat_map(|name| search_path().into_iter().map(move |p| p.join(name)));
-    let browser =
-        env::var_os("LAB_BROWSER").map(PathBuf::from).or_else(|| installed.find(|p| p.is_file()));
-    run_pages(Some(&browser.expect("no browser found: set LAB_BROWSER")));
+    run_pages(Some(&crate::support::browser()));
 }
 
 #[test]

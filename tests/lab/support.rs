@@ -25,6 +25,21 @@ pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     }
 }
 
+pub fn search_path() -> Vec<PathBuf> {
+    env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect()
+}
+
+/// The browser that `LAB_BROWSER` names, or else one on `PATH`.
+pub fn browser() -> PathBuf {
+    let in_path = |name| search_path().into_iter().map(move |folder| folder.join(name));
+    let mut installed =
+        ["chromium-headless-shell", "chromium", "google-chrome"].into_iter().flat_map(in_path);
+    let named = env::var_os("LAB_BROWSER").map(PathBuf::from);
+    named
+        .or_else(|| installed.find(|path| path.is_file()))
+        .expect("no browser found: set LAB_BROWSER")
+}
+
 /// A temporary folder in which `lab` runs. It is removed on drop.
 pub struct Folder(PathBuf);
 

@@ -1,27 +1,15 @@
 //! The browser driver in a real browser: its cases, the policy, failures, and what it leaves behind.
 
-use std::path::PathBuf;
+use std::fs;
 use std::process::{Command, Stdio};
-use std::{env, fs};
 
 use serde_json::json;
 
 use super::{html, run_cases, site};
-use crate::support::{Folder, Process, Server, wait_until};
-
-fn program() -> PathBuf {
-    let path = env::var_os("PATH").unwrap_or_default();
-    let in_path = |name: &'static str| env::split_paths(&path).map(move |folder| folder.join(name));
-    let mut installed =
-        ["chromium-headless-shell", "chromium", "google-chrome"].into_iter().flat_map(in_path);
-    let found = env::var_os("LAB_BROWSER")
-        .map(PathBuf::from)
-        .or_else(|| installed.find(|path| path.is_file()));
-    found.expect("no browser found: set LAB_BROWSER")
-}
+use crate::support::{self, Folder, Process, Server, wait_until};
 
 pub fn flag() -> String {
-    format!("--browser={}", program().display())
+    format!("--browser={}", support::browser().display())
 }
 
 fn open(site: &Server, path: &str) -> String {
@@ -79,7 +67,7 @@ impl Run {
     }
 
     /// Asserts that no process and no file is left.
-    fn finish(self) -> crate::support::Output {
+    fn finish(self) -> support::Output {
         let (output, path) = (self.process.finish(), self.temporary.path());
         let is_empty = || fs::read_dir(path).unwrap().count() == 0;
         assert!(output.code.is_none() || is_empty(), "files are left: {output}");
