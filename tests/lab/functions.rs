@@ -24,7 +24,8 @@ An assertion gives `true`, or fails with your message, the expected value and th
 ```fql
 LET order = {id: "A-17", prices: [4, 8.5]}
 T::MATCH(order.id, "^[A-Z]-\d+$", "the id has the wrong form")
-RETURN T::EQ(SUM(order.prices), 12.5) AND T::NOT::HAS(order, "error")
+T::EQ(SUM(order.prices), 12.5)
+RETURN T::NOT::HAS(order, "error")
 ```
 
 Regular expressions use [RE2 syntax](https://github.com/google/re2/wiki/Syntax), in which `\w`, `\d`, `\s`
