@@ -1,7 +1,7 @@
 //! What the tests share: a temporary folder, the real binary, and a scripted loopback server.
 
 // Which parts are used depends on the cargo features.
-#![allow(dead_code)]
+#![cfg_attr(not(all(feature = "git", feature = "browser", feature = "wire")), allow(dead_code))]
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
