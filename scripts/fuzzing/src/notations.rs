@@ -58,7 +58,7 @@ fn urls(input: &[u8]) {
     let [text, reference] = lines(input);
     let _ = (Dependency::parse(&text), HostRule::parse(&text), target::Target::parse(&text));
     let _ = (Location::parse(&text), lab::source::scheme(&text), net::without_credentials(&text));
-    assert_eq!(form::unescape(&form::escape(&reference)), reference);
+    assert_eq!(form::unescape(&String::from_iter(form::escape(&reference))), reference);
     let Ok(base) = Url::parse(&text) else { return };
     for url in [base.join(&reference).ok(), Some(base)].into_iter().flatten() {
         let _ = (url.address(), url.credentials(), form::decode(url.query().unwrap_or("")).count());
