@@ -99,9 +99,11 @@ impl Evaluator<'_> {
             Operation::Empty => items.is_empty().into(),
             Operation::One => (items.len() == 1).into(),
             Operation::Join => {
-                let texts = self.texts(&items)?.into_iter().map(Option::unwrap_or_default);
-                limits::reserve(items.len().saturating_mul(literals.text(0).len()))?;
-                texts.collect::<Vec<_>>().join(literals.text(0)).into()
+                let texts: Vec<_> =
+                    self.texts(&items)?.into_iter().map(Option::unwrap_or_default).collect();
+                let separator = literals.text(0);
+                limits::reserve(texts.iter().map(|text| text.len() + separator.len()).sum())?;
+                texts.join(separator).into()
             }
             Operation::IndexOf => {
                 let wanted = self.evaluate(&inputs[1])?.into_items().first().map(identity);

@@ -51,6 +51,13 @@ fn a_page_nests_4000_deep_and_is_refused_far_past_that() {
 }
 
 #[test]
+fn joining_one_long_text_many_times_stops_at_the_memory_limit() {
+    let html = format!("<p>{}{}", "x".repeat(1_000_000), "<b></b>".repeat(100_000));
+    let script = r#"RETURN QUERY 'b >> :parent() >> :join("")' IN page USING css"#;
+    on_page(&html, &["--max-memory=128MiB"], script).fails_with("memory limit of 128 MiB");
+}
+
+#[test]
 fn text_is_whole_wherever_the_parser_cuts_it() {
     let html = format!("<p>{}", "é\u{feff}&amp;\r\n".repeat(5000));
     assert_eq!(
