@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use super::{Problem, Secrets};
-use crate::data::{self, Data, Difference, Step};
+use crate::data::{self, Data, Step};
 use crate::limits::{MAX_FILE_SIZE, MIB};
 use crate::source::{FileKind, Source};
 
@@ -40,14 +40,12 @@ impl Snapshot {
 
     pub fn compare(&self, suite: &dyn Source, result: &Data) -> Result<(), Problem> {
         let expected = self.read(suite)?;
-        let mut differences = data::differences(&expected, result);
-        differences.retain(|difference| !self.ignores(difference));
+        let differences = data::differences(&expected, result, |path| !self.ignores(path));
         if differences.is_empty() {
             return Ok(());
         }
         let problem = Problem::new(format!("the result differs from the snapshot {}", self.path));
-        Err(Problem { notes: data::describe_differences(&differences), ..problem }
-            .note(UPDATE_HINT))
+        Err(Problem { notes: differences, ..problem }.note(UPDATE_HINT))
     }
 
     /// Writes `result` as the snapshot, and gives the name of the file.
@@ -73,16 +71,15 @@ impl Snapshot {
         Ok(file.name().to_owned())
     }
 
-    fn ignores(&self, difference: &Difference<'_>) -> bool {
+    fn ignores(&self, path: &[Step<'_>]) -> bool {
         let matches = |(segment, step): (&String, &Step<'_>)| match step {
             _ if segment == "*" => true,
             Step::Key(key) => segment == key,
             Step::Index(index) => segment.parse() == Ok(*index),
         };
-        self.ignored.iter().any(|segments| {
-            segments.len() <= difference.path.len()
-                && segments.iter().zip(&difference.path).all(matches)
-        })
+        self.ignored
+            .iter()
+            .any(|segments| segments.len() <= path.len() && segments.iter().zip(path).all(matches))
     }
 }
 

@@ -15,27 +15,28 @@ pub enum Step<'a> {
 }
 
 /// One place where the trees differ. A side is `None` where it has nothing at that path.
-#[derive(Debug)]
-pub struct Difference<'a> {
-    pub path: Vec<Step<'a>>,
-    pub expected: Option<&'a Data>,
-    pub actual: Option<&'a Data>,
+struct Difference<'a> {
+    path: &'a [Step<'a>],
+    expected: Option<&'a Data>,
+    actual: Option<&'a Data>,
 }
 
+/// A line for each of the first few differences whose path `counts`, and the number of the rest.
 /// Key order is ignored, and `1` equals `1.0`.
-pub fn differences<'a>(expected: &'a Data, actual: &'a Data) -> Vec<Difference<'a>> {
-    let mut found = Vec::new();
-    walk(&mut Vec::new(), Some(expected), Some(actual), &mut found);
-    found
-}
-
-/// A line for each of the first few differences, and a count of the rest.
-pub fn describe_differences(differences: &[Difference<'_>]) -> Vec<String> {
-    let mut lines: Vec<_> =
-        differences.iter().take(SHOWN_DIFFERENCES).map(Difference::to_string).collect();
-    if differences.len() > lines.len() {
-        lines.push(format!("and {} more", differences.len() - lines.len()));
-    }
+pub fn differences(
+    expected: &Data,
+    actual: &Data,
+    counts: impl Fn(&[Step<'_>]) -> bool,
+) -> Vec<String> {
+    let (mut lines, mut more) = (Vec::new(), 0_usize);
+    walk(&mut Vec::new(), Some(expected), Some(actual), &mut |difference| match counts(
+        difference.path,
+    ) {
+        false => {}
+        true if lines.len() < SHOWN_DIFFERENCES => lines.push(difference.to_string()),
+        true => more += 1,
+    });
+    lines.extend((more > 0).then(|| format!("and {more} more")));
     lines
 }
 
@@ -43,7 +44,7 @@ fn walk<'a>(
     path: &mut Vec<Step<'a>>,
     expected: Option<&'a Data>,
     actual: Option<&'a Data>,
-    found: &mut Vec<Difference<'a>>,
+    found: &mut dyn FnMut(Difference<'_>),
 ) {
     let mut enter = |step, expected, actual| {
         path.push(step);
@@ -65,7 +66,7 @@ fn walk<'a>(
         (Some(Data::Number(left)), Some(Data::Number(right)))
             if left.is_f64() != right.is_f64() && whole(left) == whole(right) => {}
         _ if expected == actual => {}
-        _ => found.push(Difference { path: path.clone(), expected, actual }),
+        _ => found(Difference { path, expected, actual }),
     }
 }
 
@@ -77,7 +78,7 @@ fn whole(number: &serde_json::Number) -> Option<i128> {
 impl fmt::Display for Difference<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str("$")?;
-        for step in &self.path {
+        for step in self.path {
             match step {
                 Step::Index(index) => write!(out, "[{index}]")?,
                 Step::Key(key) if is_plain(key) => write!(out, ".{key}")?,

@@ -7,7 +7,7 @@ mod yaml_events;
 use std::io::{self, BufReader, Read};
 
 use crate::limits;
-pub use difference::{Difference, Step, describe_differences, differences};
+pub use difference::{Step, differences};
 
 /// Objects keep their keys in insertion order, and whole numbers stay exact.
 pub type Data = serde_json::Value;

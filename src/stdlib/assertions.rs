@@ -244,7 +244,7 @@ fn differences(call: &Call<'_>) -> Vec<String> {
             else {
                 return Vec::new();
             };
-            data::describe_differences(&data::differences(&expected, &actual))
+            data::differences(&expected, &actual, |_| true)
         }
         _ => Vec::new(),
     }

@@ -45,7 +45,7 @@ impl Case {
             folder.eval(&[r#"--param=given:{"key":"a","big":9007199254740993}"#], &self.script);
         let holds = match &self.expected {
             Ok(expected) => serde_json::from_str(&output.stdout).is_ok_and(|actual| {
-                output.code == Some(0) && differences(expected, &actual).is_empty()
+                output.code == Some(0) && differences(expected, &actual, |_| true).is_empty()
             }),
             // The excerpt repeats the script, which must not stand in for the message.
             Err(message) => {
