@@ -17,7 +17,7 @@ impl Options {
     pub fn new(value: &Value, owner: &str, known: &[&str]) -> Result<Self> {
         let object = match value {
             Value::None => None,
-            Value::Object(object) => Some(object.clone()),
+            _ if let Some(object) = value.as_object() => Some(object.clone()),
             _ => {
                 return Err(Error::invalid_argument_type(format_args!(
                     "{owner} takes an Object, got {}",

@@ -79,10 +79,10 @@ macro_rules! assertions {
 }
 
 macro_rules! is {
-    ($pattern:pat, $wanted:literal) => {
+    ($pattern:pat $(if $guard:expr)?, $wanted:literal) => {
         Assertion {
             actual: |call| call.value(0).describe(),
-            ..Assertion::new(1, |call| Ok(matches!(call.value(0), $pattern)), $wanted)
+            ..Assertion::new(1, |call| Ok(matches!(call.value(0), $pattern $(if $guard)?)), $wanted)
         }
     };
 }
@@ -126,7 +126,7 @@ assertions! {
     "DATETIME", "actual", is!(Value::DateTime(_), "a DateTime"), "it is a DateTime";
     "BINARY", "actual", is!(Value::Binary(_), "Binary"), "it is Binary";
     "ARRAY", "actual", is!(Value::Array(_), "an Array"), "it is an Array";
-    "OBJECT", "actual", is!(Value::Object(_), "an Object"), "it is an Object";
+    "OBJECT", "actual", is!(value if value.as_object().is_some(), "an Object"), "it is an Object";
 }
 
 fn fail(call: &Call<'_>) -> Result<Value> {

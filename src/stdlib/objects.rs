@@ -95,10 +95,7 @@ fn omit_in_place(call: &Call<'_>) -> Result<Value> {
 }
 
 fn sources(call: &Call<'_>, start: usize) -> Result<Vec<Object>> {
-    list(call, start, "an Object", |value| match value {
-        Value::Object(object) => Some(object.clone()),
-        _ => None,
-    })
+    list(call, start, "an Object", |value| value.as_object().cloned())
 }
 
 fn deep_copy(source: &Object) -> Result<Fields> {

@@ -32,7 +32,8 @@ pub static FAMILY: Family = Family { title: "Types", functions: &[
     type_test!(&["IS_DATETIME"], Value::DateTime(_), "Whether it is a DateTime."),
     type_test!(&["IS_BINARY"], Value::Binary(_), "Whether it is Binary."),
     type_test!(&["IS_ARRAY", "IS_LIST"], Value::Array(_), "Whether it is an Array; a range is not."),
-    type_test!(&["IS_OBJECT", "IS_MAP"], Value::Object(_), "Whether it is an Object."),
+    Function::new(&["IS_OBJECT", "IS_MAP"], "value", |call| Ok(call.value(0).as_object().is_some().into()),
+        "Whether it is an Object."),
     Function::new(&["IS_NAN"], "value", |call| Ok(call.value(0).as_number().is_some_and(f64::is_nan).into()),
         "Whether it is the Float NaN."),
     Function::new(&["TO_BOOL"], "value", |call| Ok(call.value(0).is_truthy().into()),
@@ -129,8 +130,8 @@ fn to_array(call: &Call<'_>) -> Result<Value> {
 }
 
 fn to_object(call: &Call<'_>) -> Result<Value> {
-    if let object @ Value::Object(_) = call.value(0) {
-        return Ok(object.clone());
+    if let Some(object) = call.value(0).as_object() {
+        return Ok(object.clone().into());
     }
     let mut fields = Fields::new();
     for (index, value) in values(call.value(0))?.into_iter().flatten().enumerate() {

@@ -251,7 +251,9 @@ impl Machine<'_> {
             match (key, self.evaluate(&entry.value)?) {
                 (Some(key), value) => fields.insert(key, value),
                 (None, Value::None) => {}
-                (None, Value::Object(object)) => fields.merge(&object.fields()),
+                (None, ref value) if let Some(object) = value.as_object() => {
+                    fields.merge(&object.fields())
+                }
                 (None, other) => return Err(cannot_spread(&other, "Object").at(entry.value.span)),
             }
             limits::check()?;
@@ -275,7 +277,7 @@ impl Machine<'_> {
         match (pattern, value) {
             (MatchPattern::Literal(literal), _) => return self.evaluate(literal)?.equals(value),
             (MatchPattern::Name(name), _) => self.store(name.place.slot, value.clone()),
-            (MatchPattern::Object(fields), Value::Object(object)) => {
+            (MatchPattern::Object(fields), _) if let Some(object) = value.as_object() => {
                 for (key, field) in fields {
                     if !object.get(key).map_or(Ok(false), |value| self.fits(field, &value))? {
                         return Ok(false);

@@ -57,6 +57,9 @@ impl Machine<'_> {
             Kind::Object(entries) => match self.evaluate(&entries[0].value)? {
                 Value::None => Ok((self.object(&entries[1..])?, Value::None)),
                 base @ Value::Object(_) => Ok((base, self.object(&entries[1..])?)),
+                ref host if let Some(base) = host.as_object() => {
+                    Ok((base.clone().into(), self.object(&entries[1..])?))
+                }
                 other => Err(cannot_spread(&other, "Object").at(entries[0].value.span)),
             },
             Kind::Call(call) if let Callee::Library(function, name) = call.callee => {

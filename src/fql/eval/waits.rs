@@ -171,8 +171,7 @@ fn exists(value: &Value) -> bool {
         Value::None => false,
         Value::String(text) => !text.is_empty(),
         Value::Array(array) => !array.is_empty(),
-        Value::Object(object) => !object.is_empty(),
-        _ => true,
+        _ => value.as_object().is_none_or(|object| !object.is_empty()),
     }
 }
 
