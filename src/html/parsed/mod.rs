@@ -1,5 +1,6 @@
 //! The static driver: a document parsed in memory. No script runs and nothing more is fetched.
 
+mod css;
 mod markup;
 pub mod parse;
 mod xpath;
@@ -8,7 +9,7 @@ use std::cell::RefCell;
 use std::iter;
 use std::rc::Rc;
 
-use dom_query::{Document, Matcher, NodeRef};
+use dom_query::{Document, NodeRef};
 use foldhash::HashMap;
 
 use super::cookie::Cookie;
@@ -17,6 +18,7 @@ use super::values::Node;
 use super::{address, style};
 use crate::fql::{Error, Result, Text, Value};
 use crate::limits;
+use css::Matcher;
 use xpath::Answer;
 
 const BOOLEAN_PROPERTIES: [&str; 7] =
@@ -73,7 +75,7 @@ impl Parsed {
         if let Some((_, matcher)) = matchers.iter().find(|(known, _)| known == css) {
             return Some(Rc::clone(matcher));
         }
-        let matcher = Rc::new(Matcher::new(css).ok()?);
+        let matcher = Rc::new(Matcher::new(css)?);
         if matchers.len() == CACHED_MATCHERS {
             matchers.remove(0);
         }
@@ -171,7 +173,7 @@ fn select<'a>(root: NodeRef<'a>, matcher: &Matcher, limit: usize) -> Result<Vec<
     for id in root.tree.descendant_ids_of_it(&root.id) {
         limits::check()?;
         let node = NodeRef::new(id, root.tree);
-        if node.is_element() && matcher.match_element_with_caches(&node, &mut caches) {
+        if matcher.matches(node, &mut caches) {
             found.push(node);
             if found.len() == limit {
                 break;
@@ -242,9 +244,8 @@ impl Dom for Parsed {
                 (Found::Text(_), _) => return Ok(Value::None),
             };
             let value = |node: Option<NodeRef<'_>>| node.map(|node| self.value(node)).into();
-            let mut matches = |matcher: &Matcher, node: &NodeRef<'_>| {
-                node.is_element() && matcher.match_element_with_caches(node, &mut caches)
-            };
+            let mut matches =
+                |matcher: &Matcher, node: &NodeRef<'_>| matcher.matches(*node, &mut caches);
             Ok(match (field, matcher.as_deref()) {
                 (Field::Itself, _) => self.value(node),
                 (Field::Property(name), _) => self.property(node, name)?,

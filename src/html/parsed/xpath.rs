@@ -6,8 +6,8 @@ use std::iter;
 use dom_query::{NodeData, NodeId, NodeRef};
 use foldhash::HashMap;
 use xpath_eval::{
-    EvaluationContext, ExpandedName, Expr, FilterExpr, LocationPath, Node, NodeKind, PathExpr,
-    PrimaryExpr, QName, Value,
+    Axis, EvaluationContext, ExpandedName, Expr, FilterExpr, LocationPath, Node, NodeKind,
+    NodeTest, PathExpr, PrimaryExpr, QName, Step, Value,
 };
 
 use super::{Found, markup};
@@ -33,9 +33,8 @@ pub fn evaluate<'a>(
     order: &mut Option<Order>,
 ) -> Result<Answer<'a>> {
     let mut expression = xpath_eval::parse(xpath.text()).map_err(|error| xpath.invalid(error))?;
-    if !context.is_document() {
-        confine(&mut expression);
-    }
+    let mut rewrite = Rewrite { confines: !context.is_document(), neighbours: Vec::new() };
+    rewrite.expression(&mut expression, true);
 
     let top = context.ancestors_it(None).last().unwrap_or(context);
     order.take_if(|order| order.top != top.id);
@@ -44,7 +43,8 @@ pub fn evaluate<'a>(
         Order { top: top.id, places }
     });
 
-    let start = Cursor { node: context, attribute: None, places: &order.places };
+    let shared = Shared { places: &order.places, neighbours: rewrite.neighbours };
+    let start = Cursor { node: context, attribute: None, shared: &shared };
     let variable = |name: &QName| name.local.is_empty().then(|| Value::NodeSet(vec![start]));
     let mut surroundings = EvaluationContext::new(start);
     surroundings.variables = Some(&variable);
@@ -69,52 +69,128 @@ pub fn evaluate<'a>(
     })
 }
 
-/// Makes absolute paths start at the context element, as they do upstream: `//a` searches that
-/// element. They start from a variable with an empty name, which no expression can spell.
-fn confine(expression: &mut Expr) {
-    match expression {
-        Expr::Or(left, right)
-        | Expr::And(left, right)
-        | Expr::Union(left, right)
-        | Expr::Equality(left, _, right)
-        | Expr::Relational(left, _, right)
-        | Expr::Additive(left, _, right)
-        | Expr::Multiplicative(left, _, right) => {
-            confine(left);
-            confine(right);
-        }
-        Expr::Negate(operand) => confine(operand),
-        Expr::Path(PathExpr::Filter(filter)) => confine_filter(filter),
-        Expr::Path(PathExpr::FilterLocation(filter, path)) => {
-            confine_filter(filter);
-            confine_path(path);
-        }
-        Expr::Path(PathExpr::Location(path)) => {
-            confine_path(path);
-            if path.is_absolute {
-                let primary = PrimaryExpr::Variable(QName { prefix: None, local: "".into() });
-                let steps = std::mem::take(&mut path.steps);
-                *expression = Expr::Path(PathExpr::FilterLocation(
-                    FilterExpr { primary, predicates: Vec::new() },
-                    LocationPath { is_absolute: false, steps },
-                ));
+/// Changes an expression before the library sees it. In its methods, `on_elements` says that the
+/// context node is known to be no text or comment.
+struct Rewrite {
+    /// Whether absolute paths start at the context element, as they do upstream: `//a` searches that
+    /// element. They start from a variable with an empty name, which no expression can spell.
+    confines: bool,
+    neighbours: Vec<Neighbour>,
+}
+
+/// A step such as `following-sibling::dd[1]`. The library would list all siblings for each node.
+/// HTML has no use for the namespace axis, so that axis gives the answers of all such steps instead.
+struct Neighbour {
+    follows: bool,
+    name: Option<String>,
+}
+
+impl Rewrite {
+    fn expression(&mut self, expression: &mut Expr, on_elements: bool) {
+        match expression {
+            Expr::Or(left, right)
+            | Expr::And(left, right)
+            | Expr::Union(left, right)
+            | Expr::Equality(left, _, right)
+            | Expr::Relational(left, _, right)
+            | Expr::Additive(left, _, right)
+            | Expr::Multiplicative(left, _, right) => {
+                self.expression(left, on_elements);
+                self.expression(right, on_elements);
+            }
+            Expr::Negate(operand) => self.expression(operand, on_elements),
+            Expr::Path(PathExpr::Filter(filter)) => self.filter(filter, on_elements),
+            Expr::Path(PathExpr::FilterLocation(filter, path)) => {
+                self.filter(filter, on_elements);
+                self.path(path, false);
+            }
+            Expr::Path(PathExpr::Location(path)) => {
+                self.path(path, on_elements);
+                if path.is_absolute && self.confines {
+                    let primary = PrimaryExpr::Variable(QName { prefix: None, local: "".into() });
+                    let steps = std::mem::take(&mut path.steps);
+                    *expression = Expr::Path(PathExpr::FilterLocation(
+                        FilterExpr { primary, predicates: Vec::new() },
+                        LocationPath { is_absolute: false, steps },
+                    ));
+                }
             }
         }
     }
-}
 
-fn confine_filter(filter: &mut FilterExpr) {
-    match &mut filter.primary {
-        PrimaryExpr::Parenthesized(inner) => confine(inner),
-        PrimaryExpr::Function(call) => call.args.iter_mut().for_each(confine),
-        _ => {}
+    fn each(&mut self, expressions: &mut [Expr], on_elements: bool) {
+        expressions.iter_mut().for_each(|expression| self.expression(expression, on_elements));
     }
-    filter.predicates.iter_mut().for_each(confine);
+
+    fn filter(&mut self, filter: &mut FilterExpr, on_elements: bool) {
+        match &mut filter.primary {
+            PrimaryExpr::Parenthesized(inner) => self.expression(inner, on_elements),
+            PrimaryExpr::Function(call) => self.each(&mut call.args, on_elements),
+            _ => {}
+        }
+        self.each(&mut filter.predicates, false);
+    }
+
+    fn path(&mut self, path: &mut LocationPath, mut on_elements: bool) {
+        for mut step in std::mem::take(&mut path.steps) {
+            if step.axis == Axis::Namespace {
+                step.predicates.insert(0, position(0));
+            } else if let Some(neighbour) = Neighbour::of(&step).filter(|_| on_elements) {
+                self.neighbours.push(neighbour);
+                let predicates = vec![position(self.neighbours.len())];
+                path.steps.push(Step {
+                    axis: Axis::Namespace,
+                    node_test: NodeTest::Node,
+                    predicates,
+                });
+                step.axis = Axis::SelfAxis;
+            }
+            on_elements = matches!(step.node_test, NodeTest::AnyName | NodeTest::QName(_))
+                || step.axis == Axis::Parent
+                || (step.axis == Axis::SelfAxis && on_elements);
+            self.each(&mut step.predicates, on_elements);
+            path.steps.push(step);
+        }
+    }
 }
 
-fn confine_path(path: &mut LocationPath) {
-    let predicates = path.steps.iter_mut().flat_map(|step| &mut step.predicates);
-    predicates.for_each(confine);
+fn position(place: usize) -> Expr {
+    let primary = PrimaryExpr::Number(place as f64);
+    Expr::Path(PathExpr::Filter(FilterExpr { primary, predicates: Vec::new() }))
+}
+
+impl Neighbour {
+    fn of(step: &Step) -> Option<Self> {
+        let name = match &step.node_test {
+            NodeTest::AnyName => None,
+            NodeTest::QName(QName { prefix: None, local }) => Some(local.clone()),
+            _ => return None,
+        };
+        let follows = step.axis == Axis::FollowingSibling;
+        let is_sideways = follows || step.axis == Axis::PrecedingSibling;
+        (is_sideways && step.predicates.first() == Some(&position(1)))
+            .then_some(Self { follows, name })
+    }
+
+    fn find<'a>(&self, from: Cursor<'a>) -> Option<Cursor<'a>> {
+        limits::check().ok()?;
+        let next = |cursor: &Cursor<'a>| {
+            let own = cursor.node;
+            let node =
+                if self.follows { own.next_element_sibling() } else { own.prev_element_sibling() };
+            Some(Cursor { node: node?, ..from })
+        };
+        let fits = |cursor: &Cursor<'_>| {
+            self.name.as_ref().is_none_or(|name| cursor.has_expanded_name(None, name))
+        };
+        iter::successors(next(&from), next).find(fits)
+    }
+}
+
+/// What all cursors of one evaluation share.
+struct Shared<'a> {
+    places: &'a HashMap<NodeId, u32>,
+    neighbours: Vec<Neighbour>,
 }
 
 /// A node, or one of its attributes.
@@ -122,7 +198,7 @@ fn confine_path(path: &mut LocationPath) {
 struct Cursor<'a> {
     node: NodeRef<'a>,
     attribute: Option<usize>,
-    places: &'a HashMap<NodeId, u32>,
+    shared: &'a Shared<'a>,
 }
 
 impl PartialEq for Cursor<'_> {
@@ -174,7 +250,9 @@ impl<'a> Node<'a> for Cursor<'a> {
     }
 
     fn namespaces(self) -> impl Iterator<Item = Self> + 'a {
-        iter::empty()
+        // The root holds the place of a missing one: it is no element, so the next step drops it.
+        let missing = Self { node: self.node.tree.root(), ..self };
+        self.shared.neighbours.iter().map(move |neighbour| neighbour.find(self).unwrap_or(missing))
     }
 
     fn expanded_name(self) -> Option<ExpandedName> {
@@ -196,7 +274,7 @@ impl<'a> Node<'a> for Cursor<'a> {
     }
 
     fn document_order(self, other: Self) -> Ordering {
-        let place = |cursor: Self| (self.places.get(&cursor.node.id), cursor.attribute);
+        let place = |cursor: Self| (self.shared.places.get(&cursor.node.id), cursor.attribute);
         place(self).cmp(&place(other))
     }
 
