@@ -87,6 +87,11 @@ impl HostRule {
             .ok_or("must be an ASCII host or host:port, with no scheme or path")
     }
 
+    /// An `http` URL with its host, and its port if it names one.
+    pub fn url(&self) -> &Url {
+        &self.0
+    }
+
     fn matches(&self, url: &Url) -> bool {
         let same_host = match (self.0.address(), url.address()) {
             (Some(ours), Some(theirs)) => {

@@ -33,6 +33,17 @@ pub struct Connection {
     socket: TcpStream,
     last_id: AtomicU64,
     pub routes: Mutex<Routes>,
+    spare: Mutex<Spare>,
+}
+
+/// Starting a tab's process takes half the time of a short test, so the next one starts meanwhile.
+pub enum Spare {
+    /// The browser is somebody else's.
+    Never,
+    /// A run with one page would only lose by it.
+    FromSecondPage,
+    Wanted,
+    Ready(Arc<Watch>),
 }
 
 /// One thread's view of the socket. The reader writes too, to answer a ping, so each write is whole.
@@ -58,7 +69,7 @@ impl Write for Half {
 }
 
 impl Connection {
-    pub fn open(address: &Url) -> Result<Arc<Self>, net::Error> {
+    pub fn open(address: &Url, spare: Spare) -> Result<Arc<Self>, net::Error> {
         let port = address.port_or_default().unwrap_or(80);
         let socket = Stream::connect(address.host(), port)?.into_socket();
         // Chrome refuses a Host header that is a name, such as a container's.
@@ -96,7 +107,8 @@ impl Connection {
 
         let writer = Mutex::new(WebSocket::from_raw_socket(half()?, Role::Client, Some(config)));
         let (last_id, routes) = Default::default();
-        let connection = Arc::new(Self { writer, socket, last_id, routes });
+        let connection =
+            Arc::new(Self { writer, socket, last_id, routes, spare: Mutex::new(spare) });
         let shared = Arc::clone(&connection);
         thread::Builder::new().spawn(move || {
             let cause = panic::catch_unwind(panic::AssertUnwindSafe(|| shared.read(reader)));
@@ -130,6 +142,25 @@ impl Connection {
         let cause = routes.failure.get_or_insert(cause).clone();
         routes.tabs.iter().for_each(|tab| tab.fail(&cause));
         let _ = self.socket.shutdown(Shutdown::Both);
+    }
+
+    /// A tab in a context of its own, which nothing has used. It may still be on its way.
+    pub fn fresh_tab(&self) -> Arc<Watch> {
+        let mut spare = lock(&self.spare);
+        let tab = match &*spare {
+            Spare::Ready(tab) if tab.state().failure.is_none() => Arc::clone(tab),
+            Spare::Ready(crashed) => {
+                routing::close(self, crashed);
+                routing::open(self, true)
+            }
+            _ => routing::open(self, true),
+        };
+        *spare = match *spare {
+            Spare::Never => Spare::Never,
+            Spare::FromSecondPage => Spare::Wanted,
+            Spare::Wanted | Spare::Ready(_) => Spare::Ready(routing::open(self, true)),
+        };
+        tab
     }
 
     pub fn is_alive(&self) -> bool {

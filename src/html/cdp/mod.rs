@@ -14,6 +14,7 @@ mod open_pages;
 mod process;
 mod routing;
 mod shared;
+mod sockets;
 mod state;
 mod tab;
 

@@ -7,12 +7,16 @@
 function (nextId, reportBinding) {
   "use strict";
 
-  const byId = new Map();
+  // A page may have a Node, a Map or an Event of its own, so those names are not relied on.
+  const Promise = (async () => {})().constructor;
+  const Event = document.createEvent("Event").constructor;
+  const nodePrototype = Object.getPrototypeOf(Object.getPrototypeOf(HTMLElement.prototype));
+  const byId = { __proto__: null };
   const ids = new WeakMap();
-  const listeners = new Map();
+  const listeners = { __proto__: null };
   const { setTimeout, clearTimeout, setInterval, clearInterval, requestAnimationFrame } = window;
 
-    // In a sandboxed frame no timer or listener ever runs, so there Lab asks again instead.
+  // In a sandboxed frame no timer or listener ever runs, so there Lab asks again instead.
   const canWait = !matchMedia("(scripting: none)").matches;
 
   const fail = (message) => { throw { failure: message }; };
@@ -23,15 +27,16 @@ function (nextId, reportBinding) {
   const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
   const fire = (node, type) => node.dispatchEvent(new Event(type, { bubbles: true, composed: true }));
 
-    // A form's field named "children" or "id" hides that property of the form.
+  // A field named "id" hides that property of its form, and a form named "title" that of its document.
   function member(node, name) {
-    const isHidden = node instanceof HTMLFormElement && name in HTMLFormElement.prototype;
-    return isHidden ? Reflect.get(HTMLFormElement.prototype, name, node) : node[name];
+    const prototype = Object.getPrototypeOf(node);
+    const isHidden = (node === document || node instanceof HTMLFormElement) && name in prototype;
+    return isHidden ? Reflect.get(prototype, name, node) : node[name];
   }
 
   function nodeOf(id) {
     if (id === 0) return document;
-    return byId.get(id) ?? fail("element detached: its page has navigated since it was found");
+    return byId[id] ?? fail("element detached: its page has navigated since it was found");
   }
 
   function give(node) {
@@ -39,14 +44,14 @@ function (nextId, reportBinding) {
     if (!isElement(node)) return node.textContent;
     if (!ids.has(node)) {
       ids.set(node, nextId);
-      byId.set(nextId++, node);
+      byId[nextId++] = node;
     }
     return { $node: ids.get(node) };
   }
 
   // A scalar, a node or a list of them; anything else is null.
   function plain(value, nested) {
-    if (value instanceof Node) return give(value);
+    if (nodePrototype.isPrototypeOf(value)) return give(value);
     if (typeof value === "object" && !nested && value?.[Symbol.iterator]) {
       return [...value].map((item) => plain(item, true));
     }
@@ -71,7 +76,8 @@ function (nextId, reportBinding) {
   function search(root, selector, onlyFirst) {
     return checked(selector, () => {
       if (selector.kind === "css") {
-        return onlyFirst ? [root.querySelector(selector.value)].filter(Boolean) : [...root.querySelectorAll(selector.value)];
+        const found = member(root, onlyFirst ? "querySelector" : "querySelectorAll").call(root, selector.value);
+        return onlyFirst ? [found].filter(Boolean) : [...found];
       }
       const result = document.evaluate(selector.value, root, null, XPathResult.ORDERED_NODE_SNAPSHOT_TYPE);
       const found = [];
@@ -256,6 +262,7 @@ function (nextId, reportBinding) {
 
   const isShown = (node) => isElement(node) && node.checkVisibility({ visibilityProperty: true }) &&
     [...node.getClientRects()].some((box) => box.width > 0 && box.height > 0);
+  const isCssProperty = (name) => name.startsWith("--") || name in document.createElement("p").style;
   const inTransition = (node) => node.getAnimations().some((animation) => animation instanceof CSSTransition);
   const each = (holds) => (found, value) => found.length > 0 && found.every((node) => holds(node, value));
   // Until the document is parsed, an element that is missing may yet come.
@@ -336,6 +343,10 @@ function (nextId, reportBinding) {
     viewport: () => ({ x: scrollX, y: scrollY, width: innerWidth, height: innerHeight }),
 
     wait(nodes, condition, milliseconds) {
+      // A misspelt name would satisfy every wait for a style to go.
+      if (condition.kind === "style" && !isCssProperty(condition.value[0])) {
+        fail(`invalid argument: \`${condition.value[0]}\` is no CSS property`);
+      }
       const holds = () => conditions[condition.kind](find(nodes), condition.value);
       return holds() || canWait && new Promise((resolve, reject) => {
         const check = (isLast) => {
@@ -379,16 +390,17 @@ function (nextId, reportBinding) {
       const report = window[reportBinding];
       const listener = (event) => {
         if (options.delegate && !root.contains(event.target.closest?.(options.delegate) ?? null)) return;
-        report(`${key} ${JSON.stringify(describe(event, options))}`);
+        // The replacer undoes a `toJSON` that the page has given to all arrays.
+        report(`${key} ${JSON.stringify(describe(event, options), function (name) { return this[name]; })}`);
       };
       const controller = new AbortController();
       target.addEventListener(type, listener, { ...options.listener, signal: controller.signal });
-      listeners.set(key, controller);
+      listeners[key] = controller;
     },
 
     unlisten(key) {
-      listeners.get(key)?.abort();
-      listeners.delete(key);
+      listeners[key]?.abort();
+      delete listeners[key];
     },
   };
 

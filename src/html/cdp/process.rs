@@ -98,6 +98,8 @@ impl Process {
         command.args(FLAGS).arg(profile_flag);
         command.args(platform::is_root().then_some("--no-sandbox"));
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(child_stderr);
+        // Or the full browser would keep crash reports in the user's own settings.
+        command.env("CHROME_CONFIG_HOME", &profile);
         if profile.as_os_str().len() <= LONGEST_TEMPORARY_FOLDER {
             command.env("TMPDIR", &profile);
         }

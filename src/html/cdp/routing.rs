@@ -16,8 +16,8 @@ use crate::html::address;
 use crate::html::load::BlockedResource;
 use crate::net::{self, Client, Url};
 
-pub const CREATE_CONTEXT: &str = "Target.createBrowserContext";
-pub const CREATE_TARGET: &str = "Target.createTarget";
+const CREATE_CONTEXT: &str = "Target.createBrowserContext";
+const CREATE_TARGET: &str = "Target.createTarget";
 pub const RESUME: &str = "Runtime.runIfWaitingForDebugger";
 /// The reply that we make up for a command whose session has ended.
 pub const SESSION_ENDED: &str = "the session has ended";
@@ -28,8 +28,10 @@ pub struct Routes {
     pub tabs: Vec<Arc<Watch>>,
     pub pending: HashMap<u64, Pending>,
     sessions: HashMap<String, Session>,
-    /// Targets and their sessions that may be a tab we asked for: its id comes in a later reply.
-    unclaimed: Vec<(String, String)>,
+    /// Targets' details and their sessions that may be a tab we asked for: its id comes in a later reply.
+    unclaimed: Vec<(Data, String)>,
+    /// The id of the context that `keepCookies` pages share, once there has been one.
+    default_context: String,
 }
 
 pub struct Pending {
@@ -55,9 +57,8 @@ enum Role {
 }
 
 /// What each target of a tab is told before it runs, and how its requests are judged.
-#[derive(Default)]
 pub struct Rules {
-    pub client: Option<Arc<Client>>,
+    pub client: Arc<Client>,
     pub blocked: Vec<BlockedResource>,
     pub for_requests: Vec<(&'static str, Data)>,
     pub for_documents: Vec<(&'static str, Data)>,
@@ -65,6 +66,31 @@ pub struct Rules {
 
 pub fn auto_attach() -> Data {
     json!({"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true})
+}
+
+/// Asks for a blank tab, without waiting. Once it is there, its state has a session or a failure.
+pub fn open(connection: &Connection, has_own_context: bool) -> Arc<Watch> {
+    let tab = Arc::<Watch>::default();
+    let mut routes = lock(&connection.routes);
+    routes.failure.as_ref().inspect(|cause| tab.fail(cause));
+    routes.tabs.push(Arc::clone(&tab));
+    drop(routes);
+    if has_own_context {
+        connection.ask(&tab, BROWSER, CREATE_CONTEXT, &json!({"disposeOnDetach": true}));
+    } else {
+        create_target(connection, &tab, json!({}));
+    }
+    tab
+}
+
+/// `context` has the `browserContextId`, unless the default one is meant.
+fn create_target(connection: &Connection, tab: &Arc<Watch>, context: Data) {
+    let (mut downloads, mut target) = (context.clone(), context);
+    // A page must not write files, whatever the script clicks.
+    downloads["behavior"] = "deny".into();
+    connection.tell(BROWSER, "Browser.setDownloadBehavior", &downloads);
+    target["url"] = "about:blank".into();
+    connection.ask(tab, BROWSER, CREATE_TARGET, &target);
 }
 
 pub fn route(connection: &Connection, mut message: Data) {
@@ -107,8 +133,13 @@ fn deliver(connection: &Connection, id: u64, reply: Result<Data, String>) {
         tab.state().context = string(&reply["browserContextId"]).into();
     } else if method == CREATE_TARGET {
         let created = reply.as_ref().map_or("", |reply| string(&reply["targetId"]));
-        let claimed = routes.unclaimed.extract_if(.., |(target, _)| target == created).next();
-        if let Some((target, session)) = claimed {
+        let claimed =
+            routes.unclaimed.extract_if(.., |(info, _)| info["targetId"] == created).next();
+        if let Some((info, session)) = claimed {
+            if tab.state().context.is_empty() {
+                routes.default_context = string(&info["browserContextId"]).into();
+            }
+            let target = created.to_owned();
             tab.state().begin(&target, &session);
             routes
                 .sessions
@@ -124,7 +155,16 @@ fn deliver(connection: &Connection, id: u64, reply: Result<Data, String>) {
     if tab.state().is_closed {
         close(connection, &tab);
     }
-    tab.change(|state| state.replies.insert(id, reply));
+    match (method, reply) {
+        (CREATE_CONTEXT | CREATE_TARGET, Err(reason)) => {
+            tab.fail(&format!("cannot open a tab: {reason}"))
+        }
+        (CREATE_CONTEXT, Ok(context)) => create_target(connection, &tab, context),
+        (CREATE_TARGET, _) if tab.state().session == BROWSER => {
+            tab.fail("cannot open a tab: the browser did not attach to it");
+        }
+        (_, reply) => drop(tab.change(|state| state.replies.insert(id, reply))),
+    }
 }
 
 impl Routes {
@@ -139,7 +179,15 @@ impl Routes {
             let state = tab.state();
             !state.target.is_empty() && info["browserContextId"] == state.context
         };
-        opener.map(|session| &session.tab).or(self.tabs.iter().find(shares_context)).cloned()
+        // Shared and service workers have no opener, and all `keepCookies` pages share them.
+        let shares_worker = |tab: &&Arc<Watch>| {
+            string(&info["type"]).ends_with("worker")
+                && info["browserContextId"] == self.default_context
+                && tab.state().context.is_empty()
+                && tab.rules.get().is_some()
+        };
+        let sharer = || self.tabs.iter().find(|tab| shares_context(tab) || shares_worker(tab));
+        opener.map(|session| &session.tab).or_else(sharer).cloned()
     }
 }
 
@@ -152,7 +200,7 @@ fn attach(connection: &Connection, parent: Option<Session>, params: &Data) {
     let is_document = matches!(kind, "page" | "iframe");
     let Some(tab) = owner.filter(|_| is_document || kind.ends_with("worker")) else {
         if kind == "page" && routes.is_creating() {
-            return routes.unclaimed.push((target, id.into()));
+            return routes.unclaimed.push((info.clone(), id.into()));
         }
         drop(routes);
         return release(connection, id);
@@ -169,9 +217,9 @@ fn attach(connection: &Connection, parent: Option<Session>, params: &Data) {
     drop(routes);
 
     let tell = |(method, params): &(&str, Data)| connection.tell(id, method, params);
-    tab.rules.for_requests.iter().for_each(tell);
-    if is_document {
-        tab.rules.for_documents.iter().for_each(tell);
+    if let Some(rules) = tab.rules.get() {
+        let for_documents = rules.for_documents.iter().filter(|_| is_document);
+        rules.for_requests.iter().chain(for_documents).for_each(tell);
     }
     tell(&(RESUME, json!({})));
 }
@@ -197,11 +245,10 @@ fn detach(connection: &Connection, id: &str) {
 /// Lets a paused request go on, unless the policy or the script's `ignore` is against it.
 fn judge(connection: &Connection, session: &str, tab: &Watch, params: &Data) {
     let (url, kind) = (string(&params["request"]["url"]), string(&params["resourceType"]));
-    let denial = tab.rules.client.as_ref().and_then(|client| {
-        let url = Url::parse(url).map_err(net::Error::from);
-        url.and_then(|url| client.policy().check_page_request(&url)).err()
-    });
-    let is_ignored = tab.rules.blocked.iter().any(|rule| {
+    let Some(rules) = tab.rules.get() else { return };
+    let parsed = Url::parse(url).map_err(net::Error::from);
+    let denial = parsed.and_then(|url| rules.client.policy().check_page_request(&url)).err();
+    let is_ignored = rules.blocked.iter().any(|rule| {
         // Chrome reports a paused `fetch` as XHR.
         let fits = |name: &str| {
             name.eq_ignore_ascii_case(kind) || (kind == "XHR" && name.eq_ignore_ascii_case("fetch"))

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, TryLockError};
 use std::time::Duration;
 
-use super::connection::Connection;
+use super::connection::{Connection, Spare};
 use super::lock;
 use super::process::{self, PROGRAMS, Process};
 use crate::fql::{Error, Result, Service};
@@ -86,13 +86,15 @@ impl SharedBrowser {
 
     fn connect(&self) -> Result<Arc<Connection>> {
         match &self.choice {
-            BrowserChoice::Running(address) => Connection::open(address).map_err(|error| {
+            BrowserChoice::Running(address) => Connection::open(address, Spare::Never).map_err(|error| {
+                // A hosted browser's token is in the credentials or the query.
+                let address = net::without_credentials(&address.clone().with_query(None).to_string()).into_owned();
                 fault(error, |reason| format!("no browser at {address}: {reason}")).note(
                     "start one with --headless --remote-debugging-port, or leave out --cdp and Lab starts its own",
                 )
             }),
             BrowserChoice::Program(program) => self.start(program),
-            BrowserChoice::Any { address, folders } => Connection::open(address).or_else(|error| {
+            BrowserChoice::Any { address, folders } => Connection::open(address, Spare::Never).or_else(|error| {
                 limits::check_exactly()?;
                 let program = process::find(folders).ok_or_else(|| {
                     let programs = PROGRAMS.join(", ");
@@ -133,8 +135,9 @@ impl SharedBrowser {
             }
             limits::sleep(START_POLL)?;
         };
-        let opened =
-            Url::parse(&address).map_err(Into::into).and_then(|url| Connection::open(&url));
+        let opened = Url::parse(&address)
+            .map_err(Into::into)
+            .and_then(|url| Connection::open(&url, Spare::FromSecondPage));
         opened.map_err(|error| fault(error, |reason| failed(&reason)))
     }
 }

@@ -1,7 +1,7 @@
 //! What is known of one tab. The reading thread keeps it current, and the test's thread waits on it.
 
 use std::collections::VecDeque;
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Instant;
 
 use foldhash::HashMap;
@@ -22,7 +22,8 @@ const MAX_QUEUED_EVENTS: usize = 10_000;
 
 #[derive(Default)]
 pub struct Watch {
-    pub rules: Rules,
+    /// Set when a script takes the tab, before it loads anything.
+    pub rules: OnceLock<Rules>,
     state: Mutex<State>,
     changed: Condvar,
 }
@@ -108,10 +109,6 @@ fn push_bounded<T>(queue: &mut VecDeque<T>, item: T, limit: usize) {
 }
 
 impl Watch {
-    pub fn new(rules: Rules) -> Self {
-        Self { rules, ..Self::default() }
-    }
-
     pub fn state(&self) -> MutexGuard<'_, State> {
         lock(&self.state)
     }

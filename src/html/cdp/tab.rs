@@ -8,9 +8,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
 use super::connection::{BROWSER, Connection};
-use super::routing::{self, CREATE_CONTEXT, CREATE_TARGET, RESUME, Rules};
+use super::routing::{self, RESUME, Rules};
 use super::state::Watch;
-use super::{list, lock, string};
+use super::{list, lock, sockets, string};
 use crate::data::{Data, Map};
 use crate::fql::{Error, Result, Text};
 use crate::html::cookie::Cookie;
@@ -47,15 +47,16 @@ impl Tab {
         mut settings: Settings,
         url: Option<&str>,
     ) -> Result<Self> {
-        let watch = Arc::new(Watch::new(rules(&client, &mut settings)));
-        let mut routes = lock(&connection.routes);
-        routes.failure.as_ref().inspect(|cause| watch.fail(cause));
-        routes.tabs.push(Arc::clone(&watch));
-        drop(routes);
+        let watch = if settings.keep_cookies {
+            routing::open(&connection, false)
+        } else {
+            connection.fresh_tab()
+        };
+        let rules = watch.rules.get_or_init(|| self::rules(&client, &mut settings));
         let script = settings.init_script.filter(|script| !script.before_document);
         let mut tab = Self {
             connection,
-            watch,
+            watch: Arc::clone(&watch),
             client,
             session: BROWSER.into(),
             after_navigation: script.map(|script| script.source),
@@ -69,23 +70,10 @@ impl Tab {
             true => Error::fault(format_args!("cannot open a tab: {error}")),
             false => error,
         };
-        let mut target = json!({"url": "about:blank"});
-        if !settings.keep_cookies {
-            let mut reply =
-                tab.command(CREATE_CONTEXT, json!({"disposeOnDetach": true})).map_err(broken)?;
-            target["browserContextId"] = reply["browserContextId"].take();
-        }
-        // A page must not write files, whatever the script clicks.
-        let mut downloads = json!({"behavior": "deny"});
-        if let Some(context) = target.get("browserContextId") {
-            downloads["browserContextId"] = context.clone();
-        }
-        tab.connection.tell(BROWSER, "Browser.setDownloadBehavior", &downloads);
-        tab.command(CREATE_TARGET, target).map_err(broken)?;
-        tab.session = tab.watch.state().session.clone();
-        if tab.session == BROWSER {
-            return Err(Error::fault("cannot open a tab: the browser did not attach to it"));
-        }
+        let session = tab
+            .watch
+            .wait(None, |state| (state.session != BROWSER).then(|| state.session.clone()))?;
+        tab.session = session.unwrap_or_default();
 
         let viewport = &settings.viewport;
         let mut metrics = json!({
@@ -102,9 +90,14 @@ impl Tab {
             ("Emulation.setFocusEmulationEnabled", json!({"enabled": true})),
             (RESUME, json!({})),
         ];
-        let rules = &tab.watch.rules;
         let commands = rules.for_requests.iter().chain(&rules.for_documents).chain(&own);
-        tab.commands(&tab.session, commands.cloned()).map_err(broken)?;
+        // An older browser lacks that command, and is of use all the same.
+        let (optional, needed) =
+            commands.cloned().partition::<Vec<_>, _>(|(method, _)| *method == sockets::COMMAND);
+        tab.commands(&tab.session, needed).map_err(broken)?;
+        optional
+            .iter()
+            .for_each(|(method, params)| tab.connection.tell(&tab.session, method, params));
         tab.set_cookies(&settings.cookies, url.unwrap_or_default())?;
         Ok(tab)
     }
@@ -117,9 +110,7 @@ impl Tab {
     pub fn reply(&self, id: u64, end: Option<Instant>) -> Result<Option<Result<Data, String>>> {
         let reply = self.watch.wait(end, |state| state.replies.remove(&id));
         if !matches!(reply, Ok(Some(_))) {
-            // A tab that is still being made must be closed when it comes.
-            let pending = &mut lock(&self.connection.routes).pending;
-            pending.retain(|other, pending| *other != id || pending.session == BROWSER);
+            lock(&self.connection.routes).pending.remove(&id);
         }
         reply
     }
@@ -229,6 +220,8 @@ fn rules(client: &Arc<Client>, settings: &mut Settings) -> Rules {
         ("Network.enable", json!({})),
         ("Target.setAutoAttach", routing::auto_attach()),
     ];
+    for_requests
+        .extend(sockets::conditions(client.policy()).map(|rules| (sockets::COMMAND, rules)));
     if !settings.headers.is_empty() {
         let mut headers = Map::new();
         for (name, value) in &settings.headers {
@@ -245,7 +238,7 @@ fn rules(client: &Arc<Client>, settings: &mut Settings) -> Rules {
         for_documents
             .push(("Page.addScriptToEvaluateOnNewDocument", json!({"source": script.source})));
     }
-    Rules { client: Some(Arc::clone(client)), blocked, for_requests, for_documents }
+    Rules { client: Arc::clone(client), blocked, for_requests, for_documents }
 }
 
 /// Patterns for every URL that the policy might refuse. Pausing a request costs a round trip.

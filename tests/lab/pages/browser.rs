@@ -102,14 +102,27 @@ fn browser_cases_hold() {
 #[test]
 #[ignore = "needs a browser"]
 fn a_blocked_host_gets_no_request_from_any_part_of_a_page() {
+    for (keep_cookies, lists_allowed) in [(false, false), (true, false), (false, true)] {
+        check_host_lists(keep_cookies, lists_allowed);
+    }
+}
+
+fn check_host_lists(keep_cookies: bool, lists_allowed: bool) {
     let blocked = site();
     let target = blocked.url.clone();
     let allowed = Server::start(move |request| {
         let script = |text: String| {
             crate::support::Reply::new(200, text).header("Content-Type", "text/javascript")
         };
-        let attempt =
-            |name: &str| format!("fetch('{target}/{name}').catch(() => fetch('/tried-{name}'));");
+        let attempt = |name: &str| {
+            let report = format!("() => new WebSocket('/tried-{name}')");
+            let then = match name {
+                // Chrome has no way to stop the WebSockets of this one.
+                "shared" => report,
+                _ => format!("() => new WebSocket('{target}/socket-{name}').onerror = {report}"),
+            };
+            format!("fetch('{target}/{name}').catch({then});")
+        };
         let port = request.header("host").unwrap().rsplit(':').next().unwrap();
         match request.path.as_str() {
             "/" => html(200, format!(
@@ -128,11 +141,19 @@ fn a_blocked_host_gets_no_request_from_any_part_of_a_page() {
     let folder = Folder::new();
     folder.write(
         "a.fql",
-        open(&allowed, "") + "CLICK_ALL(page, 'a') WAITFOR IO::FS::READ('done')? TIMEOUT 50s",
+        format!(
+            "LET page = DOCUMENT('{}/', {{driver: 'cdp', keepCookies: {keep_cookies}}})
+             CLICK_ALL(page, 'a') WAITFOR IO::FS::READ('done')? TIMEOUT 50s",
+            allowed.url
+        ),
     );
     folder.write("b.fql", open(&allowed, &format!("redirect?{}/", blocked.url)));
     folder.write("c.fql", open(&blocked, ""));
-    let rule = format!("--policy-http-blocked-hosts={}", blocked.host);
+    let (list, hosts) = match lists_allowed {
+        true => ("--policy-http-allowed-hosts", format!("{},localhost", allowed.host)),
+        false => ("--policy-http-blocked-hosts", blocked.host.clone()),
+    };
+    let rule = format!("{list}={hosts}");
     let run = Run::start(&folder, &[&rule, "a.fql", "b.fql", "c.fql"], Stdio::piped());
     for name in ["page", "frame", "popup", "worker", "shared", "service"] {
         wait_until(&format!("the {name} has tried"), || {
@@ -143,7 +164,7 @@ fn a_blocked_host_gets_no_request_from_any_part_of_a_page() {
     folder.write("done", "yes");
     let output = run.finish().reports(&["a.fql"], &["b.fql", "c.fql"]);
     for file in ["b.fql", "c.fql"] {
-        assert!(output.verdict(file).error.contains("--policy-http-blocked-hosts"), "{output}");
+        assert!(output.verdict(file).error.contains(list), "{output}");
     }
     assert_eq!(blocked.paths(), [""; 0]);
 }

@@ -168,3 +168,17 @@ fn a_missing_browser_is_never_the_expected_error() {
         .run(&[&format!("--cdp={}", site.url), "--browser=x", "b.fql"])
         .is_rejected("cannot be used together");
 }
+
+#[test]
+#[cfg(feature = "browser")]
+fn a_named_browser_is_asked_by_its_address_and_its_token_is_not_shown() {
+    let server = crate::support::Server::start(|request| {
+        let is_address = request.header("host").unwrap().starts_with("127.0.0.1:");
+        super::html(if is_address { 404 } else { 500 }, "")
+    });
+    let host = server.host.replace("127.0.0.1", "chrome.localhost");
+    let flag = format!("--cdp=http://user:hunter2@{host}/?token=hunter2");
+    let output =
+        Folder::new().eval(&[&flag], "RETURN DOCUMENT('', 'cdp')").fails_with("404 Not Found");
+    assert!(!output.to_string().contains("hunter2"), "{output}");
+}
