@@ -10,7 +10,7 @@ const FIELDS: [&str; 9] =
     ["name", "value", "path", "domain", "expires", "maxAge", "secure", "httpOnly", "sameSite"];
 const SAME_SITE: [&str; 4] = ["", "Lax", "Strict", "None"];
 const DATE_LAYOUTS: [&str; 3] =
-    ["2006-01-02T15:04:05Z07:00", "Mon, 02 Jan 2006 15:04:05 MST", "Mon, 02-Jan-2006 15:04:05 MST"];
+    [date_layout::RFC_3339, "Mon, 02 Jan 2006 15:04:05 MST", "Mon, 02-Jan-2006 15:04:05 MST"];
 
 /// An empty text stands for a field that is not set.
 #[derive(Clone, Default)]

@@ -12,7 +12,7 @@ use super::options::{Options, one_or_many, texts};
 use super::parsed::{Parsed, parse};
 use super::values::{self, Headers};
 use crate::fql::{Call, Context, Error, Result, Text, Value};
-use crate::net::{Client, Policy, Request, Url};
+use crate::net::{Client, Policy, Request, Url, header};
 use crate::pattern::Glob;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
@@ -101,7 +101,7 @@ impl Settings {
             })?,
             charset: options.get("charset", "the name of an encoding", |value| {
                 let text = value.as_str()?;
-                Encoding::for_label(text.as_bytes()).or_else(|| declared_encoding(text))
+                Encoding::for_label(text.as_bytes()).or_else(|| header::charset(text))
             })?,
             init_script,
         })
@@ -172,13 +172,6 @@ fn init_script(value: &Value) -> Result<Option<InitScript>> {
     Ok(Some(InitScript { source, before_document: timing == "beforeDocument" }))
 }
 
-/// The `charset` of a Content-Type.
-fn declared_encoding(content_type: &str) -> Option<&'static Encoding> {
-    let mut parameters = content_type.split(';').filter_map(|part| part.split_once('='));
-    let (_, label) = parameters.find(|(name, _)| name.trim().eq_ignore_ascii_case("charset"))?;
-    Encoding::for_label(label.trim().trim_matches(['"', '\'']).as_bytes())
-}
-
 pub fn open(url: &str, settings: Settings, context: &Context<'_>) -> Result<Rc<dyn Dom>> {
     if settings.in_browser {
         return in_browser(Content::Url(url), settings, context);
@@ -209,7 +202,7 @@ pub fn open(url: &str, settings: Settings, context: &Context<'_>) -> Result<Rc<d
         return Err(Error::run(format_args!("{status}: {url}")));
     }
 
-    let declared = reply.header("content-type").and_then(|header| declared_encoding(&header));
+    let declared = reply.header("content-type").and_then(|kind| header::charset(&kind));
     let (document, _) = parse::bytes(&reply.body, settings.charset.or(declared))?;
     let pairs: Vec<_> = reply.headers().collect();
     let set_cookies = pairs.iter().filter(|(name, _)| *name == "set-cookie");

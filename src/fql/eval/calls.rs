@@ -16,7 +16,8 @@ impl Machine<'_> {
         let start = self.stack.len();
         for argument in &call.arguments {
             match self.peek_number(argument) {
-                Some(number) => self.stack.extend([number.into()]),
+                // Written in place: pushing it would copy what was just written, which stalls.
+                Some(number) => self.stack.push_mut(Value::None).assign(number.into()),
                 None => self.push(argument)?,
             }
         }

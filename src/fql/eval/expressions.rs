@@ -236,7 +236,7 @@ impl Machine<'_> {
         let mut values = Vec::with_capacity(expressions.len());
         for expression in expressions {
             match self.peek_number(expression) {
-                Some(number) => values.push(number.into()),
+                Some(number) => values.push_mut(Value::None).assign(number.into()),
                 None => values.push(self.evaluate(expression)?),
             }
         }

@@ -13,7 +13,7 @@ use super::dom::{Field, NodeId, Nodes};
 use super::values::Node;
 use crate::fql::value::{QueryMode, ValueSet, reserve_values};
 use crate::fql::{Error, Result, Text, Value};
-use crate::{limits, pattern};
+use crate::{limits, pattern, text};
 use calls::Operation;
 use syntax::{Expression, Literal};
 
@@ -47,10 +47,6 @@ fn node_id(item: &Value) -> Option<NodeId> {
 /// What tells items apart: a node's identity, or any other item's value.
 fn identity(item: &Value) -> Value {
     node_id(item).map_or_else(|| item.clone(), |id| Value::object([("", Value::Int(id as i64))]))
-}
-
-fn normalise(text: &str) -> Value {
-    text.split_whitespace().collect::<Vec<_>>().join(" ").into()
 }
 
 /// Pairs each item with its answer, and keeps the items whose answer passes.
@@ -152,7 +148,7 @@ impl Evaluator<'_> {
             Operation::AbsUrl => on_url(&items, absolute),
             Operation::ParseUrl => on_url(&items, address::parts),
             Operation::Trim => self.map_text(&items, |text| Ok(text.trim().into())),
-            Operation::Normalize => self.map_text(&items, |text| Ok(normalise(text))),
+            Operation::Normalize => self.map_text(&items, |text| Ok(text::one_line(text).into())),
             Operation::ToNumber => self.map_text(&items, |text| Ok(scalars::number(text).into())),
             Operation::ToDate => {
                 let layout = Some(text).filter(|layout| !layout.is_empty());
@@ -224,7 +220,7 @@ impl Evaluator<'_> {
                 return first_of_each(nodes.clone(), read(Field::Attribute(text))?);
             }
             _ => {
-                let texts = self.map_text(&nodes, |text| Ok(normalise(text)))?;
+                let texts = self.map_text(&nodes, |text| Ok(text::one_line(text).into()))?;
                 return first_of_each(nodes, texts);
             }
         };

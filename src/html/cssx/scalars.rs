@@ -6,7 +6,7 @@ use crate::date_layout;
 use crate::fql::DateTime;
 
 const DATE_LAYOUTS: [&str; 17] = [
-    "2006-01-02T15:04:05Z07:00",
+    date_layout::RFC_3339,
     "2006-01-02T15:04:05",
     "2006-01-02 15:04:05",
     "2006-01-02 15:04",

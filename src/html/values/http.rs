@@ -2,6 +2,7 @@
 
 use crate::fql::value::Items;
 use crate::fql::{Fields, Host, Object, Result, Text, Value};
+use crate::net::header;
 
 /// A value whose properties and JSON form differ.
 pub struct Record {
@@ -32,8 +33,10 @@ pub struct Headers {
 
 impl Headers {
     pub fn new<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
-        let pairs: Vec<(Text, Text)> =
-            pairs.into_iter().map(|(name, value)| (capitalise(name), value.into())).collect();
+        let pairs: Vec<(Text, Text)> = pairs
+            .into_iter()
+            .map(|(name, value)| (header::capitalize(name).into(), value.into()))
+            .collect();
         let mut joined = Fields::new();
         for (name, value) in &pairs {
             match joined.get_mut(name) {
@@ -43,16 +46,6 @@ impl Headers {
         }
         Self { pairs, joined: Object::new(joined) }
     }
-}
-
-fn capitalise(name: &str) -> Text {
-    let mut capitalised = Text::new();
-    for character in name.chars() {
-        let starts_word = capitalised.is_empty() || capitalised.ends_with('-');
-        let change = if starts_word { char::to_ascii_uppercase } else { char::to_ascii_lowercase };
-        capitalised.push(change(&character));
-    }
-    capitalised
 }
 
 impl Host for Headers {
@@ -69,7 +62,7 @@ impl Host for Headers {
     }
 
     fn get(&self, key: &Value) -> Result<Value> {
-        let key = capitalise(&key.to_text()?);
+        let key = header::capitalize(&key.to_text()?);
         let first = self.pairs.iter().find(|(name, _)| *name == key);
         Ok(first.map(|(_, value)| value.clone()).unwrap_or_default().into())
     }
