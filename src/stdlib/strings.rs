@@ -57,12 +57,29 @@ fn upper(text: &str) -> Text {
 }
 
 fn map_letters(text: &str, ascii: impl Fn(&mut str), other: impl Fn(char) -> Option<char>) -> Text {
-    if !text.is_ascii() {
-        return text.chars().map(|letter| other(letter).unwrap_or(letter)).collect();
-    }
     let mut mapped = Text::from(text);
     ascii(mapped.make_mut());
-    mapped
+    // Most letters outside ASCII are in the wanted case already, or have no case.
+    let map =
+        |letter: char| if letter.is_ascii() { letter } else { other(letter).unwrap_or(letter) };
+    if text.is_ascii() || text.chars().all(|letter| map(letter) == letter) {
+        return mapped;
+    }
+    let mut remapped = String::with_capacity(text.len());
+    remapped.extend(mapped.chars().map(map));
+    remapped.into()
+}
+
+/// Where `needle` starts, without overlaps. Unlike `match_indices`, it prepares nothing for a short text.
+fn occurrences(text: &str, needle: &str) -> impl Iterator<Item = usize> {
+    let mut from = 0;
+    std::iter::from_fn(move || {
+        let start = from + memchr::memmem::find(text.as_bytes().get(from..)?, needle.as_bytes())?;
+        // An empty needle occurs before each character, and at the end.
+        let step = text[start..].chars().next().map_or(1, char::len_utf8);
+        from = start + needle.len().max(step);
+        Some(start)
+    })
 }
 
 /// A part of the first argument, shared with it if it is all of it.
@@ -136,7 +153,14 @@ fn split(call: &Call<'_>) -> Result<Value> {
         }
         // A search for one character needs no preparation.
         (Some(only), None) => array_of(text.splitn(limit, only)),
-        _ => array_of(text.splitn(limit, separator)),
+        _ => {
+            let (ends, mut start) =
+                (occurrences(text, separator).take(limit.saturating_sub(1)).chain([text.len()]), 0);
+            array_of(
+                ends.take(limit)
+                    .map(|end| &text[std::mem::replace(&mut start, end + separator.len())..end]),
+            )
+        }
     }
 }
 
@@ -182,7 +206,7 @@ fn repeat(call: &Call<'_>) -> Result<Value> {
 
 pub fn replace(text: &str, old: &str, new: &str, limit: usize) -> Result<Value> {
     let (mut replaced, mut copied) = (Text::with_capacity(text.len()), 0);
-    for (start, _) in text.match_indices(old).take(limit) {
+    for start in occurrences(text, old).take(limit) {
         limits::check()?;
         replaced.push_str(&text[copied..start]);
         replaced.push_str(new);

@@ -243,7 +243,11 @@ impl Parser<'_> {
     /// A primary expression with all that binds to it: a path, `?`, `<-` and `ON ERROR`.
     pub fn operand(&mut self) -> Result<Expression> {
         let start = self.token(0).span;
-        let mut operand = self.unrecovered_operand()?;
+        let operand = self.unrecovered_operand();
+        if !self.at(Kind::Send) && !self.at(Keyword::On) {
+            return operand;
+        }
+        let mut operand = operand?;
         if self.at(Kind::Send) {
             operand = self.send(operand, start)?;
         } else if self.previous().kind != Kind::CloseParenthesis && !operand.kind.can_recover() {
@@ -256,7 +260,14 @@ impl Parser<'_> {
     /// For the last operand of a form that takes a handler itself.
     pub fn unrecovered_operand(&mut self) -> Result<Expression> {
         let (start, first) = (self.token(0).span, self.peek());
-        let primary = self.primary()?;
+        let primary = self.primary();
+        if !matches!(
+            self.peek(),
+            Kind::Dot | Kind::QuestionDot | Kind::OpenBracket | Kind::Question
+        ) {
+            return primary;
+        }
+        let primary = primary?;
         let is_group_or_call =
             first == Kind::OpenParenthesis || matches!(primary.kind, tree::Kind::Call(_));
         let takes_path = is_group_or_call
