@@ -1,7 +1,7 @@
 """Times Lab as a whole process, alone or beside its peers, and prints a Markdown table.
 
 The two sides of a workload take turns, and each figure is the median of its rounds. Wall time runs
-from fork to exit. CPU covers the process and all its descendants; MiB is the peak resident memory
+from start to exit. CPU covers the process and all its descendants; MiB is the peak resident memory
 of the largest of them. Speed is the other side's wall time divided by Lab's.
 
 A run counts only if it did its job. The exit status is 1 if one did not; a missed goal is only

@@ -5,7 +5,9 @@
  * Python never reads below Python's own size. From here the floor is under 1 MiB.
  */
 #define _GNU_SOURCE
+#include <errno.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -20,6 +22,8 @@
 #else
 #define PEAK_UNIT 1024L
 #endif
+
+extern char **environ;
 
 enum { FAILED = 125, ORPHAN_PATIENCE_SECONDS = 3 };
 
@@ -43,14 +47,15 @@ int main(int count, char **arguments) {
     sigaction(SIGTERM, &(struct sigaction){.sa_handler = carry_on, .sa_flags = SA_RESTART}, NULL);
 
     double start = now();
-    pid_t child = fork();
-    if (child == 0) {
-        execvp(arguments[2], arguments + 2);
+    /* Unlike fork, this copies no page tables, which would add a fifth to the shortest runs. */
+    pid_t child;
+    errno = posix_spawnp(&child, arguments[2], NULL, NULL, arguments + 2, environ);
+    if (errno) {
         perror(arguments[2]);
-        _exit(FAILED);
+        return FAILED;
     }
     int status;
-    if (child < 0 || waitpid(child, &status, 0) < 0) return FAILED;
+    if (waitpid(child, &status, 0) < 0) return FAILED;
     double wall = now() - start;
 
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = carry_on}, NULL);

@@ -135,8 +135,8 @@ fn execute<Listener>(
         let verdict = verdict(listener, &summary);
         let closed = settings.budget.run(|| settings.conditions.runtime.close());
         let result = verdict.and(closed.map_err(|failure| failure.message));
-        if summary.has_stuck_workers {
-            // Leaving the scope would wait for them.
+        // Leaving the scope would wait for the threads, and after a success nothing else is left.
+        if summary.has_stuck_workers || result.is_ok() {
             platform::exit(conclude(result, settings.conditions.secrets));
         }
         result
