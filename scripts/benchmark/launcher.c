@@ -47,7 +47,7 @@ int main(int count, char **arguments) {
     sigaction(SIGTERM, &(struct sigaction){.sa_handler = carry_on, .sa_flags = SA_RESTART}, NULL);
 
     double start = now();
-    /* Unlike fork, this copies no page tables, which would add a fifth to the shortest runs. */
+    /* Unlike fork, this copies no page tables, whose cost is not the program's. */
     pid_t child;
     errno = posix_spawnp(&child, arguments[2], NULL, NULL, arguments + 2, environ);
     if (errno) {
