@@ -9,7 +9,7 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crossbeam::channel::{self, Receiver, Sender};
 use crossbeam::sync::{Parker, Unparker};
@@ -19,6 +19,8 @@ use crate::platform;
 
 /// How long a reply that turns out to be slow can hold up the others.
 const PATIENCE: Duration = Duration::from_millis(4);
+/// How long a handler looks for another request before it sleeps.
+const LINGER: Duration = Duration::from_micros(100);
 const LISTEN_AGAIN_AFTER: Duration = Duration::from_millis(100);
 /// Enough to accept a few connections, which take two descriptors each.
 const DESCRIPTORS_TO_RESUME: usize = 8;
@@ -155,16 +157,36 @@ impl Crew {
         !self.staffed.swap(true, SeqCst)
     }
 
+    /// In one client's run of calls, the next comes sooner than a sleeping thread could be woken for
+    /// it. With many clients, looking for it would only take the processor from them.
+    fn await_next_call(&self) -> io::Result<tiny_http::Request> {
+        let start = Instant::now();
+        while start.elapsed() < LINGER && !self.shared.stopped.load(SeqCst) {
+            if let Some(request) = self.server.try_recv()? {
+                return Ok(request);
+            }
+            thread::yield_now();
+        }
+        if self.shared.stopped.load(SeqCst) {
+            // Looking may have taken the one wake-up that stopping leaves in the queue.
+            return Err(io::ErrorKind::Interrupted.into());
+        }
+        self.server.recv()
+    }
+
     fn work(self: Arc<Self>) {
         let Shared { handler, supervisor, dozing, deaf, stopped } = &*self.shared;
+        let (mut last_client, mut is_one_client) = (None, false);
         loop {
-            let received = self.server.recv();
+            let received = if is_one_client { self.await_next_call() } else { self.server.recv() };
             self.staffed.store(false, SeqCst);
             if stopped.load(SeqCst) {
                 return;
             }
             match received {
                 Ok(request) => {
+                    let client = request.remote_addr().copied();
+                    is_one_client = std::mem::replace(&mut last_client, client) == client;
                     if dozing.swap(false, SeqCst) {
                         supervisor.unpark();
                     }
