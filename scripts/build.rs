@@ -1,5 +1,5 @@
 //! Links the optimised binary at a fixed address. Relocating its tables at each start would touch
-//! a hundred pages, which is a quarter of the time that a small test takes.
+//! a hundred pages, a third of all that a small test touches.
 
 use std::env;
 

@@ -29,13 +29,12 @@ pub fn differences(
     counts: impl Fn(&[Step<'_>]) -> bool,
 ) -> Vec<String> {
     let (mut lines, mut more) = (Vec::new(), 0_usize);
-    walk(&mut Vec::new(), Some(expected), Some(actual), &mut |difference| match counts(
-        difference.path,
-    ) {
+    let mut found = |difference: Difference<'_>| match counts(difference.path) {
         false => {}
         true if lines.len() < SHOWN_DIFFERENCES => lines.push(difference.to_string()),
         true => more += 1,
-    });
+    };
+    walk(&mut Vec::new(), Some(expected), Some(actual), &mut found);
     lines.extend((more > 0).then(|| format!("and {more} more")));
     lines
 }

@@ -154,12 +154,13 @@ fn split(call: &Call<'_>) -> Result<Value> {
         // A search for one character needs no preparation.
         (Some(only), None) => array_of(text.splitn(limit, only)),
         _ => {
-            let (ends, mut start) =
-                (occurrences(text, separator).take(limit.saturating_sub(1)).chain([text.len()]), 0);
-            array_of(
-                ends.take(limit)
-                    .map(|end| &text[std::mem::replace(&mut start, end + separator.len())..end]),
-            )
+            let cuts = occurrences(text, separator).take(limit.saturating_sub(1));
+            let mut start = 0;
+            array_of(cuts.chain([text.len()]).take(limit).map(|end| {
+                let part = &text[start..end];
+                start = end + separator.len();
+                part
+            }))
         }
     }
 }

@@ -72,14 +72,11 @@ impl Machine<'_> {
 
     #[inline(never)]
     fn test(&mut self, source: &Value, test: &Test) -> Result<bool> {
-        if test.filter.is_none() {
-            return Ok(source.length()? > 0);
-        }
+        let Some(filter) = &test.filter else { return Ok(source.length()? > 0) };
         let (mut total, mut passed) = (0, 0);
         self.for_each(source, test.item.place.slot, None, &mut |machine| {
             total += 1;
-            passed +=
-                i64::from(test.filter.as_ref().map_or(Ok(true), |filter| machine.holds(filter))?);
+            passed += i64::from(machine.holds(filter)?);
             Ok(Flow::Next)
         })?;
         match &test.amount {

@@ -244,6 +244,7 @@ impl Parser<'_> {
     pub fn operand(&mut self) -> Result<Expression> {
         let start = self.token(0).span;
         let operand = self.unrecovered_operand();
+        // Most operands end here, and passing the result on as it is spares moving the node.
         if !self.at(Kind::Send) && !self.at(Keyword::On) {
             return operand;
         }
