@@ -28,6 +28,9 @@ pub struct Function {
     /// Whether upstream has dropped this name, which `lab check` warns of.
     pub removed_upstream: bool,
     pub growth: Option<Growth>,
+    /// Whether it changes an array or object that it is given. The resolver relies on this to know
+    /// when a copy can be left out.
+    pub mutates: bool,
 }
 
 /// Says that a function only adds to its first argument, so that `x = F(x, ..)` need not copy `x`.
@@ -72,6 +75,7 @@ impl Function {
             asserts: false,
             removed_upstream: false,
             growth: None,
+            mutates: false,
         }
     }
 
@@ -82,6 +86,11 @@ impl Function {
 
     pub const fn growing(mut self, growth: Growth) -> Self {
         self.growth = Some(growth);
+        self
+    }
+
+    pub const fn mutating(mut self) -> Self {
+        self.mutates = true;
         self
     }
 

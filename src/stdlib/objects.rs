@@ -28,13 +28,13 @@ pub static FAMILY: Family = Family { title: "Objects", functions: &[
     Function::new(&["OBJECT::MERGE_DEEP", "MERGE_RECURSIVE"], "object, more...", merge::<true>,
         "As `OBJECT::MERGE`, and objects under one key are merged too."),
     Function::new(&["OBJECT::MUT::KEEP_KEYS"], "object, key, more...", keep_in_place,
-        "Removes all other keys from the object, and gives it."),
+        "Removes all other keys from the object, and gives it.").mutating(),
     Function::new(&["OBJECT::MUT::OMIT_KEYS"], "object, key, more...", omit_in_place,
-        "Removes these keys from the object, and gives it."),
+        "Removes these keys from the object, and gives it.").mutating(),
     Function::new(&["OBJECT::MUT::MERGE"], "object, sources...", merge_in_place::<false>,
-        "Merges the sources into the object, and gives it."),
+        "Merges the sources into the object, and gives it.").mutating(),
     Function::new(&["OBJECT::MUT::MERGE_DEEP"], "object, sources...", merge_in_place::<true>,
-        "Likewise, as `OBJECT::MERGE_DEEP` does."),
+        "Likewise, as `OBJECT::MERGE_DEEP` does.").mutating(),
 ]};
 
 fn entries(call: &Call<'_>) -> Result<Value> {

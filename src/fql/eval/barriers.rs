@@ -154,21 +154,7 @@ impl<'a> Gatherer<'a> {
 }
 
 impl Rows<'_> {
-    pub fn replay<'m>(self, machine: &mut Machine<'m>, body: Body<'_, 'm>) -> Result<()> {
-        let borrowed = match self.gathered.barrier {
-            Barrier::Sort(sort) => &sort.carried[sort.carried.len() - sort.borrowed..],
-            Barrier::Collect(_) => &[],
-        };
-        let last_values: Vec<_> =
-            borrowed.iter().map(|&place| machine.variable(place).clone()).collect();
-        let outcome = self.visit(machine, body);
-        for (&place, value) in borrowed.iter().zip(last_values) {
-            machine.variable(place).assign(value);
-        }
-        outcome
-    }
-
-    fn visit<'m>(mut self, machine: &mut Machine<'m>, body: Body<'_, 'm>) -> Result<()> {
+    pub fn replay<'m>(mut self, machine: &mut Machine<'m>, body: Body<'_, 'm>) -> Result<()> {
         for index in self.order {
             limits::check()?;
             self.gathered.restore(index, machine)?;

@@ -27,11 +27,12 @@ impl Resolver {
                 Err(error) => drop(self.bad_call.get_or_insert(error)),
             }
         }
-        self.writes.extend(match call.callee {
-            Callee::Library(_, name) => name.contains("::MUT::").then_some(Write::Contents),
-            Callee::User(index) if self.functions[index].is_pure => None,
-            _ => Some(Write::Any),
-        });
+        match call.callee {
+            Callee::Library(function, _) if function.mutates => self.writes.push(Write::Contents),
+            Callee::Library(..) => {}
+            Callee::User(index) if self.functions[index].is_pure => {}
+            _ => self.writes.push(Write::Any),
+        }
         call.arguments.iter_mut().try_for_each(|argument| self.expression(argument))
     }
 

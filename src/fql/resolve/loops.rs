@@ -1,16 +1,14 @@
 //! Resolves loops, whose clauses change what is in scope.
 
-use std::collections::BTreeMap;
 use std::mem;
 
+use super::Resolver;
 use super::scope::Meaning;
-use super::{Resolver, Write};
 use crate::fql::syntax::tree::{
     Action, Aggregate, Barrier, Body, Collect, Entry, Expression, Kind, Loop, LoopEnd, Pattern,
-    Sort, Source, Statement,
+    Source, Statement,
 };
 use crate::fql::{Error, Result};
-use crate::limits;
 
 /// Enough of a loop's variables to tell which item a message is about.
 const NAMED_VARIABLES: usize = 3;
@@ -20,7 +18,6 @@ impl Resolver {
         if let Source::Each { items, .. } = &mut inner.source {
             self.expression(items)?;
         }
-        let (first_write, mut sorts) = (self.writes.len(), Vec::new());
         self.scoped(|resolver| {
             resolver.loop_variables(&mut inner.source)?;
             for stage in &mut inner.stages {
@@ -29,7 +26,6 @@ impl Resolver {
                     Barrier::Sort(sort) => {
                         resolver.each(sort.keys.iter_mut().map(|key| &mut key.value))?;
                         sort.carried.extend(resolver.scopes.variables().map(|name| name.place));
-                        sorts.push((sort, resolver.writes.len()));
                     }
                     Barrier::Collect(collect) => resolver.collect(collect)?,
                 }
@@ -43,44 +39,7 @@ impl Resolver {
                 LoopEnd::Return { value, .. } => resolver.expression(value),
                 LoopEnd::Flatten(last) => resolver.for_loop(last),
             }
-        })?;
-        self.carry_outer_variables(sorts, first_write)
-    }
-
-    /// As upstream, each sorted row sees an outer `VAR` as it was when the row reached the `SORT`.
-    /// One that may still change after the `SORT` is left alone, or those writes would be lost.
-    /// Each sort comes with the number of writes before it.
-    fn carry_outer_variables(
-        &self,
-        sorts: Vec<(&mut Sort, usize)>,
-        first_write: usize,
-    ) -> Result<()> {
-        if sorts.is_empty() {
-            return Ok(());
-        }
-        let outer = self.scopes.assignable();
-        let (mut last_writes, mut last_call) = (BTreeMap::new(), None);
-        for (index, write) in self.writes.iter().enumerate().skip(first_write) {
-            match *write {
-                Write::To(place) if outer.binary_search(&place).is_ok() => {
-                    last_writes.insert(place, index);
-                }
-                Write::Any => last_call = Some(index),
-                _ => {}
-            }
-        }
-        if let Some(index) = last_call {
-            outer.iter().for_each(|&place| _ = last_writes.entry(place).or_insert(index));
-        }
-        for (sort, split) in sorts.into_iter().filter(|&(_, split)| last_call < Some(split)) {
-            limits::check()?;
-            let own = sort.carried.len();
-            sort.carried.extend(
-                last_writes.iter().filter(|(_, last)| **last < split).map(|(place, _)| place),
-            );
-            sort.borrowed = sort.carried.len() - own;
-        }
-        Ok(())
+        })
     }
 
     fn loop_variables(&mut self, source: &mut Source) -> Result<()> {

@@ -44,7 +44,6 @@ struct Undefined {
 pub struct Scopes {
     bindings: Vec<Binding>,
     visible: HashMap<Text, usize>,
-    assignable: Vec<Place>,
     scopes: Vec<Scope>,
     opened: usize,
     /// How many slots each enclosing function has used. A slot is never used for a second variable.
@@ -94,8 +93,7 @@ impl Scopes {
     /// Forgets the names of the current scope.
     fn clear(&mut self) {
         let first = self.current().first_binding;
-        for Binding { name, hidden, meaning } in self.bindings.drain(first..).rev() {
-            self.assignable.pop_if(|_| meaning == Meaning::Variable);
+        for Binding { name, hidden, .. } in self.bindings.drain(first..).rev() {
             match hidden {
                 Some(index) => self.visible.insert(name.text, index),
                 None => self.visible.remove(&name.text),
@@ -110,11 +108,6 @@ impl Scopes {
     /// The variables of the current scope, in the order of their declaration.
     pub fn variables(&self) -> impl Iterator<Item = &Name> {
         self.bindings[self.current().first_binding..].iter().map(|binding| &binding.name)
-    }
-
-    /// Every `VAR` of the open scopes, in ascending order.
-    pub fn assignable(&self) -> &[Place] {
-        &self.assignable
     }
 
     /// How many slots the current function has used so far.
@@ -150,7 +143,6 @@ impl Scopes {
             }
             name.place = Place { level: self.level(), slot: self.new_slot() };
         }
-        self.assignable.extend((meaning == Meaning::Variable).then_some(name.place));
         if let Some(undefined) = &mut self.undefined {
             undefined.declared_later |=
                 undefined.name.text == name.text && scope <= undefined.opened;

@@ -355,10 +355,8 @@ pub enum Barrier {
 #[derive(Default)]
 pub struct Sort {
     pub keys: Vec<SortKey>,
-    /// The variables that travel with a row, set by the resolver: the loop's own, then `borrowed`
-    /// outer ones, which get their last value back afterwards.
+    /// The loop's own variables, which travel with each row. Set by the resolver.
     pub carried: Vec<Place>,
-    pub borrowed: usize,
 }
 
 pub struct SortKey {
