@@ -17,7 +17,7 @@ pub fn check(source: &dyn Source) -> Result<Findings, Problem> {
         Findings { errors: Vec::new(), warnings: Vec::from_iter(case.deprecation()) };
     let mut asserts = !matches!(case.expectation, Expectation::Success);
     for step in case.steps.iter().chain(&case.cleanup) {
-        match check_step(&case, step, &mut findings.warnings) {
+        match check_step(&case, step, &mut findings) {
             Ok(step_asserts) => asserts |= step_asserts,
             Err(problem) => findings.errors.push(problem),
         }
@@ -34,11 +34,19 @@ pub fn check(source: &dyn Source) -> Result<Findings, Problem> {
 }
 
 /// Gives whether the step's script can fail the test on a wrong result.
-fn check_step(case: &Case<'_>, step: &Step, warnings: &mut Vec<Problem>) -> Result<bool, Problem> {
+fn check_step(case: &Case<'_>, step: &Step, findings: &mut Findings) -> Result<bool, Problem> {
+    let Findings { errors, warnings } = findings;
     let script = case.script(step)?;
     let expected_error = case.expected_error().filter(|_| step.phase == Phase::Query);
     match (Builtin::analyse(&script), expected_error) {
         (Ok(analysis), _) => {
+            for unknown in analysis.unknown_options {
+                let is_expected = expected_error
+                    .is_some_and(|text| !text.is_empty() && unknown.message.contains(text));
+                if !is_expected {
+                    errors.push(case.explain(step, &script, unknown));
+                }
+            }
             for (span, difference) in analysis.differences {
                 warnings.push(Problem::new(difference).at(case.place_in(
                     step,

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use super::{Array, Context, DateTime, Error, Object, Result, Value};
+use super::{Array, ClauseKeys, Context, DateTime, Error, Keys, Object, Result, Value};
 
 /// Every family that a script can call.
 pub type Library = &'static [&'static [&'static Family]];
@@ -23,6 +23,10 @@ pub struct Function {
     pub run: fn(&Call<'_>) -> Result<Value>,
     pub fewest_arguments: usize,
     pub most_arguments: usize,
+    /// The position from which an object among the arguments holds options, and their keys.
+    pub options: Option<(usize, &'static Keys)>,
+    /// What `QUERY`, `DISPATCH` and `WAITFOR EVENT` take on the host values that it makes.
+    pub clauses: &'static [&'static [ClauseKeys]],
     /// Whether its purpose is to fail when something does not hold, as an assertion's is.
     pub asserts: bool,
     /// Whether upstream has dropped this name, which `lab check` warns of.
@@ -72,11 +76,23 @@ impl Function {
             run,
             fewest_arguments,
             most_arguments,
+            options: None,
+            clauses: &[],
             asserts: false,
             removed_upstream: false,
             growth: None,
             mutates: false,
         }
+    }
+
+    pub const fn with_options(mut self, first_position: usize, keys: &'static Keys) -> Self {
+        self.options = Some((first_position, keys));
+        self
+    }
+
+    pub const fn with_clauses(mut self, clauses: &'static [&'static [ClauseKeys]]) -> Self {
+        self.clauses = clauses;
+        self
     }
 
     pub const fn removed_upstream(mut self) -> Self {

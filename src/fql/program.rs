@@ -65,6 +65,11 @@ impl Program {
         self.0.asserts
     }
 
+    /// The errors that a run will raise at the options objects that the script writes out.
+    pub fn take_unknown_options(&mut self) -> Vec<Error> {
+        std::mem::take(&mut self.0.unknown_options)
+    }
+
     /// The constructs that upstream Ferret rejects or evaluates differently, with what to do.
     pub fn differences(&self) -> impl Iterator<Item = (Span, &'static str)> {
         self.0.differences.iter().map(|&(span, difference)| (span, difference.explanation()))

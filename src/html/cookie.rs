@@ -2,12 +2,13 @@
 
 use jiff::tz::Offset;
 
-use super::options::{Options, one_or_many};
 use crate::date_layout;
-use crate::fql::{DateTime, Error, Result, Text, Value};
+use crate::fql::options::one_or_many;
+use crate::fql::{DateTime, Error, Keys, Options, Result, Text, Value};
 
 const FIELDS: [&str; 9] =
     ["name", "value", "path", "domain", "expires", "maxAge", "secure", "httpOnly", "sameSite"];
+pub const KEYS: Keys = Keys::new(&FIELDS).or_by_name();
 const SAME_SITE: [&str; 4] = ["", "Lax", "Strict", "None"];
 const DATE_LAYOUTS: [&str; 3] =
     [date_layout::RFC_3339, "Mon, 02 Jan 2006 15:04:05 MST", "Mon, 02-Jan-2006 15:04:05 MST"];
@@ -37,7 +38,7 @@ impl Cookie {
     }
 
     pub fn from_value(value: &Value) -> Result<Self> {
-        let options = Options::new(value, "a cookie", &FIELDS)?;
+        let options = Options::new(value, "a cookie", &KEYS)?;
         let expires = options.get("expires", "a DateTime", |value| match value {
             Value::DateTime(moment) => Some(moment.unix_seconds()),
             _ => parse_date(value.as_str()?),

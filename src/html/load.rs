@@ -6,21 +6,26 @@ use std::time::{Duration, Instant};
 use encoding_rs::Encoding;
 
 use super::address;
-use super::cookie::Cookie;
+use super::cookie::{self, Cookie};
 use super::dom::Dom;
-use super::options::{Options, one_or_many, texts};
 use super::parsed::{Parsed, parse};
 use super::values::{self, Headers};
-use crate::fql::{Call, Context, Error, Result, Text, Value};
+use crate::fql::{Call, Context, Error, Keys, Options, Result, Text, Value};
 use crate::net::{Client, Policy, Request, Url, header};
 use crate::pattern::Glob;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
-#[rustfmt::skip]
-const KEYS: [&str; 10] = [
-    "driver", "timeout", "userAgent", "headers", "cookies", "keepCookies", "viewport", "ignore",
-    "charset", "initScript",
-];
+pub const KEYS: Keys =
+    Keys::new(&["driver", "timeout", "userAgent", "headers", "keepCookies", "charset"]).nesting(&[
+        ("cookies", &cookie::KEYS),
+        ("viewport", &Keys::new(&["width", "height", "scaleFactor", "mobile", "landscape"])),
+        ("ignore", &IGNORE_KEYS),
+        ("initScript", &Keys::new(&["source", "timing"])),
+    ]);
+const IGNORE_KEYS: Keys = Keys::NONE.nesting(&[
+    ("statusCodes", &Keys::new(&["code", "url"])),
+    ("resources", &Keys::new(&["url", "type"])),
+]);
 /// What `userAgent: "*"` chooses from.
 const PLATFORMS: [&str; 3] =
     ["Windows NT 10.0; Win64; x64", "Macintosh; Intel Mac OS X 10_15_7", "X11; Linux x86_64"];
@@ -74,9 +79,8 @@ impl Settings {
         };
         let options = Options::new(&given, call.name, &KEYS)?;
         let in_browser = options.choice("driver", &["memory", "cdp"])? == "cdp";
-        let ignore =
-            Options::new(&options.value("ignore"), "`ignore`", &["statusCodes", "resources"])?;
-        let init_script = init_script(&options.value("initScript"))?;
+        let ignore = options.nested("ignore")?;
+        let init_script = init_script(&options)?;
         if init_script.is_some() && !in_browser {
             return Err(Error::run(r#"not supported: initScript needs { driver: "cdp" }"#));
         }
@@ -91,12 +95,12 @@ impl Settings {
             headers: headers(&options)?,
             cookies: Cookie::list(&options.value("cookies"))?,
             keep_cookies: options.boolean("keepCookies")?.unwrap_or(false),
-            viewport: viewport(&options.value("viewport"))?,
-            allowed_statuses: each(&ignore, "statusCodes", &["code", "url"], |rule| {
+            viewport: viewport(&options.nested("viewport")?)?,
+            allowed_statuses: each(&ignore, "statusCodes", |rule| {
                 let code = rule.whole("code", 100, 999)?.ok_or_else(|| rule.missing("code"))?;
                 Ok((code, url_glob(rule)?))
             })?,
-            blocked_resources: each(&ignore, "resources", &["url", "type"], |rule| {
+            blocked_resources: each(&ignore, "resources", |rule| {
                 Ok(BlockedResource { url: url_glob(rule)?, kind: rule.string("type")? })
             })?,
             charset: options.get("charset", "the name of an encoding", |value| {
@@ -108,15 +112,8 @@ impl Settings {
     }
 }
 
-fn each<T>(
-    options: &Options,
-    key: &str,
-    known: &[&str],
-    read: impl Fn(&Options) -> Result<T>,
-) -> Result<Vec<T>> {
-    let owner = format!("`ignore.{key}`");
-    let rules = one_or_many(&options.value(key));
-    rules.iter().map(|rule| read(&Options::new(rule, &owner, known)?)).collect()
+fn each<T>(options: &Options, key: &str, read: impl Fn(&Options) -> Result<T>) -> Result<Vec<T>> {
+    options.nested_list(key)?.iter().map(read).collect()
 }
 
 fn url_glob(rule: &Options) -> Result<Option<Glob>> {
@@ -133,25 +130,17 @@ fn user_agent(name: Text) -> Text {
     format!("Mozilla/5.0 ({platform}) {engine} Chrome/{version}.0.0.0 Safari/537.36").into()
 }
 
-/// Reads `headers`. An array repeats a name.
 pub fn headers(options: &Options) -> Result<Vec<(String, String)>> {
-    let object = options.get("headers", "an Object", |value| value.as_object().cloned())?;
-    let mut pairs = Vec::new();
-    let Some(object) = object else { return Ok(pairs) };
-    for (name, values) in object.fields().iter() {
-        for value in texts(values)? {
-            if let Some(fault) = Policy::header_fault(name, &value) {
-                return Err(Error::invalid_argument(format_args!("header `{name}`: {fault}")));
-            }
-            pairs.push((name.into(), value.into()));
+    let pairs = options.pairs("headers")?;
+    for (name, value) in &pairs {
+        if let Some(fault) = Policy::header_fault(name, value) {
+            return Err(Error::invalid_argument(format_args!("header `{name}`: {fault}")));
         }
     }
     Ok(pairs)
 }
 
-fn viewport(value: &Value) -> Result<Viewport> {
-    let known = ["width", "height", "scaleFactor", "mobile", "landscape"];
-    let options = Options::new(value, "`viewport`", &known)?;
+fn viewport(options: &Options) -> Result<Viewport> {
     let size = |key| Ok::<_, Error>(options.whole(key, 0, 16_384)?.filter(|&size| size > 0));
     Ok(Viewport {
         width: size("width")?.unwrap_or(1600),
@@ -162,11 +151,11 @@ fn viewport(value: &Value) -> Result<Viewport> {
     })
 }
 
-fn init_script(value: &Value) -> Result<Option<InitScript>> {
-    if value.is_none() {
+fn init_script(page: &Options) -> Result<Option<InitScript>> {
+    if page.value("initScript").is_none() {
         return Ok(None);
     }
-    let options = Options::new(value, "`initScript`", &["source", "timing"])?;
+    let options = page.nested("initScript")?;
     let timing = options.choice("timing", &["afterNavigation", "beforeDocument"])?;
     let source = options.required_string("source")?;
     Ok(Some(InitScript { source, before_document: timing == "beforeDocument" }))

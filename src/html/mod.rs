@@ -13,7 +13,6 @@ pub mod dom;
 mod functions;
 pub mod keys;
 pub mod load;
-mod options;
 mod parsed;
 mod style;
 pub mod values;

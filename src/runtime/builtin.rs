@@ -27,6 +27,8 @@ pub struct Analysis {
     pub asserts: bool,
     /// Constructs that upstream Ferret rejects or evaluates differently.
     pub differences: Vec<(Range<usize>, &'static str)>,
+    /// The errors that a run will raise at the options objects that the script writes out.
+    pub unknown_options: Vec<Failure>,
 }
 
 impl Builtin {
@@ -40,9 +42,10 @@ impl Builtin {
     }
 
     pub fn analyse(script: &Script) -> Result<Analysis, Failure> {
-        let program = Program::compile(&script.text, LIBRARY)?;
+        let mut program = Program::compile(&script.text, LIBRARY)?;
+        let unknown_options = program.take_unknown_options().into_iter().map(Into::into).collect();
         let differences = program.differences().map(|(span, text)| (span.into(), text)).collect();
-        Ok(Analysis { asserts: program.asserts(), differences })
+        Ok(Analysis { asserts: program.asserts(), differences, unknown_options })
     }
 }
 

@@ -6,9 +6,12 @@ use std::time::Duration;
 
 use encoding_rs::UTF_8;
 
-use super::io::{binary, field};
+use super::io::binary;
+use crate::fql::options::pairs;
 use crate::fql::value::{Query, json};
-use crate::fql::{Call, Error, Family, Function, Host, Object, Result, Value};
+use crate::fql::{
+    Call, Clause, ClauseKeys, Error, Family, Function, Host, Keys, Options, Result, Value,
+};
 use crate::net::{Client, Request, Response, Url, form};
 use crate::text;
 
@@ -19,8 +22,20 @@ pub static FAMILY: Family = Family {
         "config",
         client,
         "A client for `QUERY path IN client`, from a base URL or `{baseUrl, headers, ...}`.",
-    )],
+    )
+    .with_options(0, &CLIENT_KEYS)
+    .with_clauses(&[&[
+        ClauseKeys::new(Clause::QueryWith, DIALECTS, &REQUEST_KEYS),
+        ClauseKeys::new(Clause::QueryOptions, DIALECTS, &SETTING_KEYS),
+    ]])],
 };
+
+const DIALECTS: &[&str] = &["", "http"];
+const CLIENT_KEYS: Keys =
+    Keys::new(&["baseUrl", "headers", "encoding"]).including(&[&SETTING_KEYS]);
+const REQUEST_KEYS: Keys = Keys::new(&["method", "query", "headers", "body"]);
+const SETTING_KEYS: Keys =
+    Keys::new(&["timeout", "response", "errorMode", "requestEncoding", "responseEncoding"]);
 
 #[derive(Clone, Copy, Default)]
 enum Encoding {
@@ -40,7 +55,7 @@ const ENCODINGS: &[(&str, Encoding)] = &[
 
 /// What a client sets for all its queries, and `OPTIONS` for one.
 #[derive(Clone, Copy, Default)]
-struct Options {
+struct Settings {
     timeout: Option<Duration>,
     full_response: bool,
     returns_errors: bool,
@@ -52,18 +67,20 @@ struct RestClient {
     client: Arc<Client>,
     base: Url,
     headers: Vec<(String, String)>,
-    options: Options,
+    settings: Settings,
 }
 
 fn client(call: &Call<'_>) -> Result<Value> {
-    let mut options = Options::default();
+    let mut settings = Settings::default();
     let (base, headers) = match call.value(0) {
         Value::String(_) => (call.value(0).clone(), Vec::new()),
-        Value::Object(config) => {
-            let encoding = choice(config, "encoding", ENCODINGS)?.unwrap_or_default();
-            (options.request_encoding, options.response_encoding) = (encoding, encoding);
-            options = options.with(config)?;
-            (field(config, "baseUrl"), pairs(&field(config, "headers"), "headers")?)
+        Value::Object(_) => {
+            let config = call.options(0, &CLIENT_KEYS)?;
+            let encoding = config.meaning("encoding", ENCODINGS)?.unwrap_or_default();
+            settings.request_encoding = encoding;
+            settings.response_encoding = encoding;
+            settings = settings.with(&config)?;
+            (config.value("baseUrl"), config.pairs("headers")?)
         }
         _ => return Err(call.wrong_type(0, "a String or an Object")),
     };
@@ -71,20 +88,16 @@ fn client(call: &Call<'_>) -> Result<Value> {
     let base = base.ok_or_else(|| Error::invalid_argument("baseUrl is required, as a String"))?;
     let base = Url::parse(base).ok().filter(|base| !base.host().is_empty());
     let base = base.ok_or_else(|| Error::invalid_argument("baseUrl must be an absolute URL"))?;
-    Ok(Value::host(RestClient { client: call.context.service()?, base, headers, options }))
+    Ok(Value::host(RestClient { client: call.context.service()?, base, headers, settings }))
 }
 
-impl Options {
-    fn with(mut self, given: &Object) -> Result<Self> {
-        let timeout = field(given, "timeout");
-        if !timeout.is_none() {
-            self.timeout = Some(timeout.to_wait()?).filter(|timeout| !timeout.is_zero());
-        }
-        let response = choice(given, "response", &[("body", false), ("full", true)])?;
-        let error_mode = choice(given, "errorMode", &[("raise", false), ("response", true)])?;
-        let encoding = |name| choice(given, name, ENCODINGS);
+impl Settings {
+    fn with(self, given: &Options) -> Result<Self> {
+        let response = given.meaning("response", &[("body", false), ("full", true)])?;
+        let error_mode = given.meaning("errorMode", &[("raise", false), ("response", true)])?;
+        let encoding = |name| given.meaning(name, ENCODINGS);
         Ok(Self {
-            timeout: self.timeout,
+            timeout: given.duration("timeout")?.or(self.timeout).filter(|limit| !limit.is_zero()),
             full_response: response.unwrap_or(self.full_response),
             returns_errors: error_mode.unwrap_or(self.returns_errors),
             request_encoding: encoding("requestEncoding")?.unwrap_or(self.request_encoding),
@@ -114,25 +127,25 @@ impl Host for RestClient {
 
 impl RestClient {
     fn run(&self, query: &Query) -> Result<Vec<Value>> {
-        if let Some(dialect) = query.dialect.as_deref().filter(|name| !matches!(*name, "" | "http"))
-        {
+        let dialect = query.dialect.as_deref().unwrap_or_default();
+        if !DIALECTS.contains(&dialect) {
             return Err(Error::run(format_args!("unsupported dialect {dialect:?}; use `http`")));
         }
-        let options = match object(&query.options, "OPTIONS")? {
-            Some(given) => self.options.with(given)?,
-            None => self.options,
-        };
-        let request = self.request(&query.expression, object(&query.params, "WITH")?, options)?;
+        let with = Options::new(&query.params, &Clause::QueryWith.owner(dialect), &REQUEST_KEYS)?;
+        let options =
+            Options::new(&query.options, &Clause::QueryOptions.owner(dialect), &SETTING_KEYS)?;
+        let settings = self.settings.with(&options)?;
+        let request = self.request(&query.expression, &with, settings)?;
         let url = request.url.clone();
         let mut response = self.client.send(request)?;
         let ok = (200..400).contains(&response.status);
-        if !ok && !options.returns_errors {
+        if !ok && !settings.returns_errors {
             let error = Error::run(format_args!("unexpected status {}", response.status_text()));
             return Err(with_excerpt(error, &response)
                 .note("to check an error reply, add OPTIONS { errorMode: \"response\" }"));
         }
-        let body = decode(&mut response, options.response_encoding)?;
-        if options.full_response || !ok {
+        let body = decode(&mut response, settings.response_encoding)?;
+        if settings.full_response || !ok {
             return Ok(vec![Value::object([
                 ("ok", ok.into()),
                 ("status", i64::from(response.status).into()),
@@ -147,24 +160,21 @@ impl RestClient {
         })
     }
 
-    fn request(&self, path: &str, given: Option<&Object>, options: Options) -> Result<Request> {
-        let part = |name| given.map(|given| field(given, name)).unwrap_or_default();
-        let (method, body) = (part("method"), part("body"));
-        let method = match &method {
-            Value::None if body.is_none() => "GET",
-            Value::None => "POST",
-            Value::String(method) if method.trim().is_empty() => "GET",
-            Value::String(method) => method.trim(),
-            other => return Err(wrong_type("method", "a String", other)),
+    fn request(&self, path: &str, with: &Options, settings: Settings) -> Result<Request> {
+        let (method, body) = (with.string("method")?, with.value("body"));
+        let method = match method.as_deref().map(str::trim) {
+            None if !body.is_none() => "POST",
+            None | Some("") => "GET",
+            Some(method) => method,
         };
-        let url = with_query(self.base.join(path)?, pairs(&part("query"), "query")?);
+        let url = with_query(self.base.join(path)?, with.pairs("query")?);
         let mut request = Request::new(method, url);
-        request.timeout = options.timeout;
-        request.headers = pairs(&part("headers"), "headers")?;
+        request.timeout = settings.timeout;
+        request.headers = with.pairs("headers")?;
         let inherited = self.headers.iter().filter(|(name, _)| !request.has_header(name));
         request.headers.extend(inherited.cloned().collect::<Vec<_>>());
         if !body.is_none() {
-            let (bytes, content_type) = encode(&body, options.request_encoding)?;
+            let (bytes, content_type) = encode(&body, settings.request_encoding)?;
             request.body = bytes;
             if !request.has_header("Content-Type") {
                 request = request.header("Content-Type", content_type);
@@ -241,50 +251,4 @@ fn group(pairs: impl Iterator<Item = (impl AsRef<str>, impl AsRef<str>)>) -> Val
         1 => (name, values.remove(0)),
         _ => (name, values.into()),
     }))
-}
-
-/// The opposite of [`group`]. NONE is left out.
-fn pairs(value: &Value, what: &str) -> Result<Vec<(String, String)>> {
-    let Some(object) = object(value, what)? else { return Ok(Vec::new()) };
-    let mut pairs = Vec::new();
-    for (name, value) in object.fields().iter() {
-        let values = match value {
-            Value::Array(items) => items.to_vec(),
-            Value::Object(_) => {
-                let detail = format_args!("{what}: {name}: nested objects are not supported");
-                return Err(Error::invalid_argument(detail));
-            }
-            value => vec![value.clone()],
-        };
-        for value in values.iter().filter(|value| !value.is_none()) {
-            pairs.push((name.to_string(), value.to_text()?.to_string()));
-        }
-    }
-    Ok(pairs)
-}
-
-fn object<'a>(value: &'a Value, what: &str) -> Result<Option<&'a Object>> {
-    match value {
-        Value::None => Ok(None),
-        Value::Object(object) => Ok(Some(object)),
-        other => Err(wrong_type(what, "an Object", other)),
-    }
-}
-
-fn choice<T: Copy>(given: &Object, name: &str, choices: &[(&str, T)]) -> Result<Option<T>> {
-    let value = field(given, name);
-    if value.is_none() {
-        return Ok(None);
-    }
-    let word = value.as_str().unwrap_or_default().trim();
-    let chosen = choices.iter().find(|(known, _)| known.eq_ignore_ascii_case(word));
-    chosen.map(|&(_, choice)| Some(choice)).ok_or_else(|| {
-        let names = choices.iter().map(|choice| choice.0).collect::<Vec<_>>().join(", ");
-        let actual = value.preview();
-        Error::invalid_argument(format_args!("unsupported {name} {actual}; use one of {names}"))
-    })
-}
-
-fn wrong_type(what: &str, expected: &str, actual: &Value) -> Error {
-    Error::invalid_type(format_args!("{what} must be {expected}, got {}", actual.type_name()))
 }

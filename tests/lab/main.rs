@@ -13,6 +13,7 @@ mod language;
 mod layers;
 mod manual;
 mod mock_server;
+mod options;
 #[cfg(feature = "html")]
 mod pages;
 mod reports;

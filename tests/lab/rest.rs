@@ -94,7 +94,7 @@ fn mistakes_name_their_cause() {
         ("QUERY 'page' IN api", "decode response body (200 OK)"),
         ("QUERY 'slow' IN api OPTIONS {timeout: 50}", "timed out after 50ms"),
         ("QUERY 'list' IN api USING css", "unsupported dialect"),
-        ("QUERY 'list' IN api OPTIONS {response: 'all'}", "use one of body, full"),
+        ("QUERY 'list' IN api OPTIONS {response: 'all'}", "must be one of body, full"),
         ("QUERY 'list' IN api WITH {query: {a: {b: 1}}}", "nested objects are not supported"),
         ("QUERY 'list' IN api WITH {method: 'TRACE'}", "--policy-http-allowed-methods"),
         ("NET::REST::CLIENT('/v1')", "baseUrl must be an absolute URL"),

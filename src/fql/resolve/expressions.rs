@@ -1,7 +1,7 @@
 //! Resolves the names inside expressions.
 
 use super::scope::Meaning;
-use super::{Resolver, differences};
+use super::{Resolver, differences, options};
 use crate::fql::syntax::tree::{
     Amount, Callee, Difference, Expression, Fallback, Kind, Limit, Match, MatchPattern, Method,
     Name, Query, Recovery, Step, StepKind, Wait,
@@ -13,6 +13,7 @@ impl Resolver {
     pub(super) fn expression(&mut self, expression: &mut Expression) -> Result<()> {
         limits::descend()?;
         self.parts(expression)?;
+        options::find(expression, self.library, &mut self.unknown_options);
         self.differences.extend(differences::find(expression));
         Ok(())
     }

@@ -6,6 +6,7 @@ mod captures;
 mod differences;
 mod expressions;
 mod loops;
+mod options;
 mod scope;
 
 use foldhash::HashMap;
@@ -26,6 +27,7 @@ pub struct Resolved {
     pub functions: Vec<Routine>,
     /// Each `@name`, with its first use.
     pub parameters: Vec<(Text, Span)>,
+    pub unknown_options: Vec<Error>,
     pub differences: Vec<(Span, Difference)>,
     pub asserts: bool,
 }
@@ -51,6 +53,7 @@ pub fn resolve(script: Script, library: Library) -> Result<Resolved> {
         captures: Captures::default(),
         functions: Vec::new(),
         parameters: Vec::new(),
+        unknown_options: Vec::new(),
         parameter_indexes: HashMap::default(),
         differences,
         asserts: false,
@@ -61,9 +64,13 @@ pub fn resolve(script: Script, library: Library) -> Result<Resolved> {
     // An undefined name is reported last, once it is known whether a declaration comes later.
     let main = resolver.scopes.undefined().map_or(main, Err)?;
     resolver.captures.check()?;
+    let unknown_options = resolver.unknown_options;
     let Resolver { functions, parameters, mut differences, asserts, bad_call, .. } = resolver;
     differences.sort_by_key(|(span, _)| span.start);
-    bad_call.map_or(Ok(Resolved { main, functions, parameters, differences, asserts }), Err)
+    bad_call.map_or(
+        Ok(Resolved { main, functions, parameters, unknown_options, differences, asserts }),
+        Err,
+    )
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -82,6 +89,7 @@ struct Resolver {
     captures: Captures,
     functions: Vec<Routine>,
     parameters: Vec<(Text, Span)>,
+    unknown_options: Vec<Error>,
     parameter_indexes: HashMap<Text, usize>,
     differences: Vec<(Span, Difference)>,
     asserts: bool,

@@ -40,6 +40,10 @@ impl Shape {
         shareable.then(|| Self::from_keys(keys.into()))
     }
 
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.keys.iter().map(Text::as_str)
+    }
+
     pub(super) fn empty() -> Rc<Self> {
         EMPTY.with(Rc::clone)
     }

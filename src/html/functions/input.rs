@@ -1,10 +1,10 @@
 //! The mouse, the keyboard, forms and scrolling.
 
 use super::{at_most, browser, count, document, duration, root, selector, selector_if};
+use crate::fql::options::texts;
 use crate::fql::{Call, Family, Result, Value};
 use crate::html::browser::{Action, Destination, Gesture, Mouse, ScrollStyle};
 use crate::html::dom::{Field, Nodes, Selector};
-use crate::html::options::{Options, texts};
 use crate::html::values::{self, Kind, Node, SCROLL_STYLE_KEYS};
 use crate::journal::{self, Entry};
 
@@ -33,13 +33,15 @@ pub const FAMILY: Family = Family { title: "Input", functions: &[
         "Moves the pointer off an element."),
     function!("MOUSE", "document, x, y", move_mouse, "Moves the pointer; false if it was there."),
     function!("SCROLL", "document, x, y, options?", scroll_to,
-        "Scrolls to a position; false if it was there."),
+        "Scrolls to a position; false if it was there.").with_options(3, &SCROLL_STYLE_KEYS),
     function!("SCROLL_TOP", "document, options?", |call| scroll(call, Destination::Top, 1),
-        "Scrolls to the top; false if it was there."),
+        "Scrolls to the top; false if it was there.").with_options(1, &SCROLL_STYLE_KEYS),
     function!("SCROLL_BOTTOM", "document, options?", |call| scroll(call, Destination::Bottom, 1),
-        "Scrolls to the bottom; false if it was there."),
+        "Scrolls to the bottom; false if it was there.").with_options(1, &SCROLL_STYLE_KEYS),
     function!("SCROLL_ELEMENT", "root, selector?, options?", scroll_element,
-        "Scrolls an element into view; false if the match was in full view."),
+        "Scrolls an element into view; false if the match was in full view.")
+        // A selector in its JSON form is an object too.
+        .with_options(1, &SCROLL_STYLE_KEYS.unless_it_has("kind")),
 ]};
 
 /// Scripts click optional banners, so a miss is no error. It may still explain a later one.
@@ -142,7 +144,7 @@ fn move_mouse(call: &Call<'_>) -> Result<Value> {
 }
 
 fn scroll_style(call: &Call<'_>, index: usize) -> Result<ScrollStyle> {
-    values::scroll_style(&Options::new(call.value(index), call.name, &SCROLL_STYLE_KEYS)?)
+    values::scroll_style(&call.options(index, &SCROLL_STYLE_KEYS)?)
 }
 
 fn scroll_to(call: &Call<'_>) -> Result<Value> {

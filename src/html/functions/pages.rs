@@ -4,22 +4,24 @@ use std::rc::Rc;
 
 use super::{browser, document};
 use crate::data::{Data, Map};
-use crate::fql::{Call, Error, Family, Function, Result, Value};
+use crate::fql::options::one_or_many;
+use crate::fql::{Call, Error, Family, Function, Keys, Result, Value};
 use crate::html::address;
 use crate::html::browser::Screenshot;
-use crate::html::cookie::Cookie;
+use crate::html::cookie::{self, Cookie};
 use crate::html::load::{self, Settings};
-use crate::html::options::{Options, one_or_many};
-use crate::html::values::{Kind, Node};
+use crate::html::values::{self, Kind, Node};
 use crate::net::{self, Client, Request, Url};
 use crate::pattern;
 
 #[rustfmt::skip]
 pub const FAMILY: Family = Family { title: "Pages", functions: &[
-    Function::new(&["DOCUMENT", "WEB::HTML::OPEN"], "url, options?", open, "Opens a page."),
-    function!("PARSE", "html, options?", parse, "Makes a page from a String or Binary."),
+    Function::new(&["DOCUMENT", "WEB::HTML::OPEN"], "url, options?", open, "Opens a page.")
+        .with_options(1, &load::KEYS).with_clauses(values::CLAUSES),
+    function!("PARSE", "html, options?", parse, "Makes a page from a String or Binary.")
+        .with_options(1, &load::KEYS),
     Function::new(&["DOCUMENT_EXISTS", "WEB::HTML::CAN_OPEN"], "url, options?", exists,
-        "Whether a GET of the URL gives a 2xx status."),
+        "Whether a GET of the URL gives a 2xx status.").with_options(1, &EXISTS_KEYS),
     function!("DOWNLOAD", "url", download, "The body at the URL as Binary, whatever the status."),
     function!("IS_HTML_DOCUMENT", "value", |call| Ok(is(call, &[Kind::Page, Kind::Document])),
         "Whether the value is a page or a document."),
@@ -33,12 +35,23 @@ pub const FAMILY: Family = Family { title: "Pages", functions: &[
     function!("FRAMES", "page, property, pattern", frames,
         "The page's documents whose property matches a regular expression."),
     function!("COOKIE_GET", "page, name", cookie, "The cookie of that name, or NONE."),
-    function!("COOKIE_SET", "page, cookie, more...", set_cookies, "Sets cookies in the browser."),
+    function!("COOKIE_SET", "page, cookie, more...", set_cookies, "Sets cookies in the browser.")
+        .with_options(1, &cookie::KEYS),
     function!("COOKIE_DEL", "page, cookieOrName, more...", delete_cookies,
-        "Deletes cookies in the browser."),
-    function!("SCREENSHOT", "page, options?", screenshot, "A JPEG or PNG picture of the page."),
-    function!("PDF", "page, options?", pdf, "The page printed as a PDF."),
+        "Deletes cookies in the browser.").with_options(1, &cookie::KEYS),
+    function!("SCREENSHOT", "page, options?", screenshot, "A JPEG or PNG picture of the page.")
+        .with_options(1, &SCREENSHOT_KEYS),
+    function!("PDF", "page, options?", pdf, "The page printed as a PDF.").with_options(1, &PDF_KEYS),
 ]};
+
+const EXISTS_KEYS: Keys = Keys::new(&["headers"]);
+const SCREENSHOT_KEYS: Keys = Keys::new(&["format", "quality", "x", "y", "width", "height"]);
+const PDF_KEYS: Keys = Keys::NONE.including(&[&PDF_SWITCHES, &PDF_SIZES, &PDF_MARGINS, &PDF_TEXTS]);
+const PDF_SWITCHES: Keys =
+    Keys::new(&["landscape", "displayHeaderFooter", "printBackground", "preferCSSPageSize"]);
+const PDF_SIZES: Keys = Keys::new(&["scale", "paperWidth", "paperHeight"]);
+const PDF_MARGINS: Keys = Keys::new(&["marginTop", "marginBottom", "marginLeft", "marginRight"]);
+const PDF_TEXTS: Keys = Keys::new(&["pageRanges", "headerTemplate", "footerTemplate"]);
 
 fn open(call: &Call<'_>) -> Result<Value> {
     load::open(call.string(0)?, Settings::from_call(call)?, call.context).map(Node::page)
@@ -51,7 +64,7 @@ fn parse(call: &Call<'_>) -> Result<Value> {
 
 fn exists(call: &Call<'_>) -> Result<Value> {
     let mut request = Request::get(Url::parse(call.string(0)?)?);
-    request.headers = load::headers(&Options::new(call.value(1), call.name, &["headers"])?)?;
+    request.headers = load::headers(&call.options(1, &EXISTS_KEYS)?)?;
     match call.context.service::<Client>()?.send(request) {
         Ok(response) => Ok(response.is_success().into()),
         Err(net::Error::Network(_) | net::Error::TimedOut(_)) => Ok(false.into()),
@@ -123,8 +136,7 @@ fn delete_cookies(call: &Call<'_>) -> Result<Value> {
 }
 
 fn screenshot(call: &Call<'_>) -> Result<Value> {
-    let known = ["format", "quality", "x", "y", "width", "height"];
-    let options = Options::new(call.value(1), call.name, &known)?;
+    let options = call.options(1, &SCREENSHOT_KEYS)?;
     let size = |key| {
         let is_valid = |size: &f64| (1.0..=100_000.0).contains(size);
         options.get(key, "a number from 1 to 100000", |value| value.as_number().filter(is_valid))
@@ -141,23 +153,18 @@ fn screenshot(call: &Call<'_>) -> Result<Value> {
 }
 
 fn pdf(call: &Call<'_>) -> Result<Value> {
-    let switches = ["landscape", "displayHeaderFooter", "printBackground", "preferCSSPageSize"];
-    let sizes = ["scale", "paperWidth", "paperHeight"];
-    let margins = ["marginTop", "marginBottom", "marginLeft", "marginRight"];
-    let texts = ["pageRanges", "headerTemplate", "footerTemplate"];
-    let known = [&switches[..], &sizes, &margins, &texts].concat();
-    let options = Options::new(call.value(1), call.name, &known)?;
+    let options = call.options(1, &PDF_KEYS)?;
     let read = |key| {
-        Ok::<_, Error>(if switches.contains(&key) {
+        Ok::<_, Error>(if PDF_SWITCHES.has(key) {
             options.boolean(key)?.map(Data::from)
-        } else if texts.contains(&key) {
+        } else if PDF_TEXTS.has(key) {
             options.string(key)?.map(|text| text.as_str().into())
         } else {
             options.number(key)?.map(Data::from)
         })
     };
     let mut given = Map::new();
-    for key in known {
+    for key in PDF_KEYS.names() {
         given.extend(read(key)?.map(|value| (key.to_owned(), value)));
     }
     browser(call)?.pdf(given.into()).map(Value::from)

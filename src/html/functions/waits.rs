@@ -3,10 +3,9 @@
 use std::time::Duration;
 
 use super::{DEFAULT_WAIT, at_most, browser, duration, root, selector, selector_if};
-use crate::fql::{Call, Error, Family, Result, Value};
+use crate::fql::{Call, Error, Family, Keys, Options, Result, Value};
 use crate::html::browser::Condition;
 use crate::html::dom::{Field, Nodes};
-use crate::html::options::Options;
 use crate::html::style;
 use crate::html::values::{self, Kind};
 use crate::limits::{self, Budget};
@@ -15,48 +14,67 @@ use crate::text;
 #[rustfmt::skip]
 pub const FAMILY: Family = Family { title: "Waiting", functions: &[
     function!("WAIT_ELEMENT", "root, selector, timeout?", |call| element(call, HAS),
-        "Waits until something matches, or is displayed or hidden.").asserting(),
+        "Waits until something matches, or is displayed or hidden.").asserting()
+        .with_options(2, &ELEMENT_KEYS),
     function!("WAIT_NO_ELEMENT", "root, selector, timeout?", |call| element(call, LACKS),
-        "Waits until nothing matches.").asserting(),
+        "Waits until nothing matches.").asserting()
+        .with_options(2, &TIMEOUT_KEYS),
     function!("WAIT_NAVIGATION", "page, timeout?", navigation,
-        "Waits for a navigation since the last action, and for its load.").asserting(),
+        "Waits for a navigation since the last action, and for its load.").asserting()
+        .with_options(1, &NAVIGATION_KEYS),
     function!("WAIT_CLASS", "root, selector?, class, timeout?",
         |call| state(call, Aspect::Class, HAS, FIRST),
-        "Waits until the element has the class.").asserting(),
+        "Waits until the element has the class.").asserting()
+        .with_options(2, &TIMEOUT_KEYS),
     function!("WAIT_NO_CLASS", "root, selector?, class, timeout?",
         |call| state(call, Aspect::Class, LACKS, FIRST),
-        "Waits until the element lacks the class.").asserting(),
+        "Waits until the element lacks the class.").asserting()
+        .with_options(2, &TIMEOUT_KEYS),
     function!("WAIT_CLASS_ALL", "root, selector, class, timeout?",
         |call| state(call, Aspect::Class, HAS, EVERY),
-        "Waits until every match has the class.").asserting(),
+        "Waits until every match has the class.").asserting()
+        .with_options(2, &TIMEOUT_KEYS),
     function!("WAIT_NO_CLASS_ALL", "root, selector, class, timeout?",
         |call| state(call, Aspect::Class, LACKS, EVERY),
-        "Waits until every match lacks the class.").asserting(),
+        "Waits until every match lacks the class.").asserting()
+        .with_options(2, &TIMEOUT_KEYS),
     function!("WAIT_ATTR", "root, selector?, name, value, timeout?",
         |call| state(call, Aspect::Attribute, HAS, FIRST),
-        "Waits until the element has the attribute with that value.").asserting(),
+        "Waits until the element has the attribute with that value.").asserting()
+        .with_options(4, &TIMEOUT_KEYS),
     function!("WAIT_NO_ATTR", "root, selector?, name, value, timeout?",
         |call| state(call, Aspect::Attribute, LACKS, FIRST),
-        "Waits until the element lacks the attribute with that value.").asserting(),
+        "Waits until the element lacks the attribute with that value.").asserting()
+        .with_options(4, &TIMEOUT_KEYS),
     function!("WAIT_ATTR_ALL", "root, selector, name, value, timeout?",
         |call| state(call, Aspect::Attribute, HAS, EVERY),
-        "Waits until every match has the attribute with that value.").asserting(),
+        "Waits until every match has the attribute with that value.").asserting()
+        .with_options(4, &TIMEOUT_KEYS),
     function!("WAIT_NO_ATTR_ALL", "root, selector, name, value, timeout?",
         |call| state(call, Aspect::Attribute, LACKS, EVERY),
-        "Waits until every match lacks the attribute with that value.").asserting(),
+        "Waits until every match lacks the attribute with that value.").asserting()
+        .with_options(4, &TIMEOUT_KEYS),
     function!("WAIT_STYLE", "root, selector?, name, value, timeout?",
         |call| state(call, Aspect::Style, HAS, FIRST),
-        "Waits until the element has the computed style with that value.").asserting(),
+        "Waits until the element has the computed style with that value.").asserting()
+        .with_options(3, &TIMEOUT_KEYS),
     function!("WAIT_NO_STYLE", "root, selector?, name, value, timeout?",
         |call| state(call, Aspect::Style, LACKS, FIRST),
-        "Waits until the element lacks the computed style with that value.").asserting(),
+        "Waits until the element lacks the computed style with that value.").asserting()
+        .with_options(3, &TIMEOUT_KEYS),
     function!("WAIT_STYLE_ALL", "root, selector, name, value, timeout?",
         |call| state(call, Aspect::Style, HAS, EVERY),
-        "Waits until every match has the computed style with that value.").asserting(),
+        "Waits until every match has the computed style with that value.").asserting()
+        .with_options(3, &TIMEOUT_KEYS),
     function!("WAIT_NO_STYLE_ALL", "root, selector, name, value, timeout?",
         |call| state(call, Aspect::Style, LACKS, EVERY),
-        "Waits until every match lacks the computed style with that value.").asserting(),
+        "Waits until every match lacks the computed style with that value.").asserting()
+        .with_options(3, &TIMEOUT_KEYS),
 ]};
+
+const TIMEOUT_KEYS: Keys = Keys::new(&["timeout"]);
+const ELEMENT_KEYS: Keys = Keys::new(&["timeout", "displayed"]);
+const NAVIGATION_KEYS: Keys = TIMEOUT_KEYS.including(&[&values::NAVIGATION_FILTER_KEYS]);
 
 const HAS: bool = true;
 const LACKS: bool = false;
@@ -72,12 +90,12 @@ enum Aspect {
     Style,
 }
 
-/// The last argument of a wait: a timeout, or an object with `timeout` among its `known` keys.
-fn options(call: &Call<'_>, index: usize, known: &[&str]) -> Result<(Duration, Options)> {
+/// The last argument of a wait: a timeout, or an object with `timeout` among its `keys`.
+fn options(call: &Call<'_>, index: usize, keys: &'static Keys) -> Result<(Duration, Options)> {
     at_most(call, index + 1)?;
     let is_object = call.value(index).as_object().is_some();
     let options =
-        Options::new(if is_object { call.value(index) } else { &Value::None }, call.name, known)?;
+        Options::new(if is_object { call.value(index) } else { &Value::None }, call.name, keys)?;
     let timeout =
         if is_object { options.duration("timeout")? } else { call.optional(index, duration)? };
     Ok((timeout.unwrap_or(DEFAULT_WAIT), options))
@@ -90,10 +108,10 @@ fn timed_out(call: &Call<'_>, timeout: Duration, subject: &str, goal: &str) -> R
 
 fn element(call: &Call<'_>, wanted: bool) -> Result<Value> {
     let (root, selector) = (root(call)?, selector(call, 1)?);
-    let known: &[&str] = if wanted { &["timeout", "displayed"] } else { &["timeout"] };
-    let (timeout, options) = options(call, 2, known)?;
+    let (timeout, options) = options(call, 2, if wanted { &ELEMENT_KEYS } else { &TIMEOUT_KEYS })?;
+    let displayed = if wanted { options.boolean("displayed")? } else { None };
     let (first, all) = (Nodes::First(root.id, &selector), Nodes::All(root.id, &selector));
-    let (nodes, condition, goal) = match options.boolean("displayed")? {
+    let (nodes, condition, goal) = match displayed {
         Some(true) => (all, Condition::Displayed(true), "be displayed"),
         Some(false) => (all, Condition::Displayed(false), "be hidden or gone"),
         None => (first, Condition::Present(wanted), if wanted { "appear" } else { "go" }),
@@ -116,7 +134,7 @@ fn state(call: &Call<'_>, aspect: Aspect, wanted: bool, every: bool) -> Result<V
     if call.arguments.len() < last {
         return Err(call.wrong_type(last - 1, "the value to wait for"));
     }
-    let (timeout, _) = options(call, last, &["timeout"])?;
+    let (timeout, _) = options(call, last, &TIMEOUT_KEYS)?;
     let (property, value) =
         (style::property_name(name), style::attribute_text(name, call.value(next + 1))?);
     let condition = match aspect {
@@ -156,7 +174,7 @@ fn state(call: &Call<'_>, aspect: Aspect, wanted: bool, every: bool) -> Result<V
 }
 
 fn navigation(call: &Call<'_>) -> Result<Value> {
-    let (timeout, options) = options(call, 1, &["timeout", "target", "frame"])?;
+    let (timeout, options) = options(call, 1, &NAVIGATION_KEYS)?;
     let filter = values::navigation_filter(&options)?;
     if browser(call)?.wait_for_navigation(filter, timeout)? {
         return Ok(true.into());

@@ -3,33 +3,53 @@
 use std::time::Duration;
 
 use super::{Kind, Node};
-use crate::fql::{Error, Result, Text, Value};
+use crate::fql::options::texts;
+use crate::fql::{Clause, ClauseKeys, Error, Keys, Options, Result, Text, Value};
 use crate::html::browser::{Action, Browser, Destination, Gesture, Mouse, ScrollStyle, Stroke};
 use crate::html::dom::Nodes;
 use crate::html::keys::{self, Key};
-use crate::html::options::{Options, texts};
 use crate::{limits, text};
 
-#[rustfmt::skip]
-const EVENTS: [&str; 23] = [
-    "click", "dblclick", "mousedown", "mouseup", "mousemove", "mouseover", "mouseout", "keydown",
-    "keyup", "keypress", "press", "type", "input", "select", "change", "check", "uncheck", "toggle",
-    "submit", "reset", "focus", "blur", "scroll",
+/// Every event, with the keys of its payload.
+pub const PAYLOADS: &[ClauseKeys] = &[
+    payload(
+        &["click", "dblclick", "mousedown", "mouseup", "mousemove", "mouseover", "mouseout"],
+        &Keys::new(&["button", "count", "x", "y"]),
+    ),
+    payload(&["keydown", "keyup", "keypress"], &Keys::new(&["key"])),
+    payload(&["press"], &Keys::new(&["key", "keys", "count"])),
+    payload(&["type"], &Keys::new(&["text", "delay", "clear"])),
+    payload(&["input", "select", "change"], &Keys::new(&["value"])),
+    payload(&["check", "uncheck", "toggle", "submit", "reset", "focus", "blur"], &Keys::NONE),
+    payload(&["scroll"], &SCROLL_KEYS),
 ];
-pub const SCROLL_STYLE_KEYS: [&str; 3] = ["behavior", "block", "inline"];
+const SCROLL_KEYS: Keys = Keys::new(&["x", "y", "intoView"])
+    .nesting(&[("to", &POINT_KEYS), ("by", &POINT_KEYS)])
+    .including(&[&SCROLL_STYLE_KEYS]);
+const POINT_KEYS: Keys = Keys::new(&["x", "y"]);
+pub const SCROLL_STYLE_KEYS: Keys = Keys::new(&["behavior", "block", "inline"]);
 /// How many characters are sent before the browser has to catch up.
 const TYPING_BATCH: usize = 64;
+
+const fn payload(events: &'static [&'static str], keys: &'static Keys) -> ClauseKeys {
+    ClauseKeys::new(Clause::DispatchWith, events, keys)
+}
+
+fn unknown_event(event: &str) -> Error {
+    let events = PAYLOADS.iter().flat_map(|row| row.names).copied();
+    Error::invalid_argument(format_args!("unknown event `{event}` for DISPATCH"))
+        .suggest(text::nearest(event, events))
+}
 
 pub fn dispatch(node: &Node, event: &str, payload: &Value) -> Result<()> {
     let owner = format!("DISPATCH `{event}`");
     let browser = node.browser("DISPATCH")?;
-    let read = |known: &[&str]| Options::new(payload, &owner, known);
+    let row = PAYLOADS.iter().find(|row| row.is_for(event)).ok_or_else(|| unknown_event(event))?;
+    let options = Options::new(payload, &owner, row.keys)?;
     let perform = |action: Action<'_>| node.perform(&owner, None, &action).map(drop);
-    let plain = |action: Action<'_>| read(&[]).and_then(|_| perform(action));
     // Keys sent to a page go to whatever has the focus.
     let focus = || if node.kind == Kind::Element { perform(Action::Focus) } else { Ok(()) };
     let mouse = |gesture| {
-        let options = read(&["button", "count", "x", "y"])?;
         let mouse = Mouse {
             gesture,
             button: options.choice("button", &["left", "middle", "right", "back", "forward"])?,
@@ -39,7 +59,7 @@ pub fn dispatch(node: &Node, event: &str, payload: &Value) -> Result<()> {
         browser.mouse(Nodes::One(node.id), &mouse).map(drop)
     };
     let key = |stroke: fn(Key) -> Stroke| {
-        let key = Key::named(&read(&["key"])?.required_string("key")?)?;
+        let key = Key::named(&options.required_string("key")?)?;
         focus().and_then(|()| browser.keyboard(&[stroke(key)]))
     };
     match event {
@@ -53,14 +73,12 @@ pub fn dispatch(node: &Node, event: &str, payload: &Value) -> Result<()> {
         "keyup" => key(Stroke::Up),
         "keypress" => key(Stroke::Character),
         "press" => {
-            let options = read(&["key", "keys", "count"])?;
             let names = options.strings("keys")?.or(options.strings("key")?);
             let names = names.ok_or_else(|| options.missing("key"))?;
             let count = options.whole("count", 0, i32::MAX.into())?.unwrap_or(1);
             focus().and_then(|()| press(browser, &names, count))
         }
         "type" => {
-            let options = read(&["text", "delay", "clear"])?;
             let (text, delay) = (options.required_string("text")?, options.duration("delay")?);
             if options.boolean("clear")?.unwrap_or(false) {
                 clear(browser, Nodes::One(node.id))?;
@@ -68,7 +86,6 @@ pub fn dispatch(node: &Node, event: &str, payload: &Value) -> Result<()> {
             focus().and_then(|()| type_text(browser, &text, delay.unwrap_or_default()))
         }
         "input" | "select" | "change" => {
-            let options = read(&["value"])?;
             let value = Some(options.value("value")).filter(|value| !value.is_none());
             let values = value.as_ref().map(texts).transpose()?;
             perform(match (event, values.as_deref()) {
@@ -78,26 +95,21 @@ pub fn dispatch(node: &Node, event: &str, payload: &Value) -> Result<()> {
                 (_, values) => Action::Enter(values, &["input"]),
             })
         }
-        "check" => plain(Action::Check(Some(true))),
-        "uncheck" => plain(Action::Check(Some(false))),
-        "toggle" => plain(Action::Check(None)),
-        "submit" => plain(Action::Submit),
-        "reset" => plain(Action::Reset),
-        "focus" => plain(Action::Focus),
-        "blur" => plain(Action::Blur),
-        "scroll" => {
-            let places: &[&str] = &["x", "y", "to", "by", "intoView"];
-            let options = read(&[places, &SCROLL_STYLE_KEYS].concat())?;
-            perform(Action::Scroll(destination(&options)?, scroll_style(&options)?))
-        }
-        _ => Err(Error::invalid_argument(format_args!("unknown event `{event}` for DISPATCH"))
-            .suggest(text::nearest(event, EVENTS))),
+        "check" => perform(Action::Check(Some(true))),
+        "uncheck" => perform(Action::Check(Some(false))),
+        "toggle" => perform(Action::Check(None)),
+        "submit" => perform(Action::Submit),
+        "reset" => perform(Action::Reset),
+        "focus" => perform(Action::Focus),
+        "blur" => perform(Action::Blur),
+        "scroll" => perform(Action::Scroll(destination(&options)?, scroll_style(&options)?)),
+        _ => Err(unknown_event(event)),
     }
 }
 
 fn destination(options: &Options) -> Result<Destination> {
-    let point = |value: &Value, owner| {
-        let point = Options::new(value, owner, &["x", "y"])?;
+    let point = |key| {
+        let point = options.nested(key)?;
         Ok::<_, Error>((point.number("x")?, point.number("y")?))
     };
     let (to, by) = (options.value("to"), options.value("by"));
@@ -105,9 +117,9 @@ fn destination(options: &Options) -> Result<Destination> {
         _ if options.boolean("intoView")? == Some(true) => Destination::IntoView,
         (Some(_), ..) if options.choice("to", &["top", "bottom"])? == "top" => Destination::Top,
         (Some(_), ..) => Destination::Bottom,
-        _ if !to.is_none() => point(&to, "`to`").map(|(x, y)| Destination::To(x, y))?,
+        _ if !to.is_none() => point("to").map(|(x, y)| Destination::To(x, y))?,
         _ if !by.is_none() => {
-            let (x, y) = point(&by, "`by`")?;
+            let (x, y) = point("by")?;
             Destination::By(x.unwrap_or(0.0), y.unwrap_or(0.0))
         }
         (_, None, None) => return Err(options.missing("x`, `y`, `to`, `by` or `intoView")),

@@ -5,44 +5,51 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::{Kind, Node};
-use crate::fql::{Error, Result, Value};
+use crate::fql::{Clause, ClauseKeys, Error, Keys, Options, Result, Value};
 use crate::html::browser::{
     Events, NETWORK_IDLE, NavigationFilter, REQUEST_FAILED, REQUEST_FINISHED, REQUEST_STARTED,
     RESPONSE_RECEIVED,
 };
-use crate::html::options::Options;
 use crate::limits::MIB;
 use crate::{duration, pattern, text};
 
-const PAGE_EVENTS: [&str; 8] = [
-    "navigation",
-    "request",
-    "response",
-    REQUEST_STARTED,
-    RESPONSE_RECEIVED,
-    REQUEST_FINISHED,
-    REQUEST_FAILED,
-    NETWORK_IDLE,
+pub const PAGE_EVENTS: &[ClauseKeys] = &[
+    events(&["navigation"], &NAVIGATION_FILTER_KEYS),
+    events(
+        &["request", "response", REQUEST_STARTED, RESPONSE_RECEIVED, REQUEST_FAILED],
+        &Keys::NONE,
+    ),
+    events(&[REQUEST_FINISHED], &Keys::new(&["captureBody", "bodyLimit"])),
+    events(&[NETWORK_IDLE], &Keys::new(&["quiet", "maxInflight", "types"])),
 ];
+/// A document or an element has events of any name.
+pub const DOM_EVENTS: &[ClauseKeys] = &[events(&[], &DOM_EVENT_KEYS)];
+const DOM_EVENT_KEYS: Keys = Keys::new(&["delegate", "targetSelector", "props", "maxDepth"])
+    .nesting(&[("listener", &Keys::new(&["capture", "once", "passive"]))]);
+pub const NAVIGATION_FILTER_KEYS: Keys = Keys::new(&["target", "frame"]);
+
+const fn events(names: &'static [&'static str], keys: &'static Keys) -> ClauseKeys {
+    ClauseKeys::new(Clause::EventOptions, names, keys)
+}
 
 pub fn named(source: &Node, name: &str, options: &Value) -> Result<Events> {
     let owner = format!("event `{name}`");
-    let read = |known: &[&str]| Options::new(options, &owner, known);
     if source.kind != Kind::Page {
-        let known = ["listener", "delegate", "targetSelector", "props", "maxDepth"];
-        return dom_events(source, name, &read(&known)?);
+        return dom_events(source, name, &Options::new(options, &owner, &DOM_EVENT_KEYS)?);
     }
-    let Some(name) = PAGE_EVENTS.into_iter().find(|known| *known == name) else {
+    let known =
+        || PAGE_EVENTS.iter().flat_map(|row| row.names.iter().map(|&name| (name, row.keys)));
+    let Some((name, keys)) = known().find(|&(known, _)| known == name) else {
         return Err(Error::invalid_argument(format_args!("a page has no event `{name}`"))
-            .suggest(text::nearest(name, PAGE_EVENTS))
+            .suggest(text::nearest(name, known().map(|(name, _)| name)))
             .note("DOM events come from page.document or from an element"));
     };
+    let options = Options::new(options, &owner, keys)?;
     Ok(match name {
-        "navigation" => Events::Navigation(navigation_filter(&read(&["frame", "target"])?)?),
-        "request" => read(&[]).map(|_| Events::Request)?,
-        "response" => read(&[]).map(|_| Events::Response)?,
+        "navigation" => Events::Navigation(navigation_filter(&options)?),
+        "request" => Events::Request,
+        "response" => Events::Response,
         NETWORK_IDLE => {
-            let options = read(&["quiet", "maxInflight", "types"])?;
             let types = options.strings("types")?.unwrap_or_default();
             Events::Idle {
                 quiet: options.duration("quiet")?.unwrap_or(Duration::from_millis(500)),
@@ -51,13 +58,12 @@ pub fn named(source: &Node, name: &str, options: &Value) -> Result<Events> {
             }
         }
         REQUEST_FINISHED => {
-            let options = read(&["captureBody", "bodyLimit"])?;
             let limit = options.whole("bodyLimit", 0, i32::MAX.into())?;
             let captures = options.boolean("captureBody")?.unwrap_or(false);
             let body_limit = captures.then(|| limit.map_or(MIB, |limit| limit as usize));
             Events::Network { name, body_limit }
         }
-        _ => read(&[]).map(|_| Events::Network { name, body_limit: None })?,
+        _ => Events::Network { name, body_limit: None },
     })
 }
 
@@ -66,8 +72,7 @@ fn dom_events(source: &Node, name: &str, options: &Options) -> Result<Events> {
     if delegate.is_some() && target.is_some() {
         return Err(Error::invalid_argument("give `delegate` or `targetSelector`, not both"));
     }
-    let listener =
-        Options::new(&options.value("listener"), "`listener`", &["capture", "once", "passive"])?;
+    let listener = options.nested("listener")?;
     let options = json!({
         "listener": {
             "capture": listener.boolean("capture")?,

@@ -5,12 +5,19 @@ use std::rc::Rc;
 
 use super::view::{Collection, View};
 use super::{dispatch, events};
+use crate::fql::options::{one_or_many, texts};
 use crate::fql::value::{Items, Query, QueryMode, Subscription, json};
-use crate::fql::{Error, Host, Result, Text, Value};
+use crate::fql::{Clause, ClauseKeys, Error, Host, Keys, Options, Result, Text, Value};
 use crate::html::browser::{Action, Browser};
 use crate::html::dom::{Change, DOCUMENT, Dom, Field, NodeId, Nodes, Selector};
-use crate::html::options::{one_or_many, texts};
 use crate::html::{address, cssx};
+
+const DIALECTS: &[&str] = &["css", "xpath"];
+pub const CLAUSES: &[ClauseKeys] = &[
+    ClauseKeys::new(Clause::QueryWith, DIALECTS, &Keys::NONE),
+    ClauseKeys::new(Clause::QueryOptions, DIALECTS, &Keys::NONE),
+    ClauseKeys::new(Clause::DispatchOptions, &[], &Keys::NONE),
+];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -159,6 +166,13 @@ impl Node {
     }
 }
 
+fn refuse_options(options: &Value, clause: Clause, name: &str) -> Result<()> {
+    if !options.is_none() {
+        Options::new(options, &clause.owner(name), &Keys::NONE)?;
+    }
+    Ok(())
+}
+
 impl Host for Node {
     fn type_name(&self) -> &'static str {
         match self.kind {
@@ -249,6 +263,9 @@ impl Host for Node {
     }
 
     fn query(&self, query: &Query) -> Result<Value> {
+        let dialect = query.dialect.as_deref().unwrap_or_default();
+        refuse_options(&query.params, Clause::QueryWith, dialect)?;
+        refuse_options(&query.options, Clause::QueryOptions, dialect)?;
         match query.dialect.as_deref() {
             Some("css") => cssx::query(self, &query.expression, query.mode),
             Some("xpath") => {
@@ -264,9 +281,7 @@ impl Host for Node {
     }
 
     fn dispatch(&self, event: &str, payload: &Value, options: &Value) -> Result<()> {
-        if !options.is_none() {
-            return Err(Error::invalid_argument("DISPATCH takes no OPTIONS on a page or element"));
-        }
+        refuse_options(options, Clause::DispatchOptions, event)?;
         dispatch::dispatch(self, event, payload)
     }
 
