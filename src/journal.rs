@@ -9,17 +9,29 @@ use std::time::Duration;
 
 /// Older entries are dropped, so that a script that prints in a loop holds bounded memory.
 const MAX_ENTRIES: usize = 1000;
-const MAX_CREDENTIALS: usize = 32;
 
 #[derive(Clone, Debug, Default)]
 pub struct Journal {
-    pub assertions_passed: u64,
-    pub assertions_failed: u64,
+    pub checks: Checks,
     /// The latest entries, oldest first.
     pub entries: VecDeque<Entry>,
     pub dropped_entries: u64,
-    /// The latest values of headers that no report may show.
-    pub credentials: Vec<String>,
+}
+
+/// How many checks ran.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Checks {
+    pub passed: u64,
+    pub failed: u64,
+    /// How many of all those were `T::` calls.
+    pub assertions: u64,
+}
+
+impl Checks {
+    fn add(&mut self, passed: bool) {
+        self.passed += u64::from(passed);
+        self.failed += u64::from(!passed);
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -48,28 +60,22 @@ pub fn record(entry: Entry) {
     });
 }
 
-/// Notes a header that was sent or received, if it holds credentials. `name` is in lower case.
-pub fn observe_header(name: &str, value: &[u8]) {
-    let value = match name {
-        "authorization" | "proxy-authorization" | "cookie" => value,
-        "set-cookie" => value.split(|&byte| byte == b';').next().unwrap_or(value),
-        _ => return,
-    };
-    let value = String::from_utf8_lossy(value);
+/// Counts a check of any kind.
+pub fn count_check(passed: bool) {
+    CURRENT.with_borrow_mut(|journal| journal.checks.add(passed));
+}
+
+/// Counts a `T::` call.
+pub fn count_assertion(passed: bool) {
     CURRENT.with_borrow_mut(|journal| {
-        journal.credentials.retain(|known| *known != value);
-        if journal.credentials.len() == MAX_CREDENTIALS {
-            journal.credentials.remove(0);
-        }
-        journal.credentials.push(value.into_owned());
+        journal.checks.add(passed);
+        journal.checks.assertions += 1;
     });
 }
 
-pub fn count_assertion(passed: bool) {
-    CURRENT.with_borrow_mut(|journal| {
-        journal.assertions_passed += u64::from(passed);
-        journal.assertions_failed += u64::from(!passed);
-    });
+/// The attempt's checks so far.
+pub fn checks() -> Checks {
+    CURRENT.with_borrow(|journal| journal.checks)
 }
 
 /// Everything recorded on this thread since the last call.

@@ -17,8 +17,11 @@ pub mod serve;
 // Workers, repeats and retries.
 pub mod runner;
 
-// What a test is, and when it passes.
+// What a test is, and one attempt at it.
 pub mod case;
+
+// When a test passes.
+pub mod verdict;
 
 // Where tests come from: files, HTTP, git.
 pub mod source;
@@ -54,8 +57,14 @@ pub mod data;
 // Go's notation for dates.
 pub mod date_layout;
 
+// The one error type.
+pub mod error;
+
 // Decoding, positions and spelling suggestions.
 pub mod text;
+
+// What no output may show.
+pub mod secrets;
 
 // Deadlines, memory and depth.
 pub mod limits;

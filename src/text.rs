@@ -6,9 +6,6 @@ use std::{fs, io};
 
 use crate::limits::{MAX_FILE_SIZE, MIB};
 
-/// What is shown in place of a secret.
-pub const MASK: &str = "***";
-
 /// The text of a file: UTF-8, or what its byte order mark says, without the mark.
 pub fn decode(bytes: &[u8]) -> Result<String, String> {
     let (text, encoding, malformed) = encoding_rs::UTF_8.decode(bytes);

@@ -1,4 +1,4 @@
-//! One attempt at a case, and the rules that give its verdict.
+//! One attempt at a case: its steps in order, with what each did handed to `verdict`.
 
 use std::panic::{self, AssertUnwindSafe};
 use std::time::Duration;
@@ -6,20 +6,20 @@ use std::time::Duration;
 use foldhash::HashSet;
 
 use super::params::LAB;
-use super::{Case, Expectation, Phase, Problem, Secrets, Step};
-use crate::data::{self, Data};
-use crate::fql::TopLevelLoops;
+use super::{Case, Expectation, Phase, Snapshots, Step};
+use crate::error::{Error, Result};
 use crate::limits::{self, Budget};
-use crate::runtime::{Cause, Executor, Failure, Output, Runtime, Script};
+use crate::runtime::{Executor, Output, Role, Runtime, Script};
+use crate::verdict::{self, script as rules};
+use crate::{data, journal};
 
 /// What every attempt of a run shares.
 #[derive(Clone, Copy)]
-pub struct Conditions<'a> {
+pub struct Run<'a> {
     pub runtime: &'a dyn Runtime,
     /// The user's parameters, and `lab`, each as JSON.
     pub params: &'a [(String, String)],
-    pub secrets: &'a Secrets,
-    pub update_snapshots: bool,
+    pub snapshots: &'a Snapshots,
 }
 
 /// The limits of each stage of a test, and whom to tell as a stage starts.
@@ -29,112 +29,129 @@ pub struct Bounds<'a> {
     pub announce: &'a dyn Fn(Duration),
 }
 
-#[derive(Default)]
-pub struct Outcome {
-    pub failure: Option<Problem>,
-    /// This fails the test even if a retry passes, because something was left behind.
-    pub cleanup_failure: Option<Problem>,
-    pub warnings: Vec<Problem>,
-    /// The JSON result of a `.fql` file.
-    pub result: Vec<u8>,
-}
-
 impl Bounds<'_> {
     /// Runs one stage on a fresh budget. A panic in it fails this test alone.
-    pub fn run<T>(self, stage: impl FnOnce() -> Result<T, Problem>) -> Result<T, Problem> {
+    pub fn run<T>(self, stage: impl FnOnce() -> Result<T>) -> Result<T> {
         (self.announce)(self.budget.timeout);
         panic::catch_unwind(AssertUnwindSafe(|| self.budget.run(stage))).unwrap_or_else(|panic| {
             let text = panic.downcast_ref::<String>().map(String::as_str);
-            let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic");
-            Err(Problem::new(format!("internal error: {text}")).note("this is a bug in Lab"))
+            Err(Error::bug(text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic")))
         })
     }
 }
 
 impl Case<'_> {
+    /// Also gives the JSON result of a script that is only evaluated.
     pub fn attempt(
         &self,
-        conditions: Conditions<'_>,
+        run: Run<'_>,
         bounds: Bounds<'_>,
         executor: &mut dyn Executor,
-    ) -> Outcome {
-        let outcome = Outcome::default();
-        let mut attempt = Attempt {
+    ) -> (verdict::Attempt, Vec<u8>) {
+        let mut steps = Steps {
             case: self,
-            conditions,
+            run,
             executor,
             has_started: false,
             results: Vec::new(),
-            outcome,
+            has_asserted: false,
+            unused_assertion: None,
+            facts: verdict::Attempt::default(),
+            evaluated: Vec::new(),
         };
-        attempt.outcome.failure = bounds.run(|| attempt.run_steps()).err();
-        if let Some(cleanup) = self.cleanup.as_ref().filter(|_| attempt.has_started) {
-            attempt.outcome.cleanup_failure =
-                limits::with_grace(|| bounds.run(|| attempt.clean_up(cleanup))).err();
+        steps.facts.failure = bounds.run(|| steps.run_all()).err();
+        if let Some(cleanup) = self.cleanup.as_ref().filter(|_| steps.has_started)
+            && let Err(error) = limits::with_grace(|| bounds.run(|| steps.clean_up(cleanup)))
+        {
+            steps.facts.cleanup_failures.push(error);
         }
-        attempt.outcome
+        (steps.facts, steps.evaluated)
     }
 }
 
-struct Attempt<'a> {
+struct Steps<'a> {
     case: &'a Case<'a>,
-    conditions: Conditions<'a>,
+    run: Run<'a>,
     executor: &'a mut dyn Executor,
-    /// Whether a suite's first script has begun.
+    /// Whether the first script has begun.
     has_started: bool,
     /// The JSON result of each step so far.
     results: Vec<String>,
-    outcome: Outcome,
+    /// Whether a `T::` call of the test's own code has run.
+    has_asserted: bool,
+    /// The failure to report if none ever does.
+    unused_assertion: Option<Error>,
+    facts: verdict::Attempt,
+    evaluated: Vec<u8>,
 }
 
-impl Attempt<'_> {
-    fn run_steps(&mut self) -> Result<(), Problem> {
+impl Steps<'_> {
+    fn run_all(&mut self) -> Result<()> {
         let case = self.case;
-        if case.yaml.is_none() {
-            return self.run_file(&case.steps[0]);
-        }
         // A missing file shows before any script has had an effect.
         let scripts = case.steps.iter().map(|step| case.script(step));
-        let scripts = scripts.collect::<Result<Vec<_>, _>>()?;
+        let scripts = scripts.collect::<Result<Vec<_>>>()?;
         self.has_started = true;
         for (step, script) in case.steps.iter().zip(&scripts) {
-            let result = self.execute(step, script);
-            if let (Phase::Query, Some(contains)) = (step.phase, case.expected_error()) {
-                return self.expect_error(step, script, result, contains);
+            match case.expected_error() {
+                Some(contains) if step.phase == Phase::Query => {
+                    return self.expect_error(step, script, contains);
+                }
+                _ => self.run_step(step, script)?,
             }
-            let output = result.map_err(|failure| self.explain(step, script, failure))?;
-            if step.phase == Phase::Assert {
-                self.judge(step, script, &output)?;
-            }
-            let json =
-                String::from_utf8(output.json).map_err(|error| Problem::new(error.to_string()))?;
-            self.results.push(if json.is_empty() { "null".to_owned() } else { json });
         }
-        self.check_snapshot()
-            .map_err(|problem| problem.at(case.place_of_key(&["expect", "snapshot"])))
+        if let Some(error) = self.unused_assertion.take().filter(|_| !self.has_asserted) {
+            return Err(error);
+        }
+        let place = || case.place_of_key(&["expect", "snapshot"]);
+        self.check_snapshot().map_err(|error| error.in_place(place()))
     }
 
-    fn run_file(&mut self, step: &Step) -> Result<(), Problem> {
-        let script = self.case.script(step)?;
-        let result = self.execute(step, &script);
-        if let Some(contains) = self.case.expected_error() {
-            return self.expect_error(step, &script, result, contains);
+    fn run_step(&mut self, step: &Step, script: &Script) -> Result<()> {
+        let before = journal::checks();
+        let output =
+            self.execute(step, script).map_err(|error| self.explain(step, script, error))?;
+        let after = journal::checks();
+        let locate = |error| self.case.locate(step, script, error);
+        match script.role {
+            Role::WholeTest => rules::of_whole_test(&output).map_err(locate)?,
+            Role::Assert => {
+                rules::of_assert(script, &output, after.passed - before.passed).map_err(locate)?;
+                self.facts.warnings.extend(rules::unseen_loop(script, &output).map(locate));
+            }
+            Role::Step | Role::UnderTest => {}
         }
-        self.outcome.result = result.map_err(|failure| self.explain(step, &script, failure))?.json;
-        if self.outcome.result.trim_ascii() == b"false" {
-            let warning = "the script returned false, which does not fail a .fql test; use T::TRUE";
-            self.outcome.warnings.push(Problem::new(warning));
+        if script.role != Role::UnderTest {
+            self.has_asserted |= after.assertions > before.assertions;
+            if !self.has_asserted && self.unused_assertion.is_none() {
+                let first = output.inside.as_ref().and_then(|inside| inside.first_assertion);
+                self.unused_assertion = first.map(|span| locate(rules::no_assertion_ran(span)));
+            }
+        }
+        if self.case.yaml.is_some() {
+            let json = String::from_utf8(output.json).map_err(Error::runtime)?;
+            self.results.push(if json.is_empty() { "null".to_owned() } else { json });
+        } else if script.role == Role::UnderTest {
+            self.evaluated = output.json;
         }
         Ok(())
     }
 
-    fn clean_up(&mut self, step: &Step) -> Result<(), Problem> {
+    fn expect_error(&mut self, step: &Step, script: &Script, contains: &str) -> Result<()> {
+        match self.execute(step, script) {
+            Ok(_) => {
+                Err(rules::missing_error().in_place(self.case.place_of_key(&["expect", "error"])))
+            }
+            Err(error) => rules::of_expected_error(error, contains)
+                .map_err(|error| self.case.locate(step, script, error)),
+        }
+    }
+
+    fn clean_up(&mut self, step: &Step) -> Result<()> {
         // The result of a step that failed or never ran reads as NONE.
         self.results.resize(self.case.steps.len(), "null".to_owned());
         let script = self.case.script(step)?;
-        self.execute(step, &script)
-            .map(drop)
-            .map_err(|failure| self.explain(step, &script, failure))
+        self.execute(step, &script).map(drop).map_err(|error| self.explain(step, &script, error))
     }
 
     /// The run's parameters with the step's own over them.
@@ -158,14 +175,14 @@ impl Attempt<'_> {
                 result,
                 r#","params":"#,
             ]);
-            data::write_object(&mut json, &Self::params(self.conditions.params, step));
+            data::write_object(&mut json, &Self::params(self.run.params, step));
             json.push('}');
         }
         json + "}}"
     }
 
-    fn execute(&mut self, step: &Step, script: &Script) -> Result<Output, Failure> {
-        let mut params = Self::params(self.conditions.params, step);
+    fn execute(&mut self, step: &Step, script: &Script) -> Result<Output> {
+        let mut params = Self::params(self.run.params, step);
         let lab;
         if !self.results.is_empty()
             && let Some((_, json)) = params.iter_mut().find(|(name, _)| *name == LAB)
@@ -173,100 +190,30 @@ impl Attempt<'_> {
             lab = self.lab_with_data(json);
             *json = &lab;
         }
-        let result = self.executor.run(script, &params);
-        // What ends after the deadline or a signal neither passes nor counts as the script's error.
-        match (limits::check_exactly(), &result) {
-            (Err(halt), Ok(_)) => Err(halt.into()),
-            (Err(halt), Err(failure)) if failure.cause == Cause::Script => {
-                Err(Failure { span: failure.span.clone(), ..halt.into() })
-            }
-            _ => result,
-        }
+        rules::within_limits(self.executor.run(script, &params))
     }
 
-    fn explain(&self, step: &Step, script: &Script, failure: Failure) -> Problem {
-        let problem = self.case.explain(step, script, failure);
+    fn explain(&self, step: &Step, script: &Script, error: Error) -> Error {
+        let error = self.case.locate(step, script, error);
         if self.case.yaml.is_none() || step.phase == Phase::Assert {
-            return problem;
+            return error;
         }
-        problem.prefixed(&format!("failed to execute {} script: ", step.phase.key()))
+        error.context(format_args!("failed to execute {} script", step.phase.key()))
     }
 
-    fn expect_error(
-        &self,
-        step: &Step,
-        script: &Script,
-        result: Result<Output, Failure>,
-        contains: &str,
-    ) -> Result<(), Problem> {
-        match result {
-            Ok(_) => Err(Problem::new("expected an error, but the script succeeded")
-                .at(self.case.place_of_key(&["expect", "error"]))),
-            Err(failure) if failure.cause != Cause::Script => Err(self
-                .explain(step, script, failure)
-                .note("only the script's own error counts as the expected one")),
-            Err(failure) => self.case.match_error(step, script, failure, contains),
-        }
-    }
-
-    /// The verdict of an `assert` script that raised nothing.
-    fn judge(&mut self, step: &Step, script: &Script, output: &Output) -> Result<(), Problem> {
-        let fail = |what: &str, span| {
-            Err(Problem::new(format!("assertion error: {what}"))
-                .at(self.case.place_in(step, script, span)))
-        };
-        if let Some(found) = &output.false_item {
-            return fail(
-                &format!("a loop returned false for {}", found.item),
-                Some(found.span.clone()),
-            );
-        }
-        if output.json.trim_ascii() == b"false" {
-            return fail("the assert script returned false", None);
-        }
-        if self.conditions.runtime.observes_loops() {
-            return Ok(());
-        }
-        let loops = TopLevelLoops::of(&script.text);
-        if loops.returned {
-            let result = parse_result(&output.json).unwrap_or_default();
-            if let Some(index) =
-                result.as_array().and_then(|all| all.iter().position(|v| v == false))
-            {
-                return fail(&format!("a loop returned false for the item at index {index}"), None);
-            }
-        }
-        if loops.discarded {
-            let warning = "this runtime cannot show what the loop in `assert` returns, so a false \
-                           there would go unseen; use a T:: assertion in the loop";
-            self.outcome
-                .warnings
-                .push(Problem::new(warning).at(self.case.place_in(step, script, None)));
-        }
-        Ok(())
-    }
-
-    fn check_snapshot(&mut self) -> Result<(), Problem> {
+    fn check_snapshot(&mut self) -> Result<()> {
         let query =
             self.case.steps.iter().zip(&self.results).find(|(step, _)| step.phase == Phase::Query);
         let (Expectation::Snapshot(snapshot), Some((_, json))) = (&self.case.expectation, query)
         else {
             return Ok(());
         };
-        let unreadable = |error| Problem::new(format!("deserialize query output: {error}"));
-        let (suite, result) =
-            (self.case.source, &parse_result(json.as_bytes()).map_err(unreadable)?);
-        match snapshot.compare(suite, result) {
-            Err(_) if self.conditions.update_snapshots => {
-                let file = snapshot.update(suite, result, self.conditions.secrets)?;
-                self.outcome.warnings.push(Problem::new(format!("wrote the snapshot {file}")));
-                Ok(())
-            }
-            verdict => verdict,
+        let result = rules::parse_result(json.as_bytes())?;
+        let checked = self.run.snapshots.check(snapshot, self.case.source, result);
+        journal::count_check(checked.is_ok());
+        if let Some(file) = checked? {
+            self.facts.warnings.push(Error::script(format_args!("wrote the snapshot {file}")));
         }
+        Ok(())
     }
-}
-
-fn parse_result(json: &[u8]) -> serde_json::Result<Data> {
-    if json.trim_ascii().is_empty() { Ok(Data::Null) } else { data::from_json(json) }
 }

@@ -6,15 +6,15 @@ use std::ops::Range;
 
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
-use super::{Place, Problem};
 use crate::data::yaml;
+use crate::error::{Error, Place};
 
 const FOUND: &str = "the node was found";
 
 /// A YAML error, with its position beside the message.
-pub fn syntax_problem(file: &str, yaml: &str, error: &yaml::Error) -> Problem {
+pub fn syntax_problem(file: &str, yaml: &str, error: &yaml::Error) -> Error {
     let place = error.offset.map(|offset| Place::new(file, yaml, offset..offset));
-    Problem::new(format!("invalid YAML: {}", error.message)).at(place)
+    Error::usage(format_args!("invalid YAML: {}", error.message)).in_place(place)
 }
 
 /// The bytes of the last key of `path`, or of the nearest key above it that is written. A step

@@ -4,24 +4,21 @@
 
 mod attempt;
 mod check;
-mod credentials;
+mod ignored;
 pub mod locate;
 pub mod params;
-mod problem;
-mod secrets;
 mod snapshot;
 mod suite;
 
 use std::borrow::Cow;
-use std::ops::Range;
 use std::time::Duration;
 
-pub use attempt::{Bounds, Conditions, Outcome};
+pub use attempt::{Bounds, Run};
 pub use check::{Findings, check};
-pub use problem::{Place, Problem};
-pub use secrets::Secrets;
+pub use snapshot::Snapshots;
 
-use crate::runtime::{Cause, Failure, Script};
+use crate::error::{Error, Place, Result};
+use crate::runtime::{Role, Script};
 use crate::source::{FileKind, Source};
 use snapshot::Snapshot;
 
@@ -74,18 +71,26 @@ impl Phase {
             Self::Cleanup => "cleanup",
         }
     }
+
+    /// The role of test code in this phase.
+    fn role(self) -> Role {
+        if self == Self::Assert { Role::Assert } else { Role::Step }
+    }
 }
 
 impl<'a> Case<'a> {
-    pub fn load(source: &'a dyn Source) -> Result<Self, Problem> {
-        let text = source.read().map_err(Problem::new)?;
-        let kind = FileKind::of(source.path());
-        let expectation = match kind.ok_or_else(|| Problem::new(UNKNOWN_FILE_TYPE))? {
+    pub fn load(source: &'a dyn Source) -> Result<Self> {
+        let text = source.read()?;
+        let kind = FileKind::of(source.path()).ok_or_else(|| Error::usage(UNKNOWN_FILE_TYPE))?;
+        let (role, expectation) = match kind {
             FileKind::Suite => return suite::parse(source, text),
-            FileKind::Script => Expectation::Success,
-            FileKind::FailingScript => Expectation::Error { contains: String::new() },
+            FileKind::Script if source.is_only_evaluated() => {
+                (Role::UnderTest, Expectation::Success)
+            }
+            FileKind::Script => (Role::WholeTest, Expectation::Success),
+            FileKind::FailingScript => (Role::Step, Expectation::Error { contains: String::new() }),
         };
-        let body = Body::Text(Script { name: source.name().to_owned(), text });
+        let body = Body::Text(Script { name: source.name().to_owned(), text, role });
         Ok(Self {
             source,
             yaml: None,
@@ -98,10 +103,10 @@ impl<'a> Case<'a> {
         })
     }
 
-    pub fn deprecation(&self) -> Option<Problem> {
+    pub fn deprecation(&self) -> Option<Error> {
         let is_legacy = self.yaml.is_none() && self.expected_error().is_some();
         is_legacy
-            .then(|| Problem::new(".fail.fql is deprecated; use a YAML suite with expect.error"))
+            .then(|| Error::script(".fail.fql is deprecated; use a YAML suite with expect.error"))
     }
 
     /// The text that the query's error must contain, if the query must fail.
@@ -112,17 +117,21 @@ impl<'a> Case<'a> {
         }
     }
 
-    fn script<'s>(&self, step: &'s Step) -> Result<Cow<'s, Script>, Problem> {
+    fn script<'s>(&self, step: &'s Step) -> Result<Cow<'s, Script>> {
         let reference = match &step.body {
             Body::Text(script) => return Ok(Cow::Borrowed(script)),
             Body::Reference(reference) => reference,
         };
-        let read =
-            |file: Box<dyn Source>| Ok(Script { text: file.read()?, name: file.name().into() });
-        self.source.resolve(reference).and_then(read).map(Cow::Owned).map_err(|error| {
+        let role = if step.phase == Phase::Query { Role::UnderTest } else { step.phase.role() };
+        let read = || -> Result<Script> {
+            let file = self.source.resolve(reference)?;
+            Ok(Script { text: file.read()?, name: file.name().into(), role })
+        };
+        read().map(Cow::Owned).map_err(|error| {
             let phase = step.phase.key();
-            Problem::new(format!("resolve {phase} script: {reference}: {error}"))
-                .at(self.place_of_key(&[phase, "ref"]))
+            error
+                .context(format_args!("resolve {phase} script: {reference}"))
+                .in_place(self.place_of_key(&[phase, "ref"]))
         })
     }
 
@@ -131,37 +140,16 @@ impl<'a> Case<'a> {
         Some(Place::new(self.source.name(), yaml, locate::key(yaml, path)?))
     }
 
-    /// Where `span` of a step's script is written. Without a span, where the step is.
-    fn place_in(&self, step: &Step, script: &Script, span: Option<Range<usize>>) -> Option<Place> {
+    /// Gives an error of a step's script its place. Without a span, that is where the step is.
+    fn locate(&self, step: &Step, script: &Script, error: Error) -> Error {
         let phase = step.phase.key();
-        let exact = span.and_then(|span| match (&step.body, &self.yaml) {
+        let exact = error.span.and_then(|span| match (&step.body, &self.yaml) {
             (Body::Text(_), Some(yaml)) => {
-                let span = locate::inside(yaml, &[phase, "text"], &script.text, span)?;
+                let span = locate::inside(yaml, &[phase, "text"], &script.text, span.into())?;
                 Some(Place::new(self.source.name(), yaml, span))
             }
-            _ => Some(Place::new(&script.name, &script.text, span)),
+            _ => Some(Place::new(&script.name, &script.text, span.into())),
         });
-        exact.or_else(|| self.place_of_key(&[phase]))
-    }
-
-    /// Passes if the script's own error is the expected one.
-    fn match_error(
-        &self,
-        step: &Step,
-        script: &Script,
-        failure: Failure,
-        contains: &str,
-    ) -> Result<(), Problem> {
-        if failure.message.contains(contains) {
-            return Ok(());
-        }
-        let prefix = format!("expected an error that contains {contains:?}, but got: ");
-        Err(self.explain(step, script, failure).prefixed(&prefix))
-    }
-
-    fn explain(&self, step: &Step, script: &Script, failure: Failure) -> Problem {
-        let place = self.place_in(step, script, failure.span);
-        let is_script_error = failure.cause == Cause::Script;
-        Problem { notes: failure.notes, is_script_error, ..Problem::new(failure.message) }.at(place)
+        error.in_place(exact.or_else(|| self.place_of_key(&[phase])))
     }
 }

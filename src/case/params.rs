@@ -36,7 +36,7 @@ pub fn read_file(name: &str) -> Result<Map, String> {
         data::yaml::parse(&text).map_err(|error| {
             // No excerpt: this is where people keep passwords.
             let problem = locate::syntax_problem(name, &text, &error);
-            let place = problem.place.map_or(name.to_owned(), |place| place.to_string());
+            let place = problem.place.as_ref().map_or(name.to_owned(), |place| place.to_string());
             format!("{place}: {}", problem.message)
         })?
     };

@@ -1,114 +1,156 @@
 //! Comparing a query's result with a JSON file, and writing that file.
 
-use std::fs;
-use std::io::{self, Write};
-use std::path::Path;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
-use super::{Problem, Secrets};
-use crate::data::{self, Data, Step};
+use super::ignored::IgnoredPaths;
+use crate::data::{self, Data};
+use crate::error::{Error, Result};
 use crate::limits::{MAX_FILE_SIZE, MIB};
+use crate::sandbox::KeptFiles;
+use crate::secrets;
 use crate::source::{FileKind, Source};
 
 const UPDATE_HINT: &str = "if the result is right, write it with --update-snapshots";
 
+/// A test's `expect.snapshot`.
 pub struct Snapshot {
     path: String,
-    /// The segments of each path that is not compared. `*` stands for any key or index.
-    ignored: Vec<Vec<String>>,
+    ignored: IgnoredPaths,
 }
 
 impl Snapshot {
     pub fn new(path: String, ignored: &[String]) -> Result<Self, &'static str> {
-        let ignored: Vec<_> = ignored.iter().map(|path| segments(path)).collect();
         if FileKind::of(&path).is_some() {
-            Err("a snapshot is a JSON file, and cannot be named like a test")
-        } else if ignored.iter().any(Vec::is_empty) {
-            Err("`ignore` cannot leave out the whole result")
-        } else {
-            Ok(Self { path, ignored })
+            return Err("a snapshot is a JSON file, and cannot be named like a test");
         }
+        Ok(Self { path, ignored: IgnoredPaths::new(ignored)? })
     }
 
-    pub fn read(&self, suite: &dyn Source) -> Result<Data, Problem> {
-        let text = suite.resolve(&self.path).and_then(|file| file.read());
-        let parse = |text: String| data::yaml::parse_json(&text).map_err(|error| error.to_string());
-        text.and_then(parse).map_err(|error| {
-            Problem::new(format!("cannot read the snapshot {}: {error}", self.path))
-                .note(UPDATE_HINT)
-        })
-    }
-
-    pub fn compare(&self, suite: &dyn Source, result: &Data) -> Result<(), Problem> {
-        let expected = self.read(suite)?;
-        let differences = data::differences(&expected, result, |path| !self.ignores(path));
+    fn compare(&self, expected: &Data, result: &Data) -> Result<()> {
+        let differences = data::differences(expected, result, |path| !self.ignored.covers(path));
         if differences.is_empty() {
             return Ok(());
         }
-        let problem = Problem::new(format!("the result differs from the snapshot {}", self.path));
-        Err(Problem { notes: differences, ..problem }.note(UPDATE_HINT))
+        let mut error =
+            Error::script(format_args!("the result differs from the snapshot {}", self.path));
+        error.notes = differences;
+        Err(error)
+    }
+}
+
+/// The snapshots of a run.
+pub struct Snapshots {
+    files: KeptFiles,
+    updates: bool,
+    /// Under `updates`, the first test that used each file. Only that test may write it, once.
+    first_users: Mutex<HashMap<PathBuf, String>>,
+}
+
+impl Snapshots {
+    pub fn new(files: KeptFiles, updates: bool) -> Self {
+        Self { files, updates, first_users: Mutex::default() }
     }
 
-    /// Writes `result` as the snapshot, and gives the name of the file.
-    pub fn update(
+    /// Compares `result` with the snapshot, or updates that. Gives the file's name if it wrote it.
+    pub fn check(
         &self,
+        snapshot: &Snapshot,
+        suite: &dyn Source,
+        mut result: Data,
+    ) -> Result<Option<String>> {
+        if result.is_null() {
+            return Err(Error::script("nothing was checked: the query gave NONE to the snapshot")
+                .note("end the query with RETURN and the value to keep"));
+        }
+        if !snapshot.ignored.replace_in(&mut result) {
+            return Err(Error::script("nothing was checked: `ignore` leaves out the whole result")
+                .note("name only the parts that change from run to run"));
+        }
+        if self.updates {
+            return self.update(snapshot, suite, &result);
+        }
+        let expected = self.read(snapshot, suite)?;
+        snapshot.compare(&expected, &result).map_err(|error| error.note(UPDATE_HINT))?;
+        Ok(None)
+    }
+
+    pub fn read(&self, snapshot: &Snapshot, suite: &dyn Source) -> Result<Data> {
+        let context = format!("cannot read the snapshot {}", snapshot.path);
+        let file = self.find(snapshot, suite).map_err(|error| error.context(&context))?;
+        parse(&*file).map_err(|error| error.context(context).note(UPDATE_HINT))
+    }
+
+    fn find(&self, snapshot: &Snapshot, suite: &dyn Source) -> Result<Box<dyn Source>> {
+        let file = suite.resolve(&snapshot.path)?;
+        if let Some(path) = file.local_path() {
+            self.files.real_path(path, suite.local_path())?;
+        }
+        Ok(file)
+    }
+
+    fn update(
+        &self,
+        snapshot: &Snapshot,
         suite: &dyn Source,
         result: &Data,
-        secrets: &Secrets,
-    ) -> Result<String, Problem> {
-        let refuse =
-            |why: &str| Problem::new(format!("cannot write the snapshot {}: {why}", self.path));
-        let file = suite.resolve(&self.path).map_err(|error| refuse(&error))?;
-        let path = suite.local_path().and(file.local_path());
-        let path = path.ok_or_else(|| refuse("the result differs, and the suite is not local"))?;
+    ) -> Result<Option<String>> {
+        let refuse = |error: Error| {
+            error.context(format_args!("cannot write the snapshot {}", snapshot.path))
+        };
+        let file = self.find(snapshot, suite).map_err(refuse)?;
+        let Some(path) = suite.local_path().and(file.local_path()) else {
+            let differs = Error::usage("the result differs, and the suite is not local");
+            let compared = parse(&*file).and_then(|stored| snapshot.compare(&stored, result));
+            return compared.map(|()| None).map_err(|_| refuse(differs));
+        };
+        let path = self.files.real_path(path, suite.local_path()).map_err(refuse)?;
+
+        // Held to the end, so that no other test reads the file before it is written.
+        let mut first_users = self.first_users.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(first) = first_users.get(&path) {
+            let note = format!("this run has set it from {first}; give each result its own file");
+            snapshot.compare(&parse(&*file)?, result).map_err(|error| error.note(note))?;
+            return Ok(None);
+        }
+        let stored = stored_before_update(&*file, &path).map_err(refuse)?;
+        // An older snapshot may still hold the values that `ignore` names.
+        let is_current = stored.is_some_and(|stored| {
+            snapshot.compare(&stored, result).is_ok() && snapshot.ignored.is_replaced_in(&stored)
+        });
+        if !is_current {
+            self.write(&path, result).map_err(refuse)?;
+        }
+        first_users.insert(path, suite.name().to_owned());
+        Ok((!is_current).then(|| file.name().to_owned()))
+    }
+
+    fn write(&self, path: &Path, result: &Data) -> Result<()> {
         let text = format!("{result:#}\n");
-        if secrets.occur_in(&text) {
-            return Err(refuse("it would hold a secret"));
+        if secrets::declared_occur_in(&text) {
+            return Err(Error::usage("it would hold a secret").note("leave that out with `ignore`"));
         }
         if text.len() > MAX_FILE_SIZE {
-            return Err(refuse(&format!("it is past the limit of {} MiB", MAX_FILE_SIZE / MIB)));
+            let limit = MAX_FILE_SIZE / MIB;
+            return Err(Error::usage(format_args!("it is past the limit of {limit} MiB")));
         }
-        replace_file(path, &text).map_err(|error| refuse(&error.to_string()))?;
-        Ok(file.name().to_owned())
-    }
-
-    fn ignores(&self, path: &[Step<'_>]) -> bool {
-        let matches = |(segment, step): (&String, &Step<'_>)| match step {
-            _ if segment == "*" => true,
-            Step::Key(key) => segment == key,
-            Step::Index(index) => segment.parse() == Ok(*index),
-        };
-        self.ignored
-            .iter()
-            .any(|segments| segments.len() <= path.len() && segments.iter().zip(path).all(matches))
+        self.files.replace(path, text.as_bytes())
     }
 }
 
-/// Reads `items.*.id`, and also a path as a difference shows it: `$.items[0]["a.b"]`.
-fn segments(path: &str) -> Vec<String> {
-    let is_rooted = |rest: &&str| rest.is_empty() || rest.starts_with(['.', '[']);
-    let path = path.strip_prefix('$').filter(is_rooted).unwrap_or(path);
-    let mut segments = Vec::new();
-    for (index, part) in path.split('"').enumerate() {
-        if index % 2 == 1 {
-            segments.push(part.to_owned());
-        } else {
-            let names = part.split(['.', '[', ']']).filter(|name| !name.is_empty());
-            segments.extend(names.map(str::to_owned));
-        }
-    }
-    segments
+fn parse(file: &dyn Source) -> Result<Data> {
+    data::yaml::parse_json(&file.read()?).map_err(Error::usage)
 }
 
-/// Through a rename, so that the file is never half written.
-fn replace_file(path: &Path, text: &str) -> io::Result<()> {
-    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    if let Some(folder) = path.parent() {
-        fs::create_dir_all(folder)?;
+/// What an update would replace. It is `None` if nothing would be lost.
+fn stored_before_update(file: &dyn Source, path: &Path) -> Result<Option<Data>> {
+    if !path.metadata().is_ok_and(|metadata| metadata.len() > 0) {
+        return Ok(None);
     }
-    let temporary = path.with_added_extension(format!("{:x}.tmp", fastrand::u64(..)));
-    let mut file = fs::File::create_new(&temporary)?;
-    let written = file.write_all(text.as_bytes()).and_then(|()| file.sync_all());
-    written.and_then(|()| fs::rename(&temporary, &path)).inspect_err(|_| {
-        let _ = fs::remove_file(&temporary);
+    parse(file).map(Some).map_err(|error| {
+        error
+            .context("the file exists and is not JSON")
+            .note("if it is a damaged snapshot, delete it first")
     })
 }

@@ -4,8 +4,9 @@
 use std::time::Duration;
 
 use super::snapshot::Snapshot;
-use super::{Body, Case, Expectation, Phase, Place, Problem, Step, locate, params};
+use super::{Body, Case, Expectation, Phase, Step, locate, params};
 use crate::data::{self, Data, Map};
+use crate::error::{Error, Place, Result};
 use crate::runtime::Script;
 use crate::source::Source;
 use crate::{duration, text};
@@ -16,7 +17,7 @@ const STEP_KEYS: &[&str] = &["text", "ref", "params"];
 const EXPECT_KEYS: &[&str] = &["error", "snapshot", "ignore"];
 const ERROR_KEYS: &[&str] = &["contains"];
 
-pub fn parse(source: &dyn Source, yaml: String) -> Result<Case<'_>, Problem> {
+pub fn parse(source: &dyn Source, yaml: String) -> Result<Case<'_>> {
     let reader = Reader { file: source.name(), yaml: &yaml };
     let document = data::yaml::parse(&yaml);
     let document = document.map_err(|error| locate::syntax_problem(reader.file, &yaml, &error))?;
@@ -69,17 +70,17 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn invalid(&self, path: &[&str], message: &str) -> Problem {
+    fn invalid(&self, path: &[&str], message: &str) -> Error {
         let span = locate::key(self.yaml, path).unwrap_or_default();
         let place = Place::new(self.file, self.yaml, span);
-        Problem::new(format!("invalid suite: {message}")).at(Some(place))
+        Error::usage(format_args!("invalid suite: {message}")).in_place(place)
     }
 
-    fn expected(&self, path: &[&str], what: &str) -> Problem {
+    fn expected(&self, path: &[&str], what: &str) -> Error {
         self.invalid(path, &format!("`{}` must be {what}", path.join(".")))
     }
 
-    fn unknown(&self, parent: &[&str], key: &str, known: &[&str]) -> Problem {
+    fn unknown(&self, parent: &[&str], key: &str, known: &[&str]) -> Error {
         let path = [parent, &[key]].concat();
         let problem = self.invalid(&path, &format!("unknown key `{}`", path.join(".")));
         problem.note(match text::nearest(key, known.iter().copied()) {
@@ -89,7 +90,7 @@ impl Reader<'_> {
     }
 
     /// Other top-level keys are the user's own, such as a home for anchors.
-    fn refuse_slips(&self, suite: &Map) -> Result<(), Problem> {
+    fn refuse_slips(&self, suite: &Map) -> Result<()> {
         for key in suite.keys().map(String::as_str).filter(|key| !SUITE_KEYS.contains(key)) {
             let is_outdented = suite.contains_key("expect")
                 && (EXPECT_KEYS.contains(&key) || ERROR_KEYS.contains(&key));
@@ -103,7 +104,7 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn section(&self, path: &[&str], value: Data, known: &[&str]) -> Result<Map, Problem> {
+    fn section(&self, path: &[&str], value: Data, known: &[&str]) -> Result<Map> {
         let Data::Object(section) = value else {
             return Err(self.expected(path, &format!("a mapping (keys: {})", known.join(", "))));
         };
@@ -113,7 +114,7 @@ impl Reader<'_> {
         }
     }
 
-    fn text(&self, path: &[&str], value: Data) -> Result<String, Problem> {
+    fn text(&self, path: &[&str], value: Data) -> Result<String> {
         match value {
             Data::String(text) => Ok(text),
             // `1.10` has become `1.1` by now.
@@ -123,12 +124,12 @@ impl Reader<'_> {
         }
     }
 
-    fn filled(&self, path: &[&str], value: Data) -> Result<String, Problem> {
+    fn filled(&self, path: &[&str], value: Data) -> Result<String> {
         let text = self.text(path, value)?;
         if text.trim().is_empty() { Err(self.expected(path, "filled in")) } else { Ok(text) }
     }
 
-    fn timeout(&self, value: Option<&Data>) -> Result<Option<Duration>, Problem> {
+    fn timeout(&self, value: Option<&Data>) -> Result<Option<Duration>> {
         let timeout = match value {
             None | Some(Data::Null) => return Ok(None),
             Some(Data::String(text)) => {
@@ -141,7 +142,7 @@ impl Reader<'_> {
         Ok(Some(timeout.ok_or_else(invalid)?).filter(|timeout| !timeout.is_zero()))
     }
 
-    fn step(&self, phase: Phase, value: Option<Data>) -> Result<Option<Step>, Problem> {
+    fn step(&self, phase: Phase, value: Option<Data>) -> Result<Option<Step>> {
         let Some(value) = value else { return Ok(None) };
         let key = phase.key();
         let mut section = self.section(&[key], value, STEP_KEYS)?;
@@ -149,6 +150,7 @@ impl Reader<'_> {
             (Some(text), None) => Body::Text(Script {
                 name: [self.file, " -> ", key].concat(),
                 text: self.filled(&[key, "text"], text)?,
+                role: phase.role(),
             }),
             (None, Some(reference)) => Body::Reference(self.filled(&[key, "ref"], reference)?),
             _ => {
@@ -166,7 +168,7 @@ impl Reader<'_> {
         Ok(Some(Step { phase, body, params: data::encode_fields(&params) }))
     }
 
-    fn expectation(&self, value: Option<Data>) -> Result<Expectation, Problem> {
+    fn expectation(&self, value: Option<Data>) -> Result<Expectation> {
         let Some(value) = value else { return Ok(Expectation::Success) };
         let mut section = self.section(&["expect"], value, EXPECT_KEYS)?;
         match ["error", "snapshot", "ignore"].map(|key| section.swap_remove(key)) {

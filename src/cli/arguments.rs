@@ -9,6 +9,7 @@ use lexopt::{Arg, ValueExt};
 
 use super::Command;
 use super::flags::{self, Flag, Kind};
+use crate::error::{Error, Result};
 use crate::{duration, text};
 
 pub struct Arguments {
@@ -20,10 +21,10 @@ pub struct Arguments {
 
 impl Arguments {
     /// Gives `None` if help is asked for.
-    pub fn parse(command: Command, mut parser: lexopt::Parser) -> Result<Option<Self>, String> {
+    pub fn parse(command: Command, mut parser: lexopt::Parser) -> Result<Option<Self>> {
         let (mut positional, mut values) = (Vec::new(), Vec::new());
         parser.set_short_equals(false);
-        let describe = |error: lexopt::Error| error.to_string();
+        let describe = |error: lexopt::Error| Error::usage(error);
         while let Some(argument) = parser.next().map_err(describe)? {
             // One dash or two work for every name, so `-abc` is one flag and not three.
             let (start, separator) = match argument {
@@ -57,7 +58,7 @@ impl Arguments {
         Ok(Some(arguments))
     }
 
-    fn read_environment(&mut self, command: Command) -> Result<(), String> {
+    fn read_environment(&mut self, command: Command) -> Result<()> {
         for (name, value) in env::vars_os() {
             let Some(name) = name.to_str().filter(|name| name.starts_with("LAB_")) else {
                 continue;
@@ -143,7 +144,7 @@ impl Arguments {
     }
 }
 
-fn find(command: Command, name: &str) -> Result<&'static Flag, String> {
+fn find(command: Command, name: &str) -> Result<&'static Flag> {
     let is_named = |flag: &&Flag| !name.is_empty() && (flag.name == name || flag.alias == name);
     flags::flags_of(command).find(is_named).ok_or_else(|| {
         let removed = flags::REMOVED.iter().find(|(removed, _)| *removed == name);
@@ -155,11 +156,11 @@ fn find(command: Command, name: &str) -> Result<&'static Flag, String> {
             (.., Some(nearest)) => format!("did you mean --{nearest}?"),
             _ => format!("see `lab {} --help`", command.name()),
         };
-        format!("flag provided but not defined: --{name}; {hint}")
+        Error::usage(format_args!("flag provided but not defined: --{name}; {hint}"))
     })
 }
 
-fn check(flag: &Flag, value: &str) -> Result<(), String> {
+fn check(flag: &Flag, value: &str) -> Result<()> {
     let expected = match flag.kind {
         Kind::Switch if parse_switch(value).is_none() => "true or false",
         Kind::Number if value.parse::<u64>().is_err() => "a whole number, 0 or more",
@@ -167,7 +168,7 @@ fn check(flag: &Flag, value: &str) -> Result<(), String> {
         Kind::Duration if duration::parse(value).is_none() => "a duration such as 30s or 1m30s",
         _ => return Ok(()),
     };
-    Err(format!("expected {expected}, got {value:?}"))
+    Err(Error::usage(format!("expected {expected}, got {value:?}")))
 }
 
 fn parse_switch(text: &str) -> Option<bool> {

@@ -1,4 +1,4 @@
-//! The command line. A command that cannot go on gives its reason, which is printed on stderr.
+//! The command line. A command gives its exit status, or the error that stopped it.
 
 mod arguments;
 mod check;
@@ -19,7 +19,7 @@ use std::{env, panic};
 
 use arguments::Arguments;
 
-use crate::case::Secrets;
+use crate::error::{Error, ErrorKind, Result};
 use crate::fql::Services;
 use crate::limits::{self, Budget};
 use crate::report::{print, render};
@@ -49,46 +49,64 @@ impl Command {
         }
     }
 
-    fn named(word: &str) -> Result<Self, String> {
+    fn named(word: &str) -> Result<Self> {
         Self::ALL.into_iter().find(|command| command.name() == word).ok_or_else(|| {
             // A flag's value may be a token.
             let word = word.split('=').next().unwrap_or(word);
-            match text::nearest(word, Self::ALL.map(Self::name)) {
+            Error::usage(match text::nearest(word, Self::ALL.map(Self::name)) {
                 Some(name) => format!("unknown command {word:?}; did you mean `lab {name}`?"),
                 None => format!("unknown command {word:?}; tests run with `lab run LOCATION`"),
-            }
+            })
         })
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Status {
+    Success = 0,
+    /// Tests failed, a signal came, or a report could not be written.
+    Failure = 1,
+    /// The command line or the configuration is wrong, so nothing ran.
+    Usage = 2,
+}
+
 pub fn main() -> ! {
-    let mut secrets = Secrets::default();
-    let result = dispatch(&mut secrets);
-    platform::exit(conclude(result, &secrets))
+    exit(dispatch())
 }
 
-/// Prints the reason for a failure, unless it is empty, and gives the exit status.
-fn conclude(result: Result<(), String>, secrets: &Secrets) -> u8 {
-    let Err(mut reason) = result else { return 0 };
-    if !reason.is_empty() {
-        secrets.mask(&mut reason);
-        let mut text = String::new();
-        render::paragraph(&mut text, "", &reason);
-        let _ = io::stderr().write_all(text.as_bytes());
+fn exit(result: Result<Status>) -> ! {
+    let status = result.unwrap_or_else(|error| {
+        let status = if error.kind == ErrorKind::Usage { Status::Usage } else { Status::Failure };
+        show_error(error);
+        status
+    });
+    platform::exit(status as u8)
+}
+
+fn show_error(error: Error) {
+    if error.kind == ErrorKind::OutputClosed {
+        return;
     }
-    1
+    let (error, mut text) = (runner::masked(error), String::new());
+    if error.place.is_some() {
+        render::Style::of(&io::stderr()).problem(&mut text, "", render::Label::Error, &error);
+    } else {
+        render::paragraph(&mut text, "", &render::summarise(&error));
+    }
+    let _ = io::stderr().write_all(text.as_bytes());
 }
 
-fn dispatch(secrets: &mut Secrets) -> Result<(), String> {
+fn dispatch() -> Result<Status> {
     let mut words = env::args_os().skip(1);
     let mut next_word = || words.next().map(|word| word.to_string_lossy().into_owned());
     let command = match next_word().as_deref() {
-        None => return Err(help::overview().trim_end().to_owned()),
+        None => return Err(Error::usage(help::overview())),
         Some("help" | "-h" | "-help" | "--help") => {
-            return print(match next_word() {
+            print(match next_word() {
                 Some(word) => help::of(Command::named(&word)?),
                 None => help::overview(),
-            });
+            })?;
+            return Ok(Status::Success);
         }
         Some("--version") => Command::Version,
         Some(word) => Command::named(word)?,
@@ -96,52 +114,51 @@ fn dispatch(secrets: &mut Secrets) -> Result<(), String> {
     let mark = if command == Command::Eval { eval::own_failure } else { std::convert::identity };
     let parsed = Arguments::parse(command, lexopt::Parser::from_args(words));
     let Some(arguments) = parsed.map_err(mark)? else {
-        return print(help::of(command));
+        print(help::of(command))?;
+        return Ok(Status::Success);
     };
-    *secrets = parameters::secrets(&arguments);
-    let known = secrets.clone();
+    parameters::declare_secrets(&arguments);
     // The default hook would print the message unmasked.
-    panic::set_hook(Box::new(move |panic| {
-        _ = conclude(Err(format!("internal error: {panic}")), &known)
-    }));
+    panic::set_hook(Box::new(|panic| show_error(Error::bug(panic))));
     // These two first read input that may be a pipe, where a signal should simply end the process.
     if !matches!(command, Command::Eval | Command::Run) {
         watch_signals()?;
     }
     match command {
-        Command::Run => run::command(&arguments, secrets),
-        Command::Check => check::command(&arguments, secrets),
-        Command::Eval => eval::command(&arguments, secrets).map_err(mark),
-        Command::Serve => serve::command(&arguments),
-        Command::Version => version(&arguments),
+        Command::Run => run::command(&arguments),
+        Command::Check => check::command(&arguments),
+        Command::Eval => eval::command(&arguments).map_err(mark),
+        Command::Serve => serve::command(&arguments).map(|()| Status::Success),
+        Command::Version => version(&arguments).map(|()| Status::Success),
     }
 }
 
-fn watch_signals() -> Result<(), String> {
-    limits::watch_signals().map_err(|error| format!("cannot watch for signals: {error}"))
+fn watch_signals() -> Result<()> {
+    limits::watch_signals()
+        .map_err(|error| Error::runtime(error).context("cannot watch for signals"))
 }
 
-/// Runs tests with `listener` following, asks it for the verdict, and closes the runtime.
+/// Runs tests with `listener` following, asks it for the status, and closes the runtime.
 fn execute<Listener>(
     files: Vec<Box<dyn Source>>,
     settings: Settings<'_>,
     mut listener: Listener,
     on_event: impl Fn(&mut Listener, Event),
-    verdict: impl FnOnce(Listener, &Summary) -> Result<(), String>,
-) -> Result<(), String> {
+    status: impl FnOnce(Listener, &Summary) -> Result<Status>,
+) -> Result<Status> {
     let scoped = crossbeam::scope(|scope| {
         let summary =
             runner::run(scope, files, settings, &mut |event| on_event(&mut listener, event));
-        let verdict = verdict(listener, &summary);
-        let closed = settings.budget.run(|| settings.conditions.runtime.close());
-        let result = verdict.and(closed.map_err(|failure| failure.message));
+        let status = status(listener, &summary);
+        let closed = settings.budget.run(|| settings.run.runtime.close());
+        let result = status.and_then(|status| closed.map(|()| status));
         // Leaving the scope would wait for the threads, and after a success nothing else is left.
-        if summary.has_stuck_workers || result.is_ok() {
-            platform::exit(conclude(result, settings.conditions.secrets));
+        if summary.has_stuck_workers || result == Ok(Status::Success) {
+            exit(result);
         }
         result
     });
-    scoped.unwrap_or_else(|_| Err("internal error: a worker failed".to_owned()))
+    scoped.unwrap_or_else(|_| Err(Error::bug("a worker failed")))
 }
 
 fn is_verbose(arguments: &Arguments) -> bool {
@@ -159,15 +176,15 @@ fn budget(arguments: &Arguments) -> Budget {
     }
 }
 
-fn version(arguments: &Arguments) -> Result<(), String> {
+fn version(arguments: &Arguments) -> Result<()> {
     if !arguments.positional.is_empty() {
-        return Err("`lab version` takes no arguments".to_owned());
+        return Err(Error::usage("`lab version` takes no arguments"));
     }
     let connect = runtime::select(arguments)?;
-    let runtime = connect(Services::default())?;
+    let runtime = connect(Services::default()).map_err(Error::runtime)?;
     let version = budget(arguments).run(|| runtime.version());
     let closed = budget(arguments).run(|| runtime.close());
-    let version = version.and_then(|version| closed.map(|()| version)).map_err(|f| f.message)?;
+    let version = version.and_then(|version| closed.map(|()| version))?;
     let version = render::printable(&version);
     print(format!("Version\n  Self: {}\n  Runtime: {version}\n", env!("CARGO_PKG_VERSION")))
 }

@@ -3,23 +3,25 @@
 use std::env;
 
 use super::{Arguments, flags};
-use crate::case::{Secrets, params};
+use crate::case::params;
 use crate::data::{Data, Map};
+use crate::error::{Error, Result};
+use crate::secrets;
 
 /// Headers whose values say nothing private, and turn up in ordinary results.
 const PUBLIC_HEADERS: [&str; 5] =
     ["accept", "accept-encoding", "accept-language", "content-type", "user-agent"];
 
 /// The files in order, then `--param` over them, then `--secret`.
-pub fn values(arguments: &Arguments) -> Result<Map, String> {
+pub fn values(arguments: &Arguments) -> Result<Map> {
     let mut values = Map::new();
     for file in arguments.list(&flags::PARAM_FILE) {
         values
             .extend(params::read_file(file).map_err(|why| format!("invalid --param-file: {why}"))?);
     }
-    let pairs = arguments.pairs(&flags::PARAM).ok_or(
+    let pairs = arguments.pairs(&flags::PARAM).ok_or_else(|| Error::usage(
         "invalid --param: expected name:value; text with a comma needs JSON quotes, as in 'name:\"a,b\"'",
-    )?;
+    ))?;
     for (name, text) in pairs {
         let value =
             params::parse_value(text).map_err(|why| format!("invalid --param {name}: {why}"))?;
@@ -31,29 +33,30 @@ pub fn values(arguments: &Arguments) -> Result<Map, String> {
     Ok(values)
 }
 
-fn secret(name: &str) -> Result<String, String> {
+fn secret(name: &str) -> Result<String> {
     if name.contains(['=', ':']) {
-        return Err(
-            "invalid --secret: give the name of an environment variable, not a value".into()
-        );
+        return Err(Error::usage(
+            "invalid --secret: give the name of an environment variable, not a value",
+        ));
     }
     // CI systems give a secret that they withhold as an empty variable.
     let value = env::var(name).ok().filter(|value| !value.is_empty());
     value.ok_or_else(|| {
-        format!("invalid --secret: the environment variable {name} is not set, or is empty")
+        Error::usage(format!(
+            "invalid --secret: the environment variable {name} is not set, or is empty"
+        ))
     })
 }
 
 /// A flag that is malformed adds nothing here; its own reader refuses it.
-pub fn secrets(arguments: &Arguments) -> Secrets {
-    let mut secrets = Secrets::default();
+pub fn declare_secrets(arguments: &Arguments) {
     for value in arguments.list(&flags::SECRET).into_iter().flat_map(secret) {
-        secrets.add(&value);
+        secrets::declare(&value);
     }
-    let mut add_values = |json: &str, is_secret: fn(&str) -> bool| {
+    let add_values = |json: &str, is_secret: fn(&str) -> bool| {
         for (name, value) in serde_json::from_str::<Map>(json).unwrap_or_default() {
             if let (Data::String(value), true) = (value, is_secret(&name.to_ascii_lowercase())) {
-                secrets.add_header_value(&value);
+                secrets::declare_header_value(&value);
             }
         }
     };
@@ -65,7 +68,6 @@ pub fn secrets(arguments: &Arguments) -> Secrets {
     if let Some(json) = arguments.given(&flags::POLICY_HTTP_DEFAULT_HEADERS) {
         add_values(json, sounds_secret);
     }
-    secrets
 }
 
 /// Whether a name, or JSON with names in it, suggests a credential.

@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use super::Arguments;
 use super::flags::{self, Flag};
+use crate::error::{Error, Result};
 use crate::fql::Services;
 use crate::net::{Client, HostRule, Policy};
-use crate::sandbox::Sandbox;
+use crate::sandbox::{KeptFiles, Sandbox};
 
 /// Checks the policy flags. Nothing is connected or started here.
-pub fn services(arguments: &Arguments) -> Result<Services, String> {
+pub fn services(arguments: &Arguments) -> Result<Services> {
     let services =
         Services::default().with(sandbox(arguments)?).with(Client::new(http(arguments)?));
     #[cfg(feature = "browser")]
@@ -20,7 +21,7 @@ pub fn services(arguments: &Arguments) -> Result<Services, String> {
 }
 
 #[cfg(feature = "browser")]
-fn browser(arguments: &Arguments) -> Result<crate::html::SharedBrowser, String> {
+fn browser(arguments: &Arguments) -> Result<crate::html::SharedBrowser> {
     let is_typed = |flag| arguments.is_typed(flag);
     // Either flag overrides the other one's variable.
     let value = |flag, other| {
@@ -31,15 +32,20 @@ fn browser(arguments: &Arguments) -> Result<crate::html::SharedBrowser, String> 
     let (address, program) =
         (value(&flags::CDP, &flags::BROWSER), value(&flags::BROWSER, &flags::CDP));
     if address.is_some() && program.is_some() && is_typed(&flags::CDP) {
-        return Err("--cdp and --browser cannot be used together".into());
+        return Err(Error::usage("--cdp and --browser cannot be used together"));
     }
-    crate::html::BrowserChoice::new(address, program).map(crate::html::SharedBrowser::new)
+    Ok(crate::html::SharedBrowser::new(crate::html::BrowserChoice::new(address, program)?))
 }
 
-fn sandbox(arguments: &Arguments) -> Result<Sandbox, String> {
+pub fn kept_files(arguments: &Arguments) -> KeptFiles {
+    let root = arguments.text(&flags::POLICY_FS_ROOT);
+    KeptFiles::new(root, arguments.switch(&flags::POLICY_FS_READ_ONLY))
+}
+
+fn sandbox(arguments: &Arguments) -> Result<Sandbox> {
     let root = arguments.text(&flags::POLICY_FS_ROOT);
     if root.trim().is_empty() {
-        return Err("--policy-fs-root cannot be empty".to_owned());
+        return Err(Error::usage("--policy-fs-root cannot be empty"));
     }
     let sandbox = Sandbox::new(root, arguments.switch(&flags::POLICY_FS_READ_ONLY));
     if arguments.is_set(&flags::POLICY_FS_ROOT) {
@@ -48,7 +54,7 @@ fn sandbox(arguments: &Arguments) -> Result<Sandbox, String> {
     Ok(sandbox)
 }
 
-pub fn http(arguments: &Arguments) -> Result<Policy, String> {
+pub fn http(arguments: &Arguments) -> Result<Policy> {
     let number = |flag| usize::try_from(arguments.positive(flag)).unwrap_or(usize::MAX);
     let size = |limit, unlimited| {
         is_lifted(arguments, limit, unlimited)
@@ -88,13 +94,12 @@ pub fn http(arguments: &Arguments) -> Result<Policy, String> {
     })
 }
 
-fn is_lifted(
-    arguments: &Arguments,
-    limit: &'static Flag,
-    lift: &'static Flag,
-) -> Result<bool, String> {
+fn is_lifted(arguments: &Arguments, limit: &'static Flag, lift: &'static Flag) -> Result<bool> {
     if arguments.switch(lift) && arguments.is_set(limit) {
-        return Err(format!("--{} cannot be combined with --{}", lift.name, limit.name));
+        return Err(Error::usage(format!(
+            "--{} cannot be combined with --{}",
+            lift.name, limit.name
+        )));
     }
     Ok(arguments.switch(lift))
 }
@@ -104,7 +109,7 @@ fn list<T>(
     arguments: &Arguments,
     flag: &'static Flag,
     parse: fn(&str) -> Result<T, &'static str>,
-) -> Result<Vec<T>, String> {
+) -> Result<Vec<T>> {
     let entry = |entry: &str| {
         let shown = entry.rsplit('@').next().unwrap_or(entry);
         parse(entry.trim()).map_err(|why| misconfigured(flag, shown, why))
@@ -121,10 +126,7 @@ fn token(name: &str) -> Result<String, &'static str> {
     }
 }
 
-fn default_headers(
-    arguments: &Arguments,
-    blocked: &[String],
-) -> Result<Vec<(String, String)>, String> {
+fn default_headers(arguments: &Arguments, blocked: &[String]) -> Result<Vec<(String, String)>> {
     let flag = &flags::POLICY_HTTP_DEFAULT_HEADERS;
     let Some(json) = arguments.given(flag) else { return Ok(Vec::new()) };
     let headers: BTreeMap<String, String> = serde_json::from_str(json)
@@ -139,6 +141,9 @@ fn default_headers(
     Ok(headers.into_iter().collect())
 }
 
-fn misconfigured(flag: &Flag, entry: &str, why: impl Display) -> String {
-    format!("HTTP policy: http: invalid policy configuration: --{} {entry:?}: {why}", flag.name)
+fn misconfigured(flag: &Flag, entry: &str, why: impl Display) -> Error {
+    Error::usage(format!(
+        "HTTP policy: http: invalid policy configuration: --{} {entry:?}: {why}",
+        flag.name
+    ))
 }

@@ -2,13 +2,12 @@
 
 use super::flags::{self, Flag, Kind};
 use super::{Arguments, arguments, parameters};
-use crate::case::Secrets;
 use crate::report::Rerun;
-use crate::text::MASK;
+use crate::secrets::{self, MASK};
 
 /// This command without its selection and its report file. It ends up in logs, so any value that
 /// may be a credential is left out.
-pub fn rerun(arguments: &Arguments, secrets: &Secrets) -> Rerun {
+pub fn rerun(arguments: &Arguments) -> Rerun {
     let mut words = vec!["lab".to_owned(), "run".to_owned()];
     for (flag, value) in arguments.command_line() {
         let mut dropped = flags::SELECTION.flags.iter().copied().chain([&flags::JUNIT]);
@@ -24,7 +23,7 @@ pub fn rerun(arguments: &Arguments, secrets: &Secrets) -> Rerun {
                 Kind::Switch if value == "true" => format!("--{}", flag.name),
                 _ => format!("--{}={}", flag.name, without_credentials(flag, value)),
             };
-            secrets.mask(&mut word);
+            secrets::mask_declared(&mut word);
             words.push(word);
         }
     }

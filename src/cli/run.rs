@@ -5,21 +5,26 @@ use std::time::Duration;
 
 use super::rerun::rerun;
 use super::selection::Tests;
-use super::{Arguments, budget, execute, flags, is_verbose, parameters, policy, runtime, serve};
+use super::{
+    Arguments, Status, budget, execute, flags, is_verbose, parameters, policy, runtime, serve,
+};
 use crate::case::params::{self, Bindings};
-use crate::case::{Conditions, Secrets};
+use crate::case::{Run, Snapshots};
 use crate::data;
+use crate::error::{Error, Result};
+use crate::limits::Halt;
 use crate::net::Dependency;
-use crate::report::Output;
+use crate::report::Reports;
 use crate::runner::Settings;
+use crate::verdict::Repeats;
 
-pub fn command(arguments: &Arguments, secrets: &Secrets) -> Result<(), String> {
+pub fn command(arguments: &Arguments) -> Result<Status> {
     if arguments.switch(&flags::LIST) {
         super::watch_signals()?;
-        return Tests::named_by(arguments)?.print(secrets);
+        return Tests::named_by(arguments)?.print();
     }
     let (reporter, verbose) = (arguments.text(&flags::REPORTER), is_verbose(arguments));
-    let mut output = Output::new(reporter, verbose, rerun(arguments, secrets), secrets)?;
+    let mut output = Reports::new(reporter, verbose, rerun(arguments))?;
     let path = |flag| arguments.given(flag).filter(|path| !path.is_empty()).map(Path::new);
     if let Some(path) = path(&flags::JUNIT) {
         output.add_junit(path)?;
@@ -27,7 +32,7 @@ pub fn command(arguments: &Arguments, secrets: &Secrets) -> Result<(), String> {
     let tests = Tests::named_by(arguments)?;
     let mut params = parameters::values(arguments)?;
     if params.contains_key(params::LAB) {
-        return Err(params::RESERVED.to_owned());
+        return Err(Error::usage(params::RESERVED));
     }
     let bindings = Bindings::parse(&arguments.list(&flags::PARAM_BIND), &params)?;
     let services = policy::services(arguments)?;
@@ -35,7 +40,7 @@ pub fn command(arguments: &Arguments, secrets: &Secrets) -> Result<(), String> {
 
     super::watch_signals()?;
     wait_for_services(arguments)?;
-    let runtime = connect(services)?;
+    let runtime = connect(services).map_err(Error::runtime)?;
     let prepared = tests.find().and_then(|files| {
         let servers = serve::bind(arguments)?;
         params.insert(params::LAB.into(), servers.urls());
@@ -45,34 +50,37 @@ pub fn command(arguments: &Arguments, secrets: &Secrets) -> Result<(), String> {
     let (files, servers) =
         prepared.inspect_err(|_| drop(budget(arguments).run(|| runtime.close())))?;
 
-    let update_snapshots = arguments.switch(&flags::UPDATE_SNAPSHOTS);
+    let updates = arguments.switch(&flags::UPDATE_SNAPSHOTS);
+    let snapshots = Snapshots::new(policy::kept_files(arguments), updates);
     let params = data::encode_fields(&params);
-    let conditions = Conditions { runtime: &*runtime, params: &params, secrets, update_snapshots };
+    let run = Run { runtime: &*runtime, params: &params, snapshots: &snapshots };
     let settings = Settings {
         concurrency: usize::try_from(arguments.positive(&flags::CONCURRENCY)).unwrap_or(usize::MAX),
-        times: arguments.positive(&flags::TIMES),
-        attempts: arguments.positive(&flags::ATTEMPTS),
+        repeats: Repeats {
+            times: arguments.positive(&flags::TIMES),
+            attempts: arguments.positive(&flags::ATTEMPTS),
+            fail_on_flaky: arguments.switch(&flags::FAIL_ON_FLAKY),
+        },
         interval: Duration::from_secs(arguments.number(&flags::TIMES_INTERVAL)),
         fail_fast: arguments.switch(&flags::FAIL_FAST),
-        fail_on_flaky: arguments.switch(&flags::FAIL_ON_FLAKY),
         verbose,
         artifacts: path(&flags::ARTIFACTS),
-        ..Settings::new(conditions, budget(arguments))
+        ..Settings::new(run, budget(arguments))
     };
     servers.serve_during(|| {
-        execute(files, settings, output, Output::on, |mut output, summary| {
+        execute(files, settings, output, Reports::on, |mut output, summary| {
             output.finish()?;
             match summary {
-                _ if summary.is_success() => Ok(()),
-                _ if summary.interrupted => Err("interrupted".to_owned()),
-                _ => Err("has errors".to_owned()),
+                _ if summary.is_success() => Ok(Status::Success),
+                _ if summary.interrupted => Err(Halt::Interrupted.into()),
+                _ => Err(Error::script("has errors")),
             }
         })
     })
 }
 
 /// Returns once every `--wait` service is ready.
-fn wait_for_services(arguments: &Arguments) -> Result<(), String> {
+fn wait_for_services(arguments: &Arguments) -> Result<()> {
     let parse = |(index, url)| {
         Dependency::parse(url).map_err(|why| format!("invalid --wait entry {}: {why}", index + 1))
     };
@@ -83,5 +91,5 @@ fn wait_for_services(arguments: &Arguments) -> Result<(), String> {
     }
     let round = Duration::from_secs(arguments.positive(&flags::WAIT_TIMEOUT));
     let rounds = arguments.positive(&flags::WAIT_ATTEMPTS).try_into().unwrap_or(u32::MAX);
-    Dependency::wait_for_all(&dependencies, round, rounds)
+    Dependency::wait_for_all(&dependencies, round, rounds).map_err(Error::surroundings)
 }

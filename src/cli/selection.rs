@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{Arguments, budget, flags, policy, print, serve};
-use crate::case::Secrets;
+use super::{Arguments, Status, budget, flags, policy, print, serve};
+use crate::error::{Error, Result};
 use crate::limits::{self, Budget};
-use crate::net;
 use crate::report::render;
 use crate::runner::Selection;
 use crate::source::{self, Source};
+use crate::{net, secrets};
 
 /// A clone or a large folder may take longer than one test is allowed to.
 const MIN_LISTING_TIME: Duration = Duration::from_secs(300);
@@ -22,7 +22,7 @@ pub struct Tests<'a> {
 }
 
 impl<'a> Tests<'a> {
-    pub fn named_by(arguments: &'a Arguments) -> Result<Self, String> {
+    pub fn named_by(arguments: &'a Arguments) -> Result<Self> {
         let mut locations = arguments.list(&flags::FILES);
         // Whatever the command line names replaces the variable.
         if !arguments.positional.is_empty() && !arguments.is_typed(&flags::FILES) {
@@ -30,7 +30,7 @@ impl<'a> Tests<'a> {
         }
         locations.extend(arguments.positional.iter().map(String::as_str));
         if locations.is_empty() {
-            return Err("no tests given: name a file, folder, glob or URL".to_owned());
+            return Err(Error::usage("no tests given: name a file, folder, glob or URL"));
         }
         let mut not_tests = serve::mock_files(arguments)?;
         not_tests.extend(arguments.list(&flags::PARAM_FILE).into_iter().map(PathBuf::from));
@@ -41,20 +41,30 @@ impl<'a> Tests<'a> {
         Ok(Self { locations, selection, policy: policy::http(arguments)?, budget })
     }
 
-    pub fn find(&self) -> Result<Vec<Box<dyn Source>>, String> {
+    pub fn find(&self) -> Result<Vec<Box<dyn Source>>> {
         let Budget { timeout, memory } = self.budget;
         let budget = Budget { timeout: timeout.max(MIN_LISTING_TIME), memory };
         let list = |location: &&str| {
             net::with_silence_limit(timeout, || budget.run(|| source::list(location, &self.policy)))
         };
-        self.selection.apply(self.locations.iter().flat_map(list).collect())
+        let mut files = Vec::new();
+        for location in &self.locations {
+            let found = list(location);
+            if found.is_empty() {
+                let name = net::without_credentials(location);
+                return Err(Error::script(format_args!("no tests found in {name}"))
+                    .note("a test ends in .fql, .yaml or .yml"));
+            }
+            files.extend(found);
+        }
+        self.selection.apply(files).map_err(Error::script)
     }
 
-    pub fn print(&self, secrets: &Secrets) -> Result<(), String> {
+    pub fn print(&self) -> Result<Status> {
         let (mut names, mut errors) = (String::new(), Vec::new());
         for file in self.find()? {
             let mut name = file.name().to_owned();
-            secrets.mask(&mut name);
+            secrets::mask_declared(&mut name);
             if file.is_unlisted() {
                 errors.push(format!("{name}: {}", file.read().err().unwrap_or_default()));
             } else {
@@ -63,6 +73,6 @@ impl<'a> Tests<'a> {
         }
         print(&names)?;
         errors.extend(limits::check_exactly().err().map(|halt| halt.to_string()));
-        if errors.is_empty() { Ok(()) } else { Err(errors.join("\n")) }
+        if errors.is_empty() { Ok(Status::Success) } else { Err(Error::script(errors.join("\n"))) }
     }
 }

@@ -6,29 +6,32 @@ use std::time::Duration;
 
 use super::flags::{self, Flag};
 use super::{Arguments, print};
+use crate::error::{Error, Result};
 use crate::limits;
 use crate::report::render::printable;
 use crate::serve::{self, Entry, Hosts, Kind, Log, Servers};
 
 /// Opens the ports of what `--serve` and `--mock` name.
-pub fn bind(arguments: &Arguments) -> Result<Servers, String> {
+pub fn bind(arguments: &Arguments) -> Result<Servers> {
     // A test may well ask for a missing route, and each such reply carries its own cause.
     bind_with(arguments, &flags::SERVE, |_, _| ())
 }
 
 /// The files given to `--mock`, which are not tests.
-pub fn mock_files(arguments: &Arguments) -> Result<Vec<PathBuf>, String> {
+pub fn mock_files(arguments: &Arguments) -> Result<Vec<PathBuf>> {
     Ok(entries(arguments, &flags::MOCK, Kind::Mock)?.into_iter().map(|mock| mock.path).collect())
 }
 
-pub fn check_mocks(arguments: &Arguments) -> Result<(), String> {
-    entries(arguments, &flags::MOCK, Kind::Mock)?.iter().try_for_each(serve::check_mock)
+pub fn check_mocks(arguments: &Arguments) -> Result<()> {
+    Ok(entries(arguments, &flags::MOCK, Kind::Mock)?.iter().try_for_each(serve::check_mock)?)
 }
 
 /// `lab serve`, for which a signal is the normal way to end.
-pub fn command(arguments: &Arguments) -> Result<(), String> {
+pub fn command(arguments: &Arguments) -> Result<()> {
     if !arguments.positional.is_empty() {
-        return Err("`lab serve` takes no arguments; use --static DIR or --mock FILE".to_owned());
+        return Err(Error::usage(
+            "`lab serve` takes no arguments; use --static DIR or --mock FILE",
+        ));
     }
     let servers = bind_with(arguments, &flags::STATIC, |alias, message| {
         let line = format!("mock {alias:?}: {}\n", printable(message));
@@ -40,7 +43,7 @@ pub fn command(arguments: &Arguments) -> Result<(), String> {
     });
     let lines: String = lines.collect();
     if lines.is_empty() {
-        return Err("nothing to serve; use --static DIR or --mock FILE".to_owned());
+        return Err(Error::usage("nothing to serve; use --static DIR or --mock FILE"));
     }
     servers.serve_during(|| {
         print(&lines)?;
@@ -49,14 +52,14 @@ pub fn command(arguments: &Arguments) -> Result<(), String> {
     })
 }
 
-fn bind_with(arguments: &Arguments, folders: &'static Flag, log: Log) -> Result<Servers, String> {
+fn bind_with(arguments: &Arguments, folders: &'static Flag, log: Log) -> Result<Servers> {
     let hosts =
         Hosts::new(arguments.given(&flags::SERVE_BIND), arguments.given(&flags::SERVE_HOST))?;
     let mut all = entries(arguments, folders, Kind::Static)?;
     all.extend(entries(arguments, &flags::MOCK, Kind::Mock)?);
-    Servers::bind(all, &hosts, log)
+    Ok(Servers::bind(all, &hosts, log)?)
 }
 
-fn entries(arguments: &Arguments, flag: &'static Flag, kind: Kind) -> Result<Vec<Entry>, String> {
-    arguments.list(flag).into_iter().map(|text| Entry::parse(kind, text)).collect()
+fn entries(arguments: &Arguments, flag: &'static Flag, kind: Kind) -> Result<Vec<Entry>> {
+    arguments.list(flag).into_iter().map(|text| Ok(Entry::parse(kind, text)?)).collect()
 }

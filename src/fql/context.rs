@@ -50,7 +50,7 @@ impl<'a> Context<'a> {
     pub fn service<T: Service>(&self) -> Result<Arc<T>> {
         let as_any = |service: &Arc<dyn Service>| Arc::clone(service) as Arc<dyn Any + Send + Sync>;
         let found = self.services.0.iter().find_map(|service| as_any(service).downcast().ok());
-        found.ok_or_else(|| Error::fault(format_args!("{} is not available", type_name::<T>())))
+        found.ok_or_else(|| Error::runtime(format_args!("{} is not available", type_name::<T>())))
     }
 
     pub fn close_later(&self, resource: Rc<dyn Resource>) {

@@ -15,9 +15,10 @@ mod syntax;
 pub mod value;
 
 pub use context::{Context, Resource, Service, Services};
-pub use error::{Error, ErrorKind, Result, Span};
 pub use function::{Call, Family, Function, Growth, Library};
 pub use option_keys::{Clause, ClauseKeys, Keys};
 pub use options::Options;
-pub use program::{Outcome, Program, TopLevelLoops};
+pub use program::{Inside, Program, Role, TopLevelLoops};
 pub use value::{Array, DateTime, Fields, Host, Object, Text, Value};
+
+pub use crate::error::{Error, ErrorKind, Result, Span};

@@ -10,10 +10,36 @@ use crate::text;
 
 pub struct Program(Resolved);
 
-pub struct Outcome {
-    pub json: Vec<u8>,
-    /// The first `false` that a loop at the top level returned, and for which item.
-    pub false_item: Option<(Span, String)>,
+/// What a script is to its test. All but the script under test are test code, in which an answer
+/// that nobody reads is a check.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// It behaves as on Ferret, where it runs in production.
+    UnderTest,
+    /// A `setup`, a `cleanup` or an inline `query`. Its result is data.
+    Step,
+    /// A `.fql` test. Nothing reads its result.
+    WholeTest,
+    /// Its result is an answer.
+    Assert,
+}
+
+/// What a run showed of a script, beside its result.
+#[derive(Debug)]
+pub struct Inside {
+    /// The expression that gave the result.
+    pub result: Option<Span>,
+    /// The script's first `T::` call other than `T::FAIL`, whether it ran or not.
+    pub first_assertion: Option<Span>,
+    pub false_item: Option<FalseItem>,
+}
+
+/// The first item for which a loop at the script's top level returned `false`.
+#[derive(Debug)]
+pub struct FalseItem {
+    pub span: Span,
+    /// Which item it was, such as `row = {"id":2}`.
+    pub item: String,
 }
 
 /// The collecting loops at a script's top level. It is read from the syntax alone, so the script
@@ -41,11 +67,11 @@ impl TopLevelLoops {
 }
 
 impl Program {
-    pub fn compile(text: &str, library: Library) -> Result<Self> {
+    pub fn compile(text: &str, _role: Role, library: Library) -> Result<Self> {
         resolve::resolve(syntax::parse(text)?, library).map(Self)
     }
 
-    pub fn run(&self, params: &Params<'_>, context: &Context<'_>) -> Result<Outcome> {
+    pub fn run(&self, params: &Params<'_>, context: &Context<'_>) -> Result<(Vec<u8>, Inside)> {
         let parameters =
             self.0.parameters.iter().map(|(name, span)| parameter(name, *span, params));
         let mut machine = Machine::new(&self.0, parameters.collect::<Result<_>>()?, context);
@@ -54,14 +80,15 @@ impl Program {
                 self.0.main.result.as_ref().map_or(Span::default(), |result| result.span);
             json::encode(&value).map_err(|error| error.at(result_span))
         });
-        let false_item = machine.false_item.take();
+        let false_item = machine.false_item.take().map(|(span, item)| FalseItem { span, item });
         drop(machine);
         release_cycles();
-        Ok(Outcome { json: json?, false_item })
+        let result = self.0.main.result.as_ref().map(|result| result.span);
+        Ok((json?, Inside { result, first_assertion: None, false_item }))
     }
 
     /// Whether it calls an assertion, or waits in a way that can fail.
-    pub fn asserts(&self) -> bool {
+    pub fn has_check(&self) -> bool {
         self.0.asserts
     }
 
@@ -78,9 +105,9 @@ impl Program {
 
 fn parameter(name: &str, span: Span, params: &Params<'_>) -> Result<Value> {
     match params.iter().find(|&&(given, _)| given == name) {
-        Some(&(_, given)) => json::decode(given.as_bytes()).map_err(|error| match error.kind() {
-            ErrorKind::Run => {
-                Error::fault(format_args!("cannot read the parameter @{name}: {error}")).at(span)
+        Some(&(_, given)) => json::decode(given.as_bytes()).map_err(|error| match error.kind {
+            ErrorKind::Script => {
+                Error::runtime(format_args!("cannot read the parameter @{name}: {error}")).at(span)
             }
             _ => error,
         }),

@@ -82,7 +82,7 @@ impl Settings {
         let ignore = options.nested("ignore")?;
         let init_script = init_script(&options)?;
         if init_script.is_some() && !in_browser {
-            return Err(Error::run(r#"not supported: initScript needs { driver: "cdp" }"#));
+            return Err(Error::script(r#"not supported: initScript needs { driver: "cdp" }"#));
         }
         Ok(Self {
             in_browser,
@@ -188,7 +188,7 @@ pub fn open(url: &str, settings: Settings, context: &Context<'_>) -> Result<Rc<d
     };
     if !reply.is_success() && !settings.allowed_statuses.iter().any(allows) {
         let (status, url) = (reply.status_text(), address::display(&final_url));
-        return Err(Error::run(format_args!("{status}: {url}")));
+        return Err(Error::script(format_args!("{status}: {url}")));
     }
 
     let declared = reply.header("content-type").and_then(|kind| header::charset(&kind));
@@ -222,5 +222,7 @@ use super::cdp::open as in_browser;
 
 #[cfg(not(feature = "browser"))]
 fn in_browser(_: Content<'_>, _: Settings, _: &Context<'_>) -> Result<Rc<dyn Dom>> {
-    Err(Error::fault(r#"driver "cdp" is not in this build of Lab: it needs the `browser` feature"#))
+    Err(Error::runtime(
+        r#"driver "cdp" is not in this build of Lab: it needs the `browser` feature"#,
+    ))
 }

@@ -270,7 +270,7 @@ impl Client {
 fn observe(headers: &HeaderMap) {
     headers
         .iter()
-        .for_each(|(name, value)| journal::observe_header(name.as_str(), value.as_bytes()));
+        .for_each(|(name, value)| crate::secrets::observe_header(name.as_str(), value.as_bytes()));
 }
 
 fn failure(request: &Request, cause: impl std::fmt::Display) -> Error {

@@ -1,10 +1,10 @@
 //! The parts of a URL that no output may show.
 
 use std::borrow::Cow;
-use std::ops::Range;
 
 use super::url::Authority;
-use crate::text::MASK;
+use crate::secrets::MASK;
+use crate::secrets::credentials::query_credentials;
 
 /// `text` as given, less any `user:password@` and with [`query_credentials`] masked. It need not be
 /// a valid URL.
@@ -21,40 +21,6 @@ pub fn without_credentials(text: &str) -> Cow<'_, str> {
         shown.to_mut().replace_range(value, MASK);
     }
     shown
-}
-
-/// Where the URLs in `text` have a query value whose name marks it as a credential.
-pub fn query_credentials(text: &str) -> Vec<Range<usize>> {
-    const NAMES: &[&str] = &["auth", "jwt", "key", "pass", "pwd", "sig"];
-    const ENDINGS: &[&str] = &[
-        "accesskey",
-        "apikey",
-        "credential",
-        "password",
-        "secret",
-        "signature",
-        "subscriptionkey",
-        "token",
-    ];
-    let ends_url = |c: char| c.is_whitespace() || "\"'<>`#".contains(c);
-    let (mut found, mut start) = (Vec::new(), 0);
-    while let Some(mark) = text[start..].find('?') {
-        start += mark + 1;
-        let query = text[start..].split(ends_url).next().unwrap_or_default();
-        let mut end = start;
-        for pair in query.split_inclusive(['&', '?']) {
-            let (name, value) = pair.split_once('=').unwrap_or_default();
-            end += pair.len();
-            let name = name.to_ascii_lowercase().replace(['-', '_'], "");
-            if NAMES.contains(&&*name) || ENDINGS.iter().any(|ending| name.ends_with(ending)) {
-                // A colon or a backslash at the end belongs to the text around the URL.
-                let length = value.trim_end_matches(['&', '?', ':', '\\']).len();
-                found.extend((length > 0).then(|| end - value.len()..end - value.len() + length));
-            }
-        }
-        start = end;
-    }
-    found
 }
 
 #[cfg(test)]

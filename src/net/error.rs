@@ -73,9 +73,10 @@ impl From<Error> for fql::Error {
         match error {
             Error::Halt(halt) => halt.into(),
             Error::TooLarge(_) => {
-                Self::run(format_args!("{error} (see --policy-http-max-response-size)"))
+                Self::surroundings(format_args!("{error} (see --policy-http-max-response-size)"))
             }
-            _ => Self::run(error),
+            Error::Invalid(_) => Self::script(error),
+            Error::Denied(_) | Error::TimedOut(_) | Error::Network(_) => Self::surroundings(error),
         }
     }
 }

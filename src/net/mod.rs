@@ -17,7 +17,7 @@ mod url;
 mod wait;
 
 pub use client::Client;
-pub use credentials::{query_credentials, without_credentials};
+pub use credentials::without_credentials;
 pub use error::Error;
 pub use message::{Request, Response};
 pub use policy::{HostRule, Policy};

@@ -43,8 +43,13 @@ impl Reporter for Console {
 
 impl Console {
     pub fn new(style: Style, rerun: Rerun) -> Self {
-        let (failure_details, progress) = Default::default();
-        Self { style, rerun, failed_files: Vec::new(), failure_details, progress }
+        Self {
+            style,
+            rerun,
+            failed_files: Vec::new(),
+            failure_details: String::new(),
+            progress: String::new(),
+        }
     }
 
     fn show_progress(&mut self, progress: &Progress, out: &mut String) {
@@ -80,30 +85,38 @@ impl Console {
         let style = self.style;
         self.title(report, out);
         let mut time = render::rounded(report.duration_per_run());
-        if report.attempts > report.times {
-            let _ = write!(time, ", {} attempts", report.attempts);
-        } else if report.times > 1 {
-            let _ = write!(time, ", {} times", report.times);
+        if report.verdict.attempts > report.verdict.times {
+            let _ = write!(time, ", {} attempts", report.verdict.attempts);
+        } else if report.verdict.times > 1 {
+            let _ = write!(time, ", {} times", report.verdict.times);
         }
         let _ = writeln!(out, " {}", style.paint(Colour::Dim, &format!("({time})")));
         let mut branch = |colour, text: &str| {
             let _ = writeln!(out, "  ├─ {}", style.paint(colour, &printable(text)));
         };
         report.description.iter().for_each(|text| branch(Colour::Dim, &headline(text)));
-        report.warnings.iter().for_each(|w| branch(Colour::Yellow, &render::located(w)));
-        report.failures.iter().for_each(|failure| branch(Colour::Red, &headline(&failure.message)));
-        if report.passed() {
-            report.retries.iter().for_each(|retry| style.log(out, "  │  ", &retry.log));
-            style.log(out, "  │  ", &report.log);
+        report.verdict.warnings.iter().for_each(|w| branch(Colour::Yellow, &render::located(w)));
+        report
+            .verdict
+            .failures
+            .iter()
+            .for_each(|failure| branch(Colour::Red, &headline(&failure.message)));
+        if report.verdict.passed() {
+            report.verdict.retries.iter().for_each(|retry| style.log(out, "  │  ", &retry.log));
+            style.log(out, "  │  ", &report.verdict.log);
         } else {
             self.remember_failure(report);
         }
-        let (passed, failed) = (report.assertions_passed, report.assertions_failed);
-        let _ = writeln!(out, "  └─ Assertions: {passed} passed, {failed} failed");
+        let (passed, failed) = (report.verdict.checks.passed, report.verdict.checks.failed);
+        if passed + failed == 0 {
+            let _ = writeln!(out, "  └─ Assertions: none counted");
+        } else {
+            let _ = writeln!(out, "  └─ Assertions: {passed} passed, {failed} failed");
+        }
     }
 
     fn title(&self, report: &Report, out: &mut String) {
-        let mark = match (report.passed(), report.is_flaky()) {
+        let mark = match (report.verdict.passed(), report.verdict.is_flaky) {
             (false, _) => self.style.paint(Colour::Red, "✗"),
             (true, true) => self.style.paint(Colour::Yellow, "✓"),
             (true, false) => self.style.paint(Colour::Green, "✓"),
@@ -118,11 +131,16 @@ impl Console {
         let mut details = "\n".to_owned();
         self.title(report, &mut details);
         details.push('\n');
-        for failure in &report.failures {
+        for failure in &report.verdict.failures {
             self.style.problem(&mut details, "  ", Label::Error, failure);
         }
-        self.style.log(&mut details, "  ", &report.log);
-        for retry in report.retries.iter().filter(|retry| retry.failure != report.failures[0]) {
+        self.style.log(&mut details, "  ", &report.verdict.log);
+        for retry in report
+            .verdict
+            .retries
+            .iter()
+            .filter(|retry| retry.failure != report.verdict.failures[0])
+        {
             let _ = writeln!(
                 details,
                 "  attempt {}: {}",

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::console::Console;
 use super::{Reporter, render};
-use crate::case::Problem;
+use crate::error::Error;
 use crate::runner::{Event, Report};
 
 pub struct Github {
@@ -29,13 +29,21 @@ impl Reporter for Github {
             }
         }
         if let Event::Finished(report) = event {
-            report.failures.iter().for_each(|problem| annotate(out, "error", report, problem));
-            report.warnings.iter().for_each(|problem| annotate(out, "warning", report, problem));
+            report
+                .verdict
+                .failures
+                .iter()
+                .for_each(|problem| annotate(out, "error", report, problem));
+            report
+                .verdict
+                .warnings
+                .iter()
+                .for_each(|problem| annotate(out, "warning", report, problem));
         }
     }
 }
 
-fn annotate(out: &mut String, level: &str, report: &Report, problem: &Problem) {
+fn annotate(out: &mut String, level: &str, report: &Report, problem: &Error) {
     let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
     let file = problem.place.as_ref().map_or(&report.file, |place| &place.file);
     let _ = write!(out, "::{level} file={}", property(file.trim_start_matches("./")));

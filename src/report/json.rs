@@ -5,10 +5,11 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::{Reporter, render};
-use crate::case::Problem;
 use crate::data::Data;
+use crate::error::Error;
 use crate::journal::Entry;
-use crate::runner::{Event, Report, Retry};
+use crate::runner::{Event, Report};
+use crate::verdict::Retry;
 
 pub struct Json;
 
@@ -41,16 +42,16 @@ fn result(report: &Report) -> Data {
         "file": report.file,
         "name": report.name,
         "description": report.description,
-        "status": if report.passed() { "passed" } else { "failed" },
-        "flaky": report.is_flaky(),
+        "status": if report.verdict.passed() { "passed" } else { "failed" },
+        "flaky": report.verdict.is_flaky,
         "duration_ms": milliseconds(report.duration),
-        "attempts": report.attempts,
-        "times": report.times,
-        "assertions": { "passed": report.assertions_passed, "failed": report.assertions_failed },
-        "errors": list(&report.failures, problem),
-        "warnings": list(&report.warnings, problem),
-        "retries": list(&report.retries, retry),
-        "log": list(&report.log, entry),
+        "attempts": report.verdict.attempts,
+        "times": report.verdict.times,
+        "assertions": { "passed": report.verdict.checks.passed, "failed": report.verdict.checks.failed },
+        "errors": list(&report.verdict.failures, problem),
+        "warnings": list(&report.verdict.warnings, problem),
+        "retries": list(&report.verdict.retries, retry),
+        "log": list(&report.verdict.log, entry),
     })
 }
 
@@ -58,7 +59,7 @@ fn list<T>(items: &[T], convert: impl Fn(&T) -> Data) -> Data {
     items.iter().map(convert).collect()
 }
 
-fn problem(problem: &Problem) -> Data {
+fn problem(problem: &Error) -> Data {
     let place = problem.place.as_ref();
     json!({
         "message": problem.message,

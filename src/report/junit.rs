@@ -7,7 +7,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::render::{self, Label, Style};
-use crate::case::Problem;
+use crate::error::Error;
 use crate::journal::Entry;
 use crate::runner::{Event, Report, Summary};
 
@@ -79,17 +79,17 @@ fn open_case(out: &mut String, file: &str, duration: Duration) -> fmt::Result {
 fn case(out: &mut String, report: &Report) -> fmt::Result {
     open_case(out, &report.file, report.duration)?;
     let mut body = String::new();
-    if let Some(first) = report.failures.first() {
+    if let Some(first) = report.verdict.failures.first() {
         let (message, text) =
-            (Attribute(&first.message), detail(Label::Error, &report.failures, &[]));
+            (Attribute(&first.message), detail(Label::Error, &report.verdict.failures, &[]));
         writeln!(
             body,
             r#"<failure message="{message}" type="failure">{}</failure>"#,
             Content(&text)
         )?;
     }
-    let element = if report.passed() { "flakyFailure" } else { "rerunFailure" };
-    for retry in &report.retries {
+    let element = if report.verdict.passed() { "flakyFailure" } else { "rerunFailure" };
+    for retry in &report.verdict.retries {
         let message = Attribute(&retry.failure.message);
         let text = detail(Label::Error, std::slice::from_ref(&retry.failure), &retry.log);
         let trace = format!("<stackTrace>{}</stackTrace>", Content(&text));
@@ -99,8 +99,8 @@ fn case(out: &mut String, report: &Report) -> fmt::Result {
     for text in report.name.iter().chain(&report.description) {
         render::paragraph(&mut output, "", text);
     }
-    output += &detail(Label::Warning, &report.warnings, &report.log);
-    for entry in &report.log {
+    output += &detail(Label::Warning, &report.verdict.warnings, &report.verdict.log);
+    for entry in &report.verdict.log {
         if let Entry::Artifact(path) = entry {
             writeln!(output, "[[ATTACHMENT|{}]]", path.display())?;
         }
@@ -111,7 +111,7 @@ fn case(out: &mut String, report: &Report) -> fmt::Result {
     if body.is_empty() { out.write_str("/>\n") } else { writeln!(out, ">\n{body}</testcase>") }
 }
 
-fn detail(label: Label, problems: &[Problem], log: &[Entry]) -> String {
+fn detail(label: Label, problems: &[Error], log: &[Entry]) -> String {
     let mut text = String::new();
     problems.iter().for_each(|problem| Style::PLAIN.problem(&mut text, "", label, problem));
     Style::PLAIN.log(&mut text, "", log);

@@ -1,10 +1,9 @@
-//! What a run prints and writes. Every event passes [`mask()`] once, before any reporter sees it.
+//! What a run prints and writes. The runner has masked the secrets in each event.
 
 mod console;
 mod github;
 mod json;
 mod junit;
-mod mask;
 pub mod render;
 mod simple;
 
@@ -13,9 +12,8 @@ use std::path::Path;
 use std::time::Duration;
 
 pub use console::Rerun;
-pub use mask::{mask, mask_problem};
 
-use crate::case::Secrets;
+use crate::error::{Error, ErrorKind, Result};
 use crate::runner::Event;
 use crate::source::FileKind;
 use crate::{limits, platform, text};
@@ -30,22 +28,16 @@ trait Reporter {
 }
 
 /// The reporters of a run, and where their text goes.
-pub struct Output<'a> {
-    secrets: &'a Secrets,
+pub struct Reports {
     reporter: Box<dyn Reporter>,
     unwritten: String,
     junit: Option<junit::Junit>,
     /// The first failure to write. It stops the run.
-    error: Option<String>,
+    error: Option<Error>,
 }
 
-impl<'a> Output<'a> {
-    pub fn new(
-        reporter: &str,
-        verbose: bool,
-        rerun: Rerun,
-        secrets: &'a Secrets,
-    ) -> Result<Self, String> {
+impl Reports {
+    pub fn new(reporter: &str, verbose: bool, rerun: Rerun) -> Result<Self> {
         let reporter: Box<dyn Reporter> = match reporter {
             "console" | "" => Box::new(console::Console::new(Style::of(&io::stdout()), rerun)),
             "github" => Box::new(github::Github::new(console::Console::new(Style::PLAIN, rerun))),
@@ -56,25 +48,28 @@ impl<'a> Output<'a> {
                     || format!("use one of: {}", REPORTERS.join(", ")),
                     |nearest| format!("did you mean {nearest}?"),
                 );
-                return Err(format!("unknown reporter {unknown:?}; {hint}"));
+                return Err(Error::usage(format_args!("unknown reporter {unknown:?}; {hint}")));
             }
         };
-        Ok(Self { secrets, reporter, unwritten: String::new(), junit: None, error: None })
+        Ok(Self { reporter, unwritten: String::new(), junit: None, error: None })
     }
 
-    pub fn add_junit(&mut self, path: &Path) -> Result<(), String> {
+    pub fn add_junit(&mut self, path: &Path) -> Result<()> {
         // `--junit a.fql b.fql` must not cost anyone a test.
         if FileKind::of(&path.to_string_lossy()).is_some() {
-            return Err(format!("--junit would overwrite {}; name an XML file", path.display()));
+            return Err(Error::usage(format_args!(
+                "--junit would overwrite {}; name an XML file",
+                path.display()
+            )));
         }
         let junit = junit::Junit::create(path);
-        self.junit =
-            Some(junit.map_err(|error| format!("cannot write {}: {error}", path.display()))?);
+        self.junit = Some(junit.map_err(|error| {
+            Error::runtime(format_args!("cannot write {}: {error}", path.display()))
+        })?);
         Ok(())
     }
 
-    pub fn on(&mut self, mut event: Event) {
-        mask(&mut event, self.secrets);
+    pub fn on(&mut self, event: Event) {
         self.reporter.on(&event, &mut self.unwritten);
         // Results come in batches, and something else always ends a batch.
         if !matches!(event, Event::Finished(_)) && !self.unwritten.is_empty() {
@@ -87,31 +82,32 @@ impl<'a> Output<'a> {
             self.unwritten.clear();
         }
         if let Some(Err(error)) = self.junit.as_mut().map(|junit| junit.on(&event)) {
-            self.error.get_or_insert(format!("cannot write the JUnit report: {error}"));
+            self.error
+                .get_or_insert(Error::runtime(error).context("cannot write the JUnit report"));
         }
     }
 
-    pub fn finish(&mut self) -> Result<(), String> {
+    pub fn finish(&mut self) -> Result<()> {
         self.error.take().map_or(Ok(()), Err)
     }
 }
 
-/// Writes to stdout without the panic of `print!`. If the reader has left, the reason is empty.
-pub fn print(text: impl AsRef<[u8]>) -> Result<(), String> {
+/// Writes to stdout without the panic of `print!`.
+pub fn print(text: impl AsRef<[u8]>) -> Result<()> {
     if platform::stdout_was_closed() {
-        return Err("cannot write to stdout: it is closed".to_owned());
+        return Err(Error::runtime("cannot write to stdout: it is closed"));
     }
     let mut out = io::stdout().lock();
     for piece in text.as_ref().chunks(platform::STDOUT_PIECE) {
         // A reader that has stopped reading must not keep a signal from ending the run.
         while !platform::wait_for_stdout(READER_PATIENCE) {
             if limits::interrupted() {
-                return Err(String::new());
+                return Err(Error::new(ErrorKind::OutputClosed, "nothing reads stdout"));
             }
         }
         out.write_all(piece).and_then(|()| out.flush()).map_err(|error| match error.kind() {
-            io::ErrorKind::BrokenPipe => String::new(),
-            _ => format!("cannot write to stdout: {error}"),
+            io::ErrorKind::BrokenPipe => Error::new(ErrorKind::OutputClosed, error),
+            _ => Error::runtime(error).context("cannot write to stdout"),
         })?;
     }
     Ok(())

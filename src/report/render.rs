@@ -7,7 +7,7 @@ use std::fmt::Write;
 use std::io::IsTerminal;
 use std::time::Duration;
 
-use crate::case::Problem;
+use crate::error::Error;
 use crate::journal::Entry;
 use crate::runtime::diagnosis::OWN_FAILURE;
 
@@ -47,7 +47,7 @@ impl Style {
     }
 
     /// The message, the position, the excerpt and the notes, with each line indented.
-    pub fn problem(self, out: &mut String, indent: &str, label: Label, problem: &Problem) {
+    pub fn problem(self, out: &mut String, indent: &str, label: Label, problem: &Error) {
         let (word, colour) = match label {
             Label::Error => ("error:", Colour::Red),
             Label::OwnFailure => (OWN_FAILURE.trim_end(), Colour::Red),
@@ -119,7 +119,7 @@ pub fn describe(entry: &Entry) -> (&'static str, Cow<'_, str>) {
 }
 
 /// The message with its position.
-pub fn located(problem: &Problem) -> String {
+pub fn located(problem: &Error) -> String {
     match &problem.place {
         Some(place) => format!("{} (at {place})", problem.message),
         None => problem.message.clone(),
@@ -127,7 +127,7 @@ pub fn located(problem: &Problem) -> String {
 }
 
 /// [`located`], and then a line for each note.
-pub fn summarise(problem: &Problem) -> String {
+pub fn summarise(problem: &Error) -> String {
     problem.notes.iter().fold(located(problem), |text, note| text + "\n" + note)
 }
 

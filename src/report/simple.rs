@@ -37,23 +37,27 @@ impl Simple {
             out.push('\n');
         };
         if self.verbose {
-            let retried = report.retries.iter().flat_map(|retry| &retry.log);
-            for (kind, text) in retried.chain(&report.log).map(render::describe) {
+            let retried = report.verdict.retries.iter().flat_map(|retry| &retry.log);
+            for (kind, text) in retried.chain(&report.verdict.log).map(render::describe) {
                 line("LOG", kind, &text);
             }
         }
-        for warning in &report.warnings {
+        for warning in &report.verdict.warnings {
             line("WARN", "warning", &render::summarise(warning));
         }
-        out.push_str(if report.passed() { "PASS" } else { "FAIL" });
+        out.push_str(if report.verdict.passed() { "PASS" } else { "FAIL" });
         field(out, "file", &report.file);
         let duration = duration::display(report.duration_per_run());
-        let _ =
-            write!(out, " duration={duration} attempts={} times={}", report.attempts, report.times);
-        if !report.passed() {
-            let log = report.log.iter().filter(|_| !self.verbose).map(render::describe);
+        let _ = write!(
+            out,
+            " duration={duration} attempts={} times={}",
+            report.verdict.attempts, report.verdict.times
+        );
+        if !report.verdict.passed() {
+            let log = report.verdict.log.iter().filter(|_| !self.verbose).map(render::describe);
             let log = log.map(|(kind, text)| format!("{kind}: {text}"));
-            let lines: Vec<_> = report.failures.iter().map(render::summarise).chain(log).collect();
+            let lines: Vec<_> =
+                report.verdict.failures.iter().map(render::summarise).chain(log).collect();
             field(out, "error", &lines.join("\n"));
         }
         out.push('\n');

@@ -1,5 +1,6 @@
 //! Runs tests on a pool of workers, and tells the calling thread what happened.
 
+mod mask;
 mod pool;
 mod repeat;
 mod select;
@@ -7,45 +8,39 @@ mod select;
 use std::path::Path;
 use std::time::Duration;
 
+pub use mask::masked;
 pub use pool::run;
 pub use select::Selection;
 
-use crate::case::{Conditions, Problem};
-use crate::journal::Entry;
+use crate::case::Run;
 use crate::limits::Budget;
+use crate::secrets;
+use crate::verdict::{Repeats, Verdict};
 
 #[derive(Clone, Copy)]
 pub struct Settings<'a> {
-    pub conditions: Conditions<'a>,
+    pub run: Run<'a>,
     pub budget: Budget,
     pub concurrency: usize,
-    /// How often each test must pass.
-    pub times: u64,
-    /// How often each of those runs may be tried.
-    pub attempts: u64,
+    pub repeats: Repeats,
     pub interval: Duration,
     pub fail_fast: bool,
-    pub fail_on_flaky: bool,
     /// Keep the whole log of each test, whether it fails or not.
     pub verbose: bool,
-    pub keep_results: bool,
     pub artifacts: Option<&'a Path>,
 }
 
 impl<'a> Settings<'a> {
     /// One test at a time, each once.
-    pub fn new(conditions: Conditions<'a>, budget: Budget) -> Self {
+    pub fn new(run: Run<'a>, budget: Budget) -> Self {
         Self {
-            conditions,
+            run,
             budget,
             concurrency: 1,
-            times: 1,
-            attempts: 1,
+            repeats: Repeats::ONCE,
             interval: Duration::ZERO,
             fail_fast: false,
-            fail_on_flaky: false,
             verbose: false,
-            keep_results: false,
             artifacts: None,
         }
     }
@@ -61,51 +56,33 @@ pub enum Event {
     Done(Summary),
 }
 
+/// One finished test. Secrets are masked in it.
 #[derive(Debug, Default)]
 pub struct Report {
     pub file: String,
     pub name: Option<String>,
     pub description: Option<String>,
-    /// Empty if the test passed.
-    pub failures: Vec<Problem>,
-    pub warnings: Vec<Problem>,
-    /// The first few attempts that failed and were tried again.
-    pub retries: Vec<Retry>,
+    pub verdict: Verdict,
     /// The time of all attempts together.
     pub duration: Duration,
-    pub attempts: u64,
-    /// The runs that passed, but at least 1 once there was an attempt.
-    pub times: u64,
-    /// These and the log are from the last attempt.
-    pub assertions_passed: u64,
-    pub assertions_failed: u64,
-    pub log: Vec<Entry>,
-    /// Header values that the attempts in this report sent and received, to be masked in it.
-    pub credentials: Vec<String>,
-    /// The JSON result of a `.fql` file, under [`Settings::keep_results`].
+    /// The JSON result of a script that is only evaluated. This alone is not masked.
     pub result: Vec<u8>,
 }
 
-#[derive(Debug)]
-pub struct Retry {
-    /// From 1.
-    pub attempt: u64,
-    pub failure: Problem,
-    pub log: Vec<Entry>,
-}
-
 impl Report {
-    pub fn passed(&self) -> bool {
-        self.failures.is_empty()
-    }
-
-    pub fn is_flaky(&self) -> bool {
-        self.passed() && !self.retries.is_empty()
+    fn of(file: &str, verdict: Verdict) -> Self {
+        Self { file: shown_name(file), verdict, ..Self::default() }
     }
 
     pub fn duration_per_run(&self) -> Duration {
-        self.duration.div_f64(self.times.max(1) as f64)
+        self.duration.div_f64(self.verdict.times.max(1) as f64)
     }
+}
+
+fn shown_name(file: &str) -> String {
+    let mut name = file.to_owned();
+    secrets::mask_declared(&mut name);
+    name
 }
 
 pub struct Progress {

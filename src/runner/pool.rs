@@ -10,11 +10,12 @@ use std::{iter, mem, vec};
 
 use crossbeam::thread::Scope;
 
-use super::repeat::{self, Watch};
-use super::{Event, Progress, Report, Settings, Summary};
-use crate::case::Problem;
+use super::repeat::{self, Supervisor};
+use super::{Event, Progress, Report, Settings, Summary, shown_name};
+use crate::error::Error;
 use crate::limits::{self, Halt};
 use crate::source::Source;
+use crate::verdict::Verdict;
 
 const MAX_WORKERS: usize = 1024;
 /// How long a worker may go on after its deadline, and after a signal.
@@ -74,7 +75,7 @@ pub fn run<'env>(
     let mut summary = Summary::default();
     let mut signalled = None;
     loop {
-        pool.hire(scope, settings, total - summary.passed - summary.failed);
+        pool.start_workers(scope, settings, total - summary.passed - summary.failed);
         let is_quiet =
             |state: &mut State| state.active > 0 && state.reports.len() < MAX_BACKLOG / 2;
         let woken = pool.attention.wait_timeout_while(pool.lock(), limits::POLL_INTERVAL, is_quiet);
@@ -89,14 +90,15 @@ pub fn run<'env>(
         }
         let is_over = state.active == 0 && (state.is_stopping || state.queue.len() == 0);
         let running = state.slots.iter().filter_map(|slot| slot.running.as_ref());
-        let oldest = running.min_by_key(|test| test.start).map(|t| (t.file.clone(), t.attempts));
+        let oldest =
+            running.min_by_key(|test| test.start).map(|t| (shown_name(&t.file), t.attempts));
         let reports = mem::take(&mut state.reports);
         drop(state);
         pool.drained.notify_all();
         for report in reports {
-            summary.passed += usize::from(report.passed());
-            summary.failed += usize::from(!report.passed());
-            summary.flaky += usize::from(report.is_flaky());
+            summary.passed += usize::from(report.verdict.passed());
+            summary.failed += usize::from(!report.verdict.passed());
+            summary.flaky += usize::from(report.verdict.passed() && report.verdict.is_flaky);
             listen(Event::Finished(report));
         }
         if is_over {
@@ -105,7 +107,7 @@ pub fn run<'env>(
         let Summary { passed, failed, .. } = summary;
         listen(Event::Progress(Progress { finished: passed + failed, failed, total, oldest }));
     }
-    summary.not_run = pool.lock().queue.by_ref().map(|(_, file)| file.name().to_owned()).collect();
+    summary.not_run = pool.lock().queue.by_ref().map(|(_, file)| shown_name(file.name())).collect();
     summary.interrupted = limits::interrupted();
     summary.duration = start.elapsed();
     listen(Event::Done(summary.clone()));
@@ -118,13 +120,13 @@ impl Pool {
     }
 
     /// Starts workers until there are enough, which also replaces those that were given up.
-    fn hire<'env>(
+    fn start_workers<'env>(
         self: &Arc<Self>,
         scope: &Scope<'env>,
         settings: Settings<'env>,
         unfinished: usize,
     ) {
-        let most = MAX_WORKERS.min(settings.conditions.runtime.max_concurrency());
+        let most = MAX_WORKERS.min(settings.run.runtime.max_concurrency());
         let wanted = settings.concurrency.min(most).min(unfinished);
         loop {
             let mut state = self.lock();
@@ -143,8 +145,8 @@ impl Pool {
                 if state.active == 0
                     && let Some((_, file)) = state.queue.next()
                 {
-                    let failures = vec![Problem::new(format!("cannot start a thread: {error}"))];
-                    let report = Report { file: file.name().into(), failures, ..Report::default() };
+                    let failure = Error::runtime(error).context("cannot start a thread");
+                    let report = Report::of(file.name(), Verdict::unfinished(failure, 0));
                     state.reports.push(report.into());
                 }
                 return;
@@ -169,15 +171,10 @@ impl State {
             let halt =
                 if is_last_call { Halt::Interrupted } else { Halt::Timeout(test.stage_limit) };
             let note = "the test did not stop when told to, so it was given up without cleanup";
-            self.reports.push(Box::new(Report {
-                file: test.file,
-                failures: vec![Problem::new(halt.to_string()).note(note)],
-                duration: test.start.elapsed(),
-                attempts: test.attempts,
-                times: test.attempts.min(1),
-                assertions_failed: 1,
-                ..Report::default()
-            }));
+            let verdict = Verdict::unfinished(Error::from(halt).note(note), test.attempts);
+            let report =
+                Report { duration: test.start.elapsed(), ..Report::of(&test.file, verdict) };
+            self.reports.push(Box::new(report));
         }
         self.active < active_before
     }
@@ -213,7 +210,7 @@ impl Worker {
                 return;
             }
             state.slots[self.slot].running = None;
-            state.is_stopping |= settings.fail_fast && !report.passed();
+            state.is_stopping |= settings.fail_fast && !report.verdict.passed();
             state.reports.push(report);
             if state.reports.len() == MAX_BACKLOG / 2 {
                 self.pool.attention.notify_one();
@@ -229,10 +226,13 @@ impl Worker {
     }
 }
 
-impl Watch for Worker {
+impl Supervisor for Worker {
     fn stage(&self, limit: Duration) {
         let now = Instant::now();
-        self.update(|test| (test.stage_start, test.stage_limit) = (now, limit));
+        self.update(|test| {
+            test.stage_start = now;
+            test.stage_limit = limit;
+        });
     }
 
     fn attempt(&self, number: u64) -> bool {

@@ -41,10 +41,7 @@ impl Selection {
         let found = files.len();
         files.retain(|file| file.is_unlisted() || self.wants(&**file));
         if files.is_empty() {
-            return Err(match found {
-                0 => "no tests found: a test ends in .fql, .yaml or .yml".to_owned(),
-                _ => format!("no tests found: the selection leaves none of {found} files"),
-            });
+            return Err(format!("no tests found: the selection leaves none of {found} files"));
         }
         let (part, parts) = self.shard;
         if parts > 1 {

@@ -1,14 +1,15 @@
 //! The `bin:` runtime: one process for each script, which it reads on stdin.
 
-use std::io::{self, ErrorKind};
+use std::io;
 use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use super::diagnosis::diagnose;
-use super::{Cause, Executor, Failure, Output, Runtime, Script, reply};
+use super::{Executor, Output, Runtime, Script, reply};
 use crate::data::{self, Map, Params};
+use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{self, MIB, POLL_INTERVAL};
 use crate::platform::{ChildOutput, ProcessGroup};
 use crate::text;
@@ -53,7 +54,7 @@ impl Binary {
     }
 
     /// Whether this is the Ferret CLI, which runs a script only under `exec`.
-    fn needs_subcommand(&self) -> Result<bool, Failure> {
+    fn needs_subcommand(&self) -> Result<bool> {
         if let Some(&known) = self.needs_subcommand.get() {
             return Ok(known);
         }
@@ -66,7 +67,7 @@ impl Binary {
         Ok(*self.needs_subcommand.get_or_init(|| is_cli))
     }
 
-    fn arguments(&self, params: &Params<'_>) -> Result<Vec<String>, Failure> {
+    fn arguments(&self, params: &Params<'_>) -> Result<Vec<String>> {
         let mut own = params.to_vec();
         let shared = data::borrow_fields(&self.shared);
         let mut shared: Vec<_> =
@@ -79,7 +80,7 @@ impl Binary {
         subcommand.into_iter().chain(self.flags.iter().cloned()).map(Ok).chain(params).collect()
     }
 
-    fn execute(&self, arguments: &[String], mut input: &[u8]) -> Result<Finished, Failure> {
+    fn execute(&self, arguments: &[String], mut input: &[u8]) -> Result<Finished> {
         limits::check_exactly()?;
         let mut command = Command::new(&self.program);
         command.args(arguments);
@@ -88,7 +89,7 @@ impl Binary {
         }
         let mut group =
             ProcessGroup::spawn(command).map_err(|error| self.cannot_start(&error, arguments))?;
-        let broken = |error| Failure::fault(format!("cannot talk to {}: {error}", self.program));
+        let broken = |error| Error::runtime(format!("cannot talk to {}: {error}", self.program));
 
         let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
         let (mut buffer, mut ended) = ([0; 16 * 1024], None);
@@ -119,10 +120,12 @@ impl Binary {
         Ok(Finished { status, stdout, stderr, read_all_input: drained && input.is_empty() })
     }
 
-    fn cannot_start(&self, error: &io::Error, arguments: &[String]) -> Failure {
-        let mut failure = Failure::fault(format!("cannot start {}: {error}", self.program));
+    fn cannot_start(&self, error: &io::Error, arguments: &[String]) -> Error {
+        let mut failure = Error::runtime(format!("cannot start {}: {error}", self.program));
         let longest = arguments.iter().max_by_key(|argument| argument.len());
-        if let Some(longest) = longest.filter(|_| error.kind() == ErrorKind::ArgumentListTooLong) {
+        if let Some(longest) =
+            longest.filter(|_| error.kind() == io::ErrorKind::ArgumentListTooLong)
+        {
             let name = longest.strip_prefix("--param=").and_then(|rest| rest.split_once(':'));
             let what = name.map_or("a flag".into(), |(name, _)| format!("parameter {name:?}"));
             failure.message = format!(
@@ -141,7 +144,7 @@ impl Binary {
 
     /// Ferret's command lines end with status 1 when a script fails. Any other end, and any end
     /// before the script was read, is trouble of the program's own.
-    fn failure(&self, finished: &Finished, script: &str) -> Failure {
+    fn failure(&self, finished: &Finished, script: &str) -> Error {
         let stdout = &finished.stdout[finished.stdout.len().saturating_sub(MAX_STDERR)..];
         let report = [stdout, b"\n", &finished.stderr].concat();
         let mut failure = diagnose(&String::from_utf8_lossy(&report), script);
@@ -150,7 +153,7 @@ impl Binary {
             let when = if finished.read_all_input { "" } else { " without reading the script" };
             let colon = if failure.message.is_empty() { "" } else { ": " };
             let (program, status) = (&self.program, finished.status);
-            failure.cause = Cause::Fault;
+            failure.kind = ErrorKind::Runtime;
             failure.message.insert_str(0, &format!("{program} ended{when} ({status}){colon}"));
         }
         failure
@@ -158,7 +161,7 @@ impl Binary {
 }
 
 impl Runtime for Binary {
-    fn version(&self) -> Result<String, Failure> {
+    fn version(&self) -> Result<String> {
         let finished = self.execute(&["version".into()], b"")?;
         if !finished.status.success() {
             return Err(self.failure(&finished, ""));
@@ -175,7 +178,7 @@ impl Runtime for Binary {
 }
 
 impl Executor for &Binary {
-    fn run(&mut self, script: &Script, params: &Params<'_>) -> Result<Output, Failure> {
+    fn run(&mut self, script: &Script, params: &Params<'_>) -> Result<Output> {
         let finished = self.execute(&self.arguments(params)?, script.text.as_bytes())?;
         // A program that neither reads nor answers, such as `true`, has run no test.
         let is_inert = !finished.read_all_input && finished.stdout.trim_ascii().is_empty();
@@ -191,10 +194,10 @@ impl Executor for &Binary {
 }
 
 /// The newer Ferret CLI splits at the first `=`, which JSON has only inside strings.
-fn parameter(name: &str, json: &str) -> Result<String, Failure> {
+fn parameter(name: &str, json: &str) -> Result<String> {
     if name.is_empty() || name.contains([':', '=']) {
         let problem = "a bin: runtime cannot be given a name that is empty or holds `:` or `=`";
-        return Err(Failure::fault(format!("parameter {name:?}: {problem}")));
+        return Err(Error::runtime(format!("parameter {name:?}: {problem}")));
     }
     Ok(format!("--param={name}:{}", json.replace('=', "\\u003d")))
 }

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::{Cause, Failure};
+use crate::error::{Error, ErrorKind, Span};
 use crate::text;
 
 /// Starts what `lab eval` prints for any failure but the script's own error.
@@ -39,7 +39,7 @@ const MAX_NOTES: usize = 40;
 const MAX_NOTE: usize = 400;
 
 /// `report` is what the engine said when it blamed `script`.
-pub fn diagnose(report: &str, script: &str) -> Failure {
+pub fn diagnose(report: &str, script: &str) -> Error {
     let lines: Vec<_> = report.lines().filter(|line| !line.trim().is_empty()).collect();
     // A message may quote another run's error, but its lines are indented and the gutter is not.
     let own_excerpt = lines.windows(2).position(|pair| {
@@ -50,7 +50,7 @@ pub fn diagnose(report: &str, script: &str) -> Failure {
         Some(start) => split_own(&lines, start),
         None => split_foreign(&lines, script),
     };
-    let cause = if is_fault || message.is_empty() { Cause::Fault } else { Cause::Script };
+    let kind = if is_fault || message.is_empty() { ErrorKind::Runtime } else { ErrorKind::Script };
     let message = text::abbreviate(&message.join("\n"), MAX_MESSAGE);
     let span = locate(&rest, script);
     let first_position = rest.iter().position(|line| is_position(line));
@@ -62,7 +62,10 @@ pub fn diagnose(report: &str, script: &str) -> Failure {
     });
     let notes = notes.filter(|note| !note.is_empty()).take(MAX_NOTES);
     let notes = notes.map(|note| text::abbreviate(note, MAX_NOTE)).collect();
-    Failure { cause, message, notes, span }
+    let mut error = Error::new(kind, message);
+    error.notes = notes;
+    error.span = span.map(Span::from);
+    error
 }
 
 #[derive(Default)]
@@ -182,7 +185,10 @@ called from marker
             failure.notes,
             ["here", "Hint: try this", "--> anonymous:2:1", "called from marker"]
         );
-        assert_eq!((failure.cause, &SCRIPT[failure.span.unwrap()]), (Cause::Script, "marker / 0"));
+        assert_eq!(
+            (failure.kind, &SCRIPT[Range::from(failure.span.unwrap())]),
+            (ErrorKind::Script, "marker / 0")
+        );
 
         let failure = diagnose("failed at:\r\n    RETURN marker / 0\r\nsorry", SCRIPT);
         assert_eq!(failure.message, "failed at:\nsorry");
@@ -207,9 +213,9 @@ print: one
             "context deadline exceeded\n| lab: a table |\n --> <stdin>:1:1"
         );
         assert_eq!(failure.notes, ["a wrapper's log", "a hint", "print: one", "Note: lab: two"]);
-        assert_eq!((failure.cause, failure.span), (Cause::Script, Some(37..37)));
+        assert_eq!((failure.kind, failure.span), (ErrorKind::Script, Some((37..37).into())));
         let failed_cleanup = format!("{report}lab: the browser is gone");
-        assert_eq!(diagnose(&failed_cleanup, SCRIPT).cause, Cause::Fault);
+        assert_eq!(diagnose(&failed_cleanup, SCRIPT).kind, ErrorKind::Runtime);
     }
 
     #[test]
@@ -227,8 +233,8 @@ print: one
             "memory allocation of 64 bytes failed",
             "Error: unknown flag: --param",
         ] {
-            assert_eq!(diagnose(report, SCRIPT).cause, Cause::Fault, "{report}");
+            assert_eq!(diagnose(report, SCRIPT).kind, ErrorKind::Runtime, "{report}");
         }
-        assert_eq!(diagnose("operation timed out", SCRIPT).cause, Cause::Script);
+        assert_eq!(diagnose("operation timed out", SCRIPT).kind, ErrorKind::Script);
     }
 }

@@ -1,8 +1,9 @@
 //! The HTTP runtime: the protocol of the Ferret Worker.
 
 use super::diagnosis::diagnose;
-use super::{Cause, Executor, Failure, Output, Runtime, Script, reply};
+use super::{Executor, Output, Runtime, Script, reply};
 use crate::data::{self, Data, Params};
+use crate::error::{Error, ErrorKind, Result};
 use crate::net::{self, Client, Request, Response, Url};
 
 const STANDARD_HEADERS: [(&str, &str); 4] = [
@@ -29,7 +30,7 @@ impl Http {
         Self { client, target, run_url, headers }
     }
 
-    fn send(&self, request: Request) -> Result<Response, Failure> {
+    fn send(&self, request: Request) -> Result<Response> {
         let request = Request { headers: self.headers.clone(), ..request };
         self.client.send(request).map_err(|error| match error {
             net::Error::Halt(halt) => halt.into(),
@@ -41,14 +42,14 @@ impl Http {
                 let cause =
                     request.and_then(|rest| rest.split_once(": ")).map_or(&*text, |it| it.1);
                 let origin = self.target.origin();
-                Failure::fault(format!("make HTTP request to remote runtime {origin}: {cause}"))
+                Error::runtime(format!("make HTTP request to remote runtime {origin}: {cause}"))
             }
         })
     }
 }
 
 impl Runtime for Http {
-    fn version(&self) -> Result<String, Failure> {
+    fn version(&self) -> Result<String> {
         let path = format!("{}/info", self.target.path().trim_end_matches('/'));
         let response = self.send(Request::get(self.target.clone().with_path(&path)))?;
         if !response.is_success() {
@@ -56,7 +57,7 @@ impl Runtime for Http {
         }
         let info: Data = serde_json::from_slice(&response.body).map_err(|error| {
             let start = reply::preview(&response.body);
-            Failure::fault(format!("deserialize response data: {error}: {start}"))
+            Error::runtime(format!("deserialize response data: {error}: {start}"))
         })?;
         Ok(info["version"]["ferret"].as_str().unwrap_or_default().to_owned())
     }
@@ -67,7 +68,7 @@ impl Runtime for Http {
 }
 
 impl Executor for &Http {
-    fn run(&mut self, script: &Script, params: &Params<'_>) -> Result<Output, Failure> {
+    fn run(&mut self, script: &Script, params: &Params<'_>) -> Result<Output> {
         let body = query(script, params);
         let response = self.send(Request::new("POST", self.run_url.clone()).body(body))?;
         if !response.is_success() {
@@ -85,7 +86,7 @@ fn query(script: &Script, params: &Params<'_>) -> Vec<u8> {
 }
 
 /// A Worker blames the script with status 400 and an `error` or `details` field.
-fn refusal(response: &Response, script: &str) -> Failure {
+fn refusal(response: &Response, script: &str) -> Error {
     #[derive(Default, serde::Deserialize)]
     #[serde(default)]
     struct Body {
@@ -100,7 +101,7 @@ fn refusal(response: &Response, script: &str) -> Failure {
     let mut failure = diagnose(&report, script);
     // The Worker's web framework words a request that it could not decode as `code=400, ...`.
     if response.status != 400 || error.starts_with("code=") {
-        failure.cause = Cause::Fault;
+        failure.kind = ErrorKind::Runtime;
     }
     if report.trim().is_empty() {
         failure.message =

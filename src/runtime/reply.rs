@@ -2,7 +2,8 @@
 
 use serde::de::IgnoredAny;
 
-use super::{Failure, Output};
+use super::Output;
+use crate::error::{Error, Result};
 use crate::limits::{self, Halt, MIB};
 use crate::text;
 
@@ -10,12 +11,12 @@ pub const MAX_SIZE: usize = 256 * MIB;
 pub const TOO_LARGE: Halt =
     Halt::Exceeded { limit: MAX_SIZE / MIB, what: "MiB in the runtime's reply" };
 
-pub fn check_size(size: usize) -> Result<(), Failure> {
+pub fn check_size(size: usize) -> Result<()> {
     if size > MAX_SIZE { Err(TOO_LARGE.into()) } else { Ok(()) }
 }
 
 /// Adds a piece to a reply, within its limit and the attempt's memory.
-pub fn append(reply: &mut Vec<u8>, piece: &[u8]) -> Result<(), Failure> {
+pub fn append(reply: &mut Vec<u8>, piece: &[u8]) -> Result<()> {
     let size = reply.len() + piece.len();
     check_size(size)?;
     if size > reply.capacity() {
@@ -28,7 +29,7 @@ pub fn append(reply: &mut Vec<u8>, piece: &[u8]) -> Result<(), Failure> {
 }
 
 /// Anything but JSON, such as a login page or a usage text, shows that no script ran.
-pub fn output(mut json: Vec<u8>) -> Result<Output, Failure> {
+pub fn output(mut json: Vec<u8>) -> Result<Output> {
     json.truncate(json.trim_ascii_end().len());
     let problem = match str::from_utf8(&json) {
         Ok("") => None,
@@ -36,8 +37,8 @@ pub fn output(mut json: Vec<u8>) -> Result<Output, Failure> {
         Err(error) => Some(error.to_string()),
     };
     match problem {
-        None => Ok(Output { json, false_item: None }),
-        Some(problem) => Err(Failure::fault(format!(
+        None => Ok(Output { json, inside: None }),
+        Some(problem) => Err(Error::runtime(format!(
             "the runtime's reply is not JSON ({problem}): {}",
             preview(&json)
         ))),

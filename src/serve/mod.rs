@@ -88,7 +88,10 @@ impl Servers {
     }
 
     /// Answers requests for as long as `work` runs. Replies still under way are not waited for.
-    pub fn serve_during(&self, work: impl FnOnce() -> Result<(), String>) -> Result<(), String> {
+    pub fn serve_during<T>(
+        &self,
+        work: impl FnOnce() -> crate::error::Result<T>,
+    ) -> crate::error::Result<T> {
         struct Stop<'a>(&'a Servers);
         impl Drop for Stop<'_> {
             fn drop(&mut self) {

@@ -38,6 +38,11 @@ pub trait Source: Send + Sync {
     fn is_unlisted(&self) -> bool {
         false
     }
+
+    /// Whether it is a script to evaluate, and not a test.
+    fn is_only_evaluated(&self) -> bool {
+        false
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -124,5 +129,9 @@ impl Source for Known {
 
     fn is_unlisted(&self) -> bool {
         self.content.is_err()
+    }
+
+    fn is_only_evaluated(&self) -> bool {
+        true
     }
 }

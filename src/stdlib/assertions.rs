@@ -138,7 +138,7 @@ fn error(message: &Value, detail: &str) -> Error {
     let message = message.to_text().unwrap_or_else(|_| message.preview().into());
     let mut parts = vec!["assertion error", &message, detail];
     parts.retain(|part| !part.is_empty());
-    Error::run(parts.join(": "))
+    Error::script(parts.join(": "))
 }
 
 /// The first argument, with its type if that is not the type of the second.

@@ -48,7 +48,7 @@ pub fn random_token(call: &Call<'_>) -> Result<Value> {
     };
     let (length, mut token, mut bytes) = (length as usize, Text::new(), [0; 128]);
     while token.len() < length {
-        getrandom::fill(&mut bytes).map_err(Error::fault)?;
+        getrandom::fill(&mut bytes).map_err(Error::runtime)?;
         // Dropping the values past the list keeps every character equally likely.
         let drawn = bytes.iter().filter_map(|byte| TOKEN_CHARACTERS.get(usize::from(byte % 64)));
         token.extend(drawn.take(length - token.len()).map(|&byte| char::from(byte)));

@@ -109,7 +109,7 @@ fn send_object(call: &Call<'_>, method: &str) -> Result<Value> {
 }
 
 fn send_described(call: &Call<'_>, options: &Options, method: &str) -> Result<Value> {
-    let missing = || Error::run(format_args!("missed argument: .url of {}", call.name));
+    let missing = || Error::script(format_args!("missed argument: .url of {}", call.name));
     let url = options.given("url").ok_or_else(missing)?;
     let mut request = Request::new(method, Url::parse(&url.to_text()?)?);
     request.headers = options.pairs("headers")?;

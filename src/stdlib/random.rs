@@ -23,7 +23,7 @@ fn float(call: &Call<'_>) -> Result<Value> {
         1 => {
             let name = call.name;
             let detail = format_args!("{name} expects 0 or 2 arguments, but got 1");
-            return Err(Error::run(format_args!("invalid number of arguments: {detail}")));
+            return Err(Error::script(format_args!("invalid number of arguments: {detail}")));
         }
         _ => {}
     }

@@ -117,8 +117,7 @@ impl Host for RestClient {
 
     fn query(&self, query: &Query) -> Result<Value> {
         let matches = self.run(query).map_err(|error| match error.is_catchable() {
-            true => (error.notes().iter())
-                .fold(Error::run(format_args!("HTTP QUERY failed: {error}")), Error::note),
+            true => error.context("HTTP QUERY failed"),
             false => error,
         })?;
         Ok(query.mode.reduce(matches))
@@ -129,7 +128,7 @@ impl RestClient {
     fn run(&self, query: &Query) -> Result<Vec<Value>> {
         let dialect = query.dialect.as_deref().unwrap_or_default();
         if !DIALECTS.contains(&dialect) {
-            return Err(Error::run(format_args!("unsupported dialect {dialect:?}; use `http`")));
+            return Err(Error::script(format_args!("unsupported dialect {dialect:?}; use `http`")));
         }
         let with = Options::new(&query.params, &Clause::QueryWith.owner(dialect), &REQUEST_KEYS)?;
         let options =
@@ -140,7 +139,7 @@ impl RestClient {
         let mut response = self.client.send(request)?;
         let ok = (200..400).contains(&response.status);
         if !ok && !settings.returns_errors {
-            let error = Error::run(format_args!("unexpected status {}", response.status_text()));
+            let error = Error::script(format_args!("unexpected status {}", response.status_text()));
             return Err(with_excerpt(error, &response)
                 .note("to check an error reply, add OPTIONS { errorMode: \"response\" }"));
         }
@@ -226,7 +225,7 @@ fn decode(response: &mut Response, encoding: Encoding) -> Result<Value> {
                     return error;
                 }
                 let status = response.status_text();
-                let error = Error::run(format_args!("decode response body ({status}): {error}"));
+                let error = Error::script(format_args!("decode response body ({status}): {error}"));
                 with_excerpt(error, response)
                     .note("for a body that is not JSON, add OPTIONS { responseEncoding: \"text\" }")
             }),

@@ -8,11 +8,13 @@ use std::sync::{Barrier, Mutex};
 use std::time::Duration;
 use std::{io, thread};
 
-use lab::case::{Conditions, Secrets};
+use lab::case::{Run, Snapshots};
 use lab::data::Params;
+use lab::error::Result;
 use lab::limits::Budget;
 use lab::runner::{self, Event, Report, Settings, Summary};
-use lab::runtime::{Executor, Failure, Output, Runtime, Script};
+use lab::runtime::{Executor, Output, Runtime, Script};
+use lab::sandbox::KeptFiles;
 
 use crate::support::{ALLOW_LOCALHOST, Folder, LAB, Process, Reply, Server, wait_until};
 
@@ -324,7 +326,7 @@ struct Faulty {
 }
 
 impl Runtime for Faulty {
-    fn version(&self) -> Result<String, Failure> {
+    fn version(&self) -> Result<String> {
         Ok(String::new())
     }
 
@@ -334,7 +336,7 @@ impl Runtime for Faulty {
 }
 
 impl Executor for &Faulty {
-    fn run(&mut self, script: &Script, _: &Params<'_>) -> Result<Output, Failure> {
+    fn run(&mut self, script: &Script, _: &Params<'_>) -> Result<Output> {
         match script.text.as_str() {
             "panic" => panic!("on purpose"),
             "hang" => wait_until("the run is over", || self.is_released.load(SeqCst)),
@@ -344,19 +346,18 @@ impl Executor for &Faulty {
         Ok(Output::default())
     }
 
-    fn end_attempt(&mut self, artifacts: Option<&Path>) -> Result<(), Failure> {
+    fn end_attempt(&mut self, artifacts: Option<&Path>) -> Result<()> {
         self.calls.lock().unwrap().push(format!("end {artifacts:?}"));
         Ok(())
     }
 }
 
 fn run_faulty(files: &[(&str, &str)]) -> (Vec<Report>, Summary, Vec<String>) {
-    let (folder, runtime, secrets) = (Folder::with(files), Faulty::default(), Secrets::default());
-    let conditions =
-        Conditions { runtime: &runtime, params: &[], secrets: &secrets, update_snapshots: false };
+    let (folder, runtime) = (Folder::with(files), Faulty::default());
+    let snapshots = Snapshots::new(KeptFiles::new(folder.path(), true), false);
+    let run = Run { runtime: &runtime, params: &[], snapshots: &snapshots };
     let budget = Budget { timeout: Duration::from_secs(60), memory: usize::MAX };
-    let settings =
-        Settings { artifacts: Some(Path::new("saved")), ..Settings::new(conditions, budget) };
+    let settings = Settings { artifacts: Some(Path::new("saved")), ..Settings::new(run, budget) };
     let files = lab::source::list(folder.path().to_str().unwrap(), &Default::default());
     let mut reports = Vec::new();
     let mut listen = |event| {
@@ -374,7 +375,7 @@ fn run_faulty(files: &[(&str, &str)]) -> (Vec<Report>, Summary, Vec<String>) {
 fn a_panic_fails_one_test_which_is_still_cleaned_up() {
     let suite = "query: {text: panic}\nexpect: {error: {}}\ncleanup: {text: tidy}";
     let (reports, summary, calls) = run_faulty(&[("a.yaml", suite), ("b.fql", "fine")]);
-    assert_eq!(reports[0].failures[0].message, "internal error: on purpose");
+    assert_eq!(reports[0].verdict.failures[0].message, "internal error: on purpose");
     assert_eq!((summary.passed, summary.failed, summary.has_stuck_workers), (1, 1, false));
     assert_eq!([&calls[0], &calls[2], &calls[3]], ["tidy", "fine", "end None"]);
     assert!(
@@ -387,7 +388,10 @@ fn a_panic_fails_one_test_which_is_still_cleaned_up() {
 fn a_worker_that_ignores_its_deadline_is_given_up_and_replaced() {
     let suite = "timeout: 10ms\nquery: {text: hang}\nexpect: {error: {}}";
     let (reports, summary, _) = run_faulty(&[("a.yaml", suite), ("b.fql", "fine")]);
-    assert!(reports[0].failures[0].message.ends_with("the test's limit is 10ms"), "{reports:?}");
+    assert!(
+        reports[0].verdict.failures[0].message.ends_with("the test's limit is 10ms"),
+        "{reports:?}"
+    );
     assert_eq!((summary.passed, summary.failed, summary.has_stuck_workers), (1, 1, true));
 }
 

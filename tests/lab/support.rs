@@ -219,11 +219,11 @@ impl Output {
         self
     }
 
-    /// Asserts that the command stopped before any test, with `text` on stderr.
+    /// Asserts that the command was refused as wrong before any test, with `text` on stderr.
     #[track_caller]
     #[allow(clippy::wrong_self_convention)]
     pub fn is_rejected(self, text: &str) -> Self {
-        assert!(self.code == Some(1) && self.verdicts().is_empty(), "{self}");
+        assert!(self.code == Some(2) && self.verdicts().is_empty(), "{self}");
         assert!(self.stderr.contains(text), "no {text:?} in {self}");
         self
     }

@@ -1,14 +1,16 @@
 //! FQL from text to result. With no services, a script reaches no file, socket or browser.
 
 use std::fs;
+use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
 
+use lab::error::Error;
 use lab::fql::Services;
 use lab::journal;
 use lab::limits::Budget;
 use lab::runtime::builtin::Builtin;
-use lab::runtime::{Failure, Runtime, Script};
+use lab::runtime::{Role, Runtime, Script};
 use serde::de::IgnoredAny;
 
 use crate::{Target, listed, stretched};
@@ -16,7 +18,7 @@ use crate::{Target, listed, stretched};
 pub const FQL: Target = Target {
     name: "fql",
     run: |input| {
-        let script = Script { name: String::new(), text: stretched(input) };
+        let script = Script { name: String::new(), text: stretched(input), role: Role::Assert };
         // Compiling has no excuse to be slow, so no deadline hides it.
         let unhurried = Budget { timeout: Duration::MAX, memory: usize::MAX };
         match unhurried.run(|| Builtin::analyse(&script)) {
@@ -49,7 +51,7 @@ const SYNTAX: &str = r#"RETURN DISPATCH DELETE QUERY USING NONE NULL LET VAR USE
 
 /// Runs a script with the JSON `given` as its one parameter.
 pub fn run(text: String, given: &str) {
-    let script = Script { name: "fuzz".to_owned(), text };
+    let script = Script { name: "fuzz".to_owned(), text, role: Role::WholeTest };
     let runtime = Builtin::new(Services::default());
     match runtime.executor(false).run(&script, &[("given", given)]) {
         Ok(output) => {
@@ -60,9 +62,9 @@ pub fn run(text: String, given: &str) {
     journal::take();
 }
 
-fn check_failure(script: &Script, Failure { message, span, .. }: Failure) {
-    assert!(!message.is_empty(), "an error has a message");
-    assert!(span.is_none_or(|span| script.text.get(span).is_some()), "a span is in the script");
+fn check_failure(script: &Script, error: Error) {
+    assert!(!error.message.is_empty(), "an error has a message");
+    assert!(error.span.is_none_or(|span| script.text.get(Range::from(span)).is_some()), "a span is in the script");
 }
 
 /// Every `.fql` file, and the script of each case in a `.txt` file.

@@ -31,7 +31,7 @@ impl Machine<'_> {
                 self.restart = true;
                 Ok(Value::None)
             }
-            Callee::Unresolved => Err(Error::fault("a call was left unresolved")),
+            Callee::Unresolved => Err(Error::runtime("a call was left unresolved")),
         }
     }
 

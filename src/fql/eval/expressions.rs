@@ -324,7 +324,7 @@ fn quantified(
 fn like(subject: &Value, glob: &Value) -> Result<bool> {
     let (Value::String(subject), Value::String(glob)) = (subject, glob) else { return Ok(false) };
     let compiled = pattern::glob(glob)
-        .map_err(|reason| Error::run(format_args!("invalid glob pattern: {glob}: {reason}")))?;
+        .map_err(|reason| Error::script(format_args!("invalid glob pattern: {glob}: {reason}")))?;
     Ok(compiled.try_matches(subject)?)
 }
 
@@ -336,7 +336,7 @@ fn matches(subject: &Value, regex: &Value) -> Result<bool> {
         )));
     };
     let compiled = pattern::regex(regex).map_err(|reason| {
-        Error::run(format_args!("invalid regular expression: {regex}: {reason}"))
+        Error::script(format_args!("invalid regular expression: {regex}: {reason}"))
     })?;
     Ok(compiled.try_is_match(&subject.to_text()?)?)
 }
@@ -362,5 +362,5 @@ fn distinct(value: &Value) -> Result<Value> {
 }
 
 pub(super) fn cannot_spread(value: &Value, target: &str) -> Error {
-    Error::run(format_args!("cannot spread {} into {target}", value.type_name()))
+    Error::script(format_args!("cannot spread {} into {target}", value.type_name()))
 }

@@ -111,7 +111,8 @@ impl<'a> Machine<'a> {
 
     fn destructure(&mut self, pattern: &Pattern, value: &Value) -> Result<()> {
         let mismatch = |shape, span| {
-            Error::run(format_args!("cannot destructure {} as {shape}", value.type_name())).at(span)
+            Error::script(format_args!("cannot destructure {} as {shape}", value.type_name()))
+                .at(span)
         };
         let mut bind_member = |pattern, key: Value| {
             let member = if value.is_none() { Value::None } else { value.member(&key)? };

@@ -286,7 +286,7 @@ mod tests {
     fn what_is_unclosed_is_marked_by_its_whole_opener() {
         for opener in ["\"", "`", ACUTE, "/*"] {
             let text = format!("RETURN {opener}é");
-            let span = tokenize(&text, &mut Vec::new()).unwrap_err().span().unwrap();
+            let span = tokenize(&text, &mut Vec::new()).unwrap_err().span.unwrap();
             assert_eq!(text.get(Range::from(span)), Some(opener));
         }
     }

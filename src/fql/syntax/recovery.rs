@@ -143,5 +143,5 @@ impl Parser<'_> {
 
 /// Whether the attempt itself is over. A limit on nesting may be met by looking ahead alone.
 fn is_stop(error: &Error) -> bool {
-    matches!(error.kind(), ErrorKind::Halt(halt) if !matches!(halt, Halt::Exceeded { .. }))
+    matches!(error.kind, ErrorKind::Limit(halt) if !matches!(halt, Halt::Exceeded { .. }))
 }

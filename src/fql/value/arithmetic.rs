@@ -147,9 +147,9 @@ impl Operator {
 
         Ok(match (left, self, right) {
             (Int(_) | Float(_) | Duration(_), Divide, Int(0) | Float(0.0))
-            | (Duration(_), Divide, Duration(0)) => return Err(Error::run("division by zero")),
+            | (Duration(_), Divide, Duration(0)) => return Err(Error::script("division by zero")),
             (Int(_) | Float(_), Remainder, Int(0) | Float(0.0)) => {
-                return Err(Error::run("modulo by zero"));
+                return Err(Error::script("modulo by zero"));
             }
             _ if let (Some(left), Some(right)) = (Number::of(left), Number::of(right)) => {
                 self.on_numbers(left, right).map(Value::from)

@@ -19,7 +19,7 @@ pub fn encode(value: &Value) -> Result<Vec<u8>> {
 }
 
 pub fn to_string(value: &Value) -> Result<String> {
-    String::from_utf8(encode(value)?).map_err(Error::fault)
+    String::from_utf8(encode(value)?).map_err(Error::runtime)
 }
 
 /// The value as its JSON would be read back.
@@ -42,12 +42,15 @@ fn write(value: &Value, out: &mut Vec<u8>, depth: usize) -> Result<()> {
             out.extend_from_slice(format_float(*value).as_bytes())
         }
         Value::Float(value) => {
-            return Err(Error::run(format_args!("cannot encode {} as JSON", format_float(*value))));
+            return Err(Error::script(format_args!(
+                "cannot encode {} as JSON",
+                format_float(*value)
+            )));
         }
         Value::Duration(_) => write_string(&value.to_text()?, out)?,
         Value::DateTime(value) if value.fits_rfc3339() => write_string(&value.rfc3339(), out)?,
         Value::DateTime(value) => {
-            return Err(Error::run(format_args!("cannot encode {} as JSON", value.rfc3339()))
+            return Err(Error::script(format_args!("cannot encode {} as JSON", value.rfc3339()))
                 .note("RFC 3339 has no year below 0, and no offset of 24 hours"));
         }
         Value::String(text) => write_string(text, out)?,
@@ -101,7 +104,7 @@ fn write_string(text: &str, out: &mut Vec<u8>) -> Result<()> {
         let is_long_escape = |byte: &u8| *byte < b' ' && !b"\n\r\t".contains(byte);
         limits::reserve(text.len() + 5 * text.bytes().filter(is_long_escape).count())
     })?;
-    serde_json::to_writer(out, text).map_err(Error::fault)
+    serde_json::to_writer(out, text).map_err(Error::runtime)
 }
 
 /// Fails with `invalid argument` and the line and column of the fault.

@@ -74,7 +74,9 @@ impl Frame {
             None => Some(None),
         })?;
         match found {
-            Some(None) => Err(Error::run("element detached: its frame is no longer in the page")),
+            Some(None) => {
+                Err(Error::script("element detached: its frame is no longer in the page"))
+            }
             None if end.is_none() => {
                 Err(values::deadline_exceeded(DOCUMENT_PATIENCE, "the frame's document"))
             }
@@ -135,7 +137,7 @@ impl Frame {
                 Some(Ok(reply)) => {
                     let mut outcome = thrown(reply, "the driver")?["value"].take();
                     return match outcome["failure"].as_str() {
-                        Some(failure) => Err(Error::run(failure)),
+                        Some(failure) => Err(Error::script(failure)),
                         None => Ok(Some(outcome["value"].take())),
                     };
                 }
@@ -146,7 +148,9 @@ impl Frame {
                     })?;
                 }
                 Some(Err(reason)) => {
-                    return Err(Error::fault(format_args!("the browser refused a call: {reason}")));
+                    return Err(Error::runtime(format_args!(
+                        "the browser refused a call: {reason}"
+                    )));
                 }
             }
         }
@@ -208,7 +212,7 @@ pub fn thrown(mut reply: Data, who: &str) -> Result<Data> {
     match reply.get("exceptionDetails") {
         Some(details) => {
             let exception = state::describe(&details["exception"]);
-            Err(Error::run(format_args!("{who} failed in the page: {exception}")))
+            Err(Error::script(format_args!("{who} failed in the page: {exception}")))
         }
         None => Ok(reply["result"].take()),
     }

@@ -18,7 +18,7 @@ impl Frame {
         let end = Instant::now() + timeout;
         let content = json!({"frameId": self.id, "html": html});
         let id = self.tab.ask(&self.tab.session, "Page.setDocumentContent", &content);
-        if self.tab.reply(id, Some(end))?.transpose().map_err(Error::fault)?.is_none()
+        if self.tab.reply(id, Some(end))?.transpose().map_err(Error::runtime)?.is_none()
             || !self.loaded(end)?
         {
             return Err(values::deadline_exceeded(timeout, "the HTML to load"));
@@ -91,8 +91,8 @@ impl Frame {
     fn load_failure(&self, url: &str, reason: &str) -> Error {
         let denial = self.tab.watch.state().last_denial.clone();
         match denial.filter(|_| reason.contains("BLOCKED_BY_CLIENT")) {
-            Some(denial) => Error::run(format_args!("cannot load {denial}")),
-            None => Error::run(format_args!("cannot load {url}: {reason}")),
+            Some(denial) => Error::script(format_args!("cannot load {denial}")),
+            None => Error::script(format_args!("cannot load {url}: {reason}")),
         }
     }
 

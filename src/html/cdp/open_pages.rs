@@ -66,7 +66,7 @@ fn save(tab: &Rc<Tab>, folder: &Path, number: usize) {
         let saved = budget.run(content).and_then(|content| {
             fs::create_dir_all(folder)
                 .and_then(|()| fs::write(&path, content))
-                .map_err(Error::fault)
+                .map_err(Error::runtime)
         });
         journal::record(match saved {
             Ok(()) => Entry::Artifact(path),

@@ -122,14 +122,17 @@ impl SharedBrowser {
             }
             let process = match &*slot {
                 Some(process) => process,
-                None => slot.insert(Process::start(program).map_err(|e| Error::fault(failed(&e)))?),
+                None => {
+                    slot.insert(Process::start(program).map_err(|e| Error::runtime(failed(&e)))?)
+                }
             };
             match process.address() {
                 Ok(Some(address)) => break address,
                 Ok(None) => drop(slot),
                 Err(last_lines) => {
                     *slot = None;
-                    let error = Error::fault(failed(&"it exited without opening a debugging port"));
+                    let error =
+                        Error::runtime(failed(&"it exited without opening a debugging port"));
                     return Err(last_lines.into_iter().fold(error, Error::note));
                 }
             }
@@ -146,7 +149,7 @@ impl SharedBrowser {
 fn fault(error: net::Error, message: impl FnOnce(String) -> String) -> Error {
     match error {
         net::Error::Halt(halt) => halt.into(),
-        _ => Error::fault(message(error.to_string())),
+        _ => Error::runtime(message(error.to_string())),
     }
 }
 
@@ -176,7 +179,7 @@ mod tests {
         let choice =
             BrowserChoice::Any { address: Url::parse(&address).unwrap(), folders: "".into() };
         let error = SharedBrowser::new(choice).connection().err().unwrap();
-        assert_eq!(error.kind(), ErrorKind::Fault);
+        assert_eq!(error.kind, ErrorKind::Runtime);
         for part in [&address, "chromium-headless-shell", "--browser PATH", "--cdp URL"] {
             assert!(error.to_string().contains(part), "no {part} in {error}");
         }

@@ -137,7 +137,7 @@ impl Watch {
             if let Some(cause) = &state.failure {
                 let url = state.frame(&state.target).map(|frame| address::display(&frame.url));
                 let place = url.filter(|url| !url.is_empty()).map(|url| format!(" on {url}"));
-                return Err(Error::fault(format_args!("{cause}{}", place.unwrap_or_default())));
+                return Err(Error::runtime(format_args!("{cause}{}", place.unwrap_or_default())));
             }
             if let Some(found) = look(&mut state) {
                 return Ok(Some(found));

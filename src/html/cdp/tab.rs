@@ -67,7 +67,7 @@ impl Tab {
         };
 
         let broken = |error: Error| match error.is_catchable() {
-            true => Error::fault(format_args!("cannot open a tab: {error}")),
+            true => Error::runtime(format_args!("cannot open a tab: {error}")),
             false => error,
         };
         let session = tab
@@ -125,7 +125,7 @@ impl Tab {
         let mut last = Data::Null;
         for (method, id) in commands.into_iter().map(ask).collect::<Vec<_>>() {
             let refused =
-                |reason| Error::run(format_args!("the browser refused {method}: {reason}"));
+                |reason| Error::script(format_args!("the browser refused {method}: {reason}"));
             last = self.reply(id, None)?.unwrap_or(Ok(Data::Null)).map_err(refused)?;
         }
         Ok(last)
@@ -207,7 +207,7 @@ impl Drop for Tab {
 
 pub fn decode_base64(text: &str) -> Result<Vec<u8>> {
     limits::reserve(text.len())?;
-    let invalid = |error| Error::fault(format_args!("the browser sent invalid base64: {error}"));
+    let invalid = |error| Error::runtime(format_args!("the browser sent invalid base64: {error}"));
     BASE64_STANDARD.decode(text).map_err(invalid)
 }
 

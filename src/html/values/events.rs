@@ -100,5 +100,5 @@ pub fn navigation_filter(options: &Options) -> Result<NavigationFilter> {
 /// The error of a wait whose own timeout ran out, which a script can catch.
 pub fn deadline_exceeded(timeout: Duration, awaited: impl std::fmt::Display) -> Error {
     let timeout = duration::display(timeout);
-    Error::run(format_args!("context deadline exceeded: waited {timeout} for {awaited}"))
+    Error::script(format_args!("context deadline exceeded: waited {timeout} for {awaited}"))
 }

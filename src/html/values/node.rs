@@ -85,7 +85,7 @@ impl Node {
     /// `what` is the function or statement that needs it.
     pub fn browser(&self, what: &str) -> Result<&dyn Browser> {
         self.dom.browser().ok_or_else(|| {
-            Error::run(format_args!("not supported: {what} needs a page in a browser"))
+            Error::script(format_args!("not supported: {what} needs a page in a browser"))
                 .note(r#"open the page with { driver: "cdp" }"#)
         })
     }
@@ -98,7 +98,7 @@ impl Node {
 
     pub fn not_found(&self, selector: Option<&Selector>) -> Error {
         let what = selector.map_or("the element".into(), Selector::to_string);
-        Error::run(format_args!("element(s) not found: {what} on {}", self.location()))
+        Error::script(format_args!("element(s) not found: {what} on {}", self.location()))
     }
 
     /// The same node, not merely one that looks alike.

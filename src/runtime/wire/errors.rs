@@ -1,52 +1,53 @@
 //! Words a Wire host's errors, and tells the script's own from the host's.
 
-use super::grpc::{self, Error};
+use super::grpc::{self, CallError};
 use super::messages::{self, COMPILATION, Diagnostic, EXECUTION};
+use crate::error::{Error, ErrorKind, Span};
+use crate::runtime::Script;
 use crate::runtime::diagnosis::{diagnose, line_span};
-use crate::runtime::{Cause, Failure, Script};
 
 /// For an error at a point where the script may be at fault.
-pub fn blame(error: Error, script: &Script) -> Failure {
+pub fn blame(error: CallError, script: &Script) -> Error {
     match error {
-        Error::Status(code, failure) => explain(code, &failure, &script.text),
-        Error::Unanswered(failure) => failure,
+        CallError::Status(code, failure) => explain(code, &failure, &script.text),
+        CallError::Unanswered(failure) => failure,
     }
 }
 
 /// For an error anywhere else.
-pub fn fault(error: Error) -> Failure {
+pub fn fault(error: CallError) -> Error {
     match error {
-        Error::Status(code, failure) => {
-            Failure { cause: Cause::Fault, ..explain(code, &failure, "") }
+        CallError::Status(code, failure) => {
+            explain(code, &failure, "").with_kind(ErrorKind::Runtime)
         }
-        Error::Unanswered(failure) => failure,
+        CallError::Unanswered(failure) => failure,
     }
 }
 
 /// Whether the host holds all that it allows of some resource. A message that is too large gets
 /// the same status.
-pub fn is_limit(error: &Error) -> bool {
-    matches!(error, Error::Status(grpc::RESOURCE_EXHAUSTED, failure)
+pub fn is_limit(error: &CallError) -> bool {
+    matches!(error, CallError::Status(grpc::RESOURCE_EXHAUSTED, failure)
         if failure.message.ends_with("limit reached"))
 }
 
-fn explain(code: u32, failure: &messages::Failure, script: &str) -> Failure {
+fn explain(code: u32, failure: &messages::Failure, script: &str) -> Error {
     let diagnostics = failure.details.as_ref().map_or(&[][..], |set| &set.diagnostics);
-    let mut result = Failure::fault(&failure.message);
+    let mut result = Error::runtime(&failure.message);
     // The host's own message is the same whatever went wrong, so a run error needs a diagnostic.
     let mut is_script = matches!(code, grpc::OK | grpc::INVALID_ARGUMENT | grpc::INTERNAL)
         && (failure.category == COMPILATION
             || failure.category == EXECUTION && !diagnostics.is_empty());
     for (index, diagnostic) in diagnostics.iter().enumerate() {
         let part = describe(diagnostic, script);
-        is_script &= part.cause == Cause::Script;
+        is_script &= part.kind == ErrorKind::Script;
         result.message += if index == 0 { ": " } else { "\n" };
         result.message += &part.message;
-        result.notes.extend(part.notes);
+        result.notes.extend_from_slice(&part.notes);
         result.span = result.span.or(part.span);
     }
     if is_script {
-        result.cause = Cause::Script;
+        result.kind = ErrorKind::Script;
     } else if code != grpc::OK {
         result.message = format!("{} (gRPC status {code})", result.message).trim_start().into();
     }
@@ -57,12 +58,12 @@ fn explain(code: u32, failure: &messages::Failure, script: &str) -> Failure {
     result
 }
 
-fn describe(diagnostic: &Diagnostic, script: &str) -> Failure {
+fn describe(diagnostic: &Diagnostic, script: &str) -> Error {
     let Diagnostic { kind, message, hint, note, annotations } = diagnostic;
     let note = if note.is_empty() { String::new() } else { format!("\nNote: {note}") };
     let mut failure = diagnose(&format!("{message}{note}"), script);
     if kind == "UnexpectedError" {
-        failure.cause = Cause::Fault;
+        failure.kind = ErrorKind::Runtime;
     }
     if !kind.is_empty() {
         failure.message.insert_str(0, &format!("{kind}: "));
@@ -73,7 +74,8 @@ fn describe(diagnostic: &Diagnostic, script: &str) -> Failure {
         failure.notes.push(label.trim_end().to_owned());
         if annotation.primary {
             // The whole line, because the host chooses the unit of its columns and offsets.
-            failure.span = usize::try_from(line).ok().and_then(|line| line_span(script, line));
+            failure.span =
+                usize::try_from(line).ok().and_then(|line| line_span(script, line)).map(Span::from);
         }
     }
     failure.notes.extend((!hint.is_empty()).then(|| format!("hint: {hint}")));

@@ -7,8 +7,9 @@ use prost::Message;
 use super::frames::Fields;
 use super::messages::{self, RichStatus};
 use super::transport::{Stream, Transport, Watch};
+use crate::error::{Error, Result};
 use crate::net;
-use crate::runtime::{Failure, reply};
+use crate::runtime::reply;
 
 pub const OK: u32 = 0;
 pub const INVALID_ARGUMENT: u32 = 3;
@@ -19,21 +20,21 @@ pub const INTERNAL: u32 = 13;
 /// A compression flag and a length come before each message.
 const PREFIX: usize = 5;
 
-pub enum Error {
+pub enum CallError {
     /// The host answered with this status and explanation.
     Status(u32, messages::Failure),
     /// No proper answer came.
-    Unanswered(Failure),
+    Unanswered(Error),
 }
 
-impl From<Failure> for Error {
-    fn from(failure: Failure) -> Self {
+impl From<Error> for CallError {
+    fn from(failure: Error) -> Self {
         Self::Unanswered(failure)
     }
 }
 
-pub fn protocol_error(detail: impl std::fmt::Display) -> Error {
-    Failure::fault(format!("Wire protocol error: {detail}")).into()
+pub fn protocol_error(detail: impl std::fmt::Display) -> CallError {
+    Error::runtime(format!("Wire protocol error: {detail}")).into()
 }
 
 pub struct Call {
@@ -50,10 +51,10 @@ impl Call {
         method: &str,
         request: &impl Message,
         watch: Watch<'_>,
-    ) -> Result<Self, Failure> {
+    ) -> Result<Self> {
         let message = request.encode_to_vec();
         let length = u32::try_from(message.len())
-            .map_err(|_| Failure::fault("the request is too large for gRPC"))?;
+            .map_err(|_| Error::runtime("the request is too large for gRPC"))?;
         let body = [&[0][..], &length.to_be_bytes(), &message].concat();
         let stream = transport.request(&format!("/ferret.wire.v1.{method}"), &body, watch)?;
         Ok(Self { stream, buffer: Vec::new(), consumed: 0, trailers: None })
@@ -63,7 +64,7 @@ impl Call {
     pub fn next<Reply: Message + Default>(
         &mut self,
         watch: Watch<'_>,
-    ) -> Result<Option<Reply>, Error> {
+    ) -> Result<Option<Reply>, CallError> {
         self.wait(watch)?;
         if let Some(length) = self.complete_message()? {
             let start = self.consumed + PREFIX;
@@ -80,7 +81,7 @@ impl Call {
     }
 
     /// The one reply of a unary call. If the watch ends the wait, this can be called again.
-    pub fn only<Reply: Message + Default>(&mut self, watch: Watch<'_>) -> Result<Reply, Error> {
+    pub fn only<Reply: Message + Default>(&mut self, watch: Watch<'_>) -> Result<Reply, CallError> {
         while self.trailers.is_none() {
             self.receive(watch)?;
             reply::check_size(self.buffer.len())?;
@@ -92,28 +93,28 @@ impl Call {
     }
 
     /// Fails unless the call is still open and nothing more has come on it.
-    pub fn expect_silence(&self) -> Result<(), Failure> {
+    pub fn expect_silence(&self) -> Result<()> {
         if self.consumed < self.buffer.len() {
-            return Err(Failure::fault("Wire protocol error: a message follows the handshake"));
+            return Err(Error::runtime("Wire protocol error: a message follows the handshake"));
         }
         self.stream.expect_silence()
     }
 
-    fn wait(&mut self, watch: Watch<'_>) -> Result<(), Error> {
+    fn wait(&mut self, watch: Watch<'_>) -> Result<(), CallError> {
         while self.complete_message()?.is_none() && self.trailers.is_none() {
             self.receive(watch)?;
         }
         Ok(())
     }
 
-    fn receive(&mut self, watch: Watch<'_>) -> Result<(), Failure> {
+    fn receive(&mut self, watch: Watch<'_>) -> Result<()> {
         self.buffer.drain(..std::mem::take(&mut self.consumed));
         self.trailers = self.stream.receive(&mut self.buffer, watch)?;
         Ok(())
     }
 
     /// The length of the next message, if all of it is here.
-    fn complete_message(&self) -> Result<Option<usize>, Error> {
+    fn complete_message(&self) -> Result<Option<usize>, CallError> {
         let unread = &self.buffer[self.consumed..];
         let Some((&[compressed, length @ ..], rest)) = unread.split_first_chunk::<PREFIX>() else {
             return Ok(None);
@@ -127,7 +128,7 @@ impl Call {
     }
 }
 
-fn status(trailers: &Fields) -> Result<(), Error> {
+fn status(trailers: &Fields) -> Result<(), CallError> {
     let code = trailers.grpc_status.as_deref().and_then(|code| code.parse().ok());
     let code = code.ok_or_else(|| protocol_error("the call ended without a status"))?;
     if code == 0 {
@@ -151,5 +152,5 @@ fn status(trailers: &Fields) -> Result<(), Error> {
             _ => {}
         }
     }
-    Err(Error::Status(code, failure))
+    Err(CallError::Status(code, failure))
 }

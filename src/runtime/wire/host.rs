@@ -7,15 +7,16 @@ use std::time::{Duration, Instant};
 
 use prost::Message;
 
-use super::grpc::{self, Call, Error, protocol_error};
+use super::grpc::{self, Call, CallError, protocol_error};
 use super::messages::{
     self, Connect, Created, FRAMING_VERSION, Handshake, Id, Map, OutputReply, Part,
     ResourceRequest, Source, SourceRequest,
 };
 use super::transport::{Transport, Watch};
 use crate::duration;
+use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{self, Halt};
-use crate::runtime::{Cause, Failure, Script, reply};
+use crate::runtime::{Script, reply};
 
 /// The longest that a release may take.
 const CLEANUP_TIME: Duration = Duration::from_secs(30);
@@ -49,11 +50,11 @@ impl Kind {
     }
 }
 
-fn within_test() -> Result<(), Failure> {
+fn within_test() -> Result<()> {
     Ok(limits::check_exactly()?)
 }
 
-fn within_cleanup_time() -> impl Fn() -> Result<(), Failure> {
+fn within_cleanup_time() -> impl Fn() -> Result<()> {
     let start = Instant::now();
     move || match start.elapsed() {
         waited if waited > INTERRUPTED_CLEANUP_TIME && limits::interrupted() => {
@@ -61,19 +62,19 @@ fn within_cleanup_time() -> impl Fn() -> Result<(), Failure> {
         }
         waited if waited > CLEANUP_TIME => Err(no_answer(CLEANUP_TIME, "")),
         waited if waited > LATE_CLEANUP_TIME && limits::remaining().is_zero() => {
-            Err(Failure::fault("the host did not answer in time (see --timeout)"))
+            Err(Error::runtime("the host did not answer in time (see --timeout)"))
         }
         _ => Ok(()),
     }
 }
 
-fn no_answer(limit: Duration, hint: &str) -> Failure {
+fn no_answer(limit: Duration, hint: &str) -> Error {
     let limit = duration::display(limit);
-    Failure::fault(format!("context deadline exceeded: the host did not answer in {limit}{hint}"))
+    Error::runtime(format!("context deadline exceeded: the host did not answer in {limit}{hint}"))
 }
 
 impl Host {
-    pub fn connect(address: SocketAddr, timeout: Duration) -> Result<Self, Error> {
+    pub fn connect(address: SocketAddr, timeout: Duration) -> Result<Self, CallError> {
         let start = Instant::now();
         let watch = || match start.elapsed() < timeout {
             true => within_test(),
@@ -98,29 +99,29 @@ impl Host {
             }
         };
         let message = format!("Wire server returned an invalid Connect handshake: {problem}");
-        Err(Failure::fault(message).into())
+        Err(Error::runtime(message).into())
     }
 
-    pub fn run(self: &Arc<Self>, script: &Script, params: Map) -> Result<Id, Error> {
+    pub fn run(self: &Arc<Self>, script: &Script, params: Map) -> Result<Id, CallError> {
         self.create(Kind::Execution, "RuntimeService/Run", &self.source(script, Some(params)))
     }
 
-    pub fn compile(self: &Arc<Self>, script: &Script) -> Result<Id, Error> {
+    pub fn compile(self: &Arc<Self>, script: &Script) -> Result<Id, CallError> {
         self.create(Kind::Plan, "PlanService/Compile", &self.source(script, None))
     }
 
-    pub fn create_session(self: &Arc<Self>, plan: &Id, params: Map) -> Result<Id, Error> {
+    pub fn create_session(self: &Arc<Self>, plan: &Id, params: Map) -> Result<Id, CallError> {
         let request = ResourceRequest { params: Some(params), ..self.resource(Some(plan)) };
         self.create(Kind::Session, "SessionService/CreateSession", &request)
     }
 
-    pub fn run_session(self: &Arc<Self>, session: &Id) -> Result<Id, Error> {
+    pub fn run_session(self: &Arc<Self>, session: &Id) -> Result<Id, CallError> {
         self.create(Kind::Execution, "ExecutionService/RunSession", &self.resource(Some(session)))
     }
 
     /// Reads one header, the chunks and one terminal frame. Giving up resets the call, which
     /// cancels the execution.
-    pub fn read_output(&self, execution: &Id) -> Result<Vec<u8>, Error> {
+    pub fn read_output(&self, execution: &Id) -> Result<Vec<u8>, CallError> {
         let (method, request) =
             ("ExecutionService/ReadExecutionOutput", self.resource(Some(execution)));
         let mut call = Call::start(&self.transport, method, &request, &within_test)?;
@@ -159,10 +160,10 @@ impl Host {
         };
         if terminal.cancelled || terminal.deadline_exceeded {
             let what = if terminal.cancelled { "cancelled the script" } else { "ran out of time" };
-            return Err(Failure::fault(format!("the host {what}")).into());
+            return Err(Error::runtime(format!("the host {what}")).into());
         }
         check_count(terminal.transferred)?;
-        match terminal.failure.map(|failure| Error::Status(grpc::OK, failure)) {
+        match terminal.failure.map(|failure| CallError::Status(grpc::OK, failure)) {
             Some(error) if has_chunks => Err(super::errors::fault(error).into()),
             Some(error) => Err(error),
             None => length.map_or(Ok(()), |length| check_count(length as u64)).map(|()| bytes),
@@ -170,7 +171,7 @@ impl Host {
     }
 
     /// A release that fails has still freed the id, so none is ever repeated.
-    pub fn release(&self, kind: Kind, id: &Id) -> Result<(), Error> {
+    pub fn release(&self, kind: Kind, id: &Id) -> Result<(), CallError> {
         let call = |method| self.call(method, Some(id), &within_cleanup_time());
         match kind {
             Kind::Plan => call("PlanService/ClosePlan").and(call("PlanService/ReleasePlan")),
@@ -179,18 +180,20 @@ impl Host {
         }
     }
 
-    pub fn close(&self) -> Result<(), Error> {
+    pub fn close(&self) -> Result<(), CallError> {
         let result = self.call("RuntimeService/CloseConnection", None, &within_cleanup_time());
         self.transport.close();
         match result {
-            Err(Error::Status(_, cause)) if cause.category == messages::CONNECTION_NOT_FOUND => {
+            Err(CallError::Status(_, cause))
+                if cause.category == messages::CONNECTION_NOT_FOUND =>
+            {
                 Ok(())
             }
             result => result,
         }
     }
 
-    fn call(&self, method: &str, id: Option<&Id>, watch: Watch<'_>) -> Result<(), Error> {
+    fn call(&self, method: &str, id: Option<&Id>, watch: Watch<'_>) -> Result<(), CallError> {
         Call::start(&self.transport, method, &self.resource(id), watch)?.only(watch)
     }
 
@@ -199,14 +202,14 @@ impl Host {
         kind: Kind,
         method: &str,
         request: &impl Message,
-    ) -> Result<Id, Error> {
+    ) -> Result<Id, CallError> {
         self.lifeline.expect_silence()?;
         let mut call = Call::start(&self.transport, method, request, &within_test)?;
         match call.only::<Created>(&within_test) {
             Ok(created) if created.resource.id.value.is_empty() => {
                 Err(protocol_error("a reply lacks its id"))
             }
-            Err(Error::Unanswered(failure)) if matches!(failure.cause, Cause::Halt(_)) => {
+            Err(CallError::Unanswered(failure)) if matches!(failure.kind, ErrorKind::Limit(_)) => {
                 // The test is over, but an id that comes late would count against the host's limit
                 // for good. Failing that, closing the connection frees it.
                 let host = Arc::clone(self);

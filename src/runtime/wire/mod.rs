@@ -17,11 +17,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use self::grpc::Error;
+use self::grpc::CallError;
 use self::host::{Host, Kind};
 use self::messages::{Id, Map};
-use super::{Cause, Executor, Failure, Output, Plans, Runtime, Script, reply};
+use super::{Executor, Output, Plans, Runtime, Script, reply};
 use crate::data::Params;
+use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{self, POLL_INTERVAL};
 
 /// How many plans, sessions and executions, each, a host allows a connection by default.
@@ -36,20 +37,20 @@ impl Wire {
     pub fn connect(port: u16, timeout: Duration) -> Result<Self, String> {
         let address = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
         let host = Host::connect(address, timeout).map_err(|error| {
-            format!("connect Wire runtime tcp://{address}: {}", errors::fault(error).message)
+            format!("connect Wire runtime tcp://{address}: {}", errors::fault(error))
         })?;
         Ok(Self { host: Arc::new(host), plans: AtomicUsize::new(0) })
     }
 
     /// A case does not wait for a plan: it holds others meanwhile, so all cases could wait forever.
-    fn compile(&self, script: &Script) -> Result<Option<Plan<'_>>, Error> {
+    fn compile(&self, script: &Script) -> Result<Option<Plan<'_>>, CallError> {
         let slot = Slot(&self.plans);
         if self.plans.fetch_add(1, Relaxed) >= HOST_LIMIT {
             return Ok(None);
         }
         match self.host.compile(script) {
             Ok(id) => Ok(Some(Plan { id, name: script.name.clone(), _slot: slot })),
-            Err(Error::Status(grpc::UNIMPLEMENTED, _)) => Ok(None),
+            Err(CallError::Status(grpc::UNIMPLEMENTED, _)) => Ok(None),
             Err(error) if errors::is_limit(&error) => Ok(None),
             Err(error) => Err(error),
         }
@@ -57,7 +58,7 @@ impl Wire {
 }
 
 impl Runtime for Wire {
-    fn version(&self) -> Result<String, Failure> {
+    fn version(&self) -> Result<String> {
         Ok(self.host.version.clone())
     }
 
@@ -70,9 +71,9 @@ impl Runtime for Wire {
         HOST_LIMIT
     }
 
-    fn close(&self) -> Result<(), Failure> {
+    fn close(&self) -> Result<()> {
         let closed = self.host.close().map_err(errors::fault);
-        closed.map_err(|failure| Failure::fault(format!("close Wire runtime: {}", failure.message)))
+        closed.map_err(|failure| Error::runtime(format!("close Wire runtime: {}", failure.message)))
     }
 }
 
@@ -104,7 +105,7 @@ impl Drop for Slot<'_> {
 }
 
 impl Case<'_> {
-    fn plan(&mut self, script: &Script) -> Result<Option<Id>, Failure> {
+    fn plan(&mut self, script: &Script) -> Result<Option<Id>> {
         if !self.compiles {
             return Ok(None);
         }
@@ -112,32 +113,36 @@ impl Case<'_> {
         Ok(self.plans.get_or_compile(script, compile)?.as_ref().map(|plan| plan.id.clone()))
     }
 
-    fn one_shot(&mut self, script: &Script, params: &Map) -> Result<Vec<u8>, Failure> {
+    fn one_shot(&mut self, script: &Script, params: &Map) -> Result<Vec<u8>> {
         let host = &self.wire.host;
         let execution = when_allowed(|| host.run(script, params.clone()))?;
         let output = host.read_output(&execution);
         self.spent.push((Kind::Execution, execution, script.name.clone()));
         output.map_err(|error| match error {
             // Older hosts say no more than this of a syntax error, unless asked to compile.
-            Error::Status(grpc::INTERNAL, ref cause) if cause.category == messages::INTERNAL => {
+            CallError::Status(grpc::INTERNAL, ref cause)
+                if cause.category == messages::INTERNAL =>
+            {
                 self.syntax_error(script).unwrap_or_else(|| errors::fault(error))
             }
             error => errors::blame(error, script),
         })
     }
 
-    fn syntax_error(&mut self, script: &Script) -> Option<Failure> {
+    fn syntax_error(&mut self, script: &Script) -> Option<Error> {
         self.release_spent();
         match self.wire.compile(script) {
             Ok(plan) => {
                 self.release_plan(&plan?);
                 None
             }
-            Err(error) => Some(errors::blame(error, script)).filter(|it| it.cause == Cause::Script),
+            Err(error) => {
+                Some(errors::blame(error, script)).filter(|it| it.kind == ErrorKind::Script)
+            }
         }
     }
 
-    fn in_session(&mut self, plan: &Id, script: &Script, params: &Map) -> Result<Vec<u8>, Failure> {
+    fn in_session(&mut self, plan: &Id, script: &Script, params: &Map) -> Result<Vec<u8>> {
         let host = &self.wire.host;
         let session = when_allowed(|| host.create_session(plan, params.clone()))?;
         let output = when_allowed(|| host.run_session(&session)).and_then(|execution| {
@@ -151,7 +156,7 @@ impl Case<'_> {
 
     fn release(&mut self, kind: Kind, id: &Id, name: &str) {
         if let Err(error) = self.wire.host.release(kind, id) {
-            let cause = errors::fault(error).message;
+            let cause = errors::fault(error);
             self.cleanup_failures.push(format!("close {} for {name:?}: {cause}", kind.noun()));
         }
     }
@@ -168,22 +173,22 @@ impl Case<'_> {
 }
 
 impl Executor for Case<'_> {
-    fn run(&mut self, script: &Script, params: &Params<'_>) -> Result<Output, Failure> {
+    fn run(&mut self, script: &Script, params: &Params<'_>) -> Result<Output> {
         self.release_spent();
-        let params = Map::from_params(params).map_err(Failure::fault)?;
+        let params = Map::from_params(params).map_err(Error::runtime)?;
         reply::output(match self.plan(script)? {
             Some(plan) => self.in_session(&plan, script, &params),
             None => self.one_shot(script, &params),
         }?)
     }
 
-    fn end_attempt(&mut self, _artifacts: Option<&Path>) -> Result<(), Failure> {
+    fn end_attempt(&mut self, _artifacts: Option<&Path>) -> Result<()> {
         self.release_spent();
         let failures = std::mem::take(&mut self.cleanup_failures);
-        if failures.is_empty() { Ok(()) } else { Err(Failure::fault(failures.join("\n"))) }
+        if failures.is_empty() { Ok(()) } else { Err(Error::runtime(failures.join("\n"))) }
     }
 
-    fn close(mut self: Box<Self>) -> Result<(), Failure> {
+    fn close(mut self: Box<Self>) -> Result<()> {
         for plan in std::mem::take(&mut self.plans).newest_first().flatten() {
             self.release_plan(&plan);
         }
@@ -192,13 +197,13 @@ impl Executor for Case<'_> {
 }
 
 /// Waits out a host whose limits are below the default.
-fn when_allowed(create: impl Fn() -> Result<Id, Error>) -> Result<Id, Failure> {
+fn when_allowed(create: impl Fn() -> Result<Id, CallError>) -> Result<Id> {
     loop {
         match create() {
             Err(error) if errors::is_limit(&error) => {
                 limits::sleep(POLL_INTERVAL).map_err(|halt| {
-                    let note = format!("it waited for the host: {}", errors::fault(error).message);
-                    Failure { notes: vec![note], ..halt.into() }
+                    let note = format!("it waited for the host: {}", errors::fault(error));
+                    Error::from(halt).note(note)
                 })?;
             }
             result => return result.map_err(errors::fault),

@@ -12,14 +12,14 @@ use std::time::Duration;
 
 use super::frames::{Event, Fields, MAX_PAYLOAD, Reader};
 use super::streams::{Streams, lost};
+use crate::error::{Error, Result};
 use crate::limits::POLL_INTERVAL;
-use crate::runtime::Failure;
 
 /// How long one try at connecting blocks, so that a signal is seen between two.
 const CONNECT_STEP: Duration = Duration::from_millis(250);
 
 /// Asked throughout a wait whether to give it up.
-pub type Watch<'a> = &'a dyn Fn() -> Result<(), Failure>;
+pub type Watch<'a> = &'a dyn Fn() -> Result<()>;
 
 pub struct Transport(Arc<Shared>);
 
@@ -41,7 +41,7 @@ struct State {
 }
 
 impl Transport {
-    pub fn connect(address: SocketAddr, watch: Watch<'_>) -> Result<Self, Failure> {
+    pub fn connect(address: SocketAddr, watch: Watch<'_>) -> Result<Self> {
         let socket = loop {
             watch()?;
             match TcpStream::connect_timeout(&address, CONNECT_STEP) {
@@ -50,7 +50,7 @@ impl Transport {
             }
         };
         let started = socket.and_then(|socket| Self::start(socket, address.to_string()));
-        started.map_err(|error| Failure::fault(error.to_string()))
+        started.map_err(|error| Error::runtime(error.to_string()))
     }
 
     fn start(socket: TcpStream, authority: String) -> io::Result<Self> {
@@ -67,12 +67,7 @@ impl Transport {
     }
 
     /// Opens a stream and sends all of `body` on it.
-    pub fn request(
-        &self,
-        path: &str,
-        mut body: &[u8],
-        watch: Watch<'_>,
-    ) -> Result<Stream, Failure> {
+    pub fn request(&self, path: &str, mut body: &[u8], watch: Watch<'_>) -> Result<Stream> {
         let mut stream = None;
         // One wait for both steps, so that a small request is one write.
         let sent = self.0.wait(watch, |streams| {
@@ -84,7 +79,7 @@ impl Transport {
             }
             streams.send(stream.as_ref()?.id, &mut body).then(|| stream.take().map(Ok))?
         });
-        sent?.map_err(Failure::fault)
+        sent?.map_err(Error::runtime)
     }
 
     pub fn close(&self) {
@@ -100,18 +95,18 @@ impl Drop for Transport {
 
 impl Stream {
     /// Waits for more of the reply and appends it to `into`. Gives the trailers at its end.
-    pub fn receive(&self, into: &mut Vec<u8>, watch: Watch<'_>) -> Result<Option<Fields>, Failure> {
-        self.shared.wait(watch, |streams| streams.receive(self.id, into))?.map_err(Failure::fault)
+    pub fn receive(&self, into: &mut Vec<u8>, watch: Watch<'_>) -> Result<Option<Fields>> {
+        self.shared.wait(watch, |streams| streams.receive(self.id, into))?.map_err(Error::runtime)
     }
 
     /// Fails unless the stream is still open and nothing more has come on it.
-    pub fn expect_silence(&self) -> Result<(), Failure> {
+    pub fn expect_silence(&self) -> Result<()> {
         let streams = &self.shared.lock().streams;
         if streams.is_idle(self.id) {
             return Ok(());
         }
         let reason = streams.refusal.as_deref().unwrap_or("the host ended the logical connection");
-        Err(Failure::fault(lost(reason)))
+        Err(Error::runtime(lost(reason)))
     }
 }
 
@@ -133,7 +128,7 @@ impl Shared {
         &self,
         watch: Watch<'_>,
         mut step: impl FnMut(&mut Streams) -> Option<T>,
-    ) -> Result<T, Failure> {
+    ) -> Result<T> {
         loop {
             watch()?;
             let mut state = self.lock();

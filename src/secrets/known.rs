@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
+use serde_json::Value as Data;
 
+use super::MASK;
 use super::credentials;
-use crate::data::Data;
-use crate::text::MASK;
 
 /// A shorter piece of a secret says little about it, and occurs everywhere by chance.
 const MIN_PIECE: usize = 4;
@@ -25,6 +25,10 @@ pub struct Secrets {
 }
 
 impl Secrets {
+    pub const fn new() -> Self {
+        Self { forms: Vec::new() }
+    }
+
     pub fn add(&mut self, secret: &str) {
         if secret.is_empty() {
             return;

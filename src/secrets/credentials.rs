@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use super::secrets::ELLIPSIS;
-use crate::net;
+use super::known::ELLIPSIS;
 
 /// No credential is looked for further than this from its mark, which keeps the search linear.
 const REACH: usize = 1024;
@@ -12,7 +11,7 @@ pub fn find(text: &str) -> Vec<Range<usize>> {
     let lower = text.to_ascii_lowercase();
     let mut found =
         Vec::from_iter(in_urls(text).chain(after_cuts(text)).chain(bearer_tokens(&lower)));
-    found.extend(net::query_credentials(text));
+    found.extend(query_credentials(text));
     for name in ["authorization", "cookie"] {
         let mut done = 0;
         for (start, _) in lower.match_indices(name) {
@@ -25,6 +24,40 @@ pub fn find(text: &str) -> Vec<Range<usize>> {
         }
     }
     found.retain(|range| !range.is_empty());
+    found
+}
+
+/// Where the URLs in `text` have a query value whose name marks it as a credential.
+pub fn query_credentials(text: &str) -> Vec<Range<usize>> {
+    const NAMES: &[&str] = &["auth", "jwt", "key", "pass", "pwd", "sig"];
+    const ENDINGS: &[&str] = &[
+        "accesskey",
+        "apikey",
+        "credential",
+        "password",
+        "secret",
+        "signature",
+        "subscriptionkey",
+        "token",
+    ];
+    let ends_url = |c: char| c.is_whitespace() || "\"'<>`#".contains(c);
+    let (mut found, mut start) = (Vec::new(), 0);
+    while let Some(mark) = text[start..].find('?') {
+        start += mark + 1;
+        let query = text[start..].split(ends_url).next().unwrap_or_default();
+        let mut end = start;
+        for pair in query.split_inclusive(['&', '?']) {
+            let (name, value) = pair.split_once('=').unwrap_or_default();
+            end += pair.len();
+            let name = name.to_ascii_lowercase().replace(['-', '_'], "");
+            if NAMES.contains(&&*name) || ENDINGS.iter().any(|ending| name.ends_with(ending)) {
+                // A colon or a backslash at the end belongs to the text around the URL.
+                let length = value.trim_end_matches(['&', '?', ':', '\\']).len();
+                found.extend((length > 0).then(|| end - value.len()..end - value.len() + length));
+            }
+        }
+        start = end;
+    }
     found
 }
 
@@ -106,7 +139,7 @@ fn header_value(text: &str, name_end: usize, name: &str) -> Option<Range<usize>>
 
 #[cfg(test)]
 mod tests {
-    use crate::case::Secrets;
+    use crate::secrets::Secrets;
 
     #[test]
     fn credentials_are_masked_and_prose_is_kept() {

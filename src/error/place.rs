@@ -1,9 +1,9 @@
-//! A failure or a warning as the user reads it: what happened, and where.
+//! Where an error is: as bytes of a script, and as the line that the user reads.
 
 use std::fmt;
 use std::ops::Range;
 
-use super::credentials;
+use crate::secrets::credentials;
 use crate::text;
 
 /// How many characters of a long line are shown before the fault, and from its start on.
@@ -11,17 +11,31 @@ const CONTEXT_BEFORE: usize = 60;
 const CONTEXT_AFTER: usize = 100;
 /// Enough for a header's name and the quotes around it.
 const NAME_LENGTH: usize = 24;
-/// A message is cut here, so that one test cannot flood a report.
-const MAX_MESSAGE_CHARACTERS: usize = 16_000;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Problem {
-    pub message: String,
-    /// Hints, paths that differ, callers.
-    pub notes: Vec<String>,
-    pub place: Option<Box<Place>>,
-    /// Whether it is a script's own compile or run error.
-    pub is_script_error: bool,
+/// A range of bytes in a script.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Span {
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Span {
+    pub fn to(self, last: Self) -> Self {
+        Self { start: self.start, end: last.end }
+    }
+}
+
+impl From<Span> for Range<usize> {
+    fn from(span: Span) -> Self {
+        span.start as usize..span.end as usize
+    }
+}
+
+/// A script is far shorter than 4 GiB.
+impl From<Range<usize>> for Span {
+    fn from(range: Range<usize>) -> Self {
+        Self { start: range.start as u32, end: range.end as u32 }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,27 +47,6 @@ pub struct Place {
     pub excerpt: String,
     /// The bytes of `excerpt` at fault.
     pub marked: Option<Range<usize>>,
-}
-
-impl Problem {
-    pub fn new(message: impl AsRef<str>) -> Self {
-        let message = text::abbreviate(message.as_ref(), MAX_MESSAGE_CHARACTERS);
-        Self { message, notes: Vec::new(), place: None, is_script_error: false }
-    }
-
-    pub fn at(self, place: Option<Place>) -> Self {
-        Self { place: place.map(Box::new), ..self }
-    }
-
-    pub fn note(mut self, note: impl Into<String>) -> Self {
-        self.notes.push(note.into());
-        self
-    }
-
-    pub fn prefixed(mut self, prefix: &str) -> Self {
-        self.message.insert_str(0, prefix);
-        self
-    }
 }
 
 impl Place {

@@ -1,16 +1,21 @@
 //! The folder that scripts may read and write. No path or link leads out of it.
 
+mod kept_files;
+
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use cap_std::fs::{Dir, File, OpenOptions};
 
+pub use kept_files::KeptFiles;
+
 use crate::fql::{Error, Result, Service};
 use crate::{limits, platform, text};
 
 /// How much is read or written between two looks at the deadline.
 const STEP: usize = 4 * limits::MIB;
+const READ_ONLY: &str = "filesystem is read-only (see --policy-fs-read-only)";
 
 pub struct Sandbox {
     path: PathBuf,
@@ -53,7 +58,7 @@ impl Sandbox {
 
     pub fn write(&self, path: &str, bytes: &[u8], mode: WriteMode) -> Result<()> {
         if self.read_only {
-            return Err(Error::run("filesystem is read-only (see --policy-fs-read-only)"));
+            return Err(Error::surroundings(READ_ONLY));
         }
         let mut options = OpenOptions::new();
         options.write(true).create(true).create_new(mode.exclusive);
@@ -95,9 +100,10 @@ impl Sandbox {
 fn failure(operation: &str, path: &str, error: io::Error) -> Error {
     // cap-std's own refusal is the one that does not come from the system.
     let escapes = error.kind() == ErrorKind::PermissionDenied && error.raw_os_error().is_none();
-    let cause = match escapes {
-        true => "path escapes from parent (paths are relative to --policy-fs-root)".to_owned(),
-        false => error.to_string().to_lowercase(),
+    let error = if escapes {
+        Error::surroundings("path escapes from parent (paths are relative to --policy-fs-root)")
+    } else {
+        Error::script(error.to_string().to_lowercase())
     };
-    Error::run(format_args!("{operation} {}: {cause}", text::abbreviate(path, 500)))
+    error.context(format_args!("{operation} {}", text::abbreviate(path, 500)))
 }

@@ -1,0 +1,72 @@
+//! Where Lab may keep a test's own files, such as its snapshot: in the file policy's root, or in the
+//! folder tree of the suite.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{self, Component, Path, PathBuf};
+
+use super::READ_ONLY;
+use crate::error::{Error, Result};
+
+#[derive(Clone)]
+pub struct KeptFiles {
+    root: PathBuf,
+    read_only: bool,
+}
+
+impl KeptFiles {
+    pub fn new(root: impl Into<PathBuf>, read_only: bool) -> Self {
+        Self { root: root.into(), read_only }
+    }
+
+    /// `path` with its links followed, if that is an allowed place. The file need not exist.
+    pub fn real_path(&self, path: &Path, suite: Option<&Path>) -> Result<PathBuf> {
+        let path = follow_links(path).map_err(Error::usage)?;
+        let is_inside = |folder: &Path| {
+            let folder = Path::new(".").join(folder).canonicalize();
+            folder.is_ok_and(|folder| path.starts_with(folder))
+        };
+        if suite.and_then(Path::parent).is_some_and(is_inside) || is_inside(&self.root) {
+            return Ok(path);
+        }
+        Err(Error::usage("it is outside both the suite's folder and --policy-fs-root"))
+    }
+
+    /// Writes the file at a [`Self::real_path`] through a rename, so that it is never half written.
+    pub fn replace(&self, path: &Path, content: &[u8]) -> Result<()> {
+        if self.read_only {
+            return Err(Error::usage(READ_ONLY));
+        }
+        let temporary = path.with_added_extension(format!("{:x}.tmp", fastrand::u64(..)));
+        let write = || {
+            path.parent().map_or(Ok(()), fs::create_dir_all)?;
+            let mut file = fs::File::create_new(&temporary)?;
+            if let Ok(old) = path.metadata() {
+                file.set_permissions(old.permissions())?;
+            }
+            file.write_all(content)?;
+            file.sync_all()?;
+            fs::rename(&temporary, path)
+        };
+        write().map_err(|error| {
+            let _ = fs::remove_file(&temporary);
+            Error::runtime(error)
+        })
+    }
+}
+
+/// [`Path::canonicalize`] for a path whose last parts may not exist yet.
+fn follow_links(path: &Path) -> io::Result<PathBuf> {
+    let mut real = PathBuf::new();
+    for part in path::absolute(path)?.components() {
+        if part == Component::ParentDir {
+            real.pop();
+            continue;
+        }
+        real.push(part);
+        if real.is_symlink() {
+            real = real.canonicalize()?;
+        }
+    }
+    Ok(real)
+}
