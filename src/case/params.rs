@@ -15,10 +15,7 @@ const MAX_TARGET_DEPTH: usize = 100;
 /// JSON if it parses, and else plain text, because a shell removes the quotes around a string.
 /// The error leaves the value out: it may be a token.
 pub fn parse_value(text: &str) -> Result<Data, String> {
-    let is_digits = text.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
-    match serde_json::from_str::<Data>(text) {
-        // A long run of digits is an identifier, which a float would round.
-        Ok(value) if is_digits && !value.is_i64() => Ok(text.into()),
+    match data::from_json(text.as_bytes()) {
         Ok(value) => Ok(value),
         Err(error) if text.trim_start().starts_with(['{', '[', '"']) => {
             Err(format!("the value is not valid JSON: {error}"))

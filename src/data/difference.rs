@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::Data;
+use super::{Data, number};
 use crate::text;
 
 const SHOWN_DIFFERENCES: usize = 10;
@@ -62,16 +62,10 @@ fn walk<'a>(
                 enter(Step::Key(key), expected.get(key), actual.get(key));
             }
         }
-        (Some(Data::Number(left)), Some(Data::Number(right)))
-            if left.is_f64() != right.is_f64() && whole(left) == whole(right) => {}
+        (Some(Data::Number(left)), Some(Data::Number(right))) if number::equal(left, right) => {}
         _ if expected == actual => {}
         _ => found(Difference { path, expected, actual }),
     }
-}
-
-fn whole(number: &serde_json::Number) -> Option<i128> {
-    let from_float = || number.as_f64().filter(|float| float.fract() == 0.0);
-    number.as_i128().or_else(|| from_float().map(|float| float as i128))
 }
 
 impl fmt::Display for Difference<'_> {

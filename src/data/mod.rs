@@ -1,6 +1,7 @@
 //! Plain trees that can cross threads: parameters, suites, mock specs, results.
 
 mod difference;
+pub mod number;
 pub mod yaml;
 mod yaml_events;
 
@@ -46,9 +47,11 @@ pub fn from_json(json: &[u8]) -> serde_json::Result<Data> {
         }
     }
 
-    if limits::reserve(json.len().saturating_mul(size_of::<Data>())).is_ok() {
-        serde_json::from_slice(json)
+    let mut data = if limits::reserve(json.len().saturating_mul(size_of::<Data>())).is_ok() {
+        serde_json::from_slice(json)?
     } else {
-        serde_json::from_reader(BufReader::new(Checked(json)))
-    }
+        serde_json::from_reader(BufReader::new(Checked(json)))?
+    };
+    number::normalize(&mut data).map_err(serde::de::Error::custom)?;
+    Ok(data)
 }

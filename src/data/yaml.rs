@@ -1,13 +1,13 @@
 //! YAML as [`Data`]: one document, unique keys, `<<` merges applied, aliases bounded.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
 use std::fmt;
 
-use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, Deserialize, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 
 use super::yaml_events::{YamlEvent, for_each_yaml_event};
-use super::{Data, Map};
+use super::{Data, Map, number};
 use crate::limits::{self, MIB};
 
 /// How many bytes of values aliases may add to what the text itself spells out.
@@ -29,9 +29,18 @@ pub fn parse(text: &str) -> Result<Data, Error> {
     if needs_survey(text) {
         survey(text)?;
     }
-    let allowance = Cell::new(MAX_EXPANSION + text.len() * size_of::<Data>());
-    let document = serde_yaml::Deserializer::from_str(text);
-    Node { allowance: &allowance, merges: true }.deserialize(document).map_err(|error| {
+    let huge = HugeNumbers::default();
+    let read = || {
+        let allowance = Cell::new(MAX_EXPANSION + text.len() * size_of::<Data>());
+        huge.node.set(0);
+        let document = serde_yaml::Deserializer::from_str(text);
+        Node { allowance: &allowance, huge: &huge, is_yaml: true }.deserialize(document)
+    };
+    let mut document = read();
+    if !huge.nodes.borrow().is_empty() {
+        document = read();
+    }
+    document.map_err(|error| {
         let message = (error.to_string().replace("recursion limit exceeded", TOO_DEEP))
             .replace("repetition limit exceeded", "aliases expand past the limit");
         match error.location() {
@@ -82,15 +91,29 @@ fn survey(text: &str) -> Result<(), Error> {
 /// JSON under the same rule, that no key is repeated. YAML would refuse some of JSON's escapes.
 pub fn parse_json(text: &str) -> serde_json::Result<Data> {
     let mut input = serde_json::Deserializer::from_str(text);
-    let data = Node { allowance: &Cell::new(usize::MAX), merges: false }.deserialize(&mut input)?;
+    let (allowance, huge) = (&Cell::new(usize::MAX), &HugeNumbers::default());
+    let data = Node { allowance, huge, is_yaml: false }.deserialize(&mut input)?;
     input.end().map(|()| data)
 }
 
 #[derive(Clone, Copy)]
 struct Node<'a> {
     allowance: &'a Cell<usize>,
-    /// Whether `<<` is more than a key.
-    merges: bool,
+    huge: &'a HugeNumbers,
+    is_yaml: bool,
+}
+
+/// `serde_yaml` rounds an integer beyond 128 bits to a float. A first reading notes which nodes
+/// could be such integers, and a second one takes those as text.
+#[derive(Default)]
+struct HugeNumbers {
+    /// How many nodes this reading has come to.
+    node: Cell<usize>,
+    nodes: RefCell<HashSet<usize>>,
+}
+
+fn parse_number<E: de::Error>(text: &str) -> Result<Data, E> {
+    number::parse(text).ok_or_else(|| E::custom(number::NOT_FINITE))
 }
 
 impl Node<'_> {
@@ -108,6 +131,10 @@ impl<'de> DeserializeSeed<'de> for Node<'_> {
 
     fn deserialize<D: de::Deserializer<'de>>(self, deserializer: D) -> Result<Data, D::Error> {
         self.spend(size_of::<Data>())?;
+        self.huge.node.update(|node| node + 1);
+        if self.huge.nodes.borrow().contains(&self.huge.node.get()) {
+            return parse_number(&String::deserialize(deserializer)?);
+        }
         deserializer.deserialize_any(self)
     }
 }
@@ -140,15 +167,21 @@ impl<'de> Visitor<'de> for Node<'_> {
     }
 
     fn visit_i128<E: de::Error>(self, value: i128) -> Result<Data, E> {
-        self.visit_f64(value as f64)
+        parse_number(&value.to_string())
     }
 
     fn visit_u128<E: de::Error>(self, value: u128) -> Result<Data, E> {
-        self.visit_f64(value as f64)
+        parse_number(&value.to_string())
     }
 
     fn visit_f64<E: de::Error>(self, value: f64) -> Result<Data, E> {
-        if value.is_finite() { Ok(value.into()) } else { Err(E::custom("a number must be finite")) }
+        if !value.is_finite() {
+            return Err(E::custom(number::NOT_FINITE));
+        }
+        if value.abs() >= i128::MAX as f64 {
+            self.huge.nodes.borrow_mut().insert(self.huge.node.get());
+        }
+        Ok(value.into())
     }
 
     fn visit_str<E: de::Error>(self, value: &str) -> Result<Data, E> {
@@ -170,10 +203,13 @@ impl<'de> Visitor<'de> for Node<'_> {
             map.contains_key(key).then(|| format!("the key `{key}` is repeated"))
         };
         while let Some(key) = access.next_key_seed(Key(|key: &str| repeated(&map, key)))? {
+            if !self.is_yaml && map.is_empty() && key == number::VISITOR_KEY {
+                return parse_number(&access.next_value::<String>()?);
+            }
             self.spend(key.len() + size_of::<String>())?;
             map.insert(key, access.next_value_seed(self)?);
         }
-        let merged = match self.merges.then(|| map.shift_remove("<<")).flatten() {
+        let merged = match self.is_yaml.then(|| map.shift_remove("<<")).flatten() {
             Some(Data::Array(sources)) => sources,
             source => Vec::from_iter(source),
         };

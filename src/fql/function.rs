@@ -150,6 +150,7 @@ impl<'a> Call<'a> {
     pub fn int(&self, index: usize) -> Result<i64> {
         match self.value(index) {
             Value::Int(value) => Ok(*value),
+            Value::LongInt(_) => Err(self.invalid(index, "must fit 64 bits")),
             _ => Err(self.wrong_type(index, "an Int")),
         }
     }

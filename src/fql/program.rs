@@ -105,7 +105,7 @@ impl Program {
 
 fn parameter(name: &str, span: Span, params: &Params<'_>) -> Result<Value> {
     match params.iter().find(|&&(given, _)| given == name) {
-        Some(&(_, given)) => json::decode(given.as_bytes()).map_err(|error| match error.kind {
+        Some(&(_, given)) => json::decode(given).map_err(|error| match error.kind {
             ErrorKind::Script => {
                 Error::runtime(format_args!("cannot read the parameter @{name}: {error}")).at(span)
             }

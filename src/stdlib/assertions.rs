@@ -118,9 +118,9 @@ assertions! {
     "FALSE", "actual", is!(Value::Bool(false), "false"), "it is exactly `false`";
     "NONE", "actual", is!(Value::None, "NONE"), "it is NONE";
     "BOOL", "actual", is!(Value::Bool(_), "a Boolean"), "it is a Boolean";
-    "INT", "actual", is!(Value::Int(_), "an Int"), "it is an Int";
+    "INT", "actual", is!(Value::Int(_) | Value::LongInt(_), "an Int"), "it is an Int";
     "FLOAT", "actual", is!(Value::Float(_), "a Float"), "it is a Float";
-    "NUMBER", "actual", is!(Value::Int(_) | Value::Float(_), "a number"), "it is an Int or a Float";
+    "NUMBER", "actual", is!(Value::Int(_) | Value::LongInt(_) | Value::Float(_), "a number"), "it is an Int or a Float";
     "STRING", "actual", is!(Value::String(_), "a String"), "it is a String";
     "DURATION", "actual", is!(Value::Duration(_), "a Duration"), "it is a Duration";
     "DATETIME", "actual", is!(Value::DateTime(_), "a DateTime"), "it is a DateTime";
@@ -173,6 +173,10 @@ fn is_near(call: &Call<'_>) -> Result<bool> {
         [Value::Int(actual), Value::Int(expected), ..] => {
             let tolerance = call.int(2).map_or(tolerance as u64, i64::unsigned_abs);
             actual.abs_diff(*expected) <= tolerance
+        }
+        [actual, expected, ..] if actual.is_int() && expected.is_int() => {
+            crate::fql::value::digits_distance(&actual.to_text()?, &expected.to_text()?)
+                <= tolerance
         }
         _ => (actual - expected).abs() <= tolerance,
     })

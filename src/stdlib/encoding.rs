@@ -26,7 +26,7 @@ pub static FAMILY: Family = Family { title: "Encodings", functions: &[
 ]};
 
 pub fn json_parse(call: &Call<'_>) -> Result<Value> {
-    json::decode(call.string(0)?.as_bytes())
+    json::decode(call.string(0)?)
 }
 
 pub fn json_stringify(call: &Call<'_>) -> Result<Value> {

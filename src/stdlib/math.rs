@@ -54,15 +54,15 @@ fn binary(call: &Call<'_>, function: fn(f64, f64) -> f64) -> Result<Value> {
 }
 
 fn to_whole(call: &Call<'_>, round: impl Fn(f64) -> f64) -> Result<Value> {
-    if let Value::Int(whole) = call.value(0) {
-        return Ok(Value::Int(*whole));
+    if call.value(0).is_int() {
+        return Ok(call.value(0).clone());
     }
     Ok(Value::Float(round(call.number(0)?)).to_int()?.into())
 }
 
 fn truncate(call: &Call<'_>) -> Result<Value> {
     match call.value(0) {
-        Value::Int(whole) => Ok(Value::Int(*whole)),
+        whole if whole.is_int() => Ok(whole.clone()),
         _ => Ok(call.number(0)?.trunc().into()),
     }
 }

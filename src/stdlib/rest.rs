@@ -220,7 +220,7 @@ fn decode(response: &mut Response, encoding: Encoding) -> Result<Value> {
         Encoding::Form => Ok(group(form::decode(&UTF_8.decode(&response.body).0))),
         Encoding::Json => match UTF_8.decode(&response.body).0.trim_ascii() {
             "" => Ok(Value::None),
-            text => json::decode(text.as_bytes()).map_err(|error| {
+            text => json::decode(text).map_err(|error| {
                 if !error.is_catchable() {
                     return error;
                 }

@@ -25,7 +25,7 @@ pub static FAMILY: Family = Family { title: "Types", functions: &[
         "The name of the type, such as `Int`; a range is `Iterable`."),
     type_test!(&["IS_NONE"], Value::None, "Whether it is NONE."),
     type_test!(&["IS_BOOL"], Value::Bool(_), "Whether it is a Boolean."),
-    type_test!(&["IS_INT"], Value::Int(_), "Whether it is an Int; `1.0` is not."),
+    type_test!(&["IS_INT"], Value::Int(_) | Value::LongInt(_), "Whether it is an Int; `1.0` is not."),
     type_test!(&["IS_FLOAT"], Value::Float(_), "Whether it is a Float."),
     type_test!(&["IS_STRING"], Value::String(_), "Whether it is a String."),
     type_test!(&["IS_DURATION"], Value::Duration(_), "Whether it is a Duration."),
@@ -38,7 +38,7 @@ pub static FAMILY: Family = Family { title: "Types", functions: &[
         "Whether it is the Float NaN."),
     Function::new(&["TO_BOOL"], "value", |call| Ok(call.value(0).is_truthy().into()),
         "Whether it is truthy; `\"false\"`, `[]` and `{}` are."),
-    Function::new(&["TO_INT"], "value", |call| Ok(call.value(0).to_int()?.into()),
+    Function::new(&["TO_INT"], "value", to_int,
         "An Int: a Float is truncated, a String read, a DateTime is Unix seconds and an Array is the sum of the items that convert."),
     Function::new(&["TO_FLOAT"], "value", |call| Ok(to_float(call.value(0))?.into()),
         "A Float, from what `TO_INT` takes and from Strings such as `\"1.5e3\"`."),
@@ -58,6 +58,13 @@ pub static FAMILY: Family = Family { title: "Types", functions: &[
         "A Duration from milliseconds, or from text such as `\"1h30m\"`."),
 ]};
 
+fn to_int(call: &Call<'_>) -> Result<Value> {
+    match call.value(0) {
+        whole if whole.is_int() => Ok(whole.clone()),
+        other => Ok(other.to_int()?.into()),
+    }
+}
+
 pub fn to_float(value: &Value) -> Result<f64> {
     to_float_at(value, 0)
 }
@@ -65,6 +72,7 @@ pub fn to_float(value: &Value) -> Result<f64> {
 fn to_float_at(value: &Value, depth: usize) -> Result<f64> {
     match value {
         Value::Float(number) => Ok(*number),
+        Value::LongInt(number) => Ok(number.to_float()),
         Value::Int(_) | Value::Bool(_) | Value::DateTime(_) => Ok(value.to_int()? as f64),
         Value::String(text) => {
             value.check_if_long()?;
@@ -96,7 +104,7 @@ fn parse_float(text: &str) -> Option<f64> {
 
 fn to_number(call: &Call<'_>) -> Result<Value> {
     match call.value(0) {
-        Value::Int(whole) => Ok(Value::Int(*whole)),
+        whole if whole.is_int() => Ok(whole.clone()),
         other => Ok(to_float(other)?.into()),
     }
 }
@@ -150,10 +158,13 @@ fn to_datetime(call: &Call<'_>) -> Result<Value> {
             epoch_unit(call)?;
             return Err(call.invalid(1, "is only for a number"));
         }
-        (Value::Int(_) | Value::Float(_), 1) => {
+        (Value::Int(_) | Value::LongInt(_) | Value::Float(_), 1) => {
             return Err(call.invalid(0, "is a number, so it needs a unit: s, ms, us or ns"));
         }
         (Value::Int(count), _) => i128::from(*count) * epoch_unit(call)?,
+        (Value::LongInt(count), _) => {
+            count.as_str().parse().unwrap_or(i128::MAX).saturating_mul(epoch_unit(call)?)
+        }
         (Value::Float(count), _) if count.is_finite() => {
             let unit = epoch_unit(call)?;
             (*count as i128)

@@ -92,7 +92,7 @@ fn parameters_are_json_or_text_and_split_outside_json() {
     ];
     let expected = json!([
         {"k": [1, 2], "s": "x,y"}, 9007199254740993_i64, "https://h/?q=1", "5\" disk", "", "007",
-        "123456789012345678901234567890", 1
+        123456789012345678901234567890_u128, 1
     ]);
     assert_eq!(
         Folder::new().eval(&flags, "RETURN [@a, @b, @c, @d, @e, @f, @g, @lab]").json(),

@@ -11,6 +11,7 @@ mod http;
 mod http_sources;
 mod language;
 mod layers;
+mod long_integers;
 mod manual;
 mod mock_server;
 mod options;

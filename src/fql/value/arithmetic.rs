@@ -143,9 +143,11 @@ impl Operator {
     /// `None` if the result does not fit its type.
     fn calculate(self, left: &Value, right: &Value) -> Result<Option<Value>> {
         use Operator::{Add, Divide, Multiply, Remainder, Subtract};
-        use Value::{DateTime as Date, Duration, Float, Int};
+        use Value::{DateTime as Date, Duration, Float, Int, LongInt};
 
         Ok(match (left, self, right) {
+            (LongInt(left), ..) => return self.calculate(&Float(left.to_float()), right),
+            (.., LongInt(right)) => return self.calculate(left, &Float(right.to_float())),
             (Int(_) | Float(_) | Duration(_), Divide, Int(0) | Float(0.0))
             | (Duration(_), Divide, Duration(0)) => return Err(Error::script("division by zero")),
             (Int(_) | Float(_), Remainder, Int(0) | Float(0.0)) => {
@@ -195,7 +197,10 @@ impl Operator {
 /// Prefix `-`, or prefix `+` when `negate` is false.
 pub fn sign(value: &Value, negate: bool) -> Result<Value> {
     let signed = match *value {
-        Value::Int(_) | Value::Float(_) | Value::Duration(_) if !negate => Some(value.clone()),
+        Value::Int(_) | Value::LongInt(_) | Value::Float(_) | Value::Duration(_) if !negate => {
+            Some(value.clone())
+        }
+        Value::LongInt(ref value) => Some(value.negated()),
         Value::Int(value) => value.checked_neg().map(Value::Int),
         Value::Duration(value) => value.checked_neg().map(Value::Duration),
         Value::Float(value) => Some(Value::Float(-value)),

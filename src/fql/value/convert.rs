@@ -19,6 +19,9 @@ impl Value {
             || Error::out_of_range(format_args!("{} does not fit an Int", self.preview()));
         match self {
             Self::Int(value) => Ok(*value),
+            Self::LongInt(_) => {
+                Err(Error::out_of_range(format_args!("{} does not fit 64 bits", self.preview())))
+            }
             Self::Bool(value) => Ok(i64::from(*value)),
             Self::Float(value) => float_to_int(*value).ok_or_else(too_large),
             Self::DateTime(value) => Ok(value.unix_seconds()),
@@ -49,6 +52,7 @@ impl Value {
             Self::Duration(value) => Some(*value),
             Self::Bool(value) => Some(i64::from(*value) * NANOSECONDS_PER_MILLISECOND),
             Self::Int(value) => value.checked_mul(NANOSECONDS_PER_MILLISECOND),
+            Self::LongInt(_) => None,
             Self::Float(value) => scale(NANOSECONDS_PER_MILLISECOND, *value),
             Self::String(text) => match duration::parse_nanoseconds(text.trim()) {
                 Err(ParseError::Malformed) => {

@@ -32,6 +32,7 @@ impl Value {
             Self::None => Ok(()),
             Self::Bool(value) => push(if *value { "true" } else { "false" }),
             Self::Int(value) => push(itoa::Buffer::new().format(*value)),
+            Self::LongInt(value) => push(value.as_str()),
             Self::Float(value) => push(&format_float(*value)),
             Self::Duration(value) => push(&Nanoseconds(*value).to_string()),
             Self::DateTime(value) => push(&value.to_string()),

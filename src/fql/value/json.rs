@@ -1,13 +1,12 @@
 //! Values to and from JSON.
 
-use std::cell::Cell;
-use std::{fmt, io};
+use std::io;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 
-use super::{Fields, Text, Value, deeper, format_float, range_items};
+pub use super::json_reader::decode;
+use super::{Value, deeper, format_float, range_items};
 use crate::data::{self, Data};
 use crate::fql::{Error, Result};
 use crate::limits::{self, Halt};
@@ -38,6 +37,10 @@ fn write(value: &Value, out: &mut Vec<u8>, depth: usize) -> Result<()> {
         Value::Bool(true) => out.extend_from_slice(b"true"),
         Value::Bool(false) => out.extend_from_slice(b"false"),
         Value::Int(value) => out.extend_from_slice(itoa::Buffer::new().format(*value).as_bytes()),
+        Value::LongInt(value) => {
+            limits::reserve(value.as_str().len())?;
+            out.extend_from_slice(value.as_str().as_bytes());
+        }
         Value::Float(value) if value.is_finite() => {
             out.extend_from_slice(format_float(*value).as_bytes())
         }
@@ -107,109 +110,20 @@ fn write_string(text: &str, out: &mut Vec<u8>) -> Result<()> {
     serde_json::to_writer(out, text).map_err(Error::runtime)
 }
 
-/// Fails with `invalid argument` and the line and column of the fault.
-pub fn decode(text: &[u8]) -> Result<Value> {
-    let halt = Cell::new(None);
-    let mut deserializer = serde_json::Deserializer::from_slice(text);
-    let decoded = Decoder { expected_fields: 0, halt: &halt }.deserialize(&mut deserializer);
-    decoded.and_then(|value| deserializer.end().map(|()| value)).map_err(|error| match halt.get() {
-        Some(halt) => halt.into(),
-        // serde_json has no category for this, and a limit must not pass for the script's own error.
-        None if error.to_string().starts_with("recursion limit") => {
-            Halt::Exceeded { limit: 127, what: "levels of nesting in JSON" }.into()
-        }
-        None => Error::invalid_argument(format_args!("invalid JSON: {error}")),
-    })
-}
-
 impl From<&Data> for Value {
     fn from(data: &Data) -> Self {
         match data {
             Data::Null => Self::None,
             Data::Bool(value) => Self::Bool(*value),
-            Data::Number(number) => match number.as_i64() {
-                Some(whole) => Self::Int(whole),
-                None => number.as_f64().into(),
-            },
+            Data::Number(number) if data::number::is_integer(number) => {
+                Self::from_digits(number.as_str())
+            }
+            Data::Number(number) => number.as_f64().into(),
             Data::String(text) => text.as_str().into(),
             Data::Array(items) => items.iter().collect(),
             Data::Object(map) => {
                 Self::object(map.iter().map(|(key, data)| (key.as_str(), data.into())))
             }
         }
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Decoder<'a> {
-    /// The size of the previous object in the same array, which the next most likely shares.
-    expected_fields: usize,
-    /// Why decoding was stopped, which serde's error type cannot carry.
-    halt: &'a Cell<Option<Halt>>,
-}
-
-impl Decoder<'_> {
-    fn for_child<E: de::Error>(self, expected_fields: usize) -> Result<Self, E> {
-        limits::check().inspect_err(|&halt| self.halt.set(Some(halt))).map_err(E::custom)?;
-        Ok(Self { expected_fields, ..self })
-    }
-}
-
-impl<'de> DeserializeSeed<'de> for Decoder<'_> {
-    type Value = Value;
-
-    fn deserialize<D: de::Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
-        deserializer.deserialize_any(self)
-    }
-}
-
-impl<'de> Visitor<'de> for Decoder<'_> {
-    type Value = Value;
-
-    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str("a JSON value")
-    }
-
-    fn visit_unit<E>(self) -> Result<Value, E> {
-        Ok(Value::None)
-    }
-
-    fn visit_bool<E>(self, value: bool) -> Result<Value, E> {
-        Ok(value.into())
-    }
-
-    fn visit_i64<E>(self, value: i64) -> Result<Value, E> {
-        Ok(value.into())
-    }
-
-    fn visit_u64<E>(self, value: u64) -> Result<Value, E> {
-        Ok(i64::try_from(value).map_or(Value::Float(value as f64), Value::Int))
-    }
-
-    fn visit_f64<E>(self, value: f64) -> Result<Value, E> {
-        Ok(value.into())
-    }
-
-    fn visit_str<E>(self, text: &str) -> Result<Value, E> {
-        Ok(text.into())
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
-        let (mut items, mut expected_fields) = (Vec::new(), 0);
-        while let Some(item) = access.next_element_seed(self.for_child(expected_fields)?)? {
-            if let Value::Object(object) = &item {
-                expected_fields = object.len();
-            }
-            items.push(item);
-        }
-        Ok(items.into())
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
-        let mut fields = Fields::with_capacity(self.expected_fields);
-        while let Some(key) = access.next_key::<Text>()? {
-            fields.insert(key, access.next_value_seed(self.for_child(0)?)?);
-        }
-        Ok(fields.into())
     }
 }

@@ -18,6 +18,7 @@ impl Value {
             (Self::Array(array), Self::Int(_) | Self::Float(_)) => {
                 Ok(usize::try_from(key.to_int()?).ok().and_then(|index| array.get(index)).into())
             }
+            (Self::Array(_), Self::LongInt(_)) => Ok(Self::None),
             (Self::Object(object), Self::String(key)) => Ok(object.get(key).into()),
             (Self::Object(object), _) => Ok(object.get(&key.to_text()?).into()),
             (Self::Host(host), _) => host.get(key),

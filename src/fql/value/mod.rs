@@ -8,6 +8,8 @@ mod datetime;
 mod display;
 mod host;
 pub mod json;
+mod json_reader;
+mod long_int;
 mod member;
 mod object;
 mod order;
@@ -24,6 +26,7 @@ pub use convert::float_to_int;
 pub use datetime::DateTime;
 pub use display::format_float;
 pub use host::{Host, Items, Next, Query, QueryMode, Subscription};
+pub use long_int::{LongInt, digits_distance};
 pub use member::range_items;
 pub use object::{Fields, Object};
 pub use release::release_cycles;
@@ -54,6 +57,7 @@ pub enum Value {
     /// Both ends are included, and it may descend.
     Range(i64, i64),
     String(Text),
+    LongInt(LongInt),
     Binary(Rc<[u8]>),
     Array(Array),
     Object(Object),
@@ -67,7 +71,7 @@ impl Value {
         match self {
             Self::None => "None",
             Self::Bool(_) => "Boolean",
-            Self::Int(_) => "Int",
+            Self::Int(_) | Self::LongInt(_) => "Int",
             Self::Float(_) => "Float",
             Self::Duration(_) => "Duration",
             Self::DateTime(_) => "DateTime",
@@ -145,6 +149,7 @@ impl Value {
         match self {
             Self::Int(value) => Some(*value as f64),
             Self::Float(value) => Some(*value),
+            Self::LongInt(value) => Some(value.to_float()),
             _ => None,
         }
     }

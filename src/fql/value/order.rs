@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use foldhash::fast::RandomState;
 
-use super::{Fields, Value, deeper};
+use super::{Fields, LongInt, Value, deeper};
 use crate::fql::{Error, Result};
 use crate::limits::{self, Halt};
 
@@ -40,6 +40,7 @@ impl Value {
     pub fn check_if_long(&self) -> Result<(), Halt> {
         match self {
             Self::String(text) if text.len() >= LONG => limits::check(),
+            Self::LongInt(value) if value.as_str().len() >= LONG => limits::check(),
             Self::Binary(bytes) if bytes.len() >= LONG => limits::check(),
             _ => Ok(()),
         }
@@ -159,6 +160,8 @@ fn order_scalars(left: &Value, right: &Value) -> Option<Ordering> {
         (Value::Range(start, end), Value::Range(other_start, other_end)) => {
             (start, end).cmp(&(other_start, other_end))
         }
+        (Value::LongInt(left), _) => left.compare(right)?,
+        (_, Value::LongInt(right)) => right.compare(left)?.reverse(),
         _ => return None,
     })
 }
@@ -176,7 +179,7 @@ fn rank(value: &Value) -> Option<u8> {
     Some(match value {
         Value::None => 0,
         Value::Bool(_) => 1,
-        Value::Int(_) | Value::Float(_) => 2,
+        Value::Int(_) | Value::LongInt(_) | Value::Float(_) => 2,
         Value::String(_) => 3,
         Value::DateTime(_) => 4,
         Value::Binary(_) => 5,
@@ -193,8 +196,12 @@ pub(super) fn hash(value: &Value, state: &RandomState, depth: usize) -> Result<u
         Value::None => {}
         Value::Bool(value) => value.hash(&mut hasher),
         Value::Int(value) | Value::Duration(value) => value.hash(&mut hasher),
+        Value::LongInt(value) => value.hash(&mut hasher),
         Value::Float(value) if value.is_nan() => {}
         // A whole Float hashes as the Int that it equals.
+        Value::Float(value) if let Some(whole) = LongInt::from_float(*value) => {
+            whole.hash(&mut hasher)
+        }
         Value::Float(value) if *value == (*value as i64) as f64 => {
             (*value as i64).hash(&mut hasher)
         }

@@ -3,7 +3,7 @@
 
 use prost::{Message, Oneof};
 
-use crate::data::{Data, Params};
+use crate::data::{Data, Params, number};
 
 pub const FRAMING_VERSION: u32 = 1;
 /// A parameter's own value is the first level.
@@ -282,6 +282,9 @@ fn value(data: &Data, depth: usize) -> Result<Value, String> {
     let kind = match data {
         Data::Null => Some(Kind::Null(0)),
         Data::Bool(value) => Some(Kind::Bool(*value)),
+        Data::Number(number) if number::is_integer(number) && !number.is_i64() => {
+            return Err("Wire cannot carry an integer beyond 64 bits; pass it as a string".into());
+        }
         Data::Number(number) => number.as_i64().map(Kind::Int).or(number.as_f64().map(Kind::Float)),
         Data::String(text) => Some(Kind::String(text.clone())),
         Data::Array(items) => {
@@ -343,5 +346,6 @@ mod tests {
             error(json!({"": 1})).unwrap(),
             "parameter \"x\": Wire cannot carry an empty key"
         );
+        assert!(error(json!([u64::MAX])).unwrap().contains("an integer beyond 64 bits"));
     }
 }

@@ -3,6 +3,7 @@
 mod call;
 mod collections;
 mod formats;
+mod long_numbers;
 mod numbers;
 mod prepare;
 mod strings;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use gotmpl::Value;
 
 use super::call::Outcome;
+use super::long_numbers;
 use crate::data::Data;
 
 /// Printing, comparing and freeing a value all recurse.
@@ -16,7 +17,8 @@ pub fn from_data(data: &Data) -> Value {
         Data::Bool(flag) => Value::Bool(*flag),
         Data::Number(number) => (number.as_i64().map(Value::Int))
             .or(number.as_u64().map(Value::Uint))
-            .unwrap_or(Value::Float(number.as_f64().unwrap_or_default())),
+            .or(number.as_f64().filter(|_| number.is_f64()).map(Value::Float))
+            .unwrap_or_else(|| long_numbers::to_value(number)),
         Data::String(text) => text.as_str().into(),
         Data::Array(items) => Value::List(items.iter().map(from_data).collect()),
         Data::Object(entries) => {
@@ -39,7 +41,9 @@ pub fn to_data(value: &Value) -> Data {
             (*number as i64).into()
         }
         Value::Float(number) => (*number).into(),
-        Value::String(text) => (**text).into(),
+        Value::String(text) => {
+            long_numbers::find(text).map_or_else(|| (**text).into(), Data::Number)
+        }
         Value::List(items) => items.iter().map(to_data).collect(),
         Value::Map(entries) => {
             entries.iter().map(|(key, value)| (&**key, to_data(value))).collect()

@@ -1,0 +1,49 @@
+//! Numbers in [`Data`]. A whole number keeps its digits, however many. Any other is a finite `f64`.
+//!
+//! `serde_json` is built with `arbitrary_precision`, so its `Number` holds the text that was read.
+
+use serde_json::Number;
+
+use super::Data;
+
+/// With `arbitrary_precision`, `serde_json` shows a visitor any number but a 64-bit integer as a map
+/// from this key to the number's text.
+pub(super) const VISITOR_KEY: &str = "$serde_json::private::Number";
+pub(super) const NOT_FINITE: &str = "a number must be finite";
+
+/// Whether it is written with no fraction and no exponent.
+pub fn is_integer(number: &Number) -> bool {
+    !number.as_str().contains(['.', 'e', 'E'])
+}
+
+/// The number that `text` spells, in the form that `Data` keeps.
+pub(super) fn parse(text: &str) -> Option<Data> {
+    match text.trim_start_matches('+').parse::<Number>() {
+        Ok(number) if is_integer(&number) => Some(number.into()),
+        _ => Number::from_f64(text.parse().ok()?).map(Data::Number),
+    }
+}
+
+/// Gives each number with an exponent its usual spelling, and refuses one that is out of range.
+pub(super) fn normalize(data: &mut Data) -> Result<(), &'static str> {
+    match data {
+        Data::Number(number) if number.as_str().contains('e') => {
+            *data = parse(number.as_str()).ok_or(NOT_FINITE)?;
+            Ok(())
+        }
+        Data::Array(items) => items.iter_mut().try_for_each(normalize),
+        Data::Object(fields) => fields.values_mut().try_for_each(normalize),
+        _ => Ok(()),
+    }
+}
+
+/// Equality by value: `1` equals `1.0`, and no integer is rounded.
+pub fn equal(left: &Number, right: &Number) -> bool {
+    let exact_digits = |number: &Number| match number.as_f64() {
+        Some(0.0) => "0".to_owned(),
+        Some(float) if !is_integer(number) && float.fract() == 0.0 => format!("{float:.0}"),
+        Some(float) if !is_integer(number) => float.to_string(),
+        _ => number.to_string(),
+    };
+    left == right || exact_digits(left) == exact_digits(right)
+}
