@@ -4,7 +4,7 @@ mod format;
 mod parse;
 
 pub use format::format;
-pub use parse::parse;
+pub use parse::{parse, parse_with_zone_name};
 
 pub const RFC_3339: &str = "2006-01-02T15:04:05Z07:00";
 /// The same, with any fraction of a second.

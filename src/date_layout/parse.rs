@@ -9,7 +9,15 @@ use crate::text::abbreviate;
 
 /// The date and time at the offset that `text` gives. What the layout leaves out is taken from
 /// `0000-01-01T00:00:00Z`. The error is the reason, on one line.
-pub fn parse(mut layout: &str, text: &str) -> Result<(DateTime, Offset), String> {
+pub fn parse(layout: &str, text: &str) -> Result<(DateTime, Offset), String> {
+    parse_with_zone_name(layout, text).map(|(moment, offset, _)| (moment, offset))
+}
+
+/// Also gives a zone's abbreviation such as `CET`, if the text has one and no offset.
+pub fn parse_with_zone_name<'a>(
+    mut layout: &str,
+    text: &'a str,
+) -> Result<(DateTime, Offset, Option<&'a str>), String> {
     let mut reader = Reader { rest: text, ..Reader::default() };
     loop {
         let (plain, next) = next_field(layout);
@@ -23,7 +31,9 @@ pub fn parse(mut layout: &str, text: &str) -> Result<(DateTime, Offset), String>
     if !reader.rest.is_empty() {
         return Err(format!("{:?} is left over", abbreviate(reader.rest, 40)));
     }
-    reader.finish().ok_or_else(|| "there is no such day".to_owned())
+    let zone_name = reader.zone_name.filter(|_| reader.offset_seconds.is_none());
+    let (moment, offset) = reader.finish().ok_or("there is no such day")?;
+    Ok((moment, offset, zone_name))
 }
 
 fn mismatch(text: &str, expected: &str) -> String {
@@ -43,6 +53,7 @@ struct Reader<'a> {
     nanosecond: i32,
     after_noon: Option<bool>,
     offset_seconds: Option<i32>,
+    zone_name: Option<&'a str>,
     /// From a name such as `GMT+3`, which in Go changes how the time is shown and not the instant.
     shown_hours: i32,
 }
@@ -179,6 +190,7 @@ impl<'a> Reader<'a> {
         }
         let name = &self.rest[..self.rest.bytes().take_while(u8::is_ascii_uppercase).count()];
         let plausible = name.len() == 3 || (matches!(name.len(), 4 | 5) && name.ends_with('T'));
+        self.zone_name = Some(name);
         self.eat(name).filter(|()| plausible)
     }
 

@@ -1,8 +1,7 @@
-//! Dates and times. Calendar fields are read at a value's own offset.
+//! Dates and times. Calendar fields are read in a value's own time zone.
 
+use jiff::SignedDuration;
 use jiff::civil::{self, Date};
-use jiff::tz::TimeZone;
-use jiff::{SignedDuration, Timestamp};
 
 use super::arguments::flag;
 use crate::date_layout::{self, RFC_3339};
@@ -21,10 +20,12 @@ macro_rules! field {
 
 #[rustfmt::skip]
 pub static FAMILY: Family = Family { title: "Dates", functions: &[
-    Function::new(&["DATETIME::NOW", "NOW"], "", now, "The present, at the offset of the local time zone (`TZ`)."),
+    Function::new(&["DATETIME::NOW", "NOW"], "", |_| DateTime::now().map(Value::from),
+        "The present, in the local time zone (`TZ`)."),
     Function::new(&["DATETIME::PARSE", "DATE"], "text, layout?",
         |call| parse(call.string(0)?, call.optional(1, Call::string)?.unwrap_or(RFC_3339)),
-        "Reads RFC 3339, or a Go layout such as `\"2006-01-02 15:04\"`."),
+        "Reads RFC 3339, or a Go layout such as `\"2006-01-02 15:04\"`. \
+        A zone's abbreviation is read as UTC unless it is the local zone's."),
     Function::new(&["DATETIME::FORMAT", "DATE_FORMAT"], "date, layout", format, "Writes the date in a Go layout."),
     field!(&["DATETIME::YEAR", "DATE_YEAR"], |moment| moment.year(), "The year."),
     field!(&["DATETIME::QUARTER", "DATE_QUARTER"], |moment| (moment.month() + 2) / 3, "The quarter, 1 to 4."),
@@ -43,7 +44,7 @@ pub static FAMILY: Family = Family { title: "Dates", functions: &[
         |call| Ok(call.datetime(0)?.civil().in_leap_year().into()), "Whether its year has 366 days."),
     Function::new(&["DATETIME::ADD", "DATE_ADD"], "date, count, unit", |call| add(call, 1),
         "Adds a count of `year`, `month`, `week`, `day`, `hour`, `minute`, `second` or `millisecond`; \
-        a day that the month lacks spills into the next."),
+        a day that the month lacks spills into the next. Days and larger units keep the time of day across a change to or from summer time."),
     Function::new(&["DATETIME::SUBTRACT", "DATE_SUBTRACT"], "date, count, unit", |call| add(call, -1),
         "Likewise, backwards."),
     Function::new(&["DATETIME::DIFF"], "from, to, unit", |call| difference(call, true),
@@ -121,17 +122,14 @@ impl Unit {
     }
 }
 
-fn now(_: &Call<'_>) -> Result<Value> {
-    let now = Timestamp::now();
-    Ok(DateTime::new(now, TimeZone::system().to_offset(now)).into())
-}
-
 pub fn parse(text: &str, layout: &str) -> Result<Value> {
-    let (moment, offset) = date_layout::parse(layout, text).map_err(|reason| {
-        let [text, layout] = [text, layout].map(|part| Value::from(part).preview());
-        Error::invalid_argument(format_args!("{text} is not a date like {layout}: {reason}"))
-    })?;
-    Ok(DateTime::from_civil(moment, offset).into())
+    let (moment, offset, zone_name) =
+        date_layout::parse_with_zone_name(layout, text).map_err(|reason| {
+            let [text, layout] = [text, layout].map(|part| Value::from(part).preview());
+            Error::invalid_argument(format_args!("{text} is not a date like {layout}: {reason}"))
+        })?;
+    let local = zone_name.and_then(|name| DateTime::from_local_civil(moment, name));
+    Ok(local.unwrap_or_else(|| DateTime::from_civil(moment, offset)).into())
 }
 
 fn format(call: &Call<'_>) -> Result<Value> {
@@ -147,7 +145,8 @@ fn add(call: &Call<'_>, sign: i128) -> Result<Value> {
             sign * count * if unit == Unit::Year { 12 } else { 1 },
         )?,
     };
-    Ok(DateTime::from_nanoseconds(date.nanoseconds() + shift, date.offset())?.into())
+    let moved = if unit <= Unit::Day { date.add_on_clock(shift) } else { date.add_elapsed(shift) };
+    moved.map(Value::from)
 }
 
 /// The nanoseconds from the start of a date's month to the start of the one `count` later.

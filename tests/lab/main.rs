@@ -25,5 +25,6 @@ mod sandbox;
 mod selection;
 mod static_server;
 mod suites;
+mod time_zones;
 mod tls;
 mod wait;

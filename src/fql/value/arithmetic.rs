@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::{DateTime, Value, convert};
+use super::{Value, convert};
 use crate::fql::{Error, Result};
 use crate::limits;
 
@@ -173,7 +173,7 @@ impl Operator {
             (&Date(date), Add | Subtract, &Duration(length))
             | (&Duration(length), Add, &Date(date)) => {
                 let length = if self == Add { i128::from(length) } else { -i128::from(length) };
-                Some(DateTime::from_nanoseconds(date.nanoseconds() + length, date.offset())?.into())
+                Some(date.add_elapsed(length)?.into())
             }
             (Date(left), Subtract, Date(right)) => {
                 i64::try_from(left.nanoseconds() - right.nanoseconds()).ok().map(Duration)

@@ -23,7 +23,7 @@ use std::rc::Rc;
 
 pub use array::Array;
 pub use convert::float_to_int;
-pub use datetime::DateTime;
+pub use datetime::{DateTime, Zone};
 pub use display::format_float;
 pub use host::{Host, Items, Next, Query, QueryMode, Subscription};
 pub use long_int::{LongInt, digits_distance};
