@@ -121,7 +121,7 @@ pub enum Field<'a> {
     /// The text of its own text nodes.
     OwnText,
     Child(usize),
-    /// These three take CSS, and read as NONE if it is not valid.
+    /// These three take CSS, which must be valid even if there is no node to read.
     Matches(&'a str),
     Has(&'a str),
     Closest(&'a str),

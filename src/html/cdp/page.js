@@ -118,23 +118,15 @@ function (nextId, reportBinding) {
     dataset: (node) => record(Object.entries(node.dataset ?? {})),
   };
 
-  const orNull = (read) => (node, css) => {
-    try {
-      return plain(read(node, css));
-    } catch {
-      return null;
-    }
-  };
-
   const fields = {
     itself: give,
     property: (node, name) => (properties[name] ? properties[name](node) : plain(member(node, name))),
     attribute: (node, name) => element(node).getAttribute?.(name) ?? null,
     ownText: (node) => [...node.childNodes].map((child) => (child.nodeType === 3 ? child.data : "")).join(""),
     child: (node, index) => plain(member(node, "children")[index]),
-    matches: orNull((node, css) => node.matches(css)),
-    has: orNull((node, css) => node.querySelector(css) !== null),
-    closest: orNull((node, css) => node.closest(css)),
+    matches: (node, css) => member(node, "matches")?.call(node, css),
+    has: (node, css) => member(node, "querySelector").call(node, css) !== null,
+    closest: (node, css) => plain(member(node, "closest")?.call(node, css)),
   };
 
   const changes = {
@@ -297,7 +289,13 @@ function (nextId, reportBinding) {
   }
 
   const methods = {
-    read: (nodes, field) => find(nodes).map((node) => fields[field.kind](node, field.value) ?? null),
+    read(nodes, field) {
+      if (["matches", "has", "closest"].includes(field.kind)) {
+        search(document.createDocumentFragment(), { kind: "css", value: field.value }, true);
+      }
+      return find(nodes).map((node) => fields[field.kind](node, field.value) ?? null);
+    },
+
     count: (nodes) => find(nodes).length,
 
     write(nodes, list) {

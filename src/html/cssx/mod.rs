@@ -44,11 +44,6 @@ fn node_id(item: &Value) -> Option<NodeId> {
     item.as_host::<Node>().map(|node| node.id)
 }
 
-/// What tells items apart: a node's identity, or any other item's value.
-fn identity(item: &Value) -> Value {
-    node_id(item).map_or_else(|| item.clone(), |id| Value::object([("", Value::Int(id as i64))]))
-}
-
 /// Pairs each item with its answer, and keeps the items whose answer passes.
 fn keep(
     items: Vec<Value>,
@@ -102,10 +97,10 @@ impl Evaluator<'_> {
                 texts.join(separator).into()
             }
             Operation::IndexOf => {
-                let wanted = self.evaluate(&inputs[1])?.into_items().first().map(identity);
-                let identities = items.iter().map(identity);
-                let is_wanted = |item: Value| wanted.as_ref().map_or(Ok(false), |w| item.equals(w));
-                let answers = identities.map(is_wanted).collect::<Result<Vec<_>>>()?;
+                let wanted = self.evaluate(&inputs[1])?.into_items().into_iter().next();
+                let is_wanted =
+                    |item: &Value| wanted.as_ref().map_or(Ok(false), |w| item.equals(w));
+                let answers = items.iter().map(is_wanted).collect::<Result<Vec<_>>>()?;
                 answers.iter().position(|&yes| yes).map_or(Value::Int(-1), Value::from)
             }
             _ => return self.transform(operation, &literals, items).map(Selection::Many),
@@ -171,10 +166,7 @@ impl Evaluator<'_> {
                 Ok(items.into_iter().skip(count).take(literals.index(1).unwrap_or(0)).collect())
             }
             Operation::Compact => Ok(items.into_iter().filter(|item| !item.is_none()).collect()),
-            Operation::Distinct => {
-                let identities = items.iter().map(identity).collect();
-                first_of_each(items, identities)
-            }
+            Operation::Distinct => first_of_each(items.clone(), items),
             _ => {
                 items.retain(|item| node_id(item).is_some());
                 self.walk(operation, text, items)
@@ -236,7 +228,8 @@ impl Evaluator<'_> {
         // Each node is asked once: many rows have one parent, whose children are many.
         let mut seen = HashSet::default();
         let ids: Vec<_> = items.iter().filter_map(node_id).filter(|id| seen.insert(*id)).collect();
-        if ids.is_empty() {
+        let has_css = matches!(field, Field::Matches(_) | Field::Has(_) | Field::Closest(_));
+        if ids.is_empty() && !has_css {
             return Ok(vec![Value::None; items.len()]);
         }
         let answers = self.root.read_all(Nodes::These(&ids), field)?;

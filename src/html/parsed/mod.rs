@@ -7,7 +7,7 @@ mod xpath;
 
 use std::cell::RefCell;
 use std::iter;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use dom_query::{Document, NodeRef};
 use foldhash::HashMap;
@@ -38,6 +38,8 @@ pub struct Parsed {
     given: RefCell<Vec<dom_query::NodeId>>,
     ids: RefCell<HashMap<dom_query::NodeId, NodeId>>,
     matchers: RefCell<Vec<(Text, Rc<Matcher>)>>,
+    /// The document of each frame element, so that two look-ups give the same one.
+    frames: RefCell<HashMap<dom_query::NodeId, Weak<Parsed>>>,
     // These two are known until the tree changes.
     order: RefCell<Option<xpath::Order>>,
     base_url: RefCell<Option<Text>>,
@@ -70,17 +72,18 @@ impl Parsed {
         Node::value(Rc::clone(self) as Rc<dyn Dom>, id)
     }
 
-    fn matcher(&self, css: &str) -> Option<Rc<Matcher>> {
+    fn matcher(&self, css: &str) -> Result<Rc<Matcher>> {
         let mut matchers = self.matchers.borrow_mut();
         if let Some((_, matcher)) = matchers.iter().find(|(known, _)| known == css) {
-            return Some(Rc::clone(matcher));
+            return Ok(Rc::clone(matcher));
         }
-        let matcher = Rc::new(Matcher::new(css)?);
+        let invalid = || Selector::Css(css.into()).invalid("it cannot be parsed");
+        let matcher = Rc::new(Matcher::new(css).ok_or_else(invalid)?);
         if matchers.len() == CACHED_MATCHERS {
             matchers.remove(0);
         }
         matchers.push((css.into(), Rc::clone(&matcher)));
-        Some(matcher)
+        Ok(matcher)
     }
 
     fn find(&self, nodes: Nodes<'_>) -> Result<Vec<Found<'_>>> {
@@ -98,13 +101,30 @@ impl Parsed {
                 Answer::Scalar(_) => Err(selector.invalid("its result is not a set of nodes")),
             };
         };
-        let matcher = self.matcher(css).ok_or_else(|| selector.invalid("it cannot be parsed"))?;
+        let matcher = self.matcher(css)?;
         Ok(select(root, &matcher, limit)?.into_iter().map(Found::Node).collect())
+    }
+
+    /// It is empty, since frames are not fetched.
+    fn frame_document(self: &Rc<Self>, frame: NodeRef<'_>) -> Result<Rc<Self>> {
+        if let Some(known) = self.frames.borrow().get(&frame.id).and_then(Weak::upgrade) {
+            return Ok(known);
+        }
+        let source = attribute(frame, "src").unwrap_or_else(|| "about:blank".into());
+        let document = Rc::new(Self {
+            document: parse::bytes(b"", None)?.0,
+            url: address::resolve(&self.base_url()?, &source).unwrap_or(source),
+            name: attribute(frame, "name").unwrap_or_default(),
+            parent: Some(Rc::clone(self)),
+            ..Self::default()
+        });
+        self.frames.borrow_mut().insert(frame.id, Rc::downgrade(&document));
+        Ok(document)
     }
 
     fn select_all(&self, css: &str, limit: usize) -> Result<Vec<NodeRef<'_>>> {
         let root = self.document.root();
-        self.matcher(css).map_or(Ok(Vec::new()), |matcher| select(root, &matcher, limit))
+        select(root, &*self.matcher(css)?, limit)
     }
 
     fn first(&self, css: &str) -> Result<Option<NodeRef<'_>>> {
@@ -230,7 +250,7 @@ fn apply(node: NodeRef<'_>, change: &Change) -> Result<()> {
 impl Dom for Parsed {
     fn read(self: Rc<Self>, nodes: Nodes<'_>, field: Field<'_>) -> Result<Vec<Value>> {
         let matcher = match field {
-            Field::Matches(css) | Field::Has(css) | Field::Closest(css) => self.matcher(css),
+            Field::Matches(css) | Field::Has(css) | Field::Closest(css) => Some(self.matcher(css)?),
             _ => None,
         };
         let mut caches = Default::default();
@@ -305,14 +325,7 @@ impl Dom for Parsed {
     fn frames(self: Rc<Self>) -> Result<Vec<Rc<dyn Dom>>> {
         let mut frames = vec![Rc::clone(&self) as Rc<dyn Dom>];
         for frame in self.select_all("iframe, frame", usize::MAX)? {
-            let source = attribute(frame, "src").unwrap_or_else(|| "about:blank".into());
-            frames.push(Rc::new(Self {
-                document: parse::bytes(b"", None)?.0,
-                url: address::resolve(&self.base_url()?, &source).unwrap_or(source),
-                name: attribute(frame, "name").unwrap_or_default(),
-                parent: Some(Rc::clone(&self)),
-                ..Self::default()
-            }));
+            frames.push(self.frame_document(frame)?);
         }
         Ok(frames)
     }

@@ -33,6 +33,13 @@ pub struct Node {
     pub kind: Kind,
 }
 
+#[derive(PartialEq, Hash)]
+enum DocumentId<'a> {
+    /// One frame of a browser can have many `Dom` values.
+    Frame(&'a str),
+    Parsed(*const ()),
+}
+
 impl Node {
     pub fn page(dom: Rc<dyn Dom>) -> Value {
         Value::host(Self { dom, id: DOCUMENT, kind: Kind::Page })
@@ -103,11 +110,15 @@ impl Node {
 
     /// The same node, not merely one that looks alike.
     pub fn is(&self, other: &Self) -> bool {
-        let same_document = match (self.dom.browser(), other.dom.browser()) {
-            (Some(own), Some(other)) => own.frame_id() == other.frame_id(),
-            _ => Rc::ptr_eq(&self.dom, &other.dom),
+        self.identity() == other.identity()
+    }
+
+    fn identity(&self) -> (DocumentId<'_>, NodeId) {
+        let document = match self.dom.browser() {
+            Some(browser) => DocumentId::Frame(browser.frame_id()),
+            None => DocumentId::Parsed(Rc::as_ptr(&self.dom).cast()),
         };
-        same_document && self.id == other.id
+        (document, self.id)
     }
 
     pub fn select(&self, selector: &Selector, mode: QueryMode) -> Result<Value> {
@@ -159,11 +170,6 @@ impl Node {
         let (key, owner) = (key.preview(), self.type_name());
         Error::invalid_operation(format_args!("property {key} of {owner} is not writable"))
     }
-
-    /// A parsed element stands for its content, as it does upstream.
-    fn compares_by_content(&self) -> bool {
-        self.kind == Kind::Element && self.dom.browser().is_none()
-    }
 }
 
 fn refuse_options(options: &Value, clause: Clause, name: &str) -> Result<()> {
@@ -191,19 +197,11 @@ impl Host for Node {
     }
 
     fn equals(&self, other: &Value) -> Result<bool> {
-        match other.as_host::<Self>() {
-            Some(other) if self.compares_by_content() && other.compares_by_content() => {
-                Ok(self.to_text()? == other.to_text()?)
-            }
-            other => Ok(other.is_some_and(|other| self.kind == other.kind && self.is(other))),
-        }
+        Ok(other.as_host::<Self>().is_some_and(|other| self.kind == other.kind && self.is(other)))
     }
 
     fn hash_code(&self) -> Result<u64> {
-        if self.compares_by_content() {
-            return Ok(foldhash::fast::FixedState::default().hash_one(self.to_text()?));
-        }
-        Ok(self.id)
+        Ok(foldhash::fast::FixedState::default().hash_one(self.identity()))
     }
 
     fn get(&self, key: &Value) -> Result<Value> {
