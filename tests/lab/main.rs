@@ -22,6 +22,7 @@ mod resilience;
 mod rest;
 mod runtimes;
 mod sandbox;
+mod secrets;
 mod selection;
 mod static_server;
 mod suites;
