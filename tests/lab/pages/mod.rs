@@ -3,7 +3,7 @@
 #[cfg(feature = "browser")]
 mod browser;
 #[cfg(feature = "browser")]
-mod browser_examples;
+mod journeys;
 mod parsed;
 
 use std::path::Path;
@@ -76,7 +76,7 @@ fn run_cases(file: &str, driver: &str, first_page: &str, flags: &[&str]) {
     let cases = lab::data::yaml::parse(&text).unwrap();
     let lines = (1..).zip(text.lines()).filter(|(_, line)| line.starts_with("- run:"));
     let (site, folder) = (site(), Folder::new());
-    let mut names = Vec::new();
+    let (mut names, mut errors) = (Vec::new(), Vec::new());
     for (case, (line, _)) in cases.as_array().unwrap().iter().zip(lines) {
         let script = case["run"].as_str().unwrap();
         let mut suite = json!({"query": {
@@ -85,22 +85,24 @@ fn run_cases(file: &str, driver: &str, first_page: &str, flags: &[&str]) {
                 "site": site.url, "other": site.url.replace("127.0.0.1", "localhost"), "driver": driver,
             },
         }});
-        match case.get("fails") {
-            Some(text) => suite["expect"] = json!({"error": {"contains": text}}),
-            None => {
-                let text = "RETURN T::EQ(@lab.data.query.result, @expected)";
-                suite["assert"] =
-                    json!({"text": text, "params": {"expected": case.get("gives").unwrap()}});
-            }
-        }
+        let text = match case.get("fails") {
+            Some(_) => "RETURN true",
+            None => "RETURN T::EQ(@lab.data.query.result, @expected)",
+        };
+        suite["assert"] = json!({"text": text, "params": {"expected": case["gives"]}});
+        errors.push(case["fails"].as_str());
         names.push(format!("line-{line}.yaml"));
         folder.write(names.last().unwrap(), suite.to_string());
     }
     let names: Vec<_> = names.iter().map(String::as_str).collect();
     let output = folder
         .run(&[&[ALLOW_LOCALHOST, "--timeout=60", "--concurrency=2"], flags, &names].concat());
-    let failures: Vec<_> =
-        output.verdicts().into_iter().filter(|verdict| !verdict.passed).collect();
-    assert!(names.len() > 10 && failures.is_empty(), "in {file}: {failures:#?}");
-    output.reports(&names, &[]);
+    let mut wrong = Vec::new();
+    for (name, error) in names.iter().zip(errors) {
+        let verdict = output.verdict(name);
+        if !error.map_or(verdict.passed, |text| !verdict.passed && verdict.error.contains(text)) {
+            wrong.push(verdict);
+        }
+    }
+    assert!(names.len() > 10 && wrong.is_empty(), "in {file}: {wrong:#?}");
 }
