@@ -11,7 +11,7 @@ use serde_json::json;
 use tungstenite::protocol::{Role, WebSocketConfig};
 use tungstenite::{HandshakeError, Message, WebSocket};
 
-use super::routing::{self, Pending, Routes};
+use super::routing::{self, Pending, Routes, TabContext};
 use super::state::Watch;
 use super::{lock, string};
 use crate::data::Data;
@@ -151,14 +151,14 @@ impl Connection {
             Spare::Ready(tab) if tab.state().failure.is_none() => Arc::clone(tab),
             Spare::Ready(crashed) => {
                 routing::close(self, crashed);
-                routing::open(self, true)
+                routing::open(self, TabContext::Own)
             }
-            _ => routing::open(self, true),
+            _ => routing::open(self, TabContext::Own),
         };
         *spare = match *spare {
             Spare::Never => Spare::Never,
             Spare::FromSecondPage => Spare::Wanted,
-            Spare::Wanted | Spare::Ready(_) => Spare::Ready(routing::open(self, true)),
+            Spare::Wanted | Spare::Ready(_) => Spare::Ready(routing::open(self, TabContext::Own)),
         };
         tab
     }

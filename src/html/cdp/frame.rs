@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use super::routing::SESSION_ENDED;
 use super::state::{self, FrameState, World};
 use super::tab::{self, Tab};
 use super::{events, input, list, string};
@@ -27,16 +26,6 @@ const CALL: &str = "function (name, parameters) { return this.call(name, paramet
 pub const BINDING: &str = "__labReport";
 /// The element ids that each document has to itself.
 const IDS_PER_DOCUMENT: u64 = 1 << 24;
-/// How Chrome says that the document went away before or during a call.
-const DOCUMENT_GONE: [&str; 7] = [
-    "Cannot find context",
-    "uniqueContextId not found",
-    "Could not find object",
-    "context was destroyed",
-    "navigated or closed",
-    "Session with given id not found",
-    SESSION_ENDED,
-];
 /// How long a frame may be between two documents.
 pub const DOCUMENT_PATIENCE: Duration = Duration::from_secs(30);
 /// How long listing the frames waits for one that has no document yet.
@@ -141,7 +130,7 @@ impl Frame {
                         None => Ok(Some(outcome["value"].take())),
                     };
                 }
-                Some(Err(reason)) if DOCUMENT_GONE.iter().any(|text| reason.contains(text)) => {
+                Some(Err(refusal)) if refusal.is_document_gone() => {
                     self.tab.watch.wait(Some(Instant::now() + limits::POLL_INTERVAL), |state| {
                         let current = state.frame(&self.id).and_then(|frame| frame.world.as_ref());
                         current.is_none_or(|current| current.id != world.id).then_some(())

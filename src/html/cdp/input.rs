@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::frame::Frame;
+use super::reply::Refusal;
 use super::tab::Tab;
 use crate::data::Data;
 use crate::fql::Result;
@@ -119,11 +120,9 @@ fn send_mouse(
     };
     tab.begin_action();
     tab.pointer.set((x, y));
-    let sent = tab.commands(session, [("mouseMoved", 0)].iter().chain(presses).map(event));
+    let events = [("mouseMoved", 0)].iter().chain(presses).map(event);
     // A click may take its own frame away before the answer comes.
-    sent.map(drop).or_else(|error| {
-        if error.to_string().ends_with(super::routing::SESSION_ENDED) { Ok(()) } else { Err(error) }
-    })
+    tab.commands_excusing(session, events, |refusal| *refusal == Refusal::SessionEnded).map(drop)
 }
 
 pub fn keyboard(tab: &Tab, strokes: &[Stroke]) -> Result<()> {

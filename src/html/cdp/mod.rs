@@ -12,6 +12,7 @@ mod navigation;
 mod network;
 mod open_pages;
 mod process;
+mod reply;
 mod routing;
 mod shared;
 mod sockets;

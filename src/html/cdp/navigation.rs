@@ -8,9 +8,20 @@ use super::frame::{DOCUMENT_PATIENCE, Frame, thrown};
 use super::state::Navigation;
 use super::{list, string};
 use crate::data::Data;
-use crate::fql::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::html::dom::Dom;
 use crate::html::{address, values};
+
+/// Chrome's codes for a failed load that say nothing against the network or the policy: the server
+/// answered with a status or a download, or the script wrote a bad URL or blocked it with `ignore`.
+const OWN_LOAD_FAILURES: [&str; 5] = [
+    "net::ERR_HTTP_RESPONSE_CODE_FAILURE",
+    "net::ERR_INVALID_AUTH_CREDENTIALS",
+    "net::ERR_ABORTED",
+    "net::ERR_INVALID_URL",
+    BLOCKED,
+];
+const BLOCKED: &str = "net::ERR_BLOCKED_BY_CLIENT";
 
 impl Frame {
     /// Replaces the blank page.
@@ -41,12 +52,16 @@ impl Frame {
     ) -> Result<()> {
         let (tab, end) = (&self.tab, Instant::now() + timeout);
         let url = address::display(url);
-        let timed_out = || values::deadline_exceeded(timeout, format_args!("{url} to load"));
+        let timed_out = || {
+            values::deadline_exceeded(timeout, format_args!("{url} to load"))
+                .with_kind(ErrorKind::Surroundings)
+        };
         tab.begin_action();
         let before = tab.watch.state().navigation_count;
         let reply = tab.reply(tab.ask(&tab.session, method, &params), Some(end))?;
-        let reply =
-            reply.ok_or_else(timed_out)?.map_err(|reason| self.load_failure(&url, &reason))?;
+        let reply = reply
+            .ok_or_else(timed_out)?
+            .map_err(|refusal| Error::script(format_args!("cannot load {url}: {refusal}")))?;
         // An error status with an empty body is a page all the same.
         let failure = reply["errorText"].as_str().filter(|text| !text.is_empty());
         if let Some(reason) = failure.filter(|text| !text.ends_with("HTTP_RESPONSE_CODE_FAILURE")) {
@@ -90,9 +105,14 @@ impl Frame {
 
     fn load_failure(&self, url: &str, reason: &str) -> Error {
         let denial = self.tab.watch.state().last_denial.clone();
-        match denial.filter(|_| reason.contains("BLOCKED_BY_CLIENT")) {
-            Some(denial) => Error::script(format_args!("cannot load {denial}")),
-            None => Error::script(format_args!("cannot load {url}: {reason}")),
+        if let Some(denial) = denial.filter(|_| reason.starts_with(BLOCKED)) {
+            return Error::surroundings(format_args!("cannot load {denial}"));
+        }
+        let message = format_args!("cannot load {url}: {reason}");
+        if OWN_LOAD_FAILURES.iter().any(|code| reason.starts_with(code)) {
+            Error::script(message)
+        } else {
+            Error::surroundings(message)
         }
     }
 

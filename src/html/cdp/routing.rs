@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use serde_json::json;
 
 use super::connection::{BROWSER, Connection};
+use super::reply::{Refusal, Reply};
 use super::state::Watch;
 use super::{lock, string};
 use crate::data::Data;
@@ -19,8 +20,6 @@ use crate::net::{self, Client, Url};
 const CREATE_CONTEXT: &str = "Target.createBrowserContext";
 const CREATE_TARGET: &str = "Target.createTarget";
 pub const RESUME: &str = "Runtime.runIfWaitingForDebugger";
-/// The reply that we make up for a command whose session has ended.
-pub const SESSION_ENDED: &str = "the session has ended";
 
 #[derive(Default)]
 pub struct Routes {
@@ -31,7 +30,7 @@ pub struct Routes {
     /// Targets' details and their sessions that may be a tab we asked for: its id comes in a later reply.
     unclaimed: Vec<(Data, String)>,
     /// The id of the context that `keepCookies` pages share, once there has been one.
-    default_context: String,
+    shared_context: String,
 }
 
 pub struct Pending {
@@ -68,28 +67,64 @@ pub fn auto_attach() -> Data {
     json!({"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true})
 }
 
+/// Where a tab keeps cookies and storage. Lab makes both kinds, and the browser drops them when Lab
+/// leaves. The browser's default context is never used: it may be somebody's real profile.
+#[derive(Clone, Copy, PartialEq)]
+pub enum TabContext {
+    Own,
+    /// One for all `keepCookies` pages of the run.
+    Shared,
+}
+
 /// Asks for a blank tab, without waiting. Once it is there, its state has a session or a failure.
-pub fn open(connection: &Connection, has_own_context: bool) -> Arc<Watch> {
+pub fn open(connection: &Connection, context: TabContext) -> Arc<Watch> {
     let tab = Arc::<Watch>::default();
+    tab.state().shares_context = context == TabContext::Shared;
     let mut routes = lock(&connection.routes);
-    routes.failure.as_ref().inspect(|cause| tab.fail(cause));
+    if let Some(cause) = &routes.failure {
+        tab.fail(cause);
+    }
     routes.tabs.push(Arc::clone(&tab));
+    let shared = routes.shared_context.clone();
     drop(routes);
-    if has_own_context {
-        connection.ask(&tab, BROWSER, CREATE_CONTEXT, &json!({"disposeOnDetach": true}));
+    if context == TabContext::Shared && !shared.is_empty() {
+        create_target(connection, &tab, &shared);
     } else {
-        create_target(connection, &tab, json!({}));
+        connection.ask(&tab, BROWSER, CREATE_CONTEXT, &json!({"disposeOnDetach": true}));
     }
     tab
 }
 
-/// `context` has the `browserContextId`, unless the default one is meant.
-fn create_target(connection: &Connection, tab: &Arc<Watch>, context: Data) {
-    let (mut downloads, mut target) = (context.clone(), context);
+/// Goes on with a tab for which the browser has made a context.
+fn use_new_context(connection: &Connection, tab: &Arc<Watch>, made: &str) {
+    if made.is_empty() {
+        return tab.fail("cannot open a tab: the browser made no context for it");
+    }
+    if !tab.state().shares_context {
+        return create_target(connection, tab, made);
+    }
+    let mut routes = lock(&connection.routes);
+    if routes.shared_context.is_empty() {
+        routes.shared_context = made.into();
+    }
+    let shared = routes.shared_context.clone();
+    drop(routes);
+    // Another test asked for the shared context at the same time, and was answered first.
+    if shared != made {
+        dispose_context(connection, made);
+    }
+    create_target(connection, tab, &shared);
+}
+
+fn dispose_context(connection: &Connection, context: &str) {
+    connection.tell(BROWSER, "Target.disposeBrowserContext", &json!({"browserContextId": context}));
+}
+
+fn create_target(connection: &Connection, tab: &Arc<Watch>, context: &str) {
     // A page must not write files, whatever the script clicks.
-    downloads["behavior"] = "deny".into();
+    let downloads = json!({"browserContextId": context, "behavior": "deny"});
     connection.tell(BROWSER, "Browser.setDownloadBehavior", &downloads);
-    target["url"] = "about:blank".into();
+    let target = json!({"browserContextId": context, "url": "about:blank"});
     connection.ask(tab, BROWSER, CREATE_TARGET, &target);
 }
 
@@ -97,7 +132,8 @@ pub fn route(connection: &Connection, mut message: Data) {
     if let Some(id) = message["id"].as_u64() {
         let reply = match message.get("error") {
             Some(error) => {
-                Err([&error["message"], &error["data"]].map(string).join(" ").trim().into())
+                let reason = [&error["message"], &error["data"]].map(string).join(" ");
+                Err(Refusal::Stated(reason.trim().into()))
             }
             None => Ok(message["result"].take()),
         };
@@ -125,20 +161,19 @@ pub fn route(connection: &Connection, mut message: Data) {
     }
 }
 
-fn deliver(connection: &Connection, id: u64, reply: Result<Data, String>) {
+fn deliver(connection: &Connection, id: u64, reply: Reply) {
     let mut routes = lock(&connection.routes);
     let Some(Pending { tab, method, .. }) = routes.pending.remove(&id) else { return };
     let mut foreign = Vec::new();
-    if let (CREATE_CONTEXT, Ok(reply)) = (method, &reply) {
+    if let (CREATE_CONTEXT, Ok(reply)) = (method, &reply)
+        && !tab.state().shares_context
+    {
         tab.state().context = string(&reply["browserContextId"]).into();
     } else if method == CREATE_TARGET {
         let created = reply.as_ref().map_or("", |reply| string(&reply["targetId"]));
         let claimed =
             routes.unclaimed.extract_if(.., |(info, _)| info["targetId"] == created).next();
-        if let Some((info, session)) = claimed {
-            if tab.state().context.is_empty() {
-                routes.default_context = string(&info["browserContextId"]).into();
-            }
+        if let Some((_, session)) = claimed {
             let target = created.to_owned();
             tab.state().begin(&target, &session);
             routes
@@ -159,7 +194,9 @@ fn deliver(connection: &Connection, id: u64, reply: Result<Data, String>) {
         (CREATE_CONTEXT | CREATE_TARGET, Err(reason)) => {
             tab.fail(&format!("cannot open a tab: {reason}"))
         }
-        (CREATE_CONTEXT, Ok(context)) => create_target(connection, &tab, context),
+        (CREATE_CONTEXT, Ok(reply)) => {
+            use_new_context(connection, &tab, string(&reply["browserContextId"]))
+        }
         (CREATE_TARGET, _) if tab.state().session == BROWSER => {
             tab.fail("cannot open a tab: the browser did not attach to it");
         }
@@ -182,8 +219,8 @@ impl Routes {
         // Shared and service workers have no opener, and all `keepCookies` pages share them.
         let shares_worker = |tab: &&Arc<Watch>| {
             string(&info["type"]).ends_with("worker")
-                && info["browserContextId"] == self.default_context
-                && tab.state().context.is_empty()
+                && info["browserContextId"] == self.shared_context
+                && tab.state().shares_context
                 && tab.rules.get().is_some()
         };
         let sharer = || self.tabs.iter().find(|tab| shares_context(tab) || shares_worker(tab));
@@ -238,7 +275,7 @@ fn detach(connection: &Connection, id: &str) {
     let unanswered = routes.pending.extract_if(|_, pending| pending.session == id);
     tab.change(|state| {
         state.forget_worlds(id);
-        state.replies.extend(unanswered.map(|(id, _)| (id, Err(SESSION_ENDED.into()))));
+        state.replies.extend(unanswered.map(|(id, _)| (id, Err(Refusal::SessionEnded))));
     });
 }
 
@@ -286,7 +323,6 @@ pub fn close(connection: &Connection, tab: &Arc<Watch>) {
             connection.tell(BROWSER, "Target.closeTarget", &json!({"targetId": target}));
         }
     } else {
-        let params = json!({"browserContextId": context});
-        connection.tell(BROWSER, "Target.disposeBrowserContext", &params);
+        dispose_context(connection, &context);
     }
 }

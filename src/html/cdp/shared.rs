@@ -28,15 +28,15 @@ pub enum BrowserChoice {
 
 impl BrowserChoice {
     /// From `--cdp` and `--browser`.
-    pub fn new(address: Option<&str>, program: Option<&str>) -> Result<Self, String> {
+    pub fn new(address: Option<&str>, program: Option<&str>) -> Result<Self> {
         let text = address.unwrap_or(DEFAULT_ADDRESS);
         let url = Url::parse(text).ok();
         let url = url.filter(|url| matches!(url.scheme(), "http" | "ws") && !url.host().is_empty());
         let url = url.ok_or_else(|| {
             let text = net::without_credentials(text);
-            format!(
+            Error::usage(format_args!(
                 "--cdp must be an http:// or ws:// address such as {DEFAULT_ADDRESS}, got {text:?}"
-            )
+            ))
         })?;
         Ok(match (address, program) {
             (Some(_), _) => Self::Running(url),

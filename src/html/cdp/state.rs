@@ -7,6 +7,7 @@ use std::time::Instant;
 use foldhash::HashMap;
 
 use super::network::Network;
+use super::reply::Reply;
 use super::routing::Rules;
 use super::{list, lock, string};
 use crate::data::Data;
@@ -32,13 +33,15 @@ pub struct Watch {
 pub struct State {
     pub failure: Option<String>,
     pub is_closed: bool,
-    /// Empty in the browser's default context.
+    /// Whether it lives in the context that all `keepCookies` pages share.
+    pub shares_context: bool,
+    /// The context that it has to itself; empty if it shares one.
     pub context: String,
     /// Also the id of the main frame.
     pub target: String,
     pub session: String,
     pub popups: Vec<String>,
-    pub replies: HashMap<u64, Result<Data, String>>,
+    pub replies: HashMap<u64, Reply>,
     /// Each after its parent.
     pub frames: Vec<FrameState>,
     pub navigations: VecDeque<Navigation>,

@@ -8,7 +8,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
 use super::connection::{BROWSER, Connection};
-use super::routing::{self, RESUME, Rules};
+use super::reply::{Refusal, Reply};
+use super::routing::{self, RESUME, Rules, TabContext};
 use super::state::Watch;
 use super::{list, lock, sockets, string};
 use crate::data::{Data, Map};
@@ -48,7 +49,7 @@ impl Tab {
         url: Option<&str>,
     ) -> Result<Self> {
         let watch = if settings.keep_cookies {
-            routing::open(&connection, false)
+            routing::open(&connection, TabContext::Shared)
         } else {
             connection.fresh_tab()
         };
@@ -107,7 +108,7 @@ impl Tab {
     }
 
     /// The browser's result or complaint; nothing if `end` comes first.
-    pub fn reply(&self, id: u64, end: Option<Instant>) -> Result<Option<Result<Data, String>>> {
+    pub fn reply(&self, id: u64, end: Option<Instant>) -> Result<Option<Reply>> {
         let reply = self.watch.wait(end, |state| state.replies.remove(&id));
         if !matches!(reply, Ok(Some(_))) {
             lock(&self.connection.routes).pending.remove(&id);
@@ -121,12 +122,28 @@ impl Tab {
         session: &str,
         commands: impl IntoIterator<Item = (&'static str, Data)>,
     ) -> Result<Data> {
+        self.commands_excusing(session, commands, |_| false)
+    }
+
+    /// As [`Tab::commands`], but a refusal that `is_excused` accepts is no error.
+    pub fn commands_excusing(
+        &self,
+        session: &str,
+        commands: impl IntoIterator<Item = (&'static str, Data)>,
+        is_excused: fn(&Refusal) -> bool,
+    ) -> Result<Data> {
         let ask = |(method, params)| (method, self.ask(session, method, &params));
         let mut last = Data::Null;
         for (method, id) in commands.into_iter().map(ask).collect::<Vec<_>>() {
-            let refused =
-                |reason| Error::script(format_args!("the browser refused {method}: {reason}"));
-            last = self.reply(id, None)?.unwrap_or(Ok(Data::Null)).map_err(refused)?;
+            last = match self.reply(id, None)?.unwrap_or(Ok(Data::Null)) {
+                Ok(result) => result,
+                Err(refusal) if is_excused(&refusal) => break,
+                Err(refusal) => {
+                    return Err(Error::script(format_args!(
+                        "the browser refused {method}: {refusal}"
+                    )));
+                }
+            };
         }
         Ok(last)
     }

@@ -56,6 +56,14 @@ impl Run {
             .collect()
     }
 
+    /// The port and the socket's path of the browser that the run has started.
+    fn debugging_address(&self) -> (String, String) {
+        let profile = fs::read_dir(self.temporary.path()).unwrap().next().unwrap().unwrap().path();
+        let details = fs::read_to_string(profile.join("DevToolsActivePort")).unwrap();
+        let (port, socket) = details.split_once('\n').unwrap();
+        (port.into(), socket.into())
+    }
+
     /// Kills those of the run's own browser processes that `is_chosen` picks by their command line.
     fn kill(&self, is_chosen: impl Fn(&str) -> bool) {
         let (groups, mut processes) = (Self::groups(&self.temporary), processes());
@@ -251,22 +259,104 @@ fn a_closed_stdout_leaves_no_browser_or_profile() {
     assert!(site.paths().contains(&"/shop.html".into()));
 }
 
-#[test]
-#[ignore = "needs a browser"]
-fn a_running_browser_is_shared_and_left_as_it_was() {
-    // Lab starts it and holds one page in it, as some other client would.
-    let (site, folder) = (site(), Folder::new());
-    let script = open(&site, "form.html")
+/// Lab starts a browser and holds one page in it, as some other client would, until `done` is written.
+fn host_browser(site: &Server, folder: &Folder) -> Run {
+    let script = open(site, "form.html")
         + "CLICK(page, '#fetch') WAITFOR IO::FS::READ('done')? TIMEOUT 100s T::EQ(page.title, 'Form')";
     let host = Run::start(
         folder.write("host.fql", script),
         &["--timeout=110", "host.fql"],
         Stdio::piped(),
     );
-    wait_for_page(&site);
-    let profile = fs::read_dir(host.temporary.path()).unwrap().next().unwrap().unwrap().path();
-    let details = fs::read_to_string(profile.join("DevToolsActivePort")).unwrap();
-    let (port, socket) = details.split_once('\n').unwrap();
+    wait_for_page(site);
+    host
+}
+
+#[test]
+#[ignore = "needs a browser"]
+fn kept_cookies_last_for_one_run_and_never_meet_the_browsers_own() {
+    let (site, folder) = (site(), Folder::new());
+    let host = host_browser(&site, &folder);
+    let address = format!("http://127.0.0.1:{}", host.debugging_address().0);
+    // Opens a page in the default context, as the browser's user would, and gives the cookies sent.
+    let visit_as_user = |path: &str| {
+        let script =
+            format!("IO::NET::HTTP::PUT({{url: '{address}/json/new?{}{path}'}})", site.url);
+        folder.eval(&[support::ALLOW_LOCALHOST], &script).succeeds();
+        wait_until("the user's page is open", || site.paths().contains(&path.into()));
+        let request = site.requests().into_iter().find(|request| request.path == path).unwrap();
+        request.header("cookie").map(String::from)
+    };
+    visit_as_user("/cookie");
+    let mut visits = 0..;
+    wait_until("the user has a cookie", || {
+        visit_as_user(&format!("/echo?{}", visits.next().unwrap())).is_some()
+    });
+
+    let page = format!("DOCUMENT('{}/echo', {{driver: 'cdp', keepCookies: true}})", site.url);
+    let cookies = format!("SORTED(KEYS({page}.cookies))");
+    folder.write("none.fql", format!("T::EQ({cookies}, [])"));
+    for name in ["a", "b", "c"] {
+        let set = format!("COOKIE_SET({page}, {{name: '{name}', value: '1'}})");
+        let all_are_set = format!("WAITFOR {cookies} == ['a', 'b', 'c'] TIMEOUT 25s");
+        folder.write(&format!("{name}.fql"), format!("{set} T::TRUE({all_are_set})"));
+    }
+    folder.write("later.fql", format!("T::EQ({cookies}, ['a'])"));
+    folder.write("first.fql", format!("COOKIE_SET({page}, {{name: 'a', value: '1'}})"));
+    let cdp = format!("--cdp={address}");
+    for (concurrency, tests) in [
+        ("--concurrency=3", &["a.fql", "b.fql", "c.fql"][..]),
+        ("--concurrency=1", &["none.fql", "first.fql", "later.fql"]),
+    ] {
+        folder.run(&[&[&cdp, concurrency], tests].concat()).reports(tests, &[]);
+    }
+    assert_eq!(visit_as_user("/echo?last").as_deref(), Some("visit=7"));
+    folder.write("done", "yes");
+    host.finish().reports(&["host.fql"], &[]);
+}
+
+#[test]
+#[ignore = "needs a browser"]
+fn a_page_that_cannot_be_reached_is_an_expected_error_only_by_name() {
+    let (site, blocked, folder) = (site(), site(), Folder::new());
+    // It holds its port and answers a TLS handshake in plain text.
+    let plain = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let not_tls = format!("https://{}", plain.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut stream in plain.incoming().flatten() {
+            let _ = std::io::Write::write_all(&mut stream, b"HTTP/1.1 400 Bad Request\r\n\r\n");
+        }
+    });
+    let stalled = format!("DOCUMENT('{}/stall', {{driver: 'cdp', timeout: 300}})", site.url);
+    let (mut passing, mut failing) = (Vec::new(), Vec::new());
+    for (name, script, cause) in [
+        ("dropped", open(&site, "drop"), "net::ERR_"),
+        ("tls", format!("DOCUMENT('{not_tls}', 'cdp')"), "net::ERR_"),
+        ("denied", open(&blocked, ""), "blocked"),
+        ("redirected", open(&site, &format!("redirect?{}/", blocked.url)), "blocked"),
+        ("stalled", stalled, "deadline exceeded"),
+    ] {
+        let named = json!({"query": {"text": script}, "expect": {"error": {"contains": cause}}});
+        passing.push(format!("{name}.yaml"));
+        failing.push(format!("{name}.fail.fql"));
+        folder.write(&format!("{name}.yaml"), named.to_string());
+        folder.write(&format!("{name}.fail.fql"), script);
+    }
+    passing.push("status.fail.fql".into());
+    folder.write("status.fail.fql", format!("DOCUMENT('{}/missing')", site.url));
+    let [passing, failing] =
+        [&passing, &failing].map(|names| names.iter().map(String::as_str).collect::<Vec<_>>());
+    let rule = format!("--policy-http-blocked-hosts={}", blocked.host);
+    let flags = [&flag(), support::ALLOW_LOCALHOST, &rule];
+    folder.run(&[&flags[..], &passing, &failing].concat()).reports(&passing, &failing);
+}
+
+#[test]
+#[ignore = "needs a browser"]
+fn a_running_browser_is_shared_and_left_as_it_was() {
+    let (site, folder) = (site(), Folder::new());
+    let host = host_browser(&site, &folder);
+    let (port, socket) = host.debugging_address();
 
     let count = format!(
         "LENGTH((FOR target IN JSON_PARSE(TO_STRING(DOWNLOAD('http://127.0.0.1:{port}/json'))) FILTER target.type == 'page' RETURN 1))"
