@@ -4,7 +4,7 @@ mod format;
 mod parse;
 
 pub use format::format;
-pub use parse::{parse, parse_with_zone_name};
+pub use parse::{ParseError, parse, parse_with_zone_name};
 
 pub const RFC_3339: &str = "2006-01-02T15:04:05Z07:00";
 /// The same, with any fraction of a second.
@@ -189,7 +189,9 @@ mod tests {
             let (layout, text) = (text(), text());
             match parse(&layout, &text) {
                 Ok(_) => parsed += 1,
-                Err(reason) => assert_eq!(reason.lines().count(), 1, "{text:?} as {layout:?}"),
+                Err(reason) => {
+                    assert_eq!(reason.to_string().lines().count(), 1, "{text:?} as {layout:?}")
+                }
             }
         }
         assert!(parsed > 100);

@@ -1,5 +1,7 @@
 //! Reading a date in a layout.
 
+use std::fmt;
+
 use jiff::SignedDuration;
 use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::Offset;
@@ -7,9 +9,29 @@ use jiff::tz::Offset;
 use super::{Field, MONTHS, Padding, Part, WEEKDAYS, next_field};
 use crate::text::abbreviate;
 
+/// Why a text is not a date in a layout. Texts are cut to a length that fits a message.
+#[derive(Debug, PartialEq, Eq)]
+pub enum ParseError {
+    Mismatch { text: String, expected: String },
+    LeftOver(String),
+    NoSuchDay,
+}
+
+impl fmt::Display for ParseError {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Mismatch { text, expected } => {
+                write!(out, "cannot read {text:?} as {expected:?}")
+            }
+            Self::LeftOver(text) => write!(out, "{text:?} is left over"),
+            Self::NoSuchDay => out.write_str("there is no such day"),
+        }
+    }
+}
+
 /// The date and time at the offset that `text` gives. What the layout leaves out is taken from
-/// `0000-01-01T00:00:00Z`. The error is the reason, on one line.
-pub fn parse(layout: &str, text: &str) -> Result<(DateTime, Offset), String> {
+/// `0000-01-01T00:00:00Z`.
+pub fn parse(layout: &str, text: &str) -> Result<(DateTime, Offset), ParseError> {
     parse_with_zone_name(layout, text).map(|(moment, offset, _)| (moment, offset))
 }
 
@@ -17,7 +39,7 @@ pub fn parse(layout: &str, text: &str) -> Result<(DateTime, Offset), String> {
 pub fn parse_with_zone_name<'a>(
     mut layout: &str,
     text: &'a str,
-) -> Result<(DateTime, Offset, Option<&'a str>), String> {
+) -> Result<(DateTime, Offset, Option<&'a str>), ParseError> {
     let mut reader = Reader { rest: text, ..Reader::default() };
     loop {
         let (plain, next) = next_field(layout);
@@ -29,15 +51,15 @@ pub fn parse_with_zone_name<'a>(
         reader.field(field, layout).ok_or_else(|| mismatch(here, spelling))?;
     }
     if !reader.rest.is_empty() {
-        return Err(format!("{:?} is left over", abbreviate(reader.rest, 40)));
+        return Err(ParseError::LeftOver(abbreviate(reader.rest, 40)));
     }
     let zone_name = reader.zone_name.filter(|_| reader.offset_seconds.is_none());
-    let (moment, offset) = reader.finish().ok_or("there is no such day")?;
+    let (moment, offset) = reader.finish().ok_or(ParseError::NoSuchDay)?;
     Ok((moment, offset, zone_name))
 }
 
-fn mismatch(text: &str, expected: &str) -> String {
-    format!("cannot read {:?} as {:?}", abbreviate(text, 40), abbreviate(expected, 40))
+fn mismatch(text: &str, expected: &str) -> ParseError {
+    ParseError::Mismatch { text: abbreviate(text, 40), expected: abbreviate(expected, 40) }
 }
 
 #[derive(Default)]

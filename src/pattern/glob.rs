@@ -3,6 +3,7 @@
 use std::iter::Peekable;
 use std::str::Chars;
 
+use super::InvalidPattern;
 use super::Regex;
 use super::syntax::{check_length, push_literal};
 use crate::limits::Halt;
@@ -22,7 +23,7 @@ enum Matcher {
 
 impl Glob {
     /// As `LIKE` reads it: `* ? [a-c] [!def] {a,b}` and `\` escapes, where `*` crosses `/`.
-    pub fn new(pattern: &str) -> Result<Self, String> {
+    pub fn new(pattern: &str) -> Result<Self, InvalidPattern> {
         if !pattern.contains(['?', '[', '{', '\\']) {
             return Ok(Self(Matcher::Stars(pattern.into())));
         }
@@ -52,7 +53,7 @@ impl Glob {
     }
 
     /// As `PATH::MATCH` reads it: `* ? [a-cx] [^d]` and `\` escapes, where `*` and `?` stop at `/`.
-    pub fn for_paths(pattern: &str) -> Result<Self, String> {
+    pub fn for_paths(pattern: &str) -> Result<Self, InvalidPattern> {
         check_length(pattern)?;
         let (mut rest, mut out) = (pattern.chars().peekable(), String::new());
         while let Some(character) = rest.next() {
@@ -66,7 +67,7 @@ impl Glob {
         Self::from_expression(&out)
     }
 
-    fn from_expression(expression: &str) -> Result<Self, String> {
+    fn from_expression(expression: &str) -> Result<Self, InvalidPattern> {
         let regex = Regex::from_translated(&format!(r"(?s)\A{expression}\z"))?;
         Ok(Self(Matcher::Regex(Box::new(regex))))
     }

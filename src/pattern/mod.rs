@@ -5,6 +5,7 @@ mod regex;
 mod syntax;
 
 use std::cell::RefCell;
+use std::fmt;
 use std::rc::Rc;
 
 use foldhash::HashMap;
@@ -24,18 +25,34 @@ thread_local! {
     static PATH_GLOBS: RefCell<Cache<Glob>> = RefCell::default();
 }
 
+/// Why a pattern was refused, on one line. The caller says which pattern it was.
+#[derive(Debug)]
+pub struct InvalidPattern(String);
+
+impl From<&str> for InvalidPattern {
+    fn from(reason: &str) -> Self {
+        Self(reason.to_owned())
+    }
+}
+
+impl fmt::Display for InvalidPattern {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.0)
+    }
+}
+
 /// [`Regex::new`] for a pattern that a script may use many times.
-pub fn regex(pattern: &str) -> Result<Rc<Regex>, String> {
+pub fn regex(pattern: &str) -> Result<Rc<Regex>, InvalidPattern> {
     REGEXES.with_borrow_mut(|cache| cache.get(pattern, Regex::new, Regex::size))
 }
 
 /// [`Glob::new`] for a pattern that a script may use many times.
-pub fn glob(pattern: &str) -> Result<Rc<Glob>, String> {
+pub fn glob(pattern: &str) -> Result<Rc<Glob>, InvalidPattern> {
     GLOBS.with_borrow_mut(|cache| cache.get(pattern, Glob::new, Glob::size))
 }
 
 /// [`Glob::for_paths`] for a pattern that a script may use many times.
-pub fn path_glob(pattern: &str) -> Result<Rc<Glob>, String> {
+pub fn path_glob(pattern: &str) -> Result<Rc<Glob>, InvalidPattern> {
     PATH_GLOBS.with_borrow_mut(|cache| cache.get(pattern, Glob::for_paths, Glob::size))
 }
 
@@ -54,9 +71,9 @@ impl<T> Cache<T> {
     fn get(
         &mut self,
         pattern: &str,
-        compile: fn(&str) -> Result<T, String>,
+        compile: fn(&str) -> Result<T, InvalidPattern>,
         size: fn(&T) -> usize,
-    ) -> Result<Rc<T>, String> {
+    ) -> Result<Rc<T>, InvalidPattern> {
         if let Some(known) = self.compiled.get(pattern) {
             return Ok(Rc::clone(known));
         }

@@ -1,7 +1,9 @@
 //! Regular expressions that behave as Go's do.
 //!
-//! Most patterns in tests meet one short text. Preparing the fast engines for one costs 20 to 120 µs
-//! and a plain automaton about 5, so a pattern starts plain and is upgraded once it has had some use.
+//! Three engines share the work. A pattern starts on the `PikeVM`, because most meet one short text,
+//! and a loop that builds a pattern for each row would take two to four times as long if each were
+//! compiled for `meta`. It moves to `meta`, which searches far faster, once it has had some use.
+//! Neither can be stopped, so a lazy `DFA` walks a costly search first and watches the deadline.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -13,7 +15,7 @@ use regex_automata::util::primitives::NonMaxUsize;
 use regex_automata::{Input, meta};
 use regex_syntax::hir::Hir;
 
-use super::syntax;
+use super::{InvalidPattern, syntax};
 use crate::limits::{self, Halt, MIB};
 
 const MAX_COMPILED_SIZE: usize = 10 * MIB;
@@ -77,20 +79,19 @@ impl<'a> Groups<'a> {
 }
 
 impl Regex {
-    /// Compiles a pattern in Go's RE2 syntax. The error is the reason, on one line.
-    pub fn new(pattern: &str) -> Result<Self, String> {
+    /// Compiles a pattern in Go's RE2 syntax.
+    pub fn new(pattern: &str) -> Result<Self, InvalidPattern> {
         let translation = syntax::translate(pattern)?;
         let regex = Self::from_translated(&translation.pattern)?;
         Ok(Self { names: translation.names, is_empty: pattern.is_empty(), ..regex })
     }
 
-    pub(super) fn from_translated(pattern: &str) -> Result<Self, String> {
-        let too_large = || syntax::TOO_LARGE.to_owned();
+    pub(super) fn from_translated(pattern: &str) -> Result<Self, InvalidPattern> {
         syntax::check_length(pattern)?;
         let tree = regex_syntax::parse(pattern).map_err(|error| match error {
-            regex_syntax::Error::Parse(error) => error.kind().to_string(),
-            regex_syntax::Error::Translate(error) => error.kind().to_string(),
-            _ => "invalid syntax".to_owned(),
+            regex_syntax::Error::Parse(error) => InvalidPattern(error.kind().to_string()),
+            regex_syntax::Error::Translate(error) => InvalidPattern(error.kind().to_string()),
+            _ => "invalid syntax".into(),
         })?;
         let automaton = COMPILER.with(|compiler| compiler.build_from_hir(&tree).ok());
         let plain = automaton.and_then(|automaton| PikeVM::new_from_nfa(automaton).ok());
@@ -104,7 +105,7 @@ impl Regex {
             tree,
             is_empty: false,
             names: Vec::new(),
-            plain: plain.ok_or_else(too_large)?,
+            plain: plain.ok_or(syntax::TOO_LARGE)?,
             searched_bytes: AtomicUsize::new(0),
             fast: OnceLock::new(),
             stoppable: OnceLock::new(),
@@ -323,7 +324,7 @@ mod tests {
             let pattern = random_text(&mut random, &pieces, 6);
             let text = random_text(&mut random, &["a", "b", "A", "é", "1", " ", "{"], 8);
             match Regex::new(&pattern) {
-                Err(reason) => assert_eq!(reason.lines().count(), 1, "{pattern}"),
+                Err(reason) => assert_eq!(reason.to_string().lines().count(), 1, "{pattern}"),
                 Ok(regex) => {
                     let answers = || (regex.is_match(&text), regex.replace_all(&text, "<$0|$1>"));
                     let plain = answers();

@@ -3,6 +3,7 @@
 //! The two look alike and differ in many details: in Go `\w` is ASCII, `a{` is text, `[a&&b]` is a
 //! list, and names may repeat. So nothing is passed through unread.
 
+use super::InvalidPattern;
 use crate::limits::MIB;
 
 const MAX_LENGTH: usize = MIB;
@@ -28,7 +29,7 @@ pub fn check_length(pattern: &str) -> Result<(), &'static str> {
     if pattern.len() > MAX_LENGTH { Err(TOO_LARGE) } else { Ok(()) }
 }
 
-pub fn translate(pattern: &str) -> Result<Translation, String> {
+pub fn translate(pattern: &str) -> Result<Translation, InvalidPattern> {
     check_length(pattern)?;
     let out = String::with_capacity(pattern.len() + 32);
     let mut reader = Reader { rest: pattern, out, ..Reader::default() };
@@ -80,7 +81,7 @@ impl<'a> Reader<'a> {
         Some(before)
     }
 
-    fn expression(&mut self) -> Result<(), String> {
+    fn expression(&mut self) -> Result<(), InvalidPattern> {
         let mut after_repetition = false;
         loop {
             let repeated = self.repetition()?;
@@ -102,7 +103,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn repetition(&mut self) -> Result<bool, String> {
+    fn repetition(&mut self) -> Result<bool, InvalidPattern> {
         let length = match self.rest.as_bytes().first() {
             Some(b'*' | b'+' | b'?') => 1,
             Some(b'{') => counts_length(self.rest)?,
@@ -117,7 +118,7 @@ impl<'a> Reader<'a> {
         Ok(length > 0)
     }
 
-    fn group(&mut self) -> Result<(), String> {
+    fn group(&mut self) -> Result<(), InvalidPattern> {
         if ["?=", "?!", "?<=", "?<!"].iter().any(|start| self.rest.starts_with(start)) {
             return Err("look-ahead and look-behind are not supported".into());
         }
@@ -141,7 +142,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn escape(&mut self) -> Result<(), String> {
+    fn escape(&mut self) -> Result<(), InvalidPattern> {
         const ANCHORS: [(&str, &str); 4] =
             [("A", r"\A"), ("z", r"\z"), ("b", r"(?-u:\b)"), ("B", r"(?-u:\B)")];
         if let Some((_, anchor)) = ANCHORS.iter().find(|(letter, _)| self.eat(letter)) {
@@ -157,7 +158,7 @@ impl<'a> Reader<'a> {
     }
 
     /// `\d` or `\p{Greek}` and their kin, which read the same in a class and outside one.
-    fn named_class(&mut self) -> Result<bool, String> {
+    fn named_class(&mut self) -> Result<bool, InvalidPattern> {
         let [b'\\', letter, ..] = *self.rest.as_bytes() else { return Ok(false) };
         let members = match letter.to_ascii_lowercase() {
             b'd' => "0-9",
@@ -184,7 +185,7 @@ impl<'a> Reader<'a> {
         Ok(true)
     }
 
-    fn class(&mut self) -> Result<(), String> {
+    fn class(&mut self) -> Result<(), InvalidPattern> {
         let opening = if self.eat("^") { "[^" } else { "[" };
         self.out.push_str(opening);
         // A `]` in first place is a member.
@@ -210,27 +211,27 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn posix_class(&mut self) -> Result<bool, String> {
+    fn posix_class(&mut self) -> Result<bool, InvalidPattern> {
         let Some(inside) = self.rest.strip_prefix("[:") else { return Ok(false) };
         let after = inside.trim_start_matches(|next: char| next.is_alphanumeric() || next == '^');
         let Some(rest) = after.strip_prefix(":]") else { return Ok(false) };
         let name = &inside[..inside.len() - after.len()];
         if !POSIX_CLASSES.contains(&name.strip_prefix('^').unwrap_or(name)) {
-            return Err(format!("unknown class `[:{name}:]`"));
+            return Err(InvalidPattern(format!("unknown class `[:{name}:]`")));
         }
         self.out.extend(["[:", name, ":]"]);
         self.rest = rest;
         Ok(true)
     }
 
-    fn class_character(&mut self) -> Result<char, String> {
+    fn class_character(&mut self) -> Result<char, InvalidPattern> {
         match self.next().ok_or("a `[` is not closed")? {
             '\\' => self.escaped_character(),
             character => Ok(character),
         }
     }
 
-    fn escaped_character(&mut self) -> Result<char, String> {
+    fn escaped_character(&mut self) -> Result<char, InvalidPattern> {
         let octal =
             self.rest.bytes().take(3).take_while(|byte| matches!(byte, b'0'..=b'7')).count();
         let (digits, radix) = if octal > 1 || self.rest.starts_with('0') {
@@ -249,7 +250,9 @@ impl<'a> Reader<'a> {
                 'v' => Ok('\x0b'),
                 '1'..='9' => Err("back-references are not supported".into()),
                 other if other.is_ascii() && !other.is_ascii_alphanumeric() => Ok(other),
-                other => Err(format!("unknown escape `\\{}`", other.escape_debug())),
+                other => {
+                    Err(InvalidPattern(format!("unknown escape `\\{}`", other.escape_debug())))
+                }
             };
         };
         let digits = digits.filter(|digits| !digits.starts_with('+'));
@@ -265,7 +268,7 @@ impl<'a> Reader<'a> {
 }
 
 /// The length of the `{n}`, `{n,}` or `{n,m}` that `text` starts with; 0 if its brace is plain text.
-fn counts_length(text: &str) -> Result<usize, String> {
+fn counts_length(text: &str) -> Result<usize, InvalidPattern> {
     let after = text[1..].trim_start_matches(|next: char| next.is_ascii_digit() || next == ',');
     let inside = &text[1..text.len() - after.len()];
     let (fewest, most) = match inside.split_once(',') {
@@ -279,7 +282,9 @@ fn counts_length(text: &str) -> Result<usize, String> {
         return Ok(0);
     }
     if [fewest, most].iter().any(|count| count.parse().unwrap_or(u32::MAX) > MAX_REPEAT) {
-        return Err(format!("a repetition count is above the limit of {MAX_REPEAT}"));
+        return Err(InvalidPattern(format!(
+            "a repetition count is above the limit of {MAX_REPEAT}"
+        )));
     }
     Ok(inside.len() + 2)
 }

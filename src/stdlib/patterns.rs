@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::arguments::{flag, limit};
 use super::strings::{array_of, lower};
 use crate::fql::{Call, Error, Family, Function, Result, Value};
-use crate::pattern::{self, Groups, Regex};
+use crate::pattern::{self, Groups, InvalidPattern, Regex};
 
 #[rustfmt::skip]
 pub static FAMILY: Family = Family { title: "Patterns", functions: &[
@@ -32,7 +32,7 @@ pub fn compile(call: &Call<'_>, index: usize, pattern: &str) -> Result<Rc<Regex>
     })
 }
 
-pub fn invalid_glob(call: &Call<'_>, index: usize, reason: &str) -> Error {
+pub fn invalid_glob(call: &Call<'_>, index: usize, reason: &InvalidPattern) -> Error {
     call.invalid(index, format_args!("must be a valid glob ({reason})"))
 }
 

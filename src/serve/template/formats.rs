@@ -46,7 +46,8 @@ pub static FUNCTIONS: &[Function] = &[
     Function("unixEpoch", 1..=1, |it| give(moment(it, 0)?.0.as_second().to_string())),
     Function("toDate", 2..=2, |it| {
         let layout = it.text(0)?;
-        let (time, offset) = date_layout::parse(&layout, &it.text(1)?)?;
+        let (time, offset) =
+            date_layout::parse(&layout, &it.text(1)?).map_err(|error| error.to_string())?;
         let has_zone = ["Z07", "-07", "MST"].iter().any(|field| layout.contains(field));
         let zone = if has_zone { TimeZone::fixed(offset) } else { TimeZone::system() };
         format(MOMENT, zone.to_timestamp(time).map_err(|error| error.to_string())?, &zone)
@@ -80,7 +81,8 @@ fn moment(arguments: Arguments<'_>, index: usize) -> Outcome<(Timestamp, Offset)
     let moment = match arguments.0[index].as_int() {
         Some(seconds) => Timestamp::from_second(seconds).map(|time| (time, Offset::UTC)),
         None => {
-            let (time, offset) = date_layout::parse(MOMENT, &arguments.text(index)?)?;
+            let (time, offset) = date_layout::parse(MOMENT, &arguments.text(index)?)
+                .map_err(|error| error.to_string())?;
             offset.to_timestamp(time).map(|time| (time, offset))
         }
     };

@@ -167,7 +167,7 @@ fn split(arguments: Arguments<'_>) -> Outcome<Vec<Value>> {
 }
 
 fn regex(arguments: Arguments<'_>) -> Outcome<Rc<Regex>> {
-    pattern::regex(&arguments.text(0)?)
+    pattern::regex(&arguments.text(0)?).map_err(|error| error.to_string())
 }
 
 /// A negative number of matches means all of them.
