@@ -224,7 +224,7 @@ fn damaged_scripts_fail_cleanly() {
     }
     let output = folder.lab(&["check", "t"]);
     let printed = format!("{}{}", output.stdout, output.stderr);
-    assert!(output.code == Some(1) && printed.contains("Expected"), "{output}");
+    assert!(output.code == Some(1) && printed.contains("Syntax error: expected"), "{output}");
     assert!(!printed.contains("internal error") && !printed.contains("panicked"), "{output}");
 }
 

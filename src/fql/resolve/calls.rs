@@ -15,7 +15,10 @@ impl Resolver {
         {
             if arity != count {
                 return Err(Error::compile(
-                    format_args!("Function '{}' expects {arity} arguments, got {count}", name.text),
+                    format_args!(
+                        "invalid number of arguments: '{}' takes {arity}, but got {count}",
+                        name.text
+                    ),
                     span,
                 ));
             }

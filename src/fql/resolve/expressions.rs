@@ -63,7 +63,7 @@ impl Resolver {
             | Kind::Distinct(operand) => self.expression(operand),
             Kind::Loop(inner) => {
                 self.for_loop(inner)?;
-                let message = "A FOR loop used as an expression must return a value.";
+                let message = "this loop has no RETURN, so it cannot be used as a value";
                 if inner.collects() { Ok(()) } else { Err(Error::compile(message, span)) }
             }
             Kind::Match(choice) => self.match_expression(choice),

@@ -159,7 +159,7 @@ impl Resolver {
             Statement::Assign(assignment) => self.assignment(assignment),
             Statement::Delete(target) => {
                 self.writes.push(Write::Contents);
-                self.target(target, "a delete")
+                self.target(target, "DELETE")
             }
             Statement::Loop(statement)
             | Statement::Expression(Expression { kind: Kind::Loop(statement), .. }) => {
@@ -216,7 +216,7 @@ impl Resolver {
         let (name, span) = (&variable.text, variable.span);
         match meaning {
             Some(Meaning::Function { .. }) => Err(Error::compile(
-                format_args!("Function '{name}' cannot be used as {role} target"),
+                format_args!("'{name}' is a function, so {role} cannot change it"),
                 span,
             )),
             Some(Meaning::Constant) if target.members.is_empty() => {

@@ -199,7 +199,10 @@ impl Scopes {
                 span,
             )
         } else if declared_later {
-            Error::compile(format_args!("Variable '{text}' is used before declaration"), span)
+            Error::compile(
+                format_args!("Variable '{text}' is not defined yet: it is declared further down"),
+                span,
+            )
         } else {
             let error = Error::compile(format_args!("Variable '{text}' is not defined"), span);
             if self.collected.contains(&text) {
@@ -213,9 +216,6 @@ impl Scopes {
 
 fn conflict(name: &Name) -> Error {
     let text = &name.text;
-    Error::compile(
-        format_args!("Variable '{text}' conflicts with function call '{text}'"),
-        name.span,
-    )
-    .note("rename the variable, or write the call in another letter case")
+    Error::compile(format_args!("'{text}' is a variable here, so it cannot be called"), name.span)
+        .note("rename the variable, or write the call in another letter case")
 }

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::mem;
 
 use super::parser::Parser;
+use super::syntax_error;
 use super::token::{Keyword, Kind};
 use super::tree::{
     self, Arm, Binary, Call, Callee, Comparison, Difference, Expression, Logic, Match,
@@ -186,7 +187,7 @@ impl Parser<'_> {
             }
             Infix::Ternary => {
                 let chosen = self.true_branch()?;
-                self.expect(Kind::Colon, "':' in ternary operator")?;
+                self.expect(Kind::Colon, "the ':' of `condition ? a : b`")?;
                 tree::Kind::Conditional(Box::new([left, chosen, self.above(level)?]))
             }
             // `??` groups to the right upstream, which gives the same value as grouping to the left.
@@ -303,7 +304,7 @@ impl Parser<'_> {
             Kind::OpenParenthesis => {
                 self.advance();
                 let inner = self.loop_or_expression()?;
-                self.close(Kind::CloseParenthesis, "parenthesized expression", token.span)?;
+                self.close(Kind::CloseParenthesis, "parenthesis", token.span)?;
                 return Ok(inner);
             }
             // Otherwise it is a call of the function `MATCH`.
@@ -321,7 +322,7 @@ impl Parser<'_> {
             }
             Kind::Namespace => self.call()?,
             word if word.is_word() && calls => self.call()?,
-            word if word.is_name() => tree::Kind::Variable(self.name("variable name")?),
+            word if word.is_name() => tree::Kind::Variable(self.name("a name for the variable")?),
             // The dot stays for the path where a property follows it.
             Kind::Dot | Kind::QuestionDot => {
                 if token.kind == Kind::Dot && !self.at_property_of_item() {
@@ -338,7 +339,7 @@ impl Parser<'_> {
     }
 
     pub fn expected_expression(&self, after: impl Display) -> Error {
-        let error = self.expected(format_args!("expression after {after}"));
+        let error = self.expected(format_args!("a value after {after}"));
         match self.peek() {
             Kind::Keyword(Keyword::For) => error.note("put the loop in parentheses"),
             _ => error,
@@ -374,7 +375,7 @@ impl Parser<'_> {
         if !self.at(Kind::OpenParenthesis) {
             return Err(self.expected(format_args!("'(' after '{}'", name.text)));
         }
-        let arguments = self.list(Kind::CloseParenthesis, "function call", Self::expression)?;
+        let arguments = self.list(Kind::CloseParenthesis, "call", Self::expression)?;
         Ok(tree::Kind::Call(Box::new(Call { name, arguments, callee: Callee::Unresolved })))
     }
 
@@ -418,12 +419,12 @@ impl Parser<'_> {
                 let fields = self.list(Kind::CloseBrace, "object pattern", |parser| {
                     let tree::Kind::Constant(Value::String(key)) = parser.property_name()?.kind
                     else {
-                        return Err(Error::compile(
-                            "Expected a plain property name",
+                        return Err(syntax_error(
+                            "a key in a pattern cannot be computed",
                             parser.previous().span,
                         ));
                     };
-                    parser.expect(Kind::Colon, "':' after the property name")?;
+                    parser.expect(Kind::Colon, "':' after the key")?;
                     Ok((key, parser.nested(Self::match_pattern)?))
                 });
                 fields.map(MatchPattern::Object)
@@ -439,7 +440,7 @@ impl Parser<'_> {
 /// A literal pattern is compiled now, so that a bad one fails before anything runs.
 fn regex_match(subject: Expression, pattern: Expression, negated: bool) -> Result<tree::Kind> {
     let invalid = |detail: String| {
-        Error::compile(format_args!("Invalid regular expression: {detail}"), pattern.span)
+        Error::compile(format_args!("invalid regular expression: {detail}"), pattern.span)
     };
     match &pattern.kind {
         tree::Kind::Constant(Value::String(text)) => {

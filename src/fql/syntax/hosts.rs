@@ -21,15 +21,17 @@ impl Parser<'_> {
         };
         self.position += usize::from(mode != QueryMode::All);
         if !self.at_expression() {
-            return Err(self.error("QUERY requires a query expression"));
+            return Err(self.expected("what to QUERY, such as a selector or a path"));
         }
         let expression = self.above(Level::Sign)?;
-        self.expect(Keyword::In, "IN after query expression")?;
+        self.expect(Keyword::In, "IN and the page, element or client to query")?;
         let source = self.expression()?;
         let dialect = self.eat(Keyword::Using).then(|| self.dialect()).transpose()?;
         let (params, options) = self.with_and_options()?;
         if self.at_clause(Keyword::With) && options.is_some() {
-            return Err(self.error("WITH must appear before OPTIONS in QUERY"));
+            return Err(
+                self.error("swap these clauses: a QUERY has its WITH first, then its OPTIONS")
+            );
         }
         Ok(tree::Kind::Query(
             Box::new(source),
@@ -46,7 +48,7 @@ impl Parser<'_> {
         let has_dialect = self.peek().is_name() && at_string(self.peek_second());
         let dialect = has_dialect.then(|| self.dialect()).transpose()?;
         if !at_string(self.peek()) {
-            return Err(self.expected("query string after '~'"));
+            return Err(self.expected("a query in quotes"));
         }
         let expression = self.property_name()?;
         let params = self.at(Kind::OpenParenthesis).then(|| self.above(Level::Sign)).transpose()?;
@@ -55,7 +57,7 @@ impl Parser<'_> {
     }
 
     fn dialect(&mut self) -> Result<Text> {
-        Ok(self.name("dialect identifier after USING")?.text.to_ascii_lowercase())
+        Ok(self.name("the name of a query language, such as css")?.text.to_ascii_lowercase())
     }
 
     fn with_and_options(&mut self) -> Result<(Option<Expression>, Option<Expression>)> {
@@ -81,7 +83,9 @@ impl Parser<'_> {
         let event = self.event_name()?;
         if self.at_clause(Keyword::With) || self.at_clause(Keyword::Options) {
             let clause = self.text(self.token(0)).to_ascii_uppercase();
-            return Err(self.error(format_args!("Dispatch shorthand does not support {clause}")));
+            return Err(self.error(format_args!(
+                "`<-` takes no {clause}; write `DISPATCH event IN target {clause} ..`"
+            )));
         }
         let dispatch = Dispatch { event, target, payload: None, options: None };
         Ok(self.node(tree::Kind::Dispatch(Box::new(dispatch)), start))
@@ -90,8 +94,10 @@ impl Parser<'_> {
     fn event_name(&mut self) -> Result<Expression> {
         if !self.at_expression() || matches!(self.peek(), Kind::Int | Kind::Float | Kind::Duration)
         {
-            let error = self
-                .expected(format_args!("dispatch event after '{}'", self.text(self.previous())));
+            let error = self.expected(format_args!(
+                "the name of an event after '{}'",
+                self.text(self.previous())
+            ));
             let compares = self.previous().kind == Kind::Send;
             return Err(if compares {
                 error.note("to compare with a negative number, write `a < -1`")
@@ -117,7 +123,7 @@ impl Parser<'_> {
                 arms.push(self.wait_arm(on_events)?);
             }
             if arms.is_empty() {
-                return Err(self.error("A WAITFOR group requires at least one arm"));
+                return Err(self.error("these braces hold nothing to wait for"));
             }
             self.close(Kind::CloseBrace, "WAITFOR group", open)?;
         } else {
@@ -130,7 +136,7 @@ impl Parser<'_> {
         };
         let timeout = self.clause(Keyword::Timeout)?;
         if on_events && self.at_clause(Keyword::Every) {
-            return Err(self.error("EVERY is not valid for WAITFOR EVENT"));
+            return Err(self.error("an event is not polled, so remove the EVERY"));
         }
         let method =
             if on_events { Method::Event { trigger } } else { Method::Poll(self.polling(goal)?) };
@@ -155,7 +161,7 @@ impl Parser<'_> {
         let subject = self.above(if on_events { Level::In } else { Level::Any })?;
         let mut arm = WaitArm { subject, source: None, options: None, conditions: Vec::new() };
         if on_events {
-            self.expect(Keyword::In, "'IN' after event expression in WAITFOR EVENT")?;
+            self.expect(Keyword::In, "IN and what sends the event")?;
             arm.source = Some(self.expression()?);
             arm.options = self.clause(Keyword::Options)?;
         }
@@ -176,11 +182,9 @@ impl Parser<'_> {
             return Ok(statements);
         }
         if self.at(Keyword::Waitfor) {
-            return Err(
-                self.error("Nested WAITFOR in TRIGGER shorthand must use a parenthesized block")
-            );
+            return Err(self.error("put this WAITFOR in parentheses: `TRIGGER (WAITFOR ..)`"));
         }
-        let missing = self.expected("trigger statement after 'TRIGGER' in WAITFOR EVENT");
+        let missing = self.expected("a statement that causes the event");
         if self.at_clause(Keyword::Timeout) {
             return Err(missing);
         }

@@ -1,5 +1,6 @@
 //! Splits a script into tokens.
 
+use super::syntax_error;
 use super::token::{Keyword, Kind, Token};
 use super::tree::Difference;
 use crate::fql::{Error, Result, Span};
@@ -102,8 +103,8 @@ impl<'a> Lexer<'a> {
             [b'_', next, ..] if is_word_byte(*next) => {
                 let start = self.position;
                 self.skip_while(is_word_byte);
-                let message = "Syntax error: a name must start with a letter";
-                return Err(Error::compile(message, self.span_from(start)));
+                let message = "a name must start with a letter";
+                return Err(syntax_error(message, self.span_from(start)));
             }
             rest => punctuation(rest).ok_or_else(|| self.unexpected_character())?,
         };
@@ -122,14 +123,14 @@ impl<'a> Lexer<'a> {
         let start =
             self.tokens.iter().filter(|token| token.kind == Kind::String).find(runs_on)?.span.start
                 as usize;
-        Some(unclosed("string literal", start, self.text[start..].chars().next()?.len_utf8()))
+        Some(unclosed("string", start, self.text[start..].chars().next()?.len_utf8()))
     }
 
     fn unexpected_character(&self) -> Error {
         let character = self.text[self.position..].chars().next().unwrap_or_default();
         let start = self.position as u32;
         let span = Span { start, end: start + character.len_utf8() as u32 };
-        Error::compile(format_args!("Syntax error: unexpected character {character:?}"), span)
+        syntax_error(format_args!("unexpected character {character:?}"), span)
     }
 
     fn word(&mut self) -> Kind {
@@ -166,8 +167,8 @@ impl<'a> Lexer<'a> {
         } else if ["ms", "s", "m", "h", "d"].iter().any(|known| known.eq_ignore_ascii_case(unit)) {
             Ok(Kind::Duration)
         } else {
-            let message = format_args!("Syntax error: '{unit}' cannot follow a number");
-            Err(Error::compile(message, self.span_from(start))
+            let message = format_args!("'{unit}' cannot follow a number");
+            Err(syntax_error(message, self.span_from(start))
                 .note("a duration is one number and one of ms, s, m, h, d"))
         }
     }
@@ -184,7 +185,7 @@ impl<'a> Lexer<'a> {
                     self.position += quote.len();
                     return Ok(Kind::String);
                 }
-                (None, []) => return Err(unclosed("string literal", start, quote.len())),
+                (None, []) => return Err(unclosed("string", start, quote.len())),
                 (None, [b'\\', _, ..]) => self.position += 2,
                 (None, _) => self.position += 1,
             }
@@ -196,7 +197,7 @@ impl<'a> Lexer<'a> {
         let start = self.position;
         let (kind, length) = loop {
             match self.rest() {
-                [] => return Err(unclosed("string literal", template_start, 1)),
+                [] => return Err(unclosed("string", template_start, 1)),
                 [b'`', ..] => break (Kind::Backtick, 1),
                 [b'$', b'{', ..] => {
                     self.braces.push(Some(template_start));
@@ -218,8 +219,8 @@ fn is_word_byte(byte: u8) -> bool {
 }
 
 fn unclosed(what: &str, start: usize, opener_length: usize) -> Error {
-    Error::compile(
-        format_args!("Unclosed {what}"),
+    syntax_error(
+        format_args!("this {what} is never closed"),
         Span { start: start as u32, end: (start + opener_length) as u32 },
     )
 }

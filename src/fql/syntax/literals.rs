@@ -10,24 +10,23 @@ impl Parser<'_> {
     /// A literal or a parameter.
     pub fn literal(&mut self) -> Result<tree::Kind> {
         let text = self.text(self.token(0));
-        let out_of_range = |what| self.error(format_args!("{what} literal is out of range"));
+        let out_of_range = |what| self.error(format_args!("this {what} is out of range"));
         let value = match self.peek() {
             Kind::Backtick => return self.template(),
             Kind::OpenBracket => {
-                return self
-                    .list(Kind::CloseBracket, "array literal", Self::item)
-                    .map(tree::Kind::Array);
+                return self.list(Kind::CloseBracket, "array", Self::item).map(tree::Kind::Array);
             }
             Kind::OpenBrace => {
-                return self
-                    .list(Kind::CloseBrace, "object literal", Self::entry)
-                    .map(tree::Kind::object);
+                return self.list(Kind::CloseBrace, "object", Self::entry).map(tree::Kind::object);
             }
             Kind::Parameter => return self.parameter(&text[1..]),
             Kind::Keyword(Keyword::True) => Value::Bool(true),
             Kind::Keyword(Keyword::False) => Value::Bool(false),
             Kind::Keyword(Keyword::None | Keyword::Null) => Value::None,
-            Kind::Int => Value::Int(text.parse().map_err(|_| out_of_range("Integer"))?),
+            Kind::Int => Value::Int(text.parse().map_err(|_| {
+                out_of_range("Int")
+                    .note("an integer beyond 64 bits can be read with JSON_PARSE(\"..\")")
+            })?),
             Kind::Float => {
                 let finite = text.parse().ok().filter(|value: &f64| value.is_finite());
                 Value::Float(finite.ok_or_else(|| out_of_range("Float"))?)
@@ -47,9 +46,9 @@ impl Parser<'_> {
 
     fn parameter(&mut self, name: &str) -> Result<tree::Kind> {
         if Keyword::from_word(name).is_some_and(Keyword::is_reserved) {
-            return Err(self.error(format_args!(
-                "Syntax error: '{name}' is reserved, and cannot name a parameter"
-            )));
+            return Err(
+                self.error(format_args!("'{name}' is reserved, and cannot name a parameter"))
+            );
         }
         self.advance();
         Ok(tree::Kind::Parameter(name.into(), 0))
@@ -73,7 +72,7 @@ impl Parser<'_> {
                 return Ok(tree::Kind::Template(parts));
             }
             parts.push(self.expression()?);
-            self.close(Kind::CloseBrace, "template expression", open.span)?;
+            self.close(Kind::CloseBrace, "part of a template", open.span)?;
         }
     }
 
@@ -86,11 +85,11 @@ impl Parser<'_> {
             return Ok(Entry { key: None, value: self.expression()? });
         }
         if self.peek().is_name() && self.peek_second() != Kind::Colon {
-            return self.name("property name").map(Entry::shorthand);
+            return self.name("a key").map(Entry::shorthand);
         }
         let key =
             if self.at(Kind::OpenBracket) { self.computed_key()? } else { self.property_name()? };
-        self.expect(Kind::Colon, "':' after the property name")?;
+        self.expect(Kind::Colon, "':' after the key")?;
         Ok(Entry { key: Some(key), value: self.expression()? })
     }
 
@@ -98,7 +97,7 @@ impl Parser<'_> {
     pub fn computed_key(&mut self) -> Result<Expression> {
         let open = self.advance().span;
         let key = self.expression()?;
-        self.close(Kind::CloseBracket, "computed property expression", open)?;
+        self.close(Kind::CloseBracket, "key", open)?;
         Ok(key)
     }
 
@@ -115,7 +114,7 @@ impl Parser<'_> {
                 self.advance();
                 tree::Kind::Constant(self.text(token).into())
             }
-            _ => return Err(self.expected("property name")),
+            _ => return Err(self.expected("a key")),
         };
         Ok(self.node(kind, token.span))
     }

@@ -1,6 +1,7 @@
 //! `FOR` and its clauses.
 
 use super::parser::Parser;
+use super::syntax_error;
 use super::token::{Keyword, Kind};
 use super::tree::{
     self, Action, Aggregate, Barrier, Collect, Difference, Entry, Expression, Limit, Loop, LoopEnd,
@@ -38,12 +39,16 @@ impl Parser<'_> {
 
     fn source(&mut self) -> Result<Source> {
         let at_while = |parser: &Self| parser.at(Keyword::While) || parser.at(Keyword::Do);
-        let value = if at_while(self) { Pattern::Ignore } else { self.pattern("loop variable")? };
+        let value = if at_while(self) {
+            Pattern::Ignore
+        } else {
+            self.pattern("a name for the loop's item")?
+        };
         if at_while(self) {
             let counter = match value {
                 Pattern::Ignore => None,
                 Pattern::Name(name) => Some(name),
-                _ => return Err(self.error("Expected identifier before 'WHILE'")),
+                _ => return Err(self.error("the counter of a FOR WHILE must be a plain name")),
             };
             let runs_first = self.eat(Keyword::Do);
             self.expect(Keyword::While, "'WHILE' after 'DO'")?;
@@ -54,7 +59,7 @@ impl Parser<'_> {
         } else {
             None
         };
-        self.expect(Keyword::In, "'IN' after loop variable")?;
+        self.expect(Keyword::In, "IN and what to loop over")?;
         Ok(Source::Each { value, key, items: self.expression()?, spare: 0 })
     }
 
@@ -85,8 +90,8 @@ impl Parser<'_> {
         }
         self.end_loop(parsed)?;
         if is_statement && passed_a_loop && self.at_closer() {
-            let message = "Syntax error: the last RETURN may belong to this loop or come after it; put the loop's body in braces";
-            return Err(Error::compile(message, parsed.span));
+            let message = "the last RETURN may belong to this loop or come after it; put the loop's body in braces";
+            return Err(syntax_error(message, parsed.span));
         }
         Ok(())
     }
@@ -130,7 +135,7 @@ impl Parser<'_> {
                 parsed.actions.push(Action::Filter(self.expression()?));
                 if self.peek().is_assignment() {
                     return Err(self
-                        .error("Assignment is not valid in a FILTER predicate")
+                        .error("a FILTER cannot assign")
                         .note("to compare, write `==`"));
                 }
                 return Ok(());
@@ -157,7 +162,7 @@ impl Parser<'_> {
         }
         let count = self.operand()?;
         if self.at(Kind::Comma) {
-            return Err(self.error("Too many arguments provided to LIMIT clause"));
+            return Err(self.error("LIMIT takes `count` or `offset, count`, and no more"));
         }
         Ok(Limit { offset: Some(first), count })
     }
@@ -170,7 +175,7 @@ impl Parser<'_> {
         if self.eat_clause(Keyword::With) {
             self.expect(Keyword::Count, "'COUNT' after 'WITH'")?;
             self.expect(Keyword::Into, "'INTO' after 'WITH COUNT'")?;
-            collect.count = Some(self.name("variable name after INTO")?);
+            collect.count = Some(self.name("a name to collect INTO")?);
             return Ok(collect);
         }
         if self.eat_clause(Keyword::Aggregate) {
@@ -178,7 +183,7 @@ impl Parser<'_> {
             collect.aggregates = self.separated(|parser| parser.selector().map(aggregate))?;
         }
         if self.eat_clause(Keyword::Into) {
-            let name = self.name("variable name after INTO")?;
+            let name = self.name("a name to collect INTO")?;
             if collect.keys.iter().any(|(_, key)| matches!(key.kind, tree::Kind::Variable(_))) {
                 self.differs(name.span, Difference::CollectInto);
             }
@@ -203,7 +208,7 @@ impl Parser<'_> {
             return Ok(None);
         }
         let entries =
-            self.separated(|parser| parser.name("variable name after KEEP").map(Entry::shorthand))?;
+            self.separated(|parser| parser.name("a variable to KEEP").map(Entry::shorthand))?;
         Ok(Some(self.node(tree::Kind::object(entries), start)))
     }
 }

@@ -14,3 +14,11 @@ mod token;
 pub mod tree;
 
 pub use parser::parse;
+
+use super::{Error, Span};
+
+/// Every such message starts alike, so that `expect.error.contains` can name them all.
+#[cold]
+fn syntax_error(problem: impl std::fmt::Display, span: Span) -> Error {
+    Error::compile(format_args!("Syntax error: {problem}"), span)
+}

@@ -5,6 +5,7 @@ use std::fmt::Display;
 use foldhash::HashMap;
 
 use super::lexer;
+use super::syntax_error;
 use super::token::{Keyword, Kind, Token};
 use super::tree::{self, Difference, Expression, Name, Script};
 use crate::fql::{Error, Result, Span};
@@ -21,7 +22,7 @@ pub fn parse(text: &str) -> Result<Script> {
         return Err(Halt::Exceeded { limit: MAX_FILE_SIZE, what: "bytes in a script" }.into());
     }
     if text.trim_start().is_empty() {
-        return Err(Error::compile("Query is empty", Span::default()));
+        return Err(syntax_error("the script is empty", Span::default()));
     }
     let mut differences = Vec::new();
     let tokens = lexer::tokenize(text, &mut differences)?;
@@ -123,18 +124,26 @@ impl<'a> Parser<'a> {
             return Ok(());
         }
         let span = if self.at(Kind::End) { open } else { self.token(0).span };
-        Err(Error::compile(format_args!("Unclosed {what}: found {}", self.found()), span))
+        let closer = match kind {
+            Kind::CloseParenthesis => ')',
+            Kind::CloseBracket => ']',
+            _ => '}',
+        };
+        Err(syntax_error(
+            format_args!("expected '{closer}' to close this {what}, found {}", self.found()),
+            span,
+        ))
     }
 
     pub fn expected(&self, expected: impl Display) -> Error {
-        self.error(format_args!("Expected {expected}, found {}", self.found()))
+        self.error(format_args!("expected {expected}, found {}", self.found()))
     }
 
     /// An error at the next token, or just after the last one.
     pub fn error(&self, message: impl Display) -> Error {
         let end = self.previous().span.end;
         let span = if self.at(Kind::End) { Span { start: end, end } } else { self.token(0).span };
-        Error::compile(message, span)
+        syntax_error(message, span)
     }
 
     pub fn found(&self) -> String {

@@ -61,7 +61,7 @@ impl Parser<'_> {
                 && self.token(0).span.start == self.previous().span.end
             {
                 return Err(self
-                    .error("Syntax error: a member cannot be called")
+                    .error("a member cannot be called")
                     .note("a call looks like `UPPER(text)` or `T::EQ(a, b)`"));
             }
             steps.push(Step { kind, span: self.span_from(start) });
@@ -110,7 +110,7 @@ impl Parser<'_> {
             } else if !self.at(Keyword::Filter) {
                 amount = Amount::Within(self.above(Level::Multiply)?);
             }
-            self.expect(Keyword::Filter, "FILTER after quantifier in array filter")?;
+            self.expect(Keyword::Filter, "FILTER and a condition, as in `[? ANY FILTER . > 1]`")?;
             filter = Some(self.expression()?);
         }
         self.close(Kind::CloseBracket, "array operator", open)?;

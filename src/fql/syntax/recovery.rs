@@ -2,6 +2,7 @@
 
 use super::expressions::Level;
 use super::parser::Parser;
+use super::syntax_error;
 use super::token::{Keyword, Kind};
 use super::tree::{self, Backoff, Expression, Fallback, Recovery};
 use crate::fql::{Error, ErrorKind, Result, Span};
@@ -47,22 +48,22 @@ impl Parser<'_> {
             let on = self.advance().span;
             if self.eat(Keyword::Error) {
                 if on_error.replace(self.error_handler()?).is_some() {
-                    return Err(Error::compile("Duplicate ON ERROR handler", on));
+                    return Err(syntax_error("this value has an ON ERROR already", on));
                 }
             } else {
-                self.expect(Keyword::Timeout, "ERROR or TIMEOUT after 'ON' in recovery tail")?;
-                let fallback = self.fallback("FAIL or RETURN after 'ON TIMEOUT'")?;
+                self.expect(Keyword::Timeout, "ON ERROR or ON TIMEOUT")?;
+                let fallback = self.fallback("what to do on a timeout: FAIL or `RETURN value`")?;
                 let wait = match &mut operand.kind {
                     tree::Kind::Wait(wait) if wait.timeout.is_some() => wait,
                     _ => {
-                        return Err(Error::compile(
-                            "ON TIMEOUT requires a WAITFOR with a TIMEOUT clause",
+                        return Err(syntax_error(
+                            "ON TIMEOUT can only follow a WAITFOR that has a TIMEOUT",
                             on,
                         ));
                     }
                 };
                 if wait.on_timeout.replace(fallback).is_some() {
-                    return Err(Error::compile("Duplicate ON TIMEOUT handler", on));
+                    return Err(syntax_error("this WAITFOR has an ON TIMEOUT already", on));
                 }
             }
         }
@@ -77,36 +78,37 @@ impl Parser<'_> {
     fn error_handler(&mut self) -> Result<Recovery> {
         let (mut retries, mut delay, mut backoff) = (0, None, Backoff::default());
         if !self.eat(Keyword::Retry) {
-            let fallback = self.fallback("FAIL, RETURN, or RETRY after 'ON ERROR'")?;
+            let fallback =
+                self.fallback("what to do on an error: FAIL, `RETURN value` or `RETRY count`")?;
             if matches!(fallback, Fallback::Fail) && self.at_final_action() {
-                return Err(self.error("OR is only valid inside ON ERROR RETRY"));
+                return Err(
+                    self.error("an OR says what to do after a RETRY, and there is none here")
+                );
             }
             return Ok(Recovery::Handle { retries, delay, backoff, fallback });
         }
-        retries = self
-            .text(self.token(0))
-            .parse()
-            .map_err(|_| self.expected("retry count after 'RETRY'"))?;
+        retries =
+            self.text(self.token(0)).parse().map_err(|_| self.expected("the number of retries"))?;
         self.advance();
         if self.eat_clause(Keyword::Delay) {
             delay = Some(self.above(Level::Not)?);
         }
         if self.eat_clause(Keyword::Backoff) {
             if delay.is_none() {
-                return Err(Error::compile(
-                    "BACKOFF requires DELAY in retry policy",
+                return Err(syntax_error(
+                    "BACKOFF lengthens a delay, so put a DELAY before it",
                     self.previous().span,
                 ));
             }
             backoff = self.backoff()?;
         }
         let fallback = if self.eat(Keyword::Or) {
-            self.fallback("FAIL or RETURN after 'OR' in retry fallback")?
+            self.fallback("what to do when the retries run out: FAIL or `RETURN value`")?
         } else {
             Fallback::Fail
         };
         if self.at_final_action() {
-            return Err(self.error("Duplicate OR fallback in retry policy"));
+            return Err(self.error("this RETRY has an OR already"));
         }
         Ok(Recovery::Handle { retries, delay, backoff, fallback })
     }
@@ -131,9 +133,7 @@ impl Parser<'_> {
             "LINEAR" => Backoff::Linear,
             "EXPONENTIAL" => Backoff::Exponential,
             _ => {
-                return Err(self
-                    .error("Unknown BACKOFF strategy")
-                    .note("use NONE, CONSTANT, LINEAR or EXPONENTIAL"));
+                return Err(self.expected("NONE, CONSTANT, LINEAR or EXPONENTIAL"));
             }
         };
         self.advance();

@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 
 use super::parser::Parser;
+use super::syntax_error;
 use super::token::{Keyword, Kind, Token};
 use super::tree::{
     self, Assignment, Body, Declaration, Difference, Expression, Member, Pattern, Script,
@@ -46,7 +47,7 @@ impl Parser<'_> {
                 if !self.at(end) && !self.at(Kind::End) {
                     let found = self.found();
                     return Err(self.error(format_args!(
-                        "Syntax error: unexpected {found} after the value of RETURN"
+                        "unexpected {found} after the value of RETURN"
                     )).note("nothing may follow it; if it should end a loop, put that loop's body in braces"));
                 }
             } else {
@@ -61,7 +62,7 @@ impl Parser<'_> {
         self.advance();
         let distinct = self.eat(Keyword::Distinct);
         if distinct && !self.at_expression() && !self.at(Keyword::For) {
-            return Err(self.expected("expression after 'RETURN DISTINCT'"));
+            return Err(self.expected("a value after RETURN DISTINCT"));
         }
         Ok((self.loop_or_expression()?, distinct))
     }
@@ -81,13 +82,13 @@ impl Parser<'_> {
         }
         let name = self.qualified_name()?;
         let parameters = self.list(Kind::CloseParenthesis, "parameter list", |parser| {
-            parser.name("parameter name")
+            parser.name("a name for the parameter")
         })?;
         let body = if self.eat(Kind::Arrow) {
             Body { result: Some(self.expression()?), ..Body::default() }
         } else {
             let open = self.token(0).span;
-            self.expect(Kind::OpenBrace, "'=>' or '{' after function declaration")?;
+            self.expect(Kind::OpenBrace, "the FUNC's body, as `=> value` or in braces")?;
             let body = self.body(Kind::CloseBrace)?;
             self.close(Kind::CloseBrace, "function body", open)?;
             body
@@ -101,10 +102,10 @@ impl Parser<'_> {
             Keyword::Let | Keyword::Var => return self.binding(),
             Keyword::For => return self.for_loop(true).map(Statement::Loop),
             Keyword::Delete if self.peek_second() != Kind::OpenParenthesis => return self.delete(),
-            Keyword::While => "Standalone WHILE loops are not supported; write FOR WHILE",
-            Keyword::Do => "Standalone DO WHILE loops are not supported; write FOR DO WHILE",
-            Keyword::Use => "Syntax error: USE must come before every statement",
-            Keyword::Func => "Syntax error: FUNC cannot be declared inside a loop",
+            Keyword::While => "a loop starts with FOR; write FOR WHILE",
+            Keyword::Do => "a loop starts with FOR; write FOR DO WHILE",
+            Keyword::Use => "USE must come before every statement",
+            Keyword::Func => "FUNC cannot be declared inside a loop",
             _ => return self.assignment_or_expression(),
         };
         Err(self.error(misplaced))
@@ -112,10 +113,10 @@ impl Parser<'_> {
 
     fn binding(&mut self) -> Result<Statement> {
         let mutable = self.advance().kind == Keyword::Var.into();
-        let pattern = self.pattern("variable name")?;
+        let pattern = self.pattern("a name for the variable")?;
         self.expect(Kind::Assign, "'=' after the variable name")?;
         if let (Pattern::Name(name), false) = (&pattern, self.at_expression()) {
-            return Err(self.expected_expression(format_args!("'=' for variable '{}'", name.text)));
+            return Err(self.expected_expression(format_args!("'{} ='", name.text)));
         }
         Ok(Statement::Bind { pattern, mutable, value: self.expression()? })
     }
@@ -123,7 +124,7 @@ impl Parser<'_> {
     pub fn pattern(&mut self, expected: &str) -> Result<Pattern> {
         let start = self.token(0).span;
         let inner = |parser: &mut Self| {
-            let pattern = parser.nested(|parser| parser.pattern("variable name"))?;
+            let pattern = parser.nested(|parser| parser.pattern("a name for the variable"))?;
             // As upstream, the shape of a part that binds nothing is not checked.
             Ok(match &pattern {
                 Pattern::Array(items, _)
@@ -150,7 +151,7 @@ impl Parser<'_> {
             ),
             Kind::OpenBrace => {
                 let fields = self.list(Kind::CloseBrace, "object pattern", |parser| {
-                    let name = parser.name("property name")?;
+                    let name = parser.name("a key")?;
                     let key = name.text.clone();
                     Ok((
                         key,
@@ -168,8 +169,8 @@ impl Parser<'_> {
         let operand = self.operand()?;
         let span = operand.span;
         let target = into_target(operand).filter(|target| !target.members.is_empty());
-        let message = "DELETE requires a property or computed-key target";
-        target.map(Statement::Delete).ok_or_else(|| Error::compile(message, span))
+        let message = "DELETE removes a member, as in `DELETE user.name` or `DELETE user[key]`";
+        target.map(Statement::Delete).ok_or_else(|| syntax_error(message, span))
     }
 
     fn assignment_or_expression(&mut self) -> Result<Statement> {
@@ -181,8 +182,8 @@ impl Parser<'_> {
         if self.peek().is_assignment() {
             let span = expression.span;
             let target = into_target(expression).filter(|_| first.kind.is_name());
-            let message = "Syntax error: only a variable or a member of one can be assigned";
-            return self.assignment(target.ok_or_else(|| Error::compile(message, span))?);
+            let message = "only a variable or a member of one can be assigned";
+            return self.assignment(target.ok_or_else(|| syntax_error(message, span))?);
         }
         // A stray word after a complete statement is more likely a slip than a statement.
         let is_call = first.kind == Kind::Namespace
@@ -203,7 +204,7 @@ impl Parser<'_> {
 
     fn stray(&self, token: Token) -> Error {
         let found = text::abbreviate(self.text(token), 30);
-        Error::compile(format_args!("Syntax error: unexpected '{found}'"), token.span)
+        syntax_error(format_args!("unexpected '{found}'"), token.span)
     }
 
     fn assignment(&mut self, target: Target) -> Result<Statement> {
@@ -225,7 +226,7 @@ fn make_distinct(value: Expression) -> Result<Expression> {
     | tree::Kind::Record(..)
     | tree::Kind::Object(_) = value.kind
     {
-        return Err(Error::compile("RETURN DISTINCT requires an array expression", value.span));
+        return Err(syntax_error("the value after RETURN DISTINCT must be an array", value.span));
     }
     Ok(Expression { span: value.span, kind: tree::Kind::Distinct(Box::new(value)) })
 }
