@@ -7,7 +7,7 @@ use super::tree::{
     self, Action, Aggregate, Barrier, Collect, Difference, Entry, Expression, Limit, Loop, LoopEnd,
     Name, Pattern, Sort, SortKey, Source, Stage, Statement,
 };
-use crate::fql::{Error, Result};
+use crate::fql::Result;
 
 const CLAUSES: [Keyword; 4] = [Keyword::Filter, Keyword::Sort, Keyword::Limit, Keyword::Collect];
 
