@@ -5,6 +5,9 @@
 
 #![deny(unsafe_code)]
 
+#[cfg(test)]
+mod shortcut_tests;
+
 // Flags and commands.
 pub mod cli;
 

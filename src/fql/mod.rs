@@ -11,6 +11,7 @@ mod option_keys;
 pub mod options;
 mod program;
 mod resolve;
+pub(crate) mod shortcuts;
 mod syntax;
 pub mod value;
 

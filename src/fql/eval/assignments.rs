@@ -3,7 +3,7 @@
 use super::Machine;
 use crate::fql::syntax::tree::{Access, Assignment, Expression, Target};
 use crate::fql::value::arithmetic::{Number, Operator};
-use crate::fql::{Result, Value};
+use crate::fql::{Result, Value, shortcuts};
 
 impl Machine<'_> {
     #[inline]
@@ -25,7 +25,7 @@ impl Machine<'_> {
             return Ok(());
         }
         let new = match (operator, &*self.variable(place)) {
-            (None, old) if *grows && !old.owns_nothing() => {
+            (None, old) if *grows && !old.owns_nothing() && shortcuts::enabled() => {
                 self.grow(value, |machine, _| *machine.variable(place) = Value::None)?
             }
             (None, _) => self.evaluate(value)?,
@@ -51,7 +51,9 @@ impl Machine<'_> {
         release: impl FnOnce(&mut Self),
     ) -> Result<Value> {
         let mut right = self.evaluate(right)?;
-        if let (Value::String(_), Operator::Add) = (&old, operator) {
+        if let (Value::String(_), Operator::Add) = (&old, operator)
+            && shortcuts::enabled()
+        {
             right = right.to_text()?.into();
             release(self);
         }
@@ -78,7 +80,7 @@ impl Machine<'_> {
                 self.combine(container.member(&key)?, operator, value, |_| release())?
             }
             None if let Some(number) = self.peek_number(value) => number.into(),
-            None if assignment.grows => self.grow(value, |_, base| {
+            None if assignment.grows && shortcuts::enabled() => self.grow(value, |_, base| {
                 // `o.copy = {...o}` has yet to read the member.
                 if !base.is_same_container(&container) {
                     release();

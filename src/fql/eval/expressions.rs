@@ -12,7 +12,7 @@ use crate::fql::syntax::tree::{
 };
 use crate::fql::value::arithmetic::{self, Number, Operator};
 use crate::fql::value::{Shape, ValueSet, reserve_values};
-use crate::fql::{Error, Fields, Result, Span, Text, Value};
+use crate::fql::{Error, Fields, Result, Span, Text, Value, shortcuts};
 use crate::{limits, pattern};
 
 impl Machine<'_> {
@@ -98,6 +98,7 @@ impl Machine<'_> {
 
     fn holds_otherwise(&mut self, condition: &Expression) -> Result<bool> {
         match &condition.kind {
+            _ if !shortcuts::enabled() => Ok(self.evaluate(condition)?.is_truthy()),
             Kind::Logic(Logic::And, operands) => {
                 Ok(self.holds(&operands[0])? && self.holds(&operands[1])?)
             }
@@ -136,7 +137,8 @@ impl Machine<'_> {
             return Ok(result.into());
         }
         let left = self.evaluate(&operands[0]);
-        let Some(first) = left.as_ref().ok().and_then(Number::of) else {
+        let Some(first) = left.as_ref().ok().and_then(Number::of).filter(|_| shortcuts::enabled())
+        else {
             return operator
                 .apply(left?, &self.evaluate(&operands[1])?)
                 .map_err(|error| error.at(span));

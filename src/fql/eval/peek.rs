@@ -4,9 +4,9 @@
 //! here has an effect or raises: on `None` the expression is evaluated in the usual way.
 
 use super::Machine;
-use crate::fql::Value;
 use crate::fql::syntax::tree::{Expression, Kind, Step, StepKind};
 use crate::fql::value::arithmetic::{Number, Operator};
+use crate::fql::{Value, shortcuts};
 
 /// Bounds the work that is wasted where a long chain turns out not to be of numbers.
 const MAX_DEPTH: u32 = 6;
@@ -21,6 +21,9 @@ impl Machine<'_> {
 
     #[inline(always)]
     fn number_at(&self, expression: &Expression, depth: u32) -> Option<Number> {
+        if !shortcuts::enabled() {
+            return None;
+        }
         match &expression.kind {
             Kind::Local(slot) => Number::of(&self.stack[self.base + *slot as usize]),
             Kind::Constant(value) => Number::of(value),
@@ -65,6 +68,9 @@ impl Machine<'_> {
 
     #[inline(always)]
     fn stored<'v>(&'v self, expression: &'v Expression) -> Option<&'v Value> {
+        if !shortcuts::enabled() {
+            return None;
+        }
         match &expression.kind {
             Kind::Local(slot) => Some(&self.stack[self.base + *slot as usize]),
             Kind::Constant(value) => Some(value),

@@ -135,7 +135,9 @@ impl Resolver {
         self.captures.open.push(index);
         let mut routine = self.routine(&mut declaration.parameters, declaration.body)?;
         self.captures.open.pop();
-        if let Some(result) = &mut routine.result {
+        if let Some(result) = &mut routine.result
+            && super::shortcuts::enabled()
+        {
             calls::mark_tail_calls(result, index);
         }
         self.functions[index] = routine;

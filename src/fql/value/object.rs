@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use super::release::{self, Container};
 use super::shape::MAX_SHARED_KEYS;
 use super::{KeyCache, Shape, Text, Value};
+use crate::fql::shortcuts;
 
 #[derive(Clone)]
 pub struct Object(Rc<RefCell<Fields>>);
@@ -139,6 +140,7 @@ impl Fields {
     /// A key that is there already keeps its place.
     pub fn insert(&mut self, key: impl AsRef<str> + Into<Text>, value: Value) {
         if let Keys::Shared(shape) = &mut self.keys
+            && shortcuts::enabled()
             && let Some(extended) = shape.known_extension(key.as_ref())
         {
             *shape = extended;
@@ -149,7 +151,7 @@ impl Fields {
             return;
         }
         match &mut self.keys {
-            Keys::Shared(shape) if shape.keys.len() < MAX_SHARED_KEYS => {
+            Keys::Shared(shape) if shape.keys.len() < MAX_SHARED_KEYS && shortcuts::enabled() => {
                 *shape = shape.extend(key.into());
             }
             Keys::Shared(shape) => {

@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use super::Text;
+use crate::fql::shortcuts;
 
 /// An object with more keys has a hash table of its own.
 pub(super) const MAX_SHARED_KEYS: usize = 32;
@@ -35,7 +36,8 @@ impl Shape {
 
     /// `None` if a key repeats, or there are too many to share.
     pub fn new(keys: Vec<Text>) -> Option<Rc<Self>> {
-        let shareable = keys.len() <= MAX_SHARED_KEYS
+        let shareable = shortcuts::enabled()
+            && keys.len() <= MAX_SHARED_KEYS
             && keys.iter().enumerate().all(|(index, key)| !keys[..index].contains(key));
         shareable.then(|| Self::from_keys(keys.into()))
     }

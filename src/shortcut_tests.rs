@@ -1,0 +1,179 @@
+//! Generated programs must give the same answer with the evaluator's fast paths and without them.
+//!
+//! The programs share arrays and objects between variables, change them in the middle of an
+//! expression, and fail halfway through assignments, which is where a skipped copy would show.
+//! `LAB_SEEDS=100000 cargo test --lib shortcut` tries more of them.
+
+use std::time::Duration;
+
+use crate::error::{ErrorKind, Result};
+use crate::fql::{Context, Library, Program, Role, Services, shortcuts};
+use crate::limits::{self, Budget, Halt};
+use crate::stdlib;
+
+const DEFAULT_SEEDS: u64 = 600;
+static LIBRARY: Library = &[stdlib::FAMILIES];
+
+const PRELUDE: &str = r#"
+VAR n = 3 VAR m = 0.5 VAR s = "a text that is too long to be inline" VAR t = "b"
+VAR a = [1, 2.5, 3] VAR b = a VAR o = {x: 1, s: "o", a: [4], o: {y: 2, x: 5}} VAR p = {y: 7, x: 8}
+LET log = []
+FUNC same(v) => v
+FUNC bump() { n += 1 RETURN n }
+FUNC retext() { s = s + "!" t = "c" RETURN s }
+FUNC rebind() { a = [9] o = {...o, z: n} RETURN 6 }
+FUNC pop() => ARRAYS::MUT::POP(a)
+FUNC touch() { o.x = LENGTH(log) DELETE p.y RETURN later() }
+FUNC later() { o.a = [...o.a, 0] RETURN 2 }
+FUNC swap(k, u, v) => k <= 0 ? [u, v] : swap(k - 1, v, u)
+FUNC gather(k, list) { LET next = [...list, k] RETURN MATCH k { 0 => list, _ => gather(k - 1, next) } }
+FUNC count(k, sum) { FUNC add() => sum + k RETURN (k == 0 AND sum + 1) OR count(k - 1, add()) }
+FUNC first(k) => k > 0 ? (first(k - 1) ?? k) : NONE
+"#;
+const STATE: &str = "[n, m, s, t, a, b, o, p]";
+
+/// What each `<name>` may become. The first list of a rule has the forms that end its recursion.
+#[rustfmt::skip]
+const RULES: &[(&str, &[&str], &[&str])] = &[
+    ("number",
+     &["n", "m", "0", "1", "2", "-1", "7", "2.0", "0.1", "o.x", "p.x", "o.o.x", "a[0]", "@given.x"],
+     &["<number> <operator> <number>", "(<number> <operator> <number>)", "(<edge> <operator> <number>)",
+       "(<number> <operator> <edge>)", "<array>[<number>]", "<object>.x", "<object>?.y", "o[<key>]",
+       "<effect>", "same(<number>)", "LENGTH(<array>)", "(<test> ? <number> : <number>)",
+       "count(3, <number>)", "first(3)", "(<any> ?? 1)", "b[n % 2]", "o[t]"]),
+    ("edge",
+     &["9223372036854775807", "(-9223372036854775807 - 1)", "9007199254740993", "9007199254740992.0",
+       "4294967296", "1e308", "SQRT(-1)", "-0.0", "@long", "-1", "1s"], &[]),
+    ("effect",
+     &["bump()", "rebind()", "pop()", "touch()", "LENGTH(retext())", "ARRAYS::MUT::SHIFT(b)",
+       "ARRAYS::MUT::POP(o.a)", "LENGTH(OBJECT::MUT::MERGE(o, {x: 4}))", "(1 / 0)",
+       "(FOR j IN [1] { DELETE p.x a[0] = 8 RETURN j })[0]"], &[]),
+    ("operator", &["+", "+", "-", "*", "/", "%"], &[]),
+    ("comparison", &["==", "!=", "<", "<=", ">", ">=", "IN", "NOT IN"], &[]),
+    ("key", &["'x'", "'y'", "'s'", "'a'", "t", "n", "s"], &[]),
+    ("test",
+     &["true", "n > 3", "s == t", "m", "a == b"],
+     &["<any> <comparison> <any>", "<number> <comparison> <number>", "<edge> <comparison> <edge>",
+       "(<test> AND <test>)", "(<test> OR <any>)"]),
+    ("text",
+     &["s", "t", "o.s", "''", "'x'"],
+     &["(<text> + <any>)", "`${<any>}-${<text>}`", "CONCAT(<text>, <any>)", "retext()"]),
+    ("array",
+     &["a", "b", "o.a", "[]", "[n, s]", "@given.a"],
+     &["[...<array>, <item>]", "[<item>, <item>]", "APPEND(<array>, <item>)", "UNION(<array>, <array>)",
+       "swap(3, <any>, <any>)", "gather(2, <array>)", "[<object>, <object>, <object>][*].x",
+       "(FOR r IN [<object>, <object>, <object>] FILTER r.x != <number> SORT r.y RETURN [r.x, r.y, r.z])",
+       "<array>[* FILTER . <comparison> <number> RETURN [., <number>]]"]),
+    ("object",
+     &["o", "p", "o.o", "@given", "{}", "{y: 1, x: n}"],
+     &["{x: <number>, y: <item>}", "{y: <number>, z: <any>, x: <number>}", "{x: <number>, x: <number>}",
+       "{...<object>, [<key>]: <item>}", "JSON_PARSE(JSON_STRINGIFY(<object>))",
+       "MERGE(<object>, <object>)", "ZIP((FOR k IN 1..31 RETURN `k${k}`), TO_ARRAY(1..31))"]),
+    ("item", &["n", "s", "1"], &["<number>", "<effect>", "<text>", "<any>"]),
+    ("any",
+     &["n", "s", "a", "o", "NONE"],
+     &["<number>", "<number>", "<edge>", "<text>", "<array>", "<object>", "(<test>)"]),
+    // `#` stands for the place that is assigned.
+    ("number place", &["n", "m", "o.x", "a[0]", "p[<key>]", "o.o.y"], &[]),
+    ("text place", &["s", "s", "t", "o.s", "p?.s", "b[1]", "n"], &[]),
+    ("array place", &["a", "a", "b", "o.a", "p.a", "o['a']"], &[]),
+    ("object place", &["o", "o", "p", "o.o", "p.o"], &[]),
+    ("number change",
+     &["# = <number>", "# += <number>", "# -= <number>", "# *= <number>", "# /= <number>",
+       "# = # + <number>", "# += <edge>"], &[]),
+    ("text change",
+     &["# += <any>", "# = # + <item>", "# = # + <item> + <any>", "# = <number> + <number> + # + <item>",
+       "# = `${#}${<item>}.`", "# = CONCAT(#, <item>, <any>)", "# = CONCAT(#)", "# = <text> + #"], &[]),
+    ("array change",
+     &["# = [...#, <item>]", "# = [...#, <effect>]", "# = [...#, ...<array>]", "# = APPEND(#, <item>)",
+       "# = APPEND(#, <item>, true)", "# = ARRAYS::APPEND(<array>, <item>)", "# = UNION(#, <array>)",
+       "# = [...<array>, <item>]", "# = <array>", "# = UNION(#, <any>)"], &[]),
+    ("object change",
+     &["# = {...#, [<key>]: <item>}", "# = {...#, x: <effect>}", "# = {...#, ...<object>}",
+       "# = {...o, x: <number>}", "# = {...<object>, y: <item>}", "# = {...#}", "p = <object>"], &[]),
+    ("statement",
+     &["<change>"],
+     &["<change>", "<change>", "<change>", "<change>", "<change> <change>", "DELETE p[<key>]",
+       "FOR _ IN 1..3 { <change> }", "ARRAYS::MUT::PUSH(log, TO_STRING([<any>, <test>]))",
+       "FOR _ IN [1] { LET held = <any> <change> ARRAYS::MUT::PUSH(log, TO_STRING(held)) }"]),
+];
+
+struct Generator(fastrand::Rng);
+
+impl Generator {
+    fn program(&mut self) -> String {
+        let mut program = PRELUDE.to_owned();
+        for _ in 0..8 {
+            let statement = self.form("statement", 4);
+            // Each form of a statement sees the variables in another way: as its own or a FUNC's.
+            program += &match self.0.u8(..24) {
+                0 => format!("{statement}\n"),
+                1..8 => {
+                    let name = format!("step{}", program.len());
+                    format!("FUNC {name}() {{ {statement} }} LET _ = {name}()?\n")
+                }
+                _ => format!("LET _ = (FOR _ IN [1] {{ {statement} RETURN 1 }})?\n"),
+            };
+            program += &format!("ARRAYS::MUT::PUSH(log, TO_STRING({STATE})?)\n");
+        }
+        program + &format!("RETURN [log, {STATE}[* RETURN TYPENAME(.)]]")
+    }
+
+    fn form(&mut self, name: &str, depth: usize) -> String {
+        if name == "change" {
+            let kind = ["number", "text", "array", "object"][self.0.usize(..4)];
+            let place = self.form(&format!("{kind} place"), depth);
+            return self.form(&format!("{kind} change"), depth).replace('#', &place);
+        }
+        let (_, ends, others) = RULES.iter().find(|rule| rule.0 == name).expect(name);
+        let stops = others.is_empty() || depth == 0 || self.0.u8(..3) == 0;
+        let forms = if stops { ends } else { others };
+        let mut rest = forms[self.0.usize(..forms.len())];
+        let mut text = String::new();
+        while let Some((before, after)) = rest.split_once('<')
+            && let Some((inner, after)) = after.split_once('>')
+        {
+            text += before;
+            text += &self.form(inner, depth.saturating_sub(1));
+            rest = after;
+        }
+        text + rest
+    }
+}
+
+fn run(script: &str, with_shortcuts: bool) -> Result<String> {
+    shortcuts::ENABLED.set(with_shortcuts);
+    let params = [("given", r#"{"a": [1, 2], "x": 2}"#), ("long", "18446744073709551617")];
+    let services = Services::default();
+    let budget = Budget { timeout: Duration::from_secs(60), memory: usize::MAX };
+    let (json, _) = budget.run(|| {
+        Program::compile(script, Role::UnderTest, LIBRARY)?.run(&params, &Context::new(&services))
+    })?;
+    Ok(String::from_utf8(json).unwrap())
+}
+
+#[test]
+fn shortcuts_change_no_answer() {
+    let seeds = std::env::var("LAB_SEEDS").map_or(DEFAULT_SEEDS, |seeds| seeds.parse().unwrap());
+    let compare = move || {
+        let mut finished = 0;
+        for seed in 0..seeds {
+            let script = Generator(fastrand::Rng::with_seed(seed)).program();
+            let plain = run(&script, false);
+            match &plain {
+                Ok(_) => finished += 1,
+                // The limit is the one on depth, met by a value that contains itself.
+                Err(error) => assert!(
+                    matches!(
+                        error.kind,
+                        ErrorKind::Script | ErrorKind::Limit(Halt::Exceeded { .. })
+                    ),
+                    "seed {seed}: {error:?}\n{script}"
+                ),
+            }
+            assert_eq!(run(&script, true), plain, "seed {seed}:\n{script}");
+        }
+        assert!(finished > seeds / 2, "only {finished} programs ran to their end");
+    };
+    limits::spawn_worker(compare).unwrap().join().unwrap();
+}
