@@ -26,7 +26,7 @@ pub fn command(arguments: &Arguments) -> Result<Status> {
     let connect = runtime::select(arguments)?;
     let script = read_script(arguments)?;
     super::watch_signals()?;
-    let runtime = connect(services).map_err(Error::runtime)?;
+    let runtime = connect(services)?;
 
     let params = data::encode_fields(&params);
     let snapshots = Snapshots::new(policy::kept_files(arguments), false);
@@ -60,7 +60,7 @@ fn read_script(arguments: &Arguments) -> Result<Box<dyn Source>> {
             return Err(Error::usage("`lab eval` takes one script: FILE, - for stdin, or -e TEXT"));
         }
     };
-    Ok(source::script(name, text.map_err(|error| format!("{name}: {error}"))?))
+    Ok(source::script(name, text.map_err(|error| Error::usage(error).context(name))?))
 }
 
 fn show(report: Report) -> Result<Status> {

@@ -181,7 +181,7 @@ fn version(arguments: &Arguments) -> Result<()> {
         return Err(Error::usage("`lab version` takes no arguments"));
     }
     let connect = runtime::select(arguments)?;
-    let runtime = connect(Services::default()).map_err(Error::runtime)?;
+    let runtime = connect(Services::default())?;
     let version = budget(arguments).run(|| runtime.version());
     let closed = budget(arguments).run(|| runtime.close());
     let version = version.and_then(|version| closed.map(|()| version))?;

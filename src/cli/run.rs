@@ -40,7 +40,7 @@ pub fn command(arguments: &Arguments) -> Result<Status> {
 
     super::watch_signals()?;
     wait_for_services(arguments)?;
-    let runtime = connect(services).map_err(Error::runtime)?;
+    let runtime = connect(services)?;
     let prepared = tests.find().and_then(|files| {
         let servers = serve::bind(arguments)?;
         params.insert(params::LAB.into(), servers.urls());
@@ -82,7 +82,8 @@ pub fn command(arguments: &Arguments) -> Result<Status> {
 /// Returns once every `--wait` service is ready.
 fn wait_for_services(arguments: &Arguments) -> Result<()> {
     let parse = |(index, url)| {
-        Dependency::parse(url).map_err(|why| format!("invalid --wait entry {}: {why}", index + 1))
+        Dependency::parse(url)
+            .map_err(|error| error.context(format_args!("invalid --wait entry {}", index + 1)))
     };
     let urls = arguments.list(&flags::WAIT).into_iter().enumerate();
     let dependencies = urls.map(parse).collect::<Result<Vec<_>, _>>()?;
@@ -91,5 +92,5 @@ fn wait_for_services(arguments: &Arguments) -> Result<()> {
     }
     let round = Duration::from_secs(arguments.positive(&flags::WAIT_TIMEOUT));
     let rounds = arguments.positive(&flags::WAIT_ATTEMPTS).try_into().unwrap_or(u32::MAX);
-    Dependency::wait_for_all(&dependencies, round, rounds).map_err(Error::surroundings)
+    Dependency::wait_for_all(&dependencies, round, rounds)
 }

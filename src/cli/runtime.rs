@@ -45,7 +45,7 @@ pub fn select(arguments: &Arguments) -> Result<Connector> {
             target.kind()
         )));
     }
-    Ok(target.configure(&options, shared)?)
+    target.configure(&options, shared)
 }
 
 /// A later entry replaces an earlier one of its name.

@@ -57,7 +57,7 @@ impl<'a> Tests<'a> {
             }
             files.extend(found);
         }
-        self.selection.apply(files).map_err(Error::script)
+        self.selection.apply(files)
     }
 
     pub fn print(&self) -> Result<Status> {
@@ -66,7 +66,7 @@ impl<'a> Tests<'a> {
             let mut name = file.name().to_owned();
             secrets::mask_declared(&mut name);
             if file.is_unlisted() {
-                errors.push(format!("{name}: {}", file.read().err().unwrap_or_default()));
+                errors.extend(file.read().err().map(|error| format!("{name}: {error}")));
             } else {
                 names.extend([&render::printable(&name), "\n"]);
             }

@@ -9,7 +9,7 @@ use super::{Arguments, print};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::report::render::printable;
-use crate::serve::{self, Entry, Hosts, Kind, Log, Servers};
+use crate::serve::{self, Entry, Hosts, Log, ServerKind, Servers};
 
 /// Opens the ports of what `--serve` and `--mock` name.
 pub fn bind(arguments: &Arguments) -> Result<Servers> {
@@ -19,11 +19,14 @@ pub fn bind(arguments: &Arguments) -> Result<Servers> {
 
 /// The files given to `--mock`, which are not tests.
 pub fn mock_files(arguments: &Arguments) -> Result<Vec<PathBuf>> {
-    Ok(entries(arguments, &flags::MOCK, Kind::Mock)?.into_iter().map(|mock| mock.path).collect())
+    Ok(entries(arguments, &flags::MOCK, ServerKind::Mock)?
+        .into_iter()
+        .map(|mock| mock.path)
+        .collect())
 }
 
 pub fn check_mocks(arguments: &Arguments) -> Result<()> {
-    Ok(entries(arguments, &flags::MOCK, Kind::Mock)?.iter().try_for_each(serve::check_mock)?)
+    entries(arguments, &flags::MOCK, ServerKind::Mock)?.iter().try_for_each(serve::check_mock)
 }
 
 /// `lab serve`, for which a signal is the normal way to end.
@@ -38,7 +41,7 @@ pub fn command(arguments: &Arguments) -> Result<()> {
         let _ = io::stderr().write_all(line.as_bytes());
     })?;
     let lines = servers.iter().map(|server| {
-        let kind = if server.entry.kind == Kind::Mock { " mock API" } else { "" };
+        let kind = if server.entry.kind == ServerKind::Mock { " mock API" } else { "" };
         format!("Serving{kind} {:?} at {}\n", server.entry.alias, server.url)
     });
     let lines: String = lines.collect();
@@ -55,11 +58,11 @@ pub fn command(arguments: &Arguments) -> Result<()> {
 fn bind_with(arguments: &Arguments, folders: &'static Flag, log: Log) -> Result<Servers> {
     let hosts =
         Hosts::new(arguments.given(&flags::SERVE_BIND), arguments.given(&flags::SERVE_HOST))?;
-    let mut all = entries(arguments, folders, Kind::Static)?;
-    all.extend(entries(arguments, &flags::MOCK, Kind::Mock)?);
-    Ok(Servers::bind(all, &hosts, log)?)
+    let mut all = entries(arguments, folders, ServerKind::Static)?;
+    all.extend(entries(arguments, &flags::MOCK, ServerKind::Mock)?);
+    Servers::bind(all, &hosts, log)
 }
 
-fn entries(arguments: &Arguments, flag: &'static Flag, kind: Kind) -> Result<Vec<Entry>> {
-    arguments.list(flag).into_iter().map(|text| Ok(Entry::parse(kind, text)?)).collect()
+fn entries(arguments: &Arguments, flag: &'static Flag, kind: ServerKind) -> Result<Vec<Entry>> {
+    arguments.list(flag).into_iter().map(|text| Entry::parse(kind, text)).collect()
 }

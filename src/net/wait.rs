@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use super::{Client, Error, Request, Stream, Url, stream};
+use super::{Client, Request, Stream, Url, stream};
 use crate::duration;
+use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{self, Budget, Halt};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
@@ -28,19 +29,22 @@ pub struct Dependency {
 
 impl Dependency {
     /// The error does not quote the text, which may hold a password.
-    pub fn parse(text: &str) -> Result<Self, String> {
-        let url = Url::parse(text).map_err(|error| error.to_string())?;
+    pub fn parse(text: &str) -> Result<Self> {
+        let url = Url::parse(text).map_err(Error::usage)?;
         if url.host().is_empty() {
-            return Err("expected a URL such as http://host/health or tcp://host:port".into());
+            return Err(Error::usage(
+                "expected a URL such as http://host/health or tcp://host:port",
+            ));
         }
         let well_known = WELL_KNOWN_PORTS.iter().find(|(scheme, _)| *scheme == url.scheme());
         let port = url.port_or_default().or(well_known.map(|&(_, port)| port));
-        let port = port.ok_or_else(|| format!("a {} URL needs a port", url.scheme()))?;
+        let port =
+            port.ok_or_else(|| Error::usage(format!("a {} URL needs a port", url.scheme())))?;
         Ok(Self { url, port })
     }
 
     /// Waits for all at once, for `rounds` times `round`. No single probe outlasts a round.
-    pub fn wait_for_all(all: &[Self], round: Duration, rounds: u32) -> Result<(), String> {
+    pub fn wait_for_all(all: &[Self], round: Duration, rounds: u32) -> Result<()> {
         let budget = Budget { timeout: round.saturating_mul(rounds), memory: usize::MAX };
         let client = &Client::for_statuses();
         let failures = crossbeam::scope(|scope| {
@@ -48,21 +52,23 @@ impl Dependency {
                 scope.builder().spawn(move |_| budget.run(|| dependency.wait(client, round)))
             });
             let outcomes = waits.collect::<Vec<_>>().into_iter().map(|wait| match wait {
-                Ok(wait) => wait.join().unwrap_or_else(|_| Err("internal error in --wait".into())),
-                Err(error) => Err(format!("cannot wait: {error}")),
+                Ok(wait) => wait.join().unwrap_or_else(|_| Err(Error::bug("--wait failed"))),
+                Err(error) => Err(Error::runtime(error).context("cannot wait")),
             });
-            outcomes.filter_map(Result::err).collect::<Vec<_>>().join("\n")
+            outcomes.filter_map(Result::err).reduce(|mut all, next| {
+                all.message += &format!("\n{next}");
+                all
+            })
         });
-        let failures = failures.map_err(|_| "internal error in --wait")?;
-        if failures.is_empty() { Ok(()) } else { Err(failures) }
+        failures.map_err(|_| Error::bug("--wait failed"))?.map_or(Ok(()), Err)
     }
 
-    fn wait(&self, client: &Client, round: Duration) -> Result<(), String> {
+    fn wait(&self, client: &Client, round: Duration) -> Result<()> {
         let (mut pause, mut last_failure) = (FIRST_PAUSE, "no answer".to_owned());
         let halt = loop {
             match self.probe(client, round) {
                 Ok(()) => return Ok(()),
-                Err(Error::Halt(halt)) => break halt,
+                Err(super::Error::Halt(halt)) => break halt,
                 Err(error) => last_failure = error.to_string(),
             }
             if let Err(halt) = limits::sleep(pause) {
@@ -73,15 +79,15 @@ impl Dependency {
         // A database URL may carry its password in the query.
         let url = self.url.clone().with_query(None);
         Err(match halt {
-            Halt::Timeout(limit) => format!(
+            Halt::Timeout(limit) => Error::surroundings(format!(
                 "timed out after {} waiting for {url}: {last_failure}",
                 duration::display(limit)
-            ),
-            halt => format!("{halt} while waiting for {url}"),
+            )),
+            halt => Error::new(ErrorKind::Limit(halt), format!("{halt} while waiting for {url}")),
         })
     }
 
-    fn probe(&self, client: &Client, timeout: Duration) -> Result<(), Error> {
+    fn probe(&self, client: &Client, timeout: Duration) -> Result<(), super::Error> {
         if !self.url.is_http() {
             let connect = || Stream::connect(self.url.host(), self.port).map(drop);
             return stream::within(Some(timeout), connect);
@@ -89,7 +95,7 @@ impl Dependency {
         let response = client.send(Request::get(self.url.clone()).timeout(timeout))?;
         match response.status {
             200..400 => Ok(()),
-            _ => Err(Error::Network(format!("it answers {}", response.status_text()))),
+            _ => Err(super::Error::Network(format!("it answers {}", response.status_text()))),
         }
     }
 }

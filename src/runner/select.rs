@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
+use crate::error::{Error, Result};
 use crate::source::{Glob, Source};
 
 pub struct Selection {
@@ -20,7 +21,7 @@ impl Selection {
         exclude: &[&str],
         shard: &str,
         not_tests: &[PathBuf],
-    ) -> Result<Self, String> {
+    ) -> Result<Self> {
         // An empty pattern is what an unset variable leaves in a CI script.
         let globs = |patterns: &[&str]| {
             let given = patterns.iter().filter(|pattern| !pattern.is_empty());
@@ -31,17 +32,21 @@ impl Selection {
             exclude: globs(exclude)?,
             not_tests: not_tests.iter().filter_map(|path| path.canonicalize().ok()).collect(),
             shard: parse_shard(shard).ok_or_else(|| {
-                format!("invalid --shard: expected I/N with I from 1 to N, got {shard:?}")
+                Error::usage(format!(
+                    "invalid --shard: expected I/N with I from 1 to N, got {shard:?}"
+                ))
             })?,
         })
     }
 
     /// Fails if there is nothing to run on any shard.
-    pub fn apply(&self, mut files: Vec<Box<dyn Source>>) -> Result<Vec<Box<dyn Source>>, String> {
+    pub fn apply(&self, mut files: Vec<Box<dyn Source>>) -> Result<Vec<Box<dyn Source>>> {
         let found = files.len();
         files.retain(|file| file.is_unlisted() || self.wants(&**file));
         if files.is_empty() {
-            return Err(format!("no tests found: the selection leaves none of {found} files"));
+            return Err(Error::script(format!(
+                "no tests found: the selection leaves none of {found} files"
+            )));
         }
         let (part, parts) = self.shard;
         if parts > 1 {
@@ -71,7 +76,7 @@ impl Selection {
 }
 
 /// Matches the end of a test's path, or of a folder above it.
-fn anywhere(pattern: &str) -> Result<Glob, String> {
+fn anywhere(pattern: &str) -> Result<Glob> {
     Glob::new(pattern)?;
     let pattern = pattern.trim_start_matches("./").trim_end_matches('/');
     Glob::new(&format!("{{,**/}}{pattern}{{,/**}}"))

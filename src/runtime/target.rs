@@ -8,6 +8,7 @@ use super::builtin::Builtin;
 use super::http::Http;
 use crate::data::{Data, Map};
 use crate::duration;
+use crate::error::{Error, Result};
 use crate::fql::Services;
 use crate::net::{Policy, Url, UrlError};
 
@@ -23,19 +24,21 @@ pub enum Target {
 }
 
 /// Makes the connection, if the runtime has one. Only the built-in runtime uses the services.
-pub type Connector = Box<dyn FnOnce(Services) -> Result<Box<dyn Runtime>, String>>;
+pub type Connector = Box<dyn FnOnce(Services) -> Result<Box<dyn Runtime>>>;
 
 impl Target {
-    pub fn parse(text: &str) -> Result<Self, String> {
+    pub fn parse(text: &str) -> Result<Self> {
         let text = text.trim();
         let (scheme, rest) = text.split_once(':').unwrap_or(("", text));
         match (scheme.to_ascii_lowercase().as_str(), rest) {
             _ if text.is_empty() || text == "builtin" => Ok(Self::Builtin),
             ("http" | "https", _) => http_target(text).map(Self::Http),
-            ("bin", "" | "//") => Err("invalid bin: target: use bin:<path> or bin://<name>".into()),
+            ("bin", "" | "//") => {
+                Err(Error::usage("invalid bin: target: use bin:<path> or bin://<name>"))
+            }
             ("bin", _) => Ok(Self::Binary(rest.strip_prefix("//").unwrap_or(rest).to_owned())),
             ("wire+tcp", _) => wire_port(rest).map(|port| Self::Wire { port }),
-            _ => Err(format!("unsupported --runtime target: use {TARGETS}")),
+            _ => Err(Error::usage(format!("unsupported --runtime target: use {TARGETS}"))),
         }
     }
 
@@ -50,7 +53,7 @@ impl Target {
     }
 
     /// `shared` holds the parameters that a binary runtime gets with every script.
-    pub fn configure(self, options: &Map, shared: Map) -> Result<Connector, String> {
+    pub fn configure(self, options: &Map, shared: Map) -> Result<Connector> {
         let supported: &[&str] = match self {
             Self::Builtin => &[],
             Self::Http(_) => &["headers", "cookies", "path"],
@@ -63,11 +66,11 @@ impl Target {
             } else {
                 supported.join(", ")
             };
-            return Err(format!(
+            return Err(Error::usage(format!(
                 "runtime option {name:?} is not supported by {} runtimes (supported: {list}); \
                  use --param for FQL inputs",
                 self.kind()
-            ));
+            )));
         }
         let ready = |runtime: Box<dyn Runtime>| -> Connector { Box::new(|_| Ok(runtime)) };
         match self {
@@ -85,16 +88,16 @@ impl Target {
 }
 
 #[cfg(feature = "wire")]
-fn wire(port: u16, timeout: Duration) -> Result<Connector, String> {
+fn wire(port: u16, timeout: Duration) -> Result<Connector> {
     Ok(Box::new(move |_| Ok(Box::new(super::wire::Wire::connect(port, timeout)?))))
 }
 
 #[cfg(not(feature = "wire"))]
-fn wire(_port: u16, _timeout: Duration) -> Result<Connector, String> {
-    Err("this build of lab has no Wire runtime: it needs the cargo feature `wire`".into())
+fn wire(_port: u16, _timeout: Duration) -> Result<Connector> {
+    Err(Error::usage("this build of lab has no Wire runtime: it needs the cargo feature `wire`"))
 }
 
-fn http_target(text: &str) -> Result<Url, String> {
+fn http_target(text: &str) -> Result<Url> {
     let authority = text.split(['/', '?', '#']).nth(2).unwrap_or_default();
     let problem = match Url::parse(text) {
         Ok(url) if !url.host().is_empty() => return Ok(url.with_query(None).without_fragment()),
@@ -104,10 +107,10 @@ fn http_target(text: &str) -> Result<Url, String> {
         }
         _ => "expected an HTTP/HTTPS URL with a host and optional port",
     };
-    Err(format!("invalid HTTP runtime target: {problem}"))
+    Err(Error::usage(format!("invalid HTTP runtime target: {problem}")))
 }
 
-fn wire_port(rest: &str) -> Result<u16, String> {
+fn wire_port(rest: &str) -> Result<u16> {
     let address = rest.strip_prefix("//").unwrap_or_default();
     let digits = address.strip_prefix("127.0.0.1:").filter(|port| !port.starts_with('+'));
     let problem = match digits.and_then(|digits| digits.parse().ok()) {
@@ -117,11 +120,11 @@ fn wire_port(rest: &str) -> Result<u16, String> {
         }
         _ => "use wire+tcp://127.0.0.1:<port> with a port from 1 to 65535",
     };
-    Err(format!("invalid Wire target: {problem}"))
+    Err(Error::usage(format!("invalid Wire target: {problem}")))
 }
 
-fn invalid(option: &str, problem: impl std::fmt::Display) -> String {
-    format!("runtime option {option:?} {problem}")
+fn invalid(option: &str, problem: impl std::fmt::Display) -> Error {
+    Error::usage(format!("runtime option {option:?} {problem}"))
 }
 
 /// The entries of an option that is an object of strings.
@@ -130,7 +133,7 @@ fn entries(
     option: &str,
     noun: &str,
     is_valid: impl Fn(&str, &str) -> bool,
-) -> Result<Vec<(String, String)>, String> {
+) -> Result<Vec<(String, String)>> {
     let Some(value) = options.get(option) else { return Ok(Vec::new()) };
     let object = value.as_object();
     let object = object.ok_or_else(|| invalid(option, "must be a JSON object of strings"))?;
@@ -143,7 +146,7 @@ fn entries(
 }
 
 /// The `headers` option, with the `cookies` option as one more header.
-fn headers(options: &Map) -> Result<Vec<(String, String)>, String> {
+fn headers(options: &Map) -> Result<Vec<(String, String)>> {
     let is_header = |name: &str, value: &str| Policy::header_fault(name, value).is_none();
     let cookies = entries(options, "cookies", "cookie", |name, value| {
         let is_plain = |byte: u8| matches!(byte, b' '..=b'~') && !b"\";\\".contains(&byte);
@@ -163,7 +166,7 @@ fn headers(options: &Map) -> Result<Vec<(String, String)>, String> {
     Ok(headers)
 }
 
-fn run_url(target: &Url, options: &Map) -> Result<Url, String> {
+fn run_url(target: &Url, options: &Map) -> Result<Url> {
     let problem = match options.get("path") {
         None => return Ok(target.clone()),
         Some(Data::String(path)) if path.contains(char::is_control) => {
@@ -179,12 +182,12 @@ fn run_url(target: &Url, options: &Map) -> Result<Url, String> {
     Err(invalid("path", problem))
 }
 
-fn flags(options: &Map) -> Result<Vec<String>, String> {
+fn flags(options: &Map) -> Result<Vec<String>> {
     let flags = options.get("flags").cloned().map_or(Ok(Vec::new()), serde_json::from_value);
     flags.map_err(|_| invalid("flags", "must be a JSON array of strings"))
 }
 
-fn connect_timeout(options: &Map) -> Result<Duration, String> {
+fn connect_timeout(options: &Map) -> Result<Duration> {
     let problem = match options.get("connect-timeout") {
         None => return Ok(DEFAULT_CONNECT_TIMEOUT),
         Some(Data::String(text)) => match duration::parse(text) {
@@ -232,7 +235,7 @@ mod tests {
             ("with a port", &["wire+tcp://127.0.0.1:65536"]),
         ] {
             for target in targets {
-                let error = Target::parse(target).unwrap_err();
+                let error = Target::parse(target).unwrap_err().to_string();
                 assert!(error.contains(problem) && !error.contains("secret"), "{target}: {error}");
             }
         }

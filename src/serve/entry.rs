@@ -4,20 +4,21 @@ use std::collections::HashSet;
 use std::net::{IpAddr, Ipv6Addr};
 use std::path::{Path, PathBuf};
 
-use super::Kind;
+use super::ServerKind;
+use crate::error::{Error, Result};
 use crate::text;
 
 #[derive(Debug, PartialEq)]
 pub struct Entry {
-    pub kind: Kind,
+    pub kind: ServerKind,
     pub path: PathBuf,
     pub alias: String,
     pub port: Option<u16>,
 }
 
 impl Entry {
-    pub fn parse(kind: Kind, text: &str) -> Result<Self, String> {
-        let invalid = |cause: &str| format!("invalid {kind} entry {text:?}: {cause}");
+    pub fn parse(kind: ServerKind, text: &str) -> Result<Self> {
+        let invalid = |cause: &str| Error::usage(format!("invalid {kind} entry {text:?}: {cause}"));
         let (rest, port) = match split_port(text) {
             Some((rest, digits)) => match digits.parse() {
                 Ok(port @ 1..) => (rest, Some(port)),
@@ -35,7 +36,7 @@ impl Entry {
         if path.as_os_str().is_empty() {
             return Err(invalid("the path is missing"));
         }
-        let name = if kind == Kind::Static { path.file_name() } else { path.file_stem() };
+        let name = if kind == ServerKind::Static { path.file_name() } else { path.file_stem() };
         let alias = given_alias.or(name.and_then(|name| name.to_str())).unwrap_or_default();
         if !text::is_name(alias) {
             return Err(invalid(&format!(
@@ -53,12 +54,12 @@ fn split_port(text: &str) -> Option<(&str, &str)> {
         .filter(|(_, port)| !port.is_empty() && port.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
-pub(super) fn check_aliases(entries: &[Entry]) -> Result<(), String> {
+pub(super) fn check_aliases(entries: &[Entry]) -> Result<()> {
     let mut seen = HashSet::new();
     match entries.iter().find(|entry| !seen.insert((entry.kind as u8, &entry.alias))) {
-        Some(Entry { kind, alias, .. }) => {
-            Err(format!("duplicate {kind} alias {alias:?}: name each entry, as in <path>@<alias>"))
-        }
+        Some(Entry { kind, alias, .. }) => Err(Error::usage(format!(
+            "duplicate {kind} alias {alias:?}: name each entry, as in <path>@<alias>"
+        ))),
         None => Ok(()),
     }
 }
@@ -71,7 +72,7 @@ pub struct Hosts {
 }
 
 impl Hosts {
-    pub fn new(bind: Option<&str>, advertised: Option<&str>) -> Result<Self, String> {
+    pub fn new(bind: Option<&str>, advertised: Option<&str>) -> Result<Self> {
         let bind = parse_host("--serve-bind", bind)?;
         let advertised = parse_host("--serve-host", advertised)?;
         let (bind, advertised) = match (bind, advertised) {
@@ -96,7 +97,7 @@ impl Hosts {
     }
 }
 
-fn parse_host<'a>(flag: &str, text: Option<&'a str>) -> Result<Option<&'a str>, String> {
+fn parse_host<'a>(flag: &str, text: Option<&'a str>) -> Result<Option<&'a str>> {
     let Some(text) = text.map(str::trim).filter(|text| !text.is_empty()) else {
         return Ok(None);
     };
@@ -106,7 +107,9 @@ fn parse_host<'a>(flag: &str, text: Option<&'a str>) -> Result<Option<&'a str>, 
     } else if text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte)) {
         Ok(Some(text))
     } else {
-        Err(format!("invalid {flag}: expected a host name or an address, with no scheme or port"))
+        Err(Error::usage(format!(
+            "invalid {flag}: expected a host name or an address, with no scheme or port"
+        )))
     }
 }
 
@@ -117,18 +120,18 @@ mod tests {
     #[test]
     fn entries_split_into_path_alias_and_port() {
         for (kind, text, path, alias, port) in [
-            (Kind::Static, "./api-mocks/", "./api-mocks/", "api-mocks", None),
-            (Kind::Static, "dist:8080", "dist", "dist", Some(8080)),
-            (Kind::Static, "@scope/my site@app:1", "@scope/my site", "app", Some(1)),
-            (Kind::Static, "a:b@c", "a:b", "c", None),
-            (Kind::Mock, "specs/users.yaml", "specs/users.yaml", "users", None),
+            (ServerKind::Static, "./api-mocks/", "./api-mocks/", "api-mocks", None),
+            (ServerKind::Static, "dist:8080", "dist", "dist", Some(8080)),
+            (ServerKind::Static, "@scope/my site@app:1", "@scope/my site", "app", Some(1)),
+            (ServerKind::Static, "a:b@c", "a:b", "c", None),
+            (ServerKind::Mock, "specs/users.yaml", "specs/users.yaml", "users", None),
         ] {
             let expected = Entry { kind, path: path.into(), alias: alias.into(), port };
             assert_eq!(Entry::parse(kind, text), Ok(expected));
         }
         for text in ["", ".", "@a", "a@", "a@1st", "a:0", "a:65536", "a:80@b", "a.v1.yaml", "a@b:"]
         {
-            assert!(Entry::parse(Kind::Mock, text).is_err(), "{text}");
+            assert!(Entry::parse(ServerKind::Mock, text).is_err(), "{text}");
         }
     }
 
@@ -139,12 +142,12 @@ mod tests {
         let mut accepted = 0;
         for _ in 0..20_000 {
             let text: String = (0..random.usize(..7)).map(|_| pieces[random.usize(..10)]).collect();
-            let Ok(entry) = Entry::parse(Kind::Static, &text) else { continue };
+            let Ok(entry) = Entry::parse(ServerKind::Static, &text) else { continue };
             let path = entry.path.to_str().unwrap();
             if split_port(path).is_none() {
                 let port = entry.port.map(|port| format!(":{port}")).unwrap_or_default();
                 let full = format!("{path}@{}{port}", entry.alias);
-                assert_eq!(Entry::parse(Kind::Static, &full).as_ref(), Ok(&entry), "{text}");
+                assert_eq!(Entry::parse(ServerKind::Static, &full).as_ref(), Ok(&entry), "{text}");
                 accepted += 1;
             }
         }

@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::exchange::{self, Body, Handler, JSON, Reply, Request, SMALL_REPLY};
 use super::media;
+use crate::error::{Error, Result};
 use crate::net;
 
 const ALLOWED: &str = "GET, HEAD, OPTIONS";
@@ -32,13 +33,14 @@ impl Handler for Folder {
 }
 
 impl Folder {
-    pub fn open(path: &Path) -> Result<Self, String> {
+    pub fn open(path: &Path) -> Result<Self> {
         let root = match fs::metadata(path) {
             Ok(found) if found.is_dir() => path::absolute(path),
             Ok(_) => Err(io::Error::other("it is not a folder")),
             Err(error) => Err(error),
         };
-        root.map(Self).map_err(|error| format!("cannot serve {}: {error}", path.display()))
+        root.map(Self)
+            .map_err(|error| Error::usage(format!("cannot serve {}: {error}", path.display())))
     }
 
     fn get(&self, request: &Request<'_>) -> io::Result<Reply> {

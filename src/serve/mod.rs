@@ -17,17 +17,18 @@ use serde_json::json;
 pub use entry::{Entry, Hosts};
 
 use crate::data::Data;
+use crate::error::{Error, Result};
 use crate::platform;
 use exchange::Handler;
 use listener::Listener;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum ServerKind {
     Static,
     Mock,
 }
 
-impl fmt::Display for Kind {
+impl fmt::Display for ServerKind {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(match self {
             Self::Static => "static file server",
@@ -50,7 +51,7 @@ pub struct Server {
 pub struct Servers(Vec<Server>);
 
 impl Servers {
-    pub fn bind(entries: Vec<Entry>, hosts: &Hosts, log: Log) -> Result<Self, String> {
+    pub fn bind(entries: Vec<Entry>, hosts: &Hosts, log: Log) -> Result<Self> {
         entry::check_aliases(&entries)?;
         if !entries.is_empty() {
             platform::raise_descriptor_limit();
@@ -62,13 +63,13 @@ impl Servers {
         }
         let servers = entries.into_iter().zip(sockets).map(|(entry, socket)| {
             let handler: Arc<dyn Handler> = match entry.kind {
-                Kind::Static => Arc::new(files::Folder::open(&entry.path)?),
-                Kind::Mock => Arc::new(mock::Mock::load(&entry, log)?),
+                ServerKind::Static => Arc::new(files::Folder::open(&entry.path)?),
+                ServerKind::Mock => Arc::new(mock::Mock::load(&entry, log)?),
             };
             let socket = socket.map_or_else(|| open_port(&entry, hosts), Ok)?;
-            let address = socket.local_addr().map_err(|error| error.to_string())?;
+            let address = socket.local_addr().map_err(Error::runtime)?;
             let url = hosts.url(address.port());
-            let listener = Listener::new(socket, handler).map_err(|error| error.to_string())?;
+            let listener = Listener::new(socket, handler).map_err(Error::runtime)?;
             Ok(Server { entry, url, listener })
         });
         servers.collect::<Result<_, _>>().map(Self)
@@ -84,14 +85,11 @@ impl Servers {
             let servers = self.iter().filter(|server| server.entry.kind == kind);
             servers.map(|server| (&*server.entry.alias, &*server.url)).collect()
         };
-        json!({ "static": of(Kind::Static), "mock": of(Kind::Mock) })
+        json!({ "static": of(ServerKind::Static), "mock": of(ServerKind::Mock) })
     }
 
     /// Answers requests for as long as `work` runs. Replies still under way are not waited for.
-    pub fn serve_during<T>(
-        &self,
-        work: impl FnOnce() -> crate::error::Result<T>,
-    ) -> crate::error::Result<T> {
+    pub fn serve_during<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         struct Stop<'a>(&'a Servers);
         impl Drop for Stop<'_> {
             fn drop(&mut self) {
@@ -103,8 +101,9 @@ impl Servers {
             let _stop = Stop(self);
             for server in self.iter() {
                 let started = scope.builder().spawn(|_| server.listener.supervise());
-                started
-                    .map_err(|error| format!("failed to start {}: {error}", server.entry.kind))?;
+                started.map_err(|error| {
+                    Error::runtime(format!("failed to start {}: {error}", server.entry.kind))
+                })?;
             }
             work()
         })
@@ -113,11 +112,11 @@ impl Servers {
 }
 
 /// Reads a mock's spec for its mistakes alone.
-pub fn check_mock(entry: &Entry) -> Result<(), String> {
+pub fn check_mock(entry: &Entry) -> Result<()> {
     mock::Mock::load(entry, |_, _| ()).map(drop)
 }
 
-fn open_port(entry: &Entry, hosts: &Hosts) -> Result<TcpListener, String> {
+fn open_port(entry: &Entry, hosts: &Hosts) -> Result<TcpListener> {
     listener::bind(&hosts.bind, entry.port.unwrap_or(0)).map_err(|error| {
         let Entry { kind, alias, .. } = entry;
         let port = entry.port.map_or("a free port".to_owned(), |port| format!("port {port}"));
@@ -125,6 +124,13 @@ fn open_port(entry: &Entry, hosts: &Hosts) -> Result<TcpListener, String> {
             io::ErrorKind::AddrInUse => "; choose another port, or leave it out to get a free one",
             _ => "",
         };
-        format!("failed to start {kind} on {port} of {} for {alias:?}: {error}{advice}", hosts.bind)
+        let host = &hosts.bind;
+        let message =
+            format!("failed to start {kind} on {port} of {host} for {alias:?}: {error}{advice}");
+        match error.kind() {
+            // The flag names an address of another machine.
+            io::ErrorKind::AddrNotAvailable => Error::usage(message),
+            _ => Error::runtime(message),
+        }
     })
 }

@@ -6,6 +6,7 @@ use std::io;
 use std::path::{self, Path, PathBuf};
 
 use super::{FileKind, Glob, Source, unlisted};
+use crate::error::{Error, Result};
 use crate::{limits, net, text};
 
 const GLOB_CHARACTERS: [char; 4] = ['*', '?', '[', '{'];
@@ -34,24 +35,24 @@ impl Source for LocalFile {
         &self.name
     }
 
-    fn read(&self) -> Result<String, String> {
-        text::read_file(self.location()).map_err(|error| error.to_string())
+    fn read(&self) -> Result<String> {
+        text::read_file(self.location()).map_err(Error::usage)
     }
 
-    fn resolve(&self, reference: &str) -> Result<Box<dyn Source>, String> {
+    fn resolve(&self, reference: &str) -> Result<Box<dyn Source>> {
         let path = match super::scheme(reference).as_deref() {
             None => PathBuf::from(reference),
             Some("file") => split_url(reference).0,
             Some(_) => {
                 let found = <[_; 1]>::try_from(super::list(reference, &Default::default()));
-                return found.map(|[file]| file).map_err(|_| "it is not one file".to_owned());
+                return found.map(|[file]| file).map_err(|_| Error::usage("it is not one file"));
             }
         };
         let folder = self.location().parent().unwrap_or(Path::new(""));
         let path: PathBuf = folder.join(path).components().collect();
         // Opening a pipe would block past any deadline.
         if fs::metadata(&path).is_ok_and(|metadata| !metadata.is_file()) {
-            return Err("it is not a regular file".to_owned());
+            return Err(Error::usage("it is not a regular file"));
         }
         Ok(Self::at(path))
     }
@@ -84,7 +85,7 @@ fn split_url(url: &str) -> (PathBuf, &str) {
     (net::percent_decode(path).into_owned().into(), query)
 }
 
-fn list_filtered(path: &Path, query: &str) -> Result<Vec<Box<dyn Source>>, String> {
+fn list_filtered(path: &Path, query: &str) -> Result<Vec<Box<dyn Source>>> {
     let filter = Glob::from_query(query)?;
     let mut files = list_path(path)?;
     if let Some(filter) = filter {
@@ -94,18 +95,18 @@ fn list_filtered(path: &Path, query: &str) -> Result<Vec<Box<dyn Source>>, Strin
     Ok(files)
 }
 
-fn list_path(path: &Path) -> Result<Vec<Box<dyn Source>>, String> {
+fn list_path(path: &Path) -> Result<Vec<Box<dyn Source>>> {
     let name = path.to_string_lossy();
     match fs::metadata(path) {
         Ok(metadata) if metadata.is_dir() => Ok(Walk::run(path, usize::MAX, None)),
-        Ok(metadata) if !metadata.is_file() => Err("it is not a regular file".to_owned()),
+        Ok(metadata) if !metadata.is_file() => Err(Error::usage("it is not a regular file")),
         Ok(_) => Ok(vec![LocalFile::at(path.to_owned())]),
         Err(_) if name.contains(GLOB_CHARACTERS) => list_glob(&name),
-        Err(error) => Err(error.to_string()),
+        Err(error) => Err(Error::usage(error)),
     }
 }
 
-fn list_glob(pattern: &str) -> Result<Vec<Box<dyn Source>>, String> {
+fn list_glob(pattern: &str) -> Result<Vec<Box<dyn Source>>> {
     // The folders before the first wildcard are plain names, as is any folder that exists.
     let is_plain = |start: &str| !start.contains(GLOB_CHARACTERS) || Path::new(start).is_dir();
     let folder_ends = pattern.match_indices('/').map(|(slash, _)| slash + 1);
@@ -115,7 +116,7 @@ fn list_glob(pattern: &str) -> Result<Vec<Box<dyn Source>>, String> {
     let files = Walk::run(Path::new(folder), depth, Some((Glob::new(rest)?, folder.len())));
     let is_missing = !Path::new(".").join(folder).exists();
     if files.is_empty() || is_missing {
-        Err("no tests match this pattern".to_owned())
+        Err(Error::usage("no tests match this pattern"))
     } else {
         Ok(files)
     }
@@ -152,7 +153,9 @@ impl Walk {
     fn enter(&mut self, folder: &Path, depth: usize, selected: bool) {
         let (real_folder, entries) = match self.entries(folder, selected) {
             Ok(listing) => listing,
-            Err(error) => return self.found.push(unlisted(folder.to_string_lossy(), error)),
+            Err(error) => {
+                return self.found.push(unlisted(folder.to_string_lossy(), Error::usage(error)));
+            }
         };
         for (path, own_type) in entries {
             let name = path.to_string_lossy();
@@ -199,7 +202,9 @@ impl Walk {
         if self.whole.contains(&real_folder) {
             return Ok((real_folder, Vec::new()));
         }
-        self.whole.extend(selected.then(|| real_folder.clone()));
+        if selected {
+            self.whole.insert(real_folder.clone());
+        }
         let mut entries = Vec::new();
         for entry in fs::read_dir(readable)? {
             let entry = entry?;

@@ -2,6 +2,7 @@
 
 use glob::{MatchOptions, Pattern};
 
+use crate::error::{Error, Result};
 use crate::net;
 
 const MAX_ALTERNATIVES: usize = 1000;
@@ -13,27 +14,29 @@ pub struct Glob {
 
 impl Glob {
     /// A pattern as a shell reads it: only `**` crosses a `/`.
-    pub fn new(pattern: &str) -> Result<Self, String> {
+    pub fn new(pattern: &str) -> Result<Self> {
         Self::build(pattern, true)
     }
 
     /// A pattern in which `*` crosses `/` too.
-    pub fn filter(pattern: &str) -> Result<Self, String> {
+    pub fn filter(pattern: &str) -> Result<Self> {
         Self::build(pattern, false)
     }
 
     /// The [`Self::filter`] in a location's query (`filter=*.fql`, without the `?`), if it has one.
-    pub fn from_query(query: &str) -> Result<Option<Self>, String> {
+    pub fn from_query(query: &str) -> Result<Option<Self>> {
         let mut filter = None;
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
-            let pattern = pair.strip_prefix("filter=").ok_or("only `?filter=GLOB` is supported")?;
+            let pattern = pair
+                .strip_prefix("filter=")
+                .ok_or_else(|| Error::usage("only `?filter=GLOB` is supported"))?;
             filter = Some(Self::filter(&net::percent_decode(pattern))?);
         }
         Ok(filter)
     }
 
-    fn build(pattern: &str, require_literal_separator: bool) -> Result<Self, String> {
-        let invalid = |why: &str| format!("invalid glob `{pattern}`: {why}");
+    fn build(pattern: &str, require_literal_separator: bool) -> Result<Self> {
+        let invalid = |why: &str| Error::usage(format!("invalid glob `{pattern}`: {why}"));
         let mut pending = vec![pattern.to_owned()];
         let mut alternatives = Vec::new();
         while let Some(text) = pending.pop() {

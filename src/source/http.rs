@@ -3,6 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use super::{Source, unlisted};
+use crate::error::{Error, Result};
 use crate::limits::MAX_FILE_SIZE;
 use crate::net::{self, Client, Policy, Request, Url};
 use crate::text;
@@ -22,7 +23,7 @@ pub fn list(location: &str, policy: &Policy) -> Vec<Box<dyn Source>> {
     let guarded = Arc::new(Client::new(policy.clone()));
     vec![match Url::parse(location) {
         Ok(url) => Box::new(HttpFile { name, url, guarded, is_foreign: false }),
-        Err(error) => unlisted(name, error),
+        Err(error) => unlisted(name, Error::usage(error)),
     }]
 }
 
@@ -32,10 +33,12 @@ pub fn referred_to(
     url: Result<Url, net::UrlError>,
     home: Option<&Url>,
     guarded: &Arc<Client>,
-) -> Result<Box<dyn Source>, String> {
-    let url = url.map_err(|error| error.to_string())?;
+) -> Result<Box<dyn Source>> {
+    let url = url.map_err(Error::usage)?;
     if !url.is_http() {
-        return Err("a remote suite can refer only to relative paths and HTTP(S) URLs".to_owned());
+        return Err(Error::usage(
+            "a remote suite can refer only to relative paths and HTTP(S) URLs",
+        ));
     }
     let name = net::without_credentials(&url.to_string()).into_owned();
     let is_foreign = !home.is_some_and(|home| home.same_origin(&url));
@@ -51,26 +54,31 @@ impl Source for HttpFile {
         self.name.split(['?', '#']).next().unwrap_or(&self.name)
     }
 
-    fn read(&self) -> Result<String, String> {
+    fn read(&self) -> Result<String> {
         let client = if self.is_foreign { &*self.guarded } else { &*CLIENT };
         let response =
             client.send(Request::get(self.url.clone())).map_err(|error| match error {
-                net::Error::TooLarge(MAX_FILE_SIZE) => text::too_large(),
-                error => error.to_string(),
+                net::Error::TooLarge(MAX_FILE_SIZE) => Error::usage(text::too_large()),
+                error => error.into(),
             })?;
         if !response.is_success() {
-            return Err(format!("the server answered {}", response.status_text()));
+            return Err(Error::surroundings(format!(
+                "the server answered {}",
+                response.status_text()
+            )));
         }
-        let text = text::read(&*response.body).map_err(|error| error.to_string())?;
+        let text = text::read(&*response.body).map_err(Error::usage)?;
         // A sign-in page does not compile, which would pass for the error that a test expects.
         let is_html = response.header("content-type").is_some_and(|kind| kind.contains("html"));
         if is_html && text.trim_start().starts_with('<') {
-            return Err("the server answered with an HTML page; use the raw file's URL".to_owned());
+            return Err(Error::usage(
+                "the server answered with an HTML page; use the raw file's URL",
+            ));
         }
         Ok(text)
     }
 
-    fn resolve(&self, reference: &str) -> Result<Box<dyn Source>, String> {
+    fn resolve(&self, reference: &str) -> Result<Box<dyn Source>> {
         referred_to(self.url.join(reference), Some(&self.url), &self.guarded)
     }
 }

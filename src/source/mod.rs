@@ -11,6 +11,7 @@ mod http;
 use std::path::Path;
 
 pub use self::glob::Glob;
+use crate::error::{Error, Result};
 use crate::net::{self, Policy};
 
 /// A test, or a file that a test refers to.
@@ -24,10 +25,10 @@ pub trait Source: Send + Sync {
     }
 
     /// The text, through `text::read`. The error need not repeat the name.
-    fn read(&self) -> Result<String, String>;
+    fn read(&self) -> Result<String>;
 
     /// The file that a `ref` or a snapshot in this one names. It is read on every attempt.
-    fn resolve(&self, reference: &str) -> Result<Box<dyn Source>, String>;
+    fn resolve(&self, reference: &str) -> Result<Box<dyn Source>>;
 
     /// Where the file is on this machine, if it is.
     fn local_path(&self) -> Option<&Path> {
@@ -84,7 +85,7 @@ pub fn list(location: &str, policy: &Policy) -> Vec<Box<dyn Source>> {
                 true => "this build of Lab lacks the `git` feature".to_owned(),
                 false => format!("unsupported scheme `{scheme}`"),
             };
-            vec![unlisted(net::without_credentials(location), error)]
+            vec![unlisted(net::without_credentials(location), Error::usage(error))]
         }
     }
 }
@@ -96,8 +97,8 @@ pub fn scheme(location: &str) -> Option<String> {
 }
 
 /// A test that fails with `error`, in place of a location that could not be listed.
-pub fn unlisted(name: impl Into<String>, error: impl ToString) -> Box<dyn Source> {
-    Box::new(Known { name: name.into(), content: Err(error.to_string()) })
+pub fn unlisted(name: impl Into<String>, error: Error) -> Box<dyn Source> {
+    Box::new(Known { name: name.into(), content: Err(error) })
 }
 
 /// A script that is in memory already, whatever its name.
@@ -107,7 +108,7 @@ pub fn script(name: &str, text: String) -> Box<dyn Source> {
 
 struct Known {
     name: String,
-    content: Result<String, String>,
+    content: Result<String>,
 }
 
 impl Source for Known {
@@ -119,12 +120,12 @@ impl Source for Known {
         ".fql"
     }
 
-    fn read(&self) -> Result<String, String> {
+    fn read(&self) -> Result<String> {
         self.content.clone()
     }
 
-    fn resolve(&self, _reference: &str) -> Result<Box<dyn Source>, String> {
-        Err("only a suite refers to other files".to_owned())
+    fn resolve(&self, _reference: &str) -> Result<Box<dyn Source>> {
+        Err(Error::usage("only a suite refers to other files"))
     }
 
     fn is_unlisted(&self) -> bool {

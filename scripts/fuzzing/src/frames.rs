@@ -33,7 +33,7 @@ pub const FRAMES: Target = Target {
     words: || ":status content-type grpc-status grpc-message grpc-status-details-bin".into(),
 };
 
-fn events(bytes: &[u8], piece: usize) -> (Vec<String>, Result<(), String>) {
+fn events(bytes: &[u8], piece: usize) -> (Vec<String>, lab::error::Result<()>) {
     let (mut reader, mut events) = (Reader::default(), Vec::new());
     let end = bytes.chunks(piece).try_for_each(|piece| {
         reader.read(piece, |event| {

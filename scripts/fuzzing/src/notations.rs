@@ -6,7 +6,7 @@ use lab::data::{Data, Map};
 use lab::date_layout;
 use lab::net::{self, Dependency, HostRule, Url, form};
 use lab::runtime::target;
-use lab::serve::{Entry, Hosts, Kind};
+use lab::serve::{Entry, Hosts, ServerKind};
 
 use crate::arguments::Arguments;
 use crate::location::Location;
@@ -22,7 +22,7 @@ pub const ENTRIES: Target = Target {
 fn entries(input: &[u8]) {
     let [text, bind, advertised] = lines(input);
     let _ = Hosts::new(Some(&bind), Some(&advertised));
-    for kind in [Kind::Static, Kind::Mock] {
+    for kind in [ServerKind::Static, ServerKind::Mock] {
         let Ok(entry) = Entry::parse(kind, &text) else { continue };
         let path = entry.path.to_str().expect("a path from text is text");
         assert!(text.starts_with(path) && !path.is_empty() && entry.port != Some(0));

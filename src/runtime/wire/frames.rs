@@ -2,6 +2,7 @@
 
 use loona_hpack::Decoder;
 
+use crate::error::{Error, Result};
 use crate::limits::MIB;
 
 pub const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
@@ -109,8 +110,8 @@ impl Reader {
     pub fn read(
         &mut self,
         bytes: &[u8],
-        mut handle: impl FnMut(Event<'_>) -> Result<(), String>,
-    ) -> Result<(), String> {
+        mut handle: impl FnMut(Event<'_>) -> Result<()>,
+    ) -> Result<()> {
         let mut buffer = std::mem::take(&mut self.partial);
         buffer.extend_from_slice(bytes);
         let mut rest = buffer.as_slice();
@@ -118,10 +119,10 @@ impl Reader {
             let length = (word(header) >> 8) as usize;
             let (kind, flags, stream) = (header[3], header[4], word(&header[5..]) & MAX_WINDOW);
             if !self.seen_settings && (kind != SETTINGS || flags & ACK != 0) {
-                return Err("the peer does not speak HTTP/2".into());
+                return Err(Error::runtime("the peer does not speak HTTP/2"));
             }
             if length > MAX_PAYLOAD {
-                return Err(format!("a frame of {length} bytes is too large"));
+                return Err(Error::runtime(format!("a frame of {length} bytes is too large")));
             }
             let Some((payload, after)) = after.split_at_checked(length) else { break };
             if let Some(event) = self.frame(kind, flags, stream, payload)? {
@@ -140,11 +141,12 @@ impl Reader {
         flags: u8,
         stream: u32,
         payload: &'a [u8],
-    ) -> Result<Option<Event<'a>>, String> {
-        let malformed = || format!("malformed frame of type {kind} on stream {stream}");
+    ) -> Result<Option<Event<'a>>> {
+        let malformed =
+            || Error::runtime(format!("malformed frame of type {kind} on stream {stream}"));
         if let Some(block) = self.block.take() {
             if kind != CONTINUATION || stream != block.stream {
-                return Err("a header block was interrupted".into());
+                return Err(Error::runtime("a header block was interrupted"));
             }
             return self.extend_block(block, flags, payload);
         }
@@ -195,10 +197,13 @@ impl Reader {
         mut block: Block,
         flags: u8,
         bytes: &[u8],
-    ) -> Result<Option<Event<'static>>, String> {
+    ) -> Result<Option<Event<'static>>> {
         block.bytes.extend_from_slice(bytes);
         if block.bytes.len() > MAX_HEADER_BLOCK {
-            return Err(format!("a header block is larger than {} MiB", MAX_HEADER_BLOCK / MIB));
+            return Err(Error::runtime(format!(
+                "a header block is larger than {} MiB",
+                MAX_HEADER_BLOCK / MIB
+            )));
         }
         if flags & END_HEADERS == 0 {
             self.block = Some(block);
@@ -217,7 +222,7 @@ impl Reader {
             };
             field.get_or_insert_with(|| String::from_utf8_lossy(&value).into_owned());
         });
-        decoded.map_err(|error| format!("malformed header block: {error}"))?;
+        decoded.map_err(|error| Error::runtime(format!("malformed header block: {error}")))?;
         Ok(Some(Event::Headers { stream: block.stream, fields, end: block.end }))
     }
 }
@@ -316,7 +321,7 @@ mod tests {
         out
     }
 
-    fn events(bytes: &[u8], piece: usize) -> Result<Vec<String>, String> {
+    fn events(bytes: &[u8], piece: usize) -> Result<Vec<String>> {
         let (mut reader, mut seen) = (Reader::default(), Vec::new());
         for piece in bytes.chunks(piece) {
             reader.read(piece, |event| {
@@ -399,7 +404,7 @@ mod tests {
         for (index, frames) in cases.into_iter().enumerate() {
             assert!(events(&bytes_of(frames), 100).is_err(), "case {index}");
         }
-        let error = events(b"HTTP/1.1 400 Bad Request\r\n\r\n", 100).unwrap_err();
+        let error = events(b"HTTP/1.1 400 Bad Request\r\n\r\n", 100).unwrap_err().to_string();
         assert_eq!(error, "the peer does not speak HTTP/2");
     }
 
@@ -407,7 +412,9 @@ mod tests {
     fn an_endless_header_block_is_refused() {
         let mut frames = vec![(HEADERS, 0, 1, &[0x88; MAX_PAYLOAD][..])];
         frames.extend([(CONTINUATION, 0, 1, frames[0].3)].repeat(MAX_HEADER_BLOCK / MAX_PAYLOAD));
-        assert!(events(&bytes_of(&frames), MIB).unwrap_err().contains("larger than 16 MiB"));
+        assert!(
+            events(&bytes_of(&frames), MIB).unwrap_err().to_string().contains("larger than 16 MiB")
+        );
     }
 
     #[test]

@@ -6,7 +6,7 @@ use prost::Message;
 
 use super::frames::Fields;
 use super::messages::{self, RichStatus};
-use super::transport::{Stream, Transport, Watch};
+use super::transport::{StopCheck, Stream, Transport};
 use crate::error::{Error, Result};
 use crate::net;
 use crate::runtime::reply;
@@ -50,22 +50,22 @@ impl Call {
         transport: &Transport,
         method: &str,
         request: &impl Message,
-        watch: Watch<'_>,
+        stop_check: StopCheck<'_>,
     ) -> Result<Self> {
         let message = request.encode_to_vec();
         let length = u32::try_from(message.len())
             .map_err(|_| Error::runtime("the request is too large for gRPC"))?;
         let body = [&[0][..], &length.to_be_bytes(), &message].concat();
-        let stream = transport.request(&format!("/ferret.wire.v1.{method}"), &body, watch)?;
+        let stream = transport.request(&format!("/ferret.wire.v1.{method}"), &body, stop_check)?;
         Ok(Self { stream, buffer: Vec::new(), consumed: 0, trailers: None })
     }
 
     /// The next reply, or `None` once the call has ended well.
     pub fn next<Reply: Message + Default>(
         &mut self,
-        watch: Watch<'_>,
+        stop_check: StopCheck<'_>,
     ) -> Result<Option<Reply>, CallError> {
-        self.wait(watch)?;
+        self.wait(stop_check)?;
         if let Some(length) = self.complete_message()? {
             let start = self.consumed + PREFIX;
             self.consumed = start + length;
@@ -80,13 +80,16 @@ impl Call {
         Ok(None)
     }
 
-    /// The one reply of a unary call. If the watch ends the wait, this can be called again.
-    pub fn only<Reply: Message + Default>(&mut self, watch: Watch<'_>) -> Result<Reply, CallError> {
+    /// The one reply of a unary call. If `stop_check` ends the wait, this can be called again.
+    pub fn only<Reply: Message + Default>(
+        &mut self,
+        stop_check: StopCheck<'_>,
+    ) -> Result<Reply, CallError> {
         while self.trailers.is_none() {
-            self.receive(watch)?;
+            self.receive(stop_check)?;
             reply::check_size(self.buffer.len())?;
         }
-        match (self.next(watch)?, self.next::<()>(watch)?) {
+        match (self.next(stop_check)?, self.next::<()>(stop_check)?) {
             (Some(reply), None) => Ok(reply),
             _ => Err(protocol_error("expected exactly one reply")),
         }
@@ -100,16 +103,16 @@ impl Call {
         self.stream.expect_silence()
     }
 
-    fn wait(&mut self, watch: Watch<'_>) -> Result<(), CallError> {
+    fn wait(&mut self, stop_check: StopCheck<'_>) -> Result<(), CallError> {
         while self.complete_message()?.is_none() && self.trailers.is_none() {
-            self.receive(watch)?;
+            self.receive(stop_check)?;
         }
         Ok(())
     }
 
-    fn receive(&mut self, watch: Watch<'_>) -> Result<()> {
+    fn receive(&mut self, stop_check: StopCheck<'_>) -> Result<()> {
         self.buffer.drain(..std::mem::take(&mut self.consumed));
-        self.trailers = self.stream.receive(&mut self.buffer, watch)?;
+        self.trailers = self.stream.receive(&mut self.buffer, stop_check)?;
         Ok(())
     }
 

@@ -12,7 +12,7 @@ use super::messages::{
     self, Connect, Created, FRAMING_VERSION, Handshake, Id, Map, OutputReply, Part,
     ResourceRequest, Source, SourceRequest,
 };
-use super::transport::{Transport, Watch};
+use super::transport::{StopCheck, Transport};
 use crate::duration;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{self, Halt};
@@ -34,13 +34,13 @@ pub struct Host {
 }
 
 #[derive(Clone, Copy)]
-pub enum Kind {
+pub enum ResourceKind {
     Plan,
     Session,
     Execution,
 }
 
-impl Kind {
+impl ResourceKind {
     pub fn noun(self) -> &'static str {
         match self {
             Self::Plan => "plan",
@@ -76,14 +76,15 @@ fn no_answer(limit: Duration, hint: &str) -> Error {
 impl Host {
     pub fn connect(address: SocketAddr, timeout: Duration) -> Result<Self, CallError> {
         let start = Instant::now();
-        let watch = || match start.elapsed() < timeout {
+        let stop_check = || match start.elapsed() < timeout {
             true => within_test(),
             false => Err(no_answer(timeout, " (see the runtime option connect-timeout)")),
         };
-        let transport = Transport::connect(address, &watch)?;
+        let transport = Transport::connect(address, &stop_check)?;
         let request = Connect { framing_version: FRAMING_VERSION };
-        let mut lifeline = Call::start(&transport, "RuntimeService/Connect", &request, &watch)?;
-        let handshake: Handshake = lifeline.next(&watch)?.unwrap_or_default();
+        let mut lifeline =
+            Call::start(&transport, "RuntimeService/Connect", &request, &stop_check)?;
+        let handshake: Handshake = lifeline.next(&stop_check)?.unwrap_or_default();
         let Handshake { connection, protocol, runtime_version, framing_version } = handshake;
 
         let is_complete =
@@ -103,20 +104,28 @@ impl Host {
     }
 
     pub fn run(self: &Arc<Self>, script: &Script, params: Map) -> Result<Id, CallError> {
-        self.create(Kind::Execution, "RuntimeService/Run", &self.source(script, Some(params)))
+        self.create(
+            ResourceKind::Execution,
+            "RuntimeService/Run",
+            &self.source(script, Some(params)),
+        )
     }
 
     pub fn compile(self: &Arc<Self>, script: &Script) -> Result<Id, CallError> {
-        self.create(Kind::Plan, "PlanService/Compile", &self.source(script, None))
+        self.create(ResourceKind::Plan, "PlanService/Compile", &self.source(script, None))
     }
 
     pub fn create_session(self: &Arc<Self>, plan: &Id, params: Map) -> Result<Id, CallError> {
         let request = ResourceRequest { params: Some(params), ..self.resource(Some(plan)) };
-        self.create(Kind::Session, "SessionService/CreateSession", &request)
+        self.create(ResourceKind::Session, "SessionService/CreateSession", &request)
     }
 
     pub fn run_session(self: &Arc<Self>, session: &Id) -> Result<Id, CallError> {
-        self.create(Kind::Execution, "ExecutionService/RunSession", &self.resource(Some(session)))
+        self.create(
+            ResourceKind::Execution,
+            "ExecutionService/RunSession",
+            &self.resource(Some(session)),
+        )
     }
 
     /// Reads one header, the chunks and one terminal frame. Giving up resets the call, which
@@ -171,12 +180,14 @@ impl Host {
     }
 
     /// A release that fails has still freed the id, so none is ever repeated.
-    pub fn release(&self, kind: Kind, id: &Id) -> Result<(), CallError> {
+    pub fn release(&self, kind: ResourceKind, id: &Id) -> Result<(), CallError> {
         let call = |method| self.call(method, Some(id), &within_cleanup_time());
         match kind {
-            Kind::Plan => call("PlanService/ClosePlan").and(call("PlanService/ReleasePlan")),
-            Kind::Session => call("SessionService/ReleaseSession"),
-            Kind::Execution => call("ExecutionService/ReleaseExecution"),
+            ResourceKind::Plan => {
+                call("PlanService/ClosePlan").and(call("PlanService/ReleasePlan"))
+            }
+            ResourceKind::Session => call("SessionService/ReleaseSession"),
+            ResourceKind::Execution => call("ExecutionService/ReleaseExecution"),
         }
     }
 
@@ -193,13 +204,18 @@ impl Host {
         }
     }
 
-    fn call(&self, method: &str, id: Option<&Id>, watch: Watch<'_>) -> Result<(), CallError> {
-        Call::start(&self.transport, method, &self.resource(id), watch)?.only(watch)
+    fn call(
+        &self,
+        method: &str,
+        id: Option<&Id>,
+        stop_check: StopCheck<'_>,
+    ) -> Result<(), CallError> {
+        Call::start(&self.transport, method, &self.resource(id), stop_check)?.only(stop_check)
     }
 
     fn create(
         self: &Arc<Self>,
-        kind: Kind,
+        kind: ResourceKind,
         method: &str,
         request: &impl Message,
     ) -> Result<Id, CallError> {

@@ -4,6 +4,7 @@
 use prost::{Message, Oneof};
 
 use crate::data::{Data, Params, number};
+use crate::error::{Error, Result};
 
 pub const FRAMING_VERSION: u32 = 1;
 /// A parameter's own value is the first level.
@@ -258,32 +259,34 @@ enum Kind {
 }
 
 impl Map {
-    pub fn from_params(params: &Params<'_>) -> Result<Self, String> {
+    pub fn from_params(params: &Params<'_>) -> Result<Self> {
         let entries = params.iter().map(|&(name, json)| {
-            let data = serde_json::from_str(json).map_err(|error| error.to_string());
+            let data = serde_json::from_str(json).map_err(Error::usage);
             data.and_then(|data| entry(name, &data, 1))
-                .map_err(|problem| format!("parameter {name:?}: {problem}"))
+                .map_err(|error| error.context(format_args!("parameter {name:?}")))
         });
         Ok(Self { entries: entries.collect::<Result<_, _>>()? })
     }
 }
 
-fn entry(key: &str, data: &Data, depth: usize) -> Result<Entry, String> {
+fn entry(key: &str, data: &Data, depth: usize) -> Result<Entry> {
     if key.is_empty() {
-        return Err("Wire cannot carry an empty key".into());
+        return Err(Error::usage("Wire cannot carry an empty key"));
     }
     Ok(Entry { key: key.to_owned(), value: value(data, depth)? })
 }
 
-fn value(data: &Data, depth: usize) -> Result<Value, String> {
+fn value(data: &Data, depth: usize) -> Result<Value> {
     if depth > MAX_DEPTH {
-        return Err(format!("value nesting exceeds {MAX_DEPTH} levels"));
+        return Err(Error::usage(format!("value nesting exceeds {MAX_DEPTH} levels")));
     }
     let kind = match data {
         Data::Null => Some(Kind::Null(0)),
         Data::Bool(value) => Some(Kind::Bool(*value)),
         Data::Number(number) if number::is_integer(number) && !number.is_i64() => {
-            return Err("Wire cannot carry an integer beyond 64 bits; pass it as a string".into());
+            return Err(Error::usage(
+                "Wire cannot carry an integer beyond 64 bits; pass it as a string",
+            ));
         }
         Data::Number(number) => number.as_i64().map(Kind::Int).or(number.as_f64().map(Kind::Float)),
         Data::String(text) => Some(Kind::String(text.clone())),
@@ -339,7 +342,9 @@ mod tests {
     #[test]
     fn values_that_a_host_would_refuse_name_their_parameter() {
         let nested = |levels| (1..levels).fold(json!(1), |inner, _| json!([inner]));
-        let error = |data: Data| Map::from_params(&[("x", &data.to_string())]).err();
+        let error = |data: Data| {
+            Map::from_params(&[("x", &data.to_string())]).err().map(|error| error.to_string())
+        };
         assert_eq!(error(nested(64)), None);
         assert_eq!(error(nested(65)).unwrap(), "parameter \"x\": value nesting exceeds 64 levels");
         assert_eq!(

@@ -18,7 +18,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use self::grpc::CallError;
-use self::host::{Host, Kind};
+use self::host::{Host, ResourceKind};
 use self::messages::{Id, Map};
 use super::{Executor, Output, Plans, Runtime, Script, reply};
 use crate::data::Params;
@@ -34,10 +34,10 @@ pub struct Wire {
 }
 
 impl Wire {
-    pub fn connect(port: u16, timeout: Duration) -> Result<Self, String> {
+    pub fn connect(port: u16, timeout: Duration) -> Result<Self> {
         let address = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
         let host = Host::connect(address, timeout).map_err(|error| {
-            format!("connect Wire runtime tcp://{address}: {}", errors::fault(error))
+            errors::fault(error).context(format_args!("connect Wire runtime tcp://{address}"))
         })?;
         Ok(Self { host: Arc::new(host), plans: AtomicUsize::new(0) })
     }
@@ -84,7 +84,7 @@ struct Case<'a> {
     plans: Plans<Option<Plan<'a>>>,
     /// What the last script left, with its name. It is released before the next one, or as the
     /// attempt ends, so that a slow release does not make a finished script late.
-    spent: Vec<(Kind, Id, String)>,
+    spent: Vec<(ResourceKind, Id, String)>,
     /// Reported as the attempt ends, so that no expected error and no retry makes up for them.
     cleanup_failures: Vec<String>,
 }
@@ -117,7 +117,7 @@ impl Case<'_> {
         let host = &self.wire.host;
         let execution = when_allowed(|| host.run(script, params.clone()))?;
         let output = host.read_output(&execution);
-        self.spent.push((Kind::Execution, execution, script.name.clone()));
+        self.spent.push((ResourceKind::Execution, execution, script.name.clone()));
         output.map_err(|error| match error {
             // Older hosts say no more than this of a syntax error, unless asked to compile.
             CallError::Status(grpc::INTERNAL, ref cause)
@@ -147,14 +147,14 @@ impl Case<'_> {
         let session = when_allowed(|| host.create_session(plan, params.clone()))?;
         let output = when_allowed(|| host.run_session(&session)).and_then(|execution| {
             let output = host.read_output(&execution);
-            self.spent.push((Kind::Execution, execution, script.name.clone()));
+            self.spent.push((ResourceKind::Execution, execution, script.name.clone()));
             output.map_err(|error| errors::blame(error, script))
         });
-        self.spent.push((Kind::Session, session, script.name.clone()));
+        self.spent.push((ResourceKind::Session, session, script.name.clone()));
         output
     }
 
-    fn release(&mut self, kind: Kind, id: &Id, name: &str) {
+    fn release(&mut self, kind: ResourceKind, id: &Id, name: &str) {
         if let Err(error) = self.wire.host.release(kind, id) {
             let cause = errors::fault(error);
             self.cleanup_failures.push(format!("close {} for {name:?}: {cause}", kind.noun()));
@@ -168,14 +168,14 @@ impl Case<'_> {
     }
 
     fn release_plan(&mut self, plan: &Plan<'_>) {
-        self.release(Kind::Plan, &plan.id, &plan.name);
+        self.release(ResourceKind::Plan, &plan.id, &plan.name);
     }
 }
 
 impl Executor for Case<'_> {
     fn run(&mut self, script: &Script, params: &Params<'_>) -> Result<Output> {
         self.release_spent();
-        let params = Map::from_params(params).map_err(Error::runtime)?;
+        let params = Map::from_params(params)?;
         reply::output(match self.plan(script)? {
             Some(plan) => self.in_session(&plan, script, &params),
             None => self.one_shot(script, &params),

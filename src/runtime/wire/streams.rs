@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::thread::{self, Thread, ThreadId};
 
 use super::frames::{self, DEFAULT_WINDOW, Event, Fields, MAX_PAYLOAD, MAX_WINDOW};
+use crate::error::{Error, Result};
 use crate::limits::MIB;
 
 /// What the host may send on one stream before its worker reads: the bound on buffered memory.
@@ -42,7 +43,7 @@ struct Stream {
     /// Received on the stream since credit was last granted.
     received: u32,
     /// The trailers, or why there will be none, until the receiver takes them.
-    outcome: Option<Result<Fields, String>>,
+    outcome: Option<Result<Fields>>,
     finished: bool,
     /// Whether the host, too, counts the stream as closed.
     closed: bool,
@@ -50,7 +51,7 @@ struct Stream {
 }
 
 impl Stream {
-    fn finish(&mut self, outcome: Result<Fields, String>, ready: &mut Vec<Thread>) {
+    fn finish(&mut self, outcome: Result<Fields>, ready: &mut Vec<Thread>) {
         if !std::mem::replace(&mut self.finished, true) {
             self.outcome = Some(outcome);
         }
@@ -80,12 +81,12 @@ impl Streams {
     }
 
     /// Opens a stream, or notes that this thread waits for one.
-    pub fn open(&mut self, authority: &str, path: &str) -> Option<Result<u32, String>> {
+    pub fn open(&mut self, authority: &str, path: &str) -> Option<Result<u32>> {
         if self.next_id > MAX_WINDOW {
             self.refusal.get_or_insert_with(|| "its stream numbers are used up".into());
         }
         if let Some(refusal) = &self.refusal {
-            return Some(Err(refusal.clone()));
+            return Some(Err(lost(refusal)));
         }
         if self.open.len() >= self.max_open {
             self.wait_to_send();
@@ -125,17 +126,15 @@ impl Streams {
 
     /// Moves what has arrived to `into`, and gives the trailers if they have come too. With nothing
     /// new, notes that this thread waits.
-    pub fn receive(
-        &mut self,
-        id: u32,
-        into: &mut Vec<u8>,
-    ) -> Option<Result<Option<Fields>, String>> {
+    pub fn receive(&mut self, id: u32, into: &mut Vec<u8>) -> Option<Result<Option<Fields>>> {
         let stream = self.open.get_mut(&id)?;
         let has_bytes = !stream.inbox.is_empty();
         into.append(&mut stream.inbox);
         if stream.finished {
             let outcome = stream.outcome.take();
-            return Some(outcome.unwrap_or_else(|| Err("the stream has ended".into())).map(Some));
+            return Some(
+                outcome.unwrap_or_else(|| Err(Error::runtime("the stream has ended"))).map(Some),
+            );
         }
         if stream.received >= STREAM_WINDOW / 2 {
             grant(&mut self.outbox, id, std::mem::take(&mut stream.received));
@@ -170,7 +169,7 @@ impl Streams {
     }
 
     /// An error is the end of the connection.
-    pub fn apply(&mut self, event: Event<'_>) -> Result<(), String> {
+    pub fn apply(&mut self, event: Event<'_>) -> Result<()> {
         match event {
             Event::Data { stream, bytes, cost, end } => self.data(stream, bytes, cost, end)?,
             Event::Headers { stream, fields, end } => self.headers(stream, fields, end),
@@ -178,7 +177,7 @@ impl Streams {
                 if let Some(stream) = self.open.get_mut(&stream) {
                     stream.closed = true;
                     let reason = format!("the host reset the call: {}", frames::error_name(code));
-                    stream.finish(Err(reason), &mut self.ready);
+                    stream.finish(Err(Error::runtime(reason)), &mut self.ready);
                 }
             }
             Event::Settings { max_streams, window } => {
@@ -205,18 +204,18 @@ impl Streams {
                 };
                 *window += i64::from(amount);
                 if *window > MAX_WINDOW.into() {
-                    return Err("a flow-control window overflowed".into());
+                    return Err(Error::runtime("a flow-control window overflowed"));
                 }
                 self.wake_senders();
             }
         }
         if self.outbox.len() > MAX_OUTBOX {
-            return Err("the host does not read what it is sent".into());
+            return Err(Error::runtime("the host does not read what it is sent"));
         }
         Ok(())
     }
 
-    fn data(&mut self, id: u32, bytes: &[u8], cost: u32, end: bool) -> Result<(), String> {
+    fn data(&mut self, id: u32, bytes: &[u8], cost: u32, end: bool) -> Result<()> {
         self.received += cost;
         if self.received >= CONNECTION_WINDOW / 2 {
             grant(&mut self.outbox, 0, std::mem::take(&mut self.received));
@@ -224,10 +223,13 @@ impl Streams {
         let Some(stream) = self.open.get_mut(&id).filter(|it| !it.finished) else { return Ok(()) };
         stream.received += cost;
         if stream.received > STREAM_WINDOW {
-            return Err("the host overran a flow-control window".into());
+            return Err(Error::runtime("the host overran a flow-control window"));
         }
         if end || !stream.has_head {
-            stream.finish(Err("the reply lacks its headers or trailers".into()), &mut self.ready);
+            stream.finish(
+                Err(Error::runtime("the reply lacks its headers or trailers")),
+                &mut self.ready,
+            );
         } else {
             stream.inbox.extend_from_slice(bytes);
             self.ready.extend(stream.receiver.take());
@@ -243,11 +245,14 @@ impl Streams {
         let kind = fields.content_type.as_deref().unwrap_or("none");
         if is_head && (status != "200" || !kind.starts_with("application/grpc")) {
             let reason = format!("the reply is not gRPC: status {status}, content type {kind}");
-            stream.finish(Err(reason), &mut self.ready);
+            stream.finish(Err(Error::runtime(reason)), &mut self.ready);
         } else if end {
             stream.finish(Ok(fields), &mut self.ready);
         } else if !is_head {
-            stream.finish(Err("the reply goes on after its trailers".into()), &mut self.ready);
+            stream.finish(
+                Err(Error::runtime("the reply goes on after its trailers")),
+                &mut self.ready,
+            );
         }
     }
 
@@ -265,6 +270,6 @@ fn grant(outbox: &mut Vec<u8>, stream: u32, amount: u32) {
     frames::write(outbox, frames::WINDOW_UPDATE, 0, stream, &amount.to_be_bytes());
 }
 
-pub fn lost(reason: &str) -> String {
-    format!("wire transport connection was lost; start a new command ({reason})")
+pub fn lost(reason: &str) -> Error {
+    Error::runtime(format!("wire transport connection was lost; start a new command ({reason})"))
 }

@@ -19,7 +19,7 @@ use crate::limits::POLL_INTERVAL;
 const CONNECT_STEP: Duration = Duration::from_millis(250);
 
 /// Asked throughout a wait whether to give it up.
-pub type Watch<'a> = &'a dyn Fn() -> Result<()>;
+pub type StopCheck<'a> = &'a dyn Fn() -> Result<()>;
 
 pub struct Transport(Arc<Shared>);
 
@@ -41,16 +41,16 @@ struct State {
 }
 
 impl Transport {
-    pub fn connect(address: SocketAddr, watch: Watch<'_>) -> Result<Self> {
+    pub fn connect(address: SocketAddr, stop_check: StopCheck<'_>) -> Result<Self> {
         let socket = loop {
-            watch()?;
+            stop_check()?;
             match TcpStream::connect_timeout(&address, CONNECT_STEP) {
                 Err(error) if error.kind() == ErrorKind::TimedOut => {}
                 result => break result,
             }
         };
         let started = socket.and_then(|socket| Self::start(socket, address.to_string()));
-        started.map_err(|error| Error::runtime(error.to_string()))
+        started.map_err(Error::runtime)
     }
 
     fn start(socket: TcpStream, authority: String) -> io::Result<Self> {
@@ -67,19 +67,23 @@ impl Transport {
     }
 
     /// Opens a stream and sends all of `body` on it.
-    pub fn request(&self, path: &str, mut body: &[u8], watch: Watch<'_>) -> Result<Stream> {
+    pub fn request(
+        &self,
+        path: &str,
+        mut body: &[u8],
+        stop_check: StopCheck<'_>,
+    ) -> Result<Stream> {
         let mut stream = None;
         // One wait for both steps, so that a small request is one write.
-        let sent = self.0.wait(watch, |streams| {
+        self.0.wait(stop_check, |streams| {
             if stream.is_none() {
                 match streams.open(&self.0.authority, path)? {
                     Ok(id) => stream = Some(Stream { shared: Arc::clone(&self.0), id }),
-                    Err(reason) => return Some(Err(lost(&reason))),
+                    Err(error) => return Some(Err(error)),
                 }
             }
             streams.send(stream.as_ref()?.id, &mut body).then(|| stream.take().map(Ok))?
-        });
-        sent?.map_err(Error::runtime)
+        })?
     }
 
     pub fn close(&self) {
@@ -95,8 +99,8 @@ impl Drop for Transport {
 
 impl Stream {
     /// Waits for more of the reply and appends it to `into`. Gives the trailers at its end.
-    pub fn receive(&self, into: &mut Vec<u8>, watch: Watch<'_>) -> Result<Option<Fields>> {
-        self.shared.wait(watch, |streams| streams.receive(self.id, into))?.map_err(Error::runtime)
+    pub fn receive(&self, into: &mut Vec<u8>, stop_check: StopCheck<'_>) -> Result<Option<Fields>> {
+        self.shared.wait(stop_check, |streams| streams.receive(self.id, into))?
     }
 
     /// Fails unless the stream is still open and nothing more has come on it.
@@ -106,7 +110,7 @@ impl Stream {
             return Ok(());
         }
         let reason = streams.refusal.as_deref().unwrap_or("the host ended the logical connection");
-        Err(Error::runtime(lost(reason)))
+        Err(lost(reason))
     }
 }
 
@@ -126,11 +130,11 @@ impl Shared {
     /// Repeats `step` until it has a result. A step without one has asked to be woken.
     fn wait<T>(
         &self,
-        watch: Watch<'_>,
+        stop_check: StopCheck<'_>,
         mut step: impl FnMut(&mut Streams) -> Option<T>,
     ) -> Result<T> {
         loop {
-            watch()?;
+            stop_check()?;
             let mut state = self.lock();
             let result = step(&mut state.streams);
             self.settle(state);
@@ -183,8 +187,8 @@ impl Shared {
                 Err(error) => return error.to_string(),
             };
             let apply = |event: Event<'_>| self.lock().streams.apply(event);
-            if let Err(reason) = reader.read(&buffer[..count], apply) {
-                return reason;
+            if let Err(error) = reader.read(&buffer[..count], apply) {
+                return error.to_string();
             }
             self.settle(self.lock());
         }

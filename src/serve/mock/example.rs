@@ -11,6 +11,7 @@ use serde::Deserialize;
 use super::input::is_json;
 use super::spec::resolve;
 use crate::data::{Data, Map};
+use crate::error::{Error, Result};
 use crate::net::header::essence;
 use crate::serve::exchange::{JSON, PLAIN_TEXT, Reply};
 
@@ -36,13 +37,16 @@ impl Sample {
     }
 }
 
-pub fn build(document: &Data, responses: &Data) -> Result<Sample, String> {
+pub fn build(document: &Data, responses: &Data) -> Result<Sample> {
     let responses = || responses.as_object().into_iter().flatten();
     let mut successes: Vec<_> =
         responses().filter_map(|(code, response)| Some((success(code)?, response))).collect();
     if successes.is_empty() {
         let default = responses().find(|(code, _)| *code == "default");
-        successes.push((200, default.ok_or("the operation has no 2xx response")?.1));
+        successes.push((
+            200,
+            default.ok_or_else(|| Error::usage("the operation has no 2xx response"))?.1,
+        ));
     }
     let mut given = successes.iter().filter_map(|&(status, response)| {
         media_types(resolve(document, response).ok()?).into_iter().find_map(|(kind, media)| {
@@ -56,11 +60,12 @@ pub fn build(document: &Data, responses: &Data) -> Result<Sample, String> {
     let mut schemas = media_types(response);
     schemas.retain(|(_, media)| media.get("schema").is_some());
     if schemas.is_empty() && response.get("schema").or(response.get("examples")).is_some() {
-        return Err("the response is in the form of Swagger 2, not OpenAPI 3".into());
+        return Err(Error::usage("the response is in the form of Swagger 2, not OpenAPI 3"));
     }
     let Some((kind, media)) = schemas.first() else { return Ok(Sample { status, content: None }) };
     let content = encode(kind, &from_schema(document, &media["schema"])?);
-    let content = content.ok_or_else(|| format!("a body of type {kind} cannot be built"))?;
+    let content =
+        content.ok_or_else(|| Error::usage(format!("a body of type {kind} cannot be built")))?;
     Ok(Sample { status, content: Some(content) })
 }
 
@@ -109,7 +114,7 @@ fn encode(kind: &str, value: &Data) -> Option<(String, String)> {
     Some((kind.to_owned(), body))
 }
 
-fn from_schema(document: &Data, schema: &Data) -> Result<Data, String> {
+fn from_schema(document: &Data, schema: &Data) -> Result<Data> {
     for depth in DEPTHS {
         let mut builder = Builder { document, open: Vec::new(), steps: 0 };
         let value = builder.value(&[schema], depth)?;
@@ -117,7 +122,7 @@ fn from_schema(document: &Data, schema: &Data) -> Result<Data, String> {
             return Ok(value.unwrap_or_default());
         }
     }
-    Err("the schema describes too large a value".into())
+    Err(Error::usage("the schema describes too large a value"))
 }
 
 struct Builder<'a> {
@@ -130,7 +135,7 @@ struct Builder<'a> {
 impl<'a> Builder<'a> {
     /// A value that fits all of `schemas`. `None` where it is left out: it would contain itself, or
     /// lie too deep.
-    fn value(&mut self, schemas: &[&'a Data], depth: usize) -> Result<Option<Data>, String> {
+    fn value(&mut self, schemas: &[&'a Data], depth: usize) -> Result<Option<Data>> {
         let mut parts = Vec::new();
         for schema in schemas {
             if !self.gather(schema, &mut parts, 0)? {
@@ -172,7 +177,7 @@ impl<'a> Builder<'a> {
         schema: &'a Data,
         parts: &mut Vec<&'a Data>,
         nesting: usize,
-    ) -> Result<bool, String> {
+    ) -> Result<bool> {
         self.steps += 1;
         let is_among = |all: &[&Data], one: &Data| all.iter().any(|it| std::ptr::eq(*it, one));
         let target = resolve(self.document, schema)?;
@@ -182,7 +187,8 @@ impl<'a> Builder<'a> {
         if is_among(parts, target) {
             return Ok(true);
         }
-        // It holds a place meanwhile, since a choice often extends the schema that offers it.
+        // Added before its choices are gathered: a choice often extends the schema that offers it,
+        // and must find it here instead of gathering it again.
         let place = parts.len();
         parts.push(target);
         let list = |key: &str| target[key].as_array().into_iter().flatten();
@@ -204,7 +210,7 @@ impl<'a> Builder<'a> {
         Ok(is_whole)
     }
 
-    fn object(&mut self, parts: &[&'a Data], depth: usize) -> Result<Map, String> {
+    fn object(&mut self, parts: &[&'a Data], depth: usize) -> Result<Map> {
         let (mut object, mut seen) = (Map::new(), HashSet::new());
         let properties = parts.iter().filter_map(|part| part["properties"].as_object());
         for name in properties.flat_map(Map::keys).filter(|name| seen.insert(*name)) {
@@ -222,7 +228,7 @@ impl<'a> Builder<'a> {
         Ok(object)
     }
 
-    fn array(&mut self, parts: &[&'a Data], depth: usize) -> Result<Vec<Data>, String> {
+    fn array(&mut self, parts: &[&'a Data], depth: usize) -> Result<Vec<Data>> {
         let size = |key| parts.iter().rev().find_map(|part| part[key].as_u64());
         let length = size("minItems").unwrap_or(1).clamp(1, MAX_LENGTH as u64);
         let length = length.min(size("maxItems").unwrap_or(length)) as usize;
@@ -243,7 +249,7 @@ impl<'a> Builder<'a> {
         parts: &[&'a Data],
         schema_in: impl Fn(&'a Data) -> Option<&'a Data>,
         depth: usize,
-    ) -> Result<Option<Data>, String> {
+    ) -> Result<Option<Data>> {
         let (owners, schemas): (Vec<_>, Vec<_>) =
             parts.iter().filter_map(|&part| Some((part, schema_in(part)?))).unzip();
         if schemas.is_empty() {

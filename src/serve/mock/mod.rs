@@ -10,6 +10,7 @@ mod spec;
 use super::exchange::{Handler, Reply, Request};
 use super::{Entry, Log, template};
 use crate::data::Data;
+use crate::error::Result;
 use history::History;
 use input::Payload;
 use routes::{Lookup, Routes};
@@ -27,7 +28,7 @@ pub struct Mock {
 type Refusal = (u16, String);
 
 impl Mock {
-    pub fn load(entry: &Entry, log: Log) -> Result<Self, String> {
+    pub fn load(entry: &Entry, log: Log) -> Result<Self> {
         let (document, routes) = spec::load(&entry.path)?;
         Ok(Self { alias: entry.alias.clone(), log, document, routes, history: History::default() })
     }

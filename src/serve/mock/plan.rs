@@ -10,6 +10,7 @@ use super::Refusal;
 use super::history::History;
 use super::spec::{Fault, within};
 use crate::data::{Data, Map};
+use crate::error::{Error, Result};
 use crate::serve::exchange::{Body, JSON, PLAIN_TEXT, Reply};
 use crate::serve::template::{self, Fields, Template};
 use crate::{duration, text};
@@ -26,10 +27,11 @@ pub struct Plan {
     headers: Vec<(String, Template)>,
     body: Option<Content>,
     delay: Option<Duration>,
-    kind: Kind,
+    choice: Choice,
 }
 
-enum Kind {
+/// How the reply is chosen.
+enum Choice {
     Single,
     FirstMatch(Vec<Plan>),
     Sequence(Vec<Plan>),
@@ -49,12 +51,12 @@ impl Plan {
     fn compile_block(block: &Data, takes_when: bool, reads: &mut Fields) -> Result<Self, Fault> {
         let block = block.as_object().ok_or("expected a mapping, such as {status: 200}")?;
         check_keys(block, takes_when)?;
-        let kind = if let Some(list) = block.get("responses") {
-            Kind::FirstMatch(within("responses", Self::compile_list(list, true, reads))?)
+        let choice = if let Some(list) = block.get("responses") {
+            Choice::FirstMatch(within("responses", Self::compile_list(list, true, reads))?)
         } else if let Some(list) = block.get("sequence") {
-            Kind::Sequence(within("sequence", Self::compile_list(list, false, reads))?)
+            Choice::Sequence(within("sequence", Self::compile_list(list, false, reads))?)
         } else {
-            Kind::Single
+            Choice::Single
         };
         let status = field(block, "status", |status| compile_checked(status, reads, parse_status))?;
         let text = field(block, "bodyTemplate", |text| compile_text(text, reads))?;
@@ -66,7 +68,7 @@ impl Plan {
             let length = if *delay == 0 { Some("0s") } else { delay.as_str() };
             Ok(length.and_then(duration::parse).ok_or("expected a duration, such as 250ms")?)
         })?;
-        Ok(Self { when, status, headers: headers.unwrap_or_default(), body, delay, kind })
+        Ok(Self { when, status, headers: headers.unwrap_or_default(), body, delay, choice })
     }
 
     fn compile_list(list: &Data, takes_when: bool, reads: &mut Fields) -> Result<Vec<Self>, Fault> {
@@ -81,14 +83,14 @@ impl Plan {
         let mut chosen = vec![self];
         loop {
             let is_fallback = |plan: &&Self| plan.status.is_some() || plan.body.is_some();
-            match &chosen[chosen.len() - 1].kind {
-                Kind::Single => break,
-                Kind::FirstMatch(plans) => match first_match(plans, context)? {
+            match &chosen[chosen.len() - 1].choice {
+                Choice::Single => break,
+                Choice::FirstMatch(plans) => match first_match(plans, context)? {
                     Some(plan) => chosen.push(plan),
                     None if chosen.iter().any(is_fallback) => break,
                     None => return Err((404, "no `when` of its responses is true".into())),
                 },
-                Kind::Sequence(plans) => {
+                Choice::Sequence(plans) => {
                     // The list never moves, so its address names it.
                     let turn = history.take_turn(plans.as_ptr().addr());
                     chosen.push(&plans[turn.min(plans.len() - 1)]);
@@ -138,20 +140,22 @@ fn render(template: &Template, key: &str, context: &Value) -> Result<String, Ref
     template.render(context).map_err(|cause| failure(key, &cause))
 }
 
-fn failure(key: &str, cause: &str) -> Refusal {
-    (500, format!("the template of `{key}` failed: {}", text::abbreviate(cause, 500)))
+fn failure(key: &str, cause: &Error) -> Refusal {
+    (500, format!("the template of `{key}` failed: {}", text::abbreviate(&cause.message, 500)))
 }
 
-fn parse_status(text: &str) -> Result<u16, String> {
+fn parse_status(text: &str) -> Result<u16> {
     let status = text.trim().parse().ok().filter(|status| (100..600).contains(status));
-    status.ok_or_else(|| format!("expected a status from 100 to 599, not {text:?}"))
+    status.ok_or_else(|| Error::usage(format!("expected a status from 100 to 599, not {text:?}")))
 }
 
-fn parse_condition(text: &str) -> Result<bool, String> {
+fn parse_condition(text: &str) -> Result<bool> {
     match text.trim() {
         "true" => Ok(true),
         "false" | "" | "<no value>" => Ok(false),
-        other => Err(format!("expected a template that gives true or false, not {other:?}")),
+        other => Err(Error::usage(format!(
+            "expected a template that gives true or false, not {other:?}"
+        ))),
     }
 }
 
@@ -193,7 +197,7 @@ fn compile_text(value: &Data, reads: &mut Fields) -> Result<Template, Fault> {
 fn compile_checked<T>(
     value: &Data,
     reads: &mut Fields,
-    check: fn(&str) -> Result<T, String>,
+    check: fn(&str) -> Result<T>,
 ) -> Result<Template, Fault> {
     let template = match value {
         Data::Bool(_) | Data::Number(_) => {
@@ -239,7 +243,9 @@ fn write_json(
         Data::Array(items) => {
             text.push('[');
             for (index, item) in items.iter().enumerate() {
-                text.extend((index > 0).then_some(','));
+                if index > 0 {
+                    text.push(',');
+                }
                 within(index, write_json(item, pieces, text, reads))?;
             }
             text.push(']');
@@ -247,7 +253,9 @@ fn write_json(
         Data::Object(entries) => {
             text.push('{');
             for (index, (key, item)) in BTreeMap::from_iter(entries).into_iter().enumerate() {
-                text.extend((index > 0).then_some(','));
+                if index > 0 {
+                    text.push(',');
+                }
                 template::write_json_text(key, text);
                 text.push(':');
                 within(key, write_json(item, pieces, text, reads))?;

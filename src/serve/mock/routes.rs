@@ -6,6 +6,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 use std::iter;
 
+use crate::error::{Error, Result};
 use crate::net;
 
 pub struct Routes<T> {
@@ -48,13 +49,9 @@ impl<T> Routes<T> {
     }
 
     /// Gives all routes that match the same paths, this one last.
-    pub fn add(
-        &mut self,
-        path: &str,
-        method: &'static str,
-        operation: T,
-    ) -> Result<&[Route<T>], String> {
-        let mut rest = path.strip_prefix('/').ok_or("a path must start with `/`")?;
+    pub fn add(&mut self, path: &str, method: &'static str, operation: T) -> Result<&[Route<T>]> {
+        let mut rest =
+            path.strip_prefix('/').ok_or_else(|| Error::usage("a path must start with `/`"))?;
         if path.contains('{') {
             rest = rest.trim_end_matches('/');
         }
@@ -127,14 +124,16 @@ impl<T> Routes<T> {
 }
 
 /// The texts before, between and after the parameters of a segment, whose names go to `names`.
-fn split_parameters(segment: &str, names: &mut Vec<String>) -> Result<Vec<String>, String> {
+fn split_parameters(segment: &str, names: &mut Vec<String>) -> Result<Vec<String>> {
     let mut texts = Vec::new();
     let mut rest = segment;
     while let Some((before, after)) = rest.split_once('{') {
         let (name, after) = after
             .split_once('}')
             .filter(|(name, _)| !name.is_empty() && !name.contains('{'))
-            .ok_or_else(|| format!("a parameter is written as {{name}}, not as in `{segment}`"))?;
+            .ok_or_else(|| {
+                Error::usage(format!("a parameter is written as {{name}}, not as in `{segment}`"))
+            })?;
         texts.push(net::percent_decode(before).into_owned());
         names.push(name.to_owned());
         rest = after;

@@ -9,6 +9,7 @@ use super::plan::Plan;
 use super::routes::Routes;
 use crate::case::locate;
 use crate::data::{Data, yaml};
+use crate::error::{Error, Result};
 use crate::serve::template::Fields;
 use crate::{net, text};
 
@@ -20,7 +21,7 @@ const MAX_REFERENCES: usize = 64;
 pub enum Operation {
     Planned(Plan, Fields),
     /// Its `responses`, and the reply that is built from them when it is first needed.
-    Example(Data, OnceLock<Result<Sample, String>>),
+    Example(Data, OnceLock<Result<Sample>>),
 }
 
 /// A cause, and the keys that lead to it.
@@ -35,6 +36,12 @@ impl<T: Into<String>> From<T> for Fault {
     }
 }
 
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        error.to_string().into()
+    }
+}
+
 /// Notes that a fault lies under a key, or under the item of a list with this number.
 pub fn within<T>(step: impl ToString, result: Result<T, Fault>) -> Result<T, Fault> {
     result.map_err(|mut fault| {
@@ -43,20 +50,23 @@ pub fn within<T>(step: impl ToString, result: Result<T, Fault>) -> Result<T, Fau
     })
 }
 
-pub fn load(path: &Path) -> Result<(Data, Routes<Operation>), String> {
+pub fn load(path: &Path) -> Result<(Data, Routes<Operation>)> {
     let file = path.display();
-    let source =
-        text::read_file(path).map_err(|error| format!("cannot read mock spec {file}: {error}"))?;
+    let source = text::read_file(path)
+        .map_err(|error| Error::usage(format!("cannot read mock spec {file}: {error}")))?;
     let is_json = path.extension().is_some_and(|name| name.eq_ignore_ascii_case("json"));
     let document = match source.trim_start().starts_with('{').then(|| yaml::parse_json(&source)) {
         Some(Ok(document)) => Ok(document),
         Some(Err(error)) if is_json => Err(error.to_string()),
         _ => yaml::parse(&source).map_err(|error| describe_syntax(&source, &error)),
     };
-    let document = document.map_err(|cause| format!("invalid mock spec {file}: {cause}"))?;
+    let document =
+        document.map_err(|cause| Error::usage(format!("invalid mock spec {file}: {cause}")))?;
     match within("paths", read_paths(&document)) {
         Ok(routes) => Ok((document, routes)),
-        Err(fault) => Err(format!("invalid mock spec {file}{}", fault.describe(&source))),
+        Err(fault) => {
+            Err(Error::usage(format!("invalid mock spec {file}{}", fault.describe(&source))))
+        }
     }
 }
 
@@ -167,12 +177,13 @@ fn add_route(
 }
 
 /// Follows `$ref`s within the document.
-pub fn resolve<'a>(document: &'a Data, mut node: &'a Data) -> Result<&'a Data, String> {
+pub fn resolve<'a>(document: &'a Data, mut node: &'a Data) -> Result<&'a Data> {
     for _ in 0..MAX_REFERENCES {
         let Some(reference) = node["$ref"].as_str() else { return Ok(node) };
         let pointer = reference.strip_prefix('#').map(net::percent_decode);
-        node = (pointer.and_then(|pointer| document.pointer(&pointer)))
-            .ok_or_else(|| format!("the $ref {reference:?} is not found in this file"))?;
+        node = (pointer.and_then(|pointer| document.pointer(&pointer))).ok_or_else(|| {
+            Error::usage(format!("the $ref {reference:?} is not found in this file"))
+        })?;
     }
-    Err("a $ref leads back to itself".into())
+    Err(Error::usage("a $ref leads back to itself"))
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use gotmpl::{TemplateError, ToValue, Value};
 
+/// The error is the text that gotmpl takes from a function.
 pub type Outcome<T = Value> = Result<T, String>;
 pub type Dictionary = BTreeMap<Arc<str>, Value>;
 

@@ -19,8 +19,9 @@ use gotmpl::{TemplateError, Value};
 pub use prepare::Fields;
 pub use value::{from_data, to_json, write_json_text};
 
+use crate::error::{Error, Result};
 use crate::limits::{self, Budget, MIB};
-use call::Function;
+use call::{Function, Outcome};
 
 /// What all the templates of one reply may use together.
 pub const BUDGET: Budget = Budget { timeout: Duration::from_secs(5), memory: 256 * MIB };
@@ -51,12 +52,12 @@ pub enum Template {
 
 impl Template {
     /// Adds the fields of the request that it may read to `reads`.
-    pub fn parse(source: &str, reads: &mut Fields) -> Result<Self, String> {
+    pub fn parse(source: &str, reads: &mut Fields) -> Result<Self> {
         if !source.contains("{{") {
             return Ok(Self::Literal(source.to_owned()));
         }
         let parsed = Parser::with_name(None, source, "{{", "}}").and_then(Parser::parse);
-        let (main, defined) = parsed.map_err(|error| error.to_string())?;
+        let (main, defined) = parsed.map_err(Error::usage)?;
         let mut trees: Vec<_> = defined.into_iter().map(|it| (it.name, it.body)).collect();
         trees.push((MAIN.into(), main));
         prepare::prepare(&mut trees, reads)?;
@@ -66,42 +67,47 @@ impl Template {
         Ok(Self::Program(Box::new(trees.into_iter().fold(BLANK.clone(), add))))
     }
 
-    pub fn render(&self, context: &Value) -> Result<String, String> {
+    pub fn render(&self, context: &Value) -> Result<String> {
         let program = match self {
             Self::Literal(text) => return Ok(text.clone()),
             Self::Program(program) => program,
         };
-        let mut output = Output(String::new(), None);
-        match program.execute_template_fmt(&mut output, MAIN, context) {
-            Ok(()) => Ok(output.0),
-            Err(TemplateError::Exec(cause)) => Err(cause),
+        let mut output = BoundedText::default();
+        let cause = match program.execute_template_fmt(&mut output, MAIN, context) {
+            Ok(()) => return Ok(output.text),
+            Err(TemplateError::Exec(cause)) => cause,
             Err(TemplateError::RangeIterLimit) => {
-                Err(format!("limit exceeded: more than {MAX_ITERATIONS} steps of `range`"))
+                format!("limit exceeded: more than {MAX_ITERATIONS} steps of `range`")
             }
-            Err(error) => Err(output.1.unwrap_or_else(|| error.to_string())),
-        }
+            Err(error) => output.stopped_by.unwrap_or_else(|| error.to_string()),
+        };
+        Err(Error::usage(cause))
     }
 }
 
-/// The text so far, and why it was cut short.
-struct Output(String, Option<String>);
+/// Rendered text, which stops growing when the budget is spent.
+#[derive(Default)]
+struct BoundedText {
+    text: String,
+    stopped_by: Option<String>,
+}
 
-impl fmt::Write for Output {
+impl fmt::Write for BoundedText {
     fn write_str(&mut self, text: &str) -> fmt::Result {
-        self.1 = within_budget().and_then(|()| reserve(text.len())).err();
-        if self.1.is_some() {
+        self.stopped_by = within_budget().and_then(|()| reserve(text.len())).err();
+        if self.stopped_by.is_some() {
             return Err(fmt::Error);
         }
-        self.0.push_str(text);
+        self.text.push_str(text);
         Ok(())
     }
 }
 
-fn within_budget() -> Result<(), String> {
+fn within_budget() -> Outcome<()> {
     limits::check().map_err(describe)
 }
 
-fn reserve(bytes: usize) -> Result<(), String> {
+fn reserve(bytes: usize) -> Outcome<()> {
     limits::reserve(bytes).map_err(describe)
 }
 

@@ -8,6 +8,7 @@ use gotmpl::parse::{
 };
 
 use super::functions;
+use crate::error::{Error, Result};
 use crate::text;
 
 /// A function that checks the budget and passes its argument on. No template can spell this name.
@@ -40,7 +41,7 @@ impl Fields {
     }
 }
 
-pub fn prepare(trees: &mut [(SmolStr, ListNode)], reads: &mut Fields) -> Result<(), String> {
+pub fn prepare(trees: &mut [(SmolStr, ListNode)], reads: &mut Fields) -> Result<()> {
     let defined: Vec<_> = trees.iter().map(|(name, _)| name.clone()).collect();
     let mut pass = Pass { defined: &defined, reads, variables: Vec::new(), loops: 0 };
     trees.iter_mut().try_for_each(|(_, tree)| {
@@ -59,12 +60,12 @@ struct Pass<'a> {
 
 impl Pass<'_> {
     /// Writing checks the budget, so a list that can run many times starts by writing nothing.
-    fn repeatable(&mut self, list: &mut ListNode) -> Result<(), String> {
+    fn repeatable(&mut self, list: &mut ListNode) -> Result<()> {
         list.nodes.insert(0, Node::Text(TextNode { pos: list.pos, text: "".into() }));
         self.list(list)
     }
 
-    fn list(&mut self, list: &mut ListNode) -> Result<(), String> {
+    fn list(&mut self, list: &mut ListNode) -> Result<()> {
         list.nodes.iter_mut().try_for_each(|node| match node {
             Node::List(list) => self.list(list),
             Node::Action(action) => self.pipeline(&mut action.pipe),
@@ -74,10 +75,10 @@ impl Pass<'_> {
                 pass.repeatable(body).map(|()| pass.loops -= 1)
             }),
             Node::Break(_) | Node::Continue(_) if self.loops == 0 => {
-                Err("`break` and `continue` belong inside a `range`".to_owned())
+                Err(Error::usage("`break` and `continue` belong inside a `range`"))
             }
             Node::Template(call) if !self.defined.contains(&call.name) => {
-                Err(format!("no template named {:?} is defined", call.name))
+                Err(Error::usage(format!("no template named {:?} is defined", call.name)))
             }
             Node::Template(call) => match &mut call.pipe {
                 Some(pipe) => self.pipeline(pipe),
@@ -90,8 +91,8 @@ impl Pass<'_> {
     fn branch(
         &mut self,
         branch: &mut BranchNode,
-        body: fn(&mut Self, &mut ListNode) -> Result<(), String>,
-    ) -> Result<(), String> {
+        body: fn(&mut Self, &mut ListNode) -> Result<()>,
+    ) -> Result<()> {
         let outer = self.variables.len();
         self.pipeline(&mut branch.pipe)?;
         body(self, &mut branch.body)?;
@@ -100,7 +101,7 @@ impl Pass<'_> {
         Ok(())
     }
 
-    fn pipeline(&mut self, pipe: &mut PipeNode) -> Result<(), String> {
+    fn pipeline(&mut self, pipe: &mut PipeNode) -> Result<()> {
         let pos = pipe.pos;
         let discarded = pipe.decl.first().is_some_and(|name| name == "$_");
         for mut command in mem::take(&mut pipe.commands) {
@@ -125,10 +126,10 @@ impl Pass<'_> {
                     let store = PipeNode { pos, decl: vec![variable], commands, is_assign: true };
                     pipe.commands.push(CommandNode { pos, args: vec![Expr::Pipe(pos, store)] });
                 } else if discarded {
-                    return Err(format!(
+                    return Err(Error::usage(format!(
                         "`{name}` changes only a variable: put the dictionary in one first, as in \
                          {{{{ $body := .Body }}}}"
-                    ));
+                    )));
                 }
             }
         }
@@ -136,13 +137,13 @@ impl Pass<'_> {
         Ok(())
     }
 
-    fn expression(&mut self, expression: &mut Expr) -> Result<(), String> {
+    fn expression(&mut self, expression: &mut Expr) -> Result<()> {
         match expression {
             Expr::Dot(_) => self.reads.add(&[]),
             Expr::Field(_, path) => self.reads.add(path),
             Expr::Variable(_, name, path) if name == "$" => self.reads.add(path),
             Expr::Variable(_, name, _) if !self.variables.contains(name) => {
-                return Err(format!("variable {name:?} is not defined"));
+                return Err(Error::usage(format!("variable {name:?} is not defined")));
             }
             Expr::Identifier(_, name) => return check_function(name),
             Expr::Pipe(_, pipe) => return self.pipeline(pipe),
@@ -158,13 +159,13 @@ fn call(pos: Pos, name: &'static str, argument: Option<Expr>) -> CommandNode {
     CommandNode { pos, args: [function].into_iter().chain(argument).collect() }
 }
 
-fn check_function(name: &str) -> Result<(), String> {
+fn check_function(name: &str) -> Result<()> {
     let names = || functions().map(|it| it.0).chain([PRINTERS, OTHER_BUILT_INS].concat());
     if names().any(|known| known == name) {
         return Ok(());
     }
     let hint = text::nearest(name, names()).map(|near| format!("; did you mean `{near}`?"));
-    Err(format!("function {name:?} is not defined{}", hint.unwrap_or_default()))
+    Err(Error::usage(format!("function {name:?} is not defined{}", hint.unwrap_or_default())))
 }
 
 /// A whole number in a request stays an integer, which `%.2f` would refuse to print.

@@ -8,6 +8,7 @@ use gix::objs::{CommitRefIter, Kind, TagRefIter, TreeRefIter};
 
 use super::describe;
 use super::pack::{HASH, Pack};
+use crate::error::{Error, Result};
 use crate::limits;
 
 const MAX_LINKS: usize = 40;
@@ -26,19 +27,21 @@ pub struct Commit {
 
 impl Commit {
     /// `id` is a commit or a tag.
-    pub fn new(pack: Pack, mut id: ObjectId) -> Result<Self, String> {
+    pub fn new(pack: Pack, mut id: ObjectId) -> Result<Self> {
         let root = loop {
             id = match pack.read(&id)? {
                 (Kind::Tag, bytes) => TagRefIter::from_bytes(&bytes, HASH).target_id(),
                 (Kind::Commit, bytes) => CommitRefIter::from_bytes(&bytes, HASH).tree_id(),
                 (Kind::Tree, _) => break id,
-                (Kind::Blob, _) => return Err(format!("{id} is a file, not a commit")),
+                (Kind::Blob, _) => {
+                    return Err(Error::usage(format!("{id} is a file, not a commit")));
+                }
             }
             .map_err(describe)?;
         };
         let (mut folders, mut pending) = (HashMap::new(), vec![root]);
         while let Some(id) = pending.pop() {
-            limits::check().map_err(|halt| halt.to_string())?;
+            limits::check()?;
             if folders.contains_key(&id) {
                 continue;
             }
@@ -46,7 +49,9 @@ impl Commit {
             for entry in TreeRefIter::from_bytes(&pack.read(&id)?.1, HASH) {
                 let entry = entry.map_err(describe)?;
                 let node = Node { kind: entry.mode.kind(), id: entry.oid.to_owned() };
-                pending.extend((node.kind == EntryKind::Tree).then_some(node.id));
+                if node.kind == EntryKind::Tree {
+                    pending.push(node.id);
+                }
                 children.insert(entry.filename.to_string(), node);
             }
             folders.insert(id, children);
@@ -54,7 +59,7 @@ impl Commit {
         Ok(Self { pack, root, folders })
     }
 
-    pub fn content(&self, node: Node) -> Result<Vec<u8>, String> {
+    pub fn content(&self, node: Node) -> Result<Vec<u8>> {
         Ok(self.pack.read(&node.id)?.1)
     }
 
@@ -64,31 +69,32 @@ impl Commit {
     }
 
     /// The file or folder at a path from the root, and its path without links or dots.
-    pub fn find(&self, path: &str) -> Result<(String, Node), String> {
+    pub fn find(&self, path: &str) -> Result<(String, Node)> {
         let root = Node { kind: EntryKind::Tree, id: self.root };
         let mut pending: Vec<String> = path.rsplit('/').map(str::to_owned).collect();
         let (mut trail, mut links) = (Vec::<(String, Node)>::new(), 0);
         let current = |trail: &[(String, Node)]| trail.last().map_or(root, |step| step.1);
         while let Some(name) = pending.pop() {
             if name == ".." {
-                trail.pop().ok_or("the path leads out of the repository")?;
+                trail.pop().ok_or_else(|| Error::usage("the path leads out of the repository"))?;
             } else if !name.is_empty() && name != "." {
                 let child = self.folders.get(&current(&trail).id).and_then(|all| all.get(&name));
-                let &node = child.ok_or("no such file or folder in the repository")?;
+                let &node = child
+                    .ok_or_else(|| Error::usage("no such file or folder in the repository"))?;
                 match node.kind {
                     EntryKind::Commit => {
-                        return Err(format!(
+                        return Err(Error::usage(format!(
                             "`{name}` is a submodule, which is not fetched; run its repository by \
                              its own URL, and leave it out here with --exclude"
-                        ));
+                        )));
                     }
                     EntryKind::Link => {
                         let target = String::from_utf8_lossy(&self.content(node)?).into_owned();
                         links += 1;
                         if target.starts_with('/') {
-                            return Err("a link leads out of the repository".to_owned());
+                            return Err(Error::usage("a link leads out of the repository"));
                         } else if links > MAX_LINKS || target.len() > 4096 {
-                            return Err("too many levels of links".to_owned());
+                            return Err(Error::usage("too many levels of links"));
                         }
                         pending.extend(target.rsplit('/').map(str::to_owned));
                     }

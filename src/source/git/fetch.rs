@@ -13,9 +13,10 @@ use gix_transport::client::blocking_io::Transport;
 
 use super::location::Remote;
 use super::{MAX_SIZE, describe, http, process, too_large};
+use crate::error::{Error, Result};
 
 /// The commit or tag that `revision` names, and a pack with everything in it.
-pub fn fetch(remote: &Remote, revision: Option<&str>) -> Result<(ObjectId, Vec<u8>), String> {
+pub fn fetch(remote: &Remote, revision: Option<&str>) -> Result<(ObjectId, Vec<u8>)> {
     let command = match remote {
         Remote::Http(url) => return converse(http::transport(url)?, revision),
         Remote::Ssh(url) => process::ssh(url)?,
@@ -24,10 +25,7 @@ pub fn fetch(remote: &Remote, revision: Option<&str>) -> Result<(ObjectId, Vec<u
     process::run(command, |transport| converse(transport, revision))
 }
 
-fn converse(
-    mut transport: impl Transport,
-    revision: Option<&str>,
-) -> Result<(ObjectId, Vec<u8>), String> {
+fn converse(mut transport: impl Transport, revision: Option<&str>) -> Result<(ObjectId, Vec<u8>)> {
     let no_credentials = |_| Ok(None);
     let service = Service::UploadPack;
     let mut handshake =
@@ -44,7 +42,7 @@ fn find_reference(
     transport: &mut impl Transport,
     handshake: &mut Handshake,
     revision: Option<&str>,
-) -> Result<ObjectId, String> {
+) -> Result<ObjectId> {
     let name = revision.unwrap_or("HEAD");
     // In the order that git tries them.
     let candidates = ["", "refs/", "refs/tags/", "refs/heads/"].map(|start| [start, name].concat());
@@ -64,12 +62,14 @@ fn find_reference(
         let (_, target, peeled) = references.find(|(name, ..)| *name == candidate.as_str())?;
         target.or(peeled)
     });
-    found.map(ToOwned::to_owned).ok_or_else(|| match revision {
-        None => "the repository has no default branch; name one with `@branch`".to_owned(),
-        Some(name) if name.len() >= 6 && name.bytes().all(|byte| byte.is_ascii_hexdigit()) => {
-            format!("no branch or tag is named `{name}`; a commit needs its full id")
-        }
-        Some(name) => format!("no branch or tag is named `{name}`"),
+    found.map(ToOwned::to_owned).ok_or_else(|| {
+        Error::usage(match revision {
+            None => "the repository has no default branch; name one with `@branch`".to_owned(),
+            Some(name) if name.len() >= 6 && name.bytes().all(|byte| byte.is_ascii_hexdigit()) => {
+                format!("no branch or tag is named `{name}`; a commit needs its full id")
+            }
+            Some(name) => format!("no branch or tag is named `{name}`"),
+        })
     })
 }
 
@@ -77,7 +77,7 @@ fn download(
     transport: &mut impl Transport,
     handshake: &Handshake,
     id: ObjectId,
-) -> Result<Vec<u8>, String> {
+) -> Result<Vec<u8>> {
     let version = handshake.server_protocol_version;
     let mut features = Command::Fetch.default_features(version, &handshake.capabilities);
     // Without these, every protocol version answers with sections in the clear and then one pack.
@@ -85,7 +85,7 @@ fn download(
     let has_side_band = version == gix_transport::Protocol::V2
         || features.iter().any(|(name, _)| name.starts_with("side-band"));
     if !has_side_band {
-        return Err("the server's git is too old: it lacks `side-band`".to_owned());
+        return Err(Error::surroundings("the server's git is too old: it lacks `side-band`"));
     }
     let mut arguments = Arguments::new(version, features, false);
     arguments.want(id);
@@ -96,11 +96,11 @@ fn download(
         arguments.send(transport, true).map_err(gix::Error::from_error).map_err(describe)?;
     let response = Response::from_line_reader(version, &mut reader, true, false);
     if !response.map_err(describe)?.has_pack() {
-        return Err(format!("the server did not send {id}"));
+        return Err(Error::surroundings(format!("the server did not send {id}")));
     }
     // Setting a handler is what separates the pack from the server's progress messages.
     reader.set_progress_handler(Some(Box::new(|_, _| ControlFlow::Continue(()))));
     let mut pack = Vec::new();
-    reader.take(MAX_SIZE as u64 + 1).read_to_end(&mut pack).map_err(|error| error.to_string())?;
+    reader.take(MAX_SIZE as u64 + 1).read_to_end(&mut pack).map_err(Error::surroundings)?;
     if pack.len() > MAX_SIZE { Err(too_large()) } else { Ok(pack) }
 }

@@ -10,9 +10,10 @@ use gix_transport::client::blocking_io::http::{
 };
 
 use super::{MAX_SIZE, describe, too_large};
+use crate::error::Result;
 use crate::net::{self, Client, Request, Response, Url};
 
-pub fn transport(url: &Url) -> Result<Transport<Adapter>, String> {
+pub fn transport(url: &Url) -> Result<Transport<Adapter>> {
     let adapter = Adapter { client: Rc::new(Client::open(MAX_SIZE)), repository: url.clone() };
     let shown = gix::url::parse(url.to_string().as_str()).map_err(describe)?;
     Ok(Transport::new_http(adapter, shown, Protocol::V2, false))

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use crate::error::{Error, Result};
 use crate::net::{self, Url, percent_decode};
 use crate::source::Glob;
 
@@ -22,15 +23,16 @@ pub enum Remote {
 }
 
 impl Location {
-    pub fn parse(text: &str) -> Result<Self, String> {
-        let (scheme, rest) = text.split_once("://").ok_or("expected a URL")?;
+    pub fn parse(text: &str) -> Result<Self> {
+        let (scheme, rest) =
+            text.split_once("://").ok_or_else(|| Error::usage("expected a URL"))?;
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (authority, rest) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
         let (versioned, path) = rest.split_once("//").unwrap_or((rest, ""));
         let (repository, revision) = split_revision(versioned);
         let url = |scheme| match Url::parse(&format!("{scheme}://{authority}{repository}")) {
-            Ok(url) if url.host().is_empty() => Err("url host is required".to_owned()),
-            outcome => outcome.map_err(|error| error.to_string()),
+            Ok(url) if url.host().is_empty() => Err(Error::usage("url host is required")),
+            outcome => outcome.map_err(Error::usage),
         };
         let remote = match &*scheme.to_ascii_lowercase() {
             "git+http" => Remote::Http(url("http")?),
@@ -40,12 +42,12 @@ impl Location {
                 let start = if authority == "localhost" { "" } else { authority };
                 Remote::Local(percent_decode(&format!("{start}{repository}")).into_owned().into())
             }
-            _ => return Err(format!("unsupported scheme `{scheme}`")),
+            _ => return Err(Error::usage(format!("unsupported scheme `{scheme}`"))),
         };
         let revision = revision.map(|revision| percent_decode(revision).into_owned());
         if revision.as_ref().is_some_and(|name| name.is_empty() || name.contains(char::is_control))
         {
-            return Err("expected a branch, a tag or a commit after `@`".to_owned());
+            return Err(Error::usage("expected a branch, a tag or a commit after `@`"));
         }
         Ok(Self {
             name: net::without_credentials(&format!("{scheme}://{authority}{versioned}")).into(),

@@ -16,6 +16,7 @@ use self::commit::{Commit, Node};
 use self::location::Location;
 use self::pack::Pack;
 use super::{FileKind, Glob, Source, unlisted};
+use crate::error::{Error, Result};
 use crate::limits::{self, MIB};
 use crate::net::{self, Client, Policy, Url};
 use crate::{duration, text};
@@ -42,16 +43,17 @@ pub fn list(location: &str, policy: &Policy) -> Vec<Box<dyn Source>> {
     list_files(location, policy).unwrap_or_else(|error| {
         let error = match limits::check_exactly() {
             Err(limits::Halt::Timeout(limit)) => {
-                format!("timed out after {} (see --timeout)", duration::display(limit))
+                let limit = duration::display(limit);
+                Error::surroundings(format!("timed out after {limit} (see --timeout)"))
             }
-            Err(halt) => halt.to_string(),
+            Err(halt) => halt.into(),
             Ok(()) => error,
         };
-        vec![unlisted(net::without_credentials(location), format!("git: {error}"))]
+        vec![unlisted(net::without_credentials(location), error.context("git"))]
     })
 }
 
-fn list_files(location: &str, policy: &Policy) -> Result<Vec<Box<dyn Source>>, String> {
+fn list_files(location: &str, policy: &Policy) -> Result<Vec<Box<dyn Source>>> {
     let Location { name, remote, revision, path, filter } = Location::parse(location)?;
     let (id, pack) = fetch::fetch(&remote, revision.as_deref())?;
     let commit = Commit::new(Pack::new(pack)?, id)?;
@@ -62,7 +64,7 @@ fn list_files(location: &str, policy: &Policy) -> Result<Vec<Box<dyn Source>>, S
 }
 
 /// The tests at a path, in the order and by the rules of a walk on disk.
-fn walk(commit: &Commit, start: String, filter: Option<&Glob>) -> Result<Vec<String>, String> {
+fn walk(commit: &Commit, start: String, filter: Option<&Glob>) -> Result<Vec<String>> {
     let is_wanted = |path: &str| filter.is_none_or(|filter| filter.matches(path));
     if commit.find(&start)?.1.kind != EntryKind::Tree {
         return Ok(is_wanted(&start).then_some(start).into_iter().collect());
@@ -74,10 +76,12 @@ fn walk(commit: &Commit, start: String, filter: Option<&Glob>) -> Result<Vec<Str
         let (real_path, node) = commit.find(&link)?;
         let mut pending: Vec<(String, String, Node)> = vec![(link, real_path, node)];
         while let Some((path, real_path, node)) = pending.pop() {
-            limits::check().map_err(|halt| halt.to_string())?;
+            limits::check()?;
             visits += 1;
             if visits > MAX_PATHS {
-                return Err(format!("the folder has more than the limit of {MAX_PATHS} paths"));
+                return Err(Error::usage(format!(
+                    "the folder has more than the limit of {MAX_PATHS} paths"
+                )));
             }
             let is_folder = |(_, target): (String, Node)| target.kind == EntryKind::Tree;
             match node.kind {
@@ -120,15 +124,17 @@ impl Source for GitFile {
         &self.name
     }
 
-    fn read(&self) -> Result<String, String> {
+    fn read(&self) -> Result<String> {
         let commit = &self.repository.commit;
         match commit.find(self.path_in_commit())? {
-            (_, node) if node.kind == EntryKind::Tree => Err("it is not a regular file".to_owned()),
-            (_, node) => text::read(&*commit.content(node)?).map_err(|error| error.to_string()),
+            (_, node) if node.kind == EntryKind::Tree => {
+                Err(Error::usage("it is not a regular file"))
+            }
+            (_, node) => text::read(&*commit.content(node)?).map_err(Error::usage),
         }
     }
 
-    fn resolve(&self, reference: &str) -> Result<Box<dyn Source>, String> {
+    fn resolve(&self, reference: &str) -> Result<Box<dyn Source>> {
         if super::scheme(reference).is_some() {
             return super::http::referred_to(Url::parse(reference), None, &self.repository.guarded);
         }
@@ -145,11 +151,11 @@ fn join(folder: &str, name: &str) -> String {
     if folder.is_empty() { name.to_owned() } else { format!("{folder}/{name}") }
 }
 
-fn too_large() -> String {
-    format!("the commit is larger than the limit of {} MiB", MAX_SIZE / MIB)
+fn too_large() -> Error {
+    Error::usage(format!("the commit is larger than the limit of {} MiB", MAX_SIZE / MIB))
 }
 
 /// The root cause. What gix wraps around it names only its own steps.
-fn describe(error: gix::Error) -> String {
-    error.probable_cause().to_string()
+fn describe(error: gix::Error) -> Error {
+    Error::surroundings(error.probable_cause())
 }

@@ -11,6 +11,7 @@ use gix::zlib::Inflate;
 use gix::{ObjectId, oid};
 
 use super::{MAX_SIZE, describe, too_large};
+use crate::error::{Error, Result};
 use crate::limits::{self, MIB};
 
 pub const HASH: gix::hash::Kind = gix::hash::Kind::Sha1;
@@ -28,7 +29,7 @@ pub struct Pack {
 
 impl Pack {
     /// An object is found by the hash of its content, so a damaged one is never found.
-    pub fn new(bytes: Vec<u8>) -> Result<Self, String> {
+    pub fn new(bytes: Vec<u8>) -> Result<Self> {
         let file = data::File::from_data(bytes, PathBuf::new(), HASH).map_err(describe)?;
         let file = file.with_alloc_limit_bytes(Some(MAX_SIZE));
         let mut pack = Self { file, index: HashMap::new(), cache: HashMap::new(), cached_size: 0 };
@@ -36,23 +37,29 @@ impl Pack {
         let mut pending = pack.entries(&mut inflate)?;
         // A delta may come before its base, and then waits for the next round.
         while !pending.is_empty() {
-            let (count, mut last_error) = (pending.len(), String::new());
+            let count = pending.len();
+            let mut last_error = None;
             for entry in std::mem::take(&mut pending) {
-                limits::check().map_err(|halt| halt.to_string())?;
+                limits::check()?;
                 if let Err(error) = pack.add(&entry, &mut inflate) {
-                    last_error = error;
+                    last_error = Some(error);
                     pending.push(entry);
                 }
             }
-            if pending.len() == count {
-                return Err(last_error);
+            if let Some(error) = last_error
+                && pending.len() == count
+            {
+                return Err(error);
             }
         }
         Ok(pack)
     }
 
-    pub fn read(&self, id: &oid) -> Result<(Kind, Vec<u8>), String> {
-        let entry = self.index.get(id).ok_or_else(|| format!("the server did not send {id}"))?;
+    pub fn read(&self, id: &oid) -> Result<(Kind, Vec<u8>)> {
+        let entry = self
+            .index
+            .get(id)
+            .ok_or_else(|| Error::surroundings(format!("the server did not send {id}")))?;
         match self.cache.get(&entry.data_offset) {
             Some(object) => Ok(object.clone()),
             None => self.decode(entry, &mut Inflate::default()),
@@ -60,7 +67,7 @@ impl Pack {
     }
 
     /// Only inflating an entry shows where the next one starts.
-    fn entries(&self, inflate: &mut Inflate) -> Result<Vec<Entry>, String> {
+    fn entries(&self, inflate: &mut Inflate) -> Result<Vec<Entry>> {
         let (mut entries, mut scratch, mut offset) =
             (Vec::new(), Vec::new(), data::header::SIZE as u64);
         for _ in 0..self.file.num_objects() {
@@ -68,7 +75,7 @@ impl Pack {
             if entry.decompressed_size > MAX_SIZE as u64 {
                 return Err(too_large());
             }
-            limits::check().map_err(|halt| halt.to_string())?;
+            limits::check()?;
             scratch.resize(entry.decompressed_size as usize, 0);
             let length = self.file.decompress_entry(&entry, inflate, &mut scratch);
             offset = entry.data_offset + length.map_err(describe)? as u64;
@@ -77,7 +84,7 @@ impl Pack {
         Ok(entries)
     }
 
-    fn add(&mut self, entry: &Entry, inflate: &mut Inflate) -> Result<(), String> {
+    fn add(&mut self, entry: &Entry, inflate: &mut Inflate) -> Result<()> {
         let (kind, mut bytes) = self.decode(entry, inflate)?;
         let id = gix::objs::compute_hash(HASH, kind, &bytes).map_err(describe)?;
         self.index.insert(id, entry.clone());
@@ -89,7 +96,7 @@ impl Pack {
         Ok(())
     }
 
-    fn decode(&self, entry: &Entry, inflate: &mut Inflate) -> Result<(Kind, Vec<u8>), String> {
+    fn decode(&self, entry: &Entry, inflate: &mut Inflate) -> Result<(Kind, Vec<u8>)> {
         let base =
             |id: &oid, _: &mut Vec<u8>| Ok(self.index.get(id).cloned().map(ResolvedBase::InPack));
         let mut bytes = Vec::new();

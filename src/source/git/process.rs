@@ -12,6 +12,7 @@ use gix_transport::client::git::ConnectMode;
 use gix_transport::client::git::blocking_io::Connection;
 
 use super::{MAX_SIZE, too_large};
+use crate::error::{Error, Result};
 use crate::net::{self, Url, percent_decode};
 use crate::text;
 
@@ -25,10 +26,10 @@ pub fn local(path: &Path) -> Command {
 }
 
 /// The user and the host cannot pass for options, and the path is quoted for the remote shell.
-pub fn ssh(url: &Url) -> Result<Command, String> {
+pub fn ssh(url: &Url) -> Result<Command> {
     let destination = match url.credentials() {
         Some((_, password)) if !password.is_empty() => {
-            return Err("an ssh URL cannot carry a password; use a key".to_owned());
+            return Err(Error::usage("an ssh URL cannot carry a password; use a key"));
         }
         Some((user, _)) => format!("{user}@{}", url.host()),
         None => url.host().to_owned(),
@@ -36,7 +37,7 @@ pub fn ssh(url: &Url) -> Result<Command, String> {
     // ssh may put both into a `ProxyCommand`, which a shell reads.
     let is_plain = destination.chars().all(|c| c.is_alphanumeric() || "-._@:+".contains(c));
     if !is_plain || destination.starts_with('-') || url.host().starts_with('-') {
-        return Err("the ssh user or host is not a plain name".to_owned());
+        return Err(Error::usage("the ssh user or host is not a plain name"));
     }
     let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
     let mut command = Command::new(variable("GIT_SSH").unwrap_or("ssh".into()));
@@ -58,10 +59,10 @@ pub fn ssh(url: &Url) -> Result<Command, String> {
 /// Lets `converse` talk to the command, which is ended afterwards whatever happens.
 pub fn run<T>(
     mut command: Command,
-    converse: impl FnOnce(Connection<Output, ChildStdin>) -> Result<T, String>,
-) -> Result<T, String> {
+    converse: impl FnOnce(Connection<Output, ChildStdin>) -> Result<T>,
+) -> Result<T> {
     let program = command.get_program().display().to_string();
-    let cannot_start = |error| format!("cannot start `{program}`: {error}");
+    let cannot_start = |error| Error::runtime(format!("cannot start `{program}`: {error}"));
     command.env("GIT_PROTOCOL", "version=2");
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = Running(command.spawn().map_err(cannot_start)?);
@@ -85,7 +86,7 @@ pub fn run<T>(
     converse(Connection::new(output, stdin, Protocol::V2, "", no_host, mode, false)).map_err(
         |error| match complaints.recv_timeout(LAST_WORDS).unwrap_or_default() {
             complaint if complaint.is_empty() => error,
-            complaint => format!("{error} ({program}: {complaint})"),
+            complaint => Error::new(error.kind, format!("{error} ({program}: {complaint})")),
         },
     )
 }

@@ -100,7 +100,7 @@ fn trouble_of_the_program_fails_every_kind_of_test() {
     let folder = with_engine("");
     folder.run(&["-r=bin:./none", "b.yaml"]).fails_with("cannot start ./none");
     folder.run(&["-r=bin:./a.fql", "b.yaml"]).fails_with("cannot start ./a.fql");
-    folder.lab(&["version", "-r=bin:./none"]).is_rejected("cannot start ./none");
+    folder.lab(&["version", "-r=bin:./none"]).fails_with("cannot start ./none");
 }
 
 #[test]

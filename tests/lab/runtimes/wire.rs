@@ -298,8 +298,9 @@ fn a_bad_handshake_stops_the_run() {
         let host = answering("Connect", answer);
         let limit = if cause.ends_with("300ms") { "300ms" } else { "1m" };
         let option = format!("--runtime-option=connect-timeout:\"{limit}\"");
-        let output = tests().run(&[&host.flag, &option, "b.yaml"]).is_rejected(cause);
-        output.is_rejected("connect Wire runtime tcp://127.0.0.1:");
+        let output = tests().run(&[&host.flag, &option, "b.yaml"]).fails_with(cause);
+        let output = output.fails_with("connect Wire runtime tcp://127.0.0.1:");
+        assert!(output.verdicts().is_empty(), "{output}");
     }
 }
 
