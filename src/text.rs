@@ -1,10 +1,16 @@
 //! Text that users write and read: decoding it, locating an offset, shortening, suggesting a spelling.
 
+use std::borrow::Cow;
 use std::io::Read;
 use std::path::Path;
 use std::{fs, io};
 
 use crate::limits::{MAX_FILE_SIZE, MIB};
+use crate::secrets;
+
+/// Far more than a preview shows, so that a secret at its end is still whole.
+const PREVIEWED_BYTES: usize = 64 * 1024;
+const LONG_TOKEN: usize = 4096;
 
 /// The text of a file: UTF-8, or what its byte order mark says, without the mark.
 pub fn decode(bytes: &[u8]) -> Result<String, String> {
@@ -46,12 +52,29 @@ pub fn position(text: &str, offset: usize) -> (usize, usize) {
     (line, before[line_start..].chars().count() + 1)
 }
 
-/// The first `limit` characters, with an ellipsis if there were more.
+/// The first `limit` characters, with an ellipsis if there were more. What is cut is masked first,
+/// since half a secret could not be recognised later.
 pub fn abbreviate(text: &str, limit: usize) -> String {
     match text.char_indices().nth(limit) {
-        Some((end, _)) => format!("{}…", &text[..end]),
+        Some(_) => excerpt(text, 0, limit),
         None => text.to_owned(),
     }
+}
+
+/// At most `limit` characters from the byte `start` on, masked, with an ellipsis for each cut.
+pub fn excerpt(text: &str, start: usize, limit: usize) -> String {
+    let end = text[start..].char_indices().nth(limit).map_or(text.len(), |(end, _)| start + end);
+    let mut shown = secrets::mask_part(text, start..end);
+    let mut is_cut = end < text.len();
+    if is_cut && matches!(shown, Cow::Owned(_)) {
+        // A mask is shorter than its token, which leaves room for what follows.
+        let end = text.floor_char_boundary(end + LONG_TOKEN);
+        let longer = secrets::mask_part(text, start..end);
+        shown = longer.chars().take(limit).collect();
+        is_cut = end < text.len() || shown.len() < longer.len();
+    }
+    let ellipsis = |is_cut| if is_cut { "…" } else { "" };
+    [ellipsis(start > 0), &shown, ellipsis(is_cut)].concat()
 }
 
 /// The words of `text` with one space between them.
@@ -61,7 +84,8 @@ pub fn one_line(text: &str) -> String {
 
 /// The start of what a server or a program sent, on one line of at most `limit` characters.
 pub fn preview(bytes: &[u8], limit: usize) -> String {
-    abbreviate(&one_line(&String::from_utf8_lossy(&bytes[..bytes.len().min(limit * 8)])), limit)
+    let start = String::from_utf8_lossy(&bytes[..bytes.len().min(PREVIEWED_BYTES)]);
+    abbreviate(&one_line(&excerpt(&start, 0, limit * 8)), limit)
 }
 
 /// Whether it can be a server's alias, or a step in a parameter's path.

@@ -9,7 +9,7 @@ use crate::data::{self, Data, Map};
 use crate::error::{Error, Place, Result};
 use crate::runtime::Script;
 use crate::source::Source;
-use crate::{duration, text};
+use crate::{duration, secrets, text};
 
 const SUITE_KEYS: &[&str] =
     &["name", "description", "timeout", "setup", "query", "assert", "cleanup", "expect"];
@@ -165,6 +165,7 @@ impl Reader<'_> {
             Some(Data::Object(values)) => values,
             Some(_) => return Err(self.expected(&[key, "params"], "a mapping")),
         };
+        params.iter().for_each(|(name, value)| secrets::observe_parameter(name, value));
         Ok(Some(Step { phase, body, params: data::encode_fields(&params) }))
     }
 

@@ -90,7 +90,7 @@ fn show(report: Report) -> Result<Status> {
         let parsed = serde_json::from_slice::<Data>(&json);
         let mut result = parsed
             .map_err(|error| Error::runtime(error).context("cannot mask a secret in the result"))?;
-        secrets::mask_data(&mut result);
+        secrets::mask_declared_in(&mut result);
         json = result.to_string().into_bytes();
     }
     json.push(b'\n');

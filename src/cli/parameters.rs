@@ -4,13 +4,9 @@ use std::env;
 
 use super::{Arguments, flags};
 use crate::case::params;
-use crate::data::{Data, Map};
+use crate::data::Map;
 use crate::error::{Error, Result};
 use crate::secrets;
-
-/// Headers whose values say nothing private, and turn up in ordinary results.
-const PUBLIC_HEADERS: [&str; 5] =
-    ["accept", "accept-encoding", "accept-language", "content-type", "user-agent"];
 
 /// The files in order, then `--param` over them, then `--secret`.
 pub fn values(arguments: &Arguments) -> Result<Map> {
@@ -26,6 +22,9 @@ pub fn values(arguments: &Arguments) -> Result<Map> {
         let value =
             params::parse_value(text).map_err(|why| format!("invalid --param {name}: {why}"))?;
         values.insert(name.to_owned(), value);
+    }
+    for (name, value) in &values {
+        secrets::observe_run_parameter(name, value);
     }
     for name in arguments.list(&flags::SECRET) {
         values.insert(name.to_owned(), secret(name)?.into());
@@ -53,29 +52,17 @@ pub fn declare_secrets(arguments: &Arguments) {
     for value in arguments.list(&flags::SECRET).into_iter().flat_map(secret) {
         secrets::declare(&value);
     }
-    let add_values = |json: &str, is_secret: fn(&str) -> bool| {
+    let declare_each = |json: &str, declare: fn(&str, &str)| {
         for (name, value) in serde_json::from_str::<Map>(json).unwrap_or_default() {
-            if let (Data::String(value), true) = (value, is_secret(&name.to_ascii_lowercase())) {
-                secrets::declare_header_value(&value);
-            }
+            declare(&name, value.as_str().unwrap_or_default());
         }
     };
     for (option, json) in arguments.pairs(&flags::RUNTIME_OPTION).unwrap_or_default() {
         if matches!(option, "headers" | "cookies") {
-            add_values(json, |name| !PUBLIC_HEADERS.contains(&name));
+            declare_each(json, secrets::declare_runtime_header);
         }
     }
     if let Some(json) = arguments.given(&flags::POLICY_HTTP_DEFAULT_HEADERS) {
-        add_values(json, sounds_secret);
+        declare_each(json, secrets::declare_header);
     }
-}
-
-/// Whether a name, or JSON with names in it, suggests a credential.
-pub fn sounds_secret(text: &str) -> bool {
-    // What scrapers search for and collect is no credential.
-    let text = text.to_ascii_lowercase().replace("authori", "auth");
-    let text = text.replace("author", "").replace("keyword", "");
-    let words =
-        ["auth", "cookie", "credential", "key", "pass", "pwd", "secret", "session", "token"];
-    words.iter().any(|word| text.contains(word))
 }

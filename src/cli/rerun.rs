@@ -1,7 +1,8 @@
 //! The command that runs the failed tests again.
 
 use super::flags::{self, Flag, Kind};
-use super::{Arguments, arguments, parameters};
+use super::{Arguments, arguments};
+use crate::case::params;
 use crate::report::Rerun;
 use crate::secrets::{self, MASK};
 
@@ -23,7 +24,7 @@ pub fn rerun(arguments: &Arguments) -> Rerun {
                 Kind::Switch if value == "true" => format!("--{}", flag.name),
                 _ => format!("--{}={}", flag.name, without_credentials(flag, value)),
             };
-            secrets::mask_declared(&mut word);
+            secrets::mask_name(&mut word);
             words.push(word);
         }
     }
@@ -34,13 +35,20 @@ pub fn rerun(arguments: &Arguments) -> Rerun {
 }
 
 fn without_credentials(flag: &Flag, value: &str) -> String {
-    let is_private = |name: &str| {
-        parameters::sounds_secret(value)
-            || flag.name == flags::RUNTIME_OPTION.name && matches!(name.trim(), "headers" | "path")
+    let holds_credential = |name: &str, text: &str| {
+        let data = params::parse_value(text).unwrap_or_else(|_| text.into());
+        !secrets::credentials_in_parameter(name, &data).is_empty()
     };
-    match value.split_once(':').filter(|(name, _)| is_private(name)) {
-        Some((name, _)) if flag.kind == Kind::Pairs => format!("{name}:{MASK}"),
-        Some(_) if flag.name == flags::POLICY_HTTP_DEFAULT_HEADERS.name => MASK.to_owned(),
-        _ => value.to_owned(),
+    if flag.name == flags::POLICY_HTTP_DEFAULT_HEADERS.name && holds_credential("", value) {
+        return MASK.to_owned();
     }
+    let Some((name, text)) = value.split_once(':').filter(|_| flag.kind == Kind::Pairs) else {
+        return value.to_owned();
+    };
+    let opens_runtime = flag.name == flags::RUNTIME_OPTION.name
+        && matches!(name.trim(), "headers" | "cookies" | "path");
+    if opens_runtime || holds_credential(name, text) {
+        return format!("{name}:{MASK}");
+    }
+    format!("{name}:{}", secrets::mask(text))
 }

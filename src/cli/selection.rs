@@ -64,7 +64,7 @@ impl<'a> Tests<'a> {
         let (mut names, mut errors) = (String::new(), Vec::new());
         for file in self.find()? {
             let mut name = file.name().to_owned();
-            secrets::mask_declared(&mut name);
+            secrets::mask_name(&mut name);
             if file.is_unlisted() {
                 errors.extend(file.read().err().map(|error| format!("{name}: {error}")));
             } else {

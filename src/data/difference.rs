@@ -1,8 +1,10 @@
 //! The paths at which two trees differ.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use super::{Data, number};
+use crate::secrets::FieldName;
 use crate::text;
 
 const SHOWN_DIFFERENCES: usize = 10;
@@ -78,26 +80,43 @@ impl fmt::Display for Difference<'_> {
                 Step::Key(key) => write!(out, "[{}]", Data::from(*key))?,
             }
         }
-        // Long texts are shown from just before the point where they part.
-        let common = match (self.expected, self.actual) {
+        let name = self.path.iter().fold(FieldName::default(), |name, step| match step {
+            Step::Key(key) => name.inner(key),
+            Step::Index(_) => name,
+        });
+        let start = match (self.expected, self.actual) {
             (Some(Data::String(expected)), Some(Data::String(actual))) => {
-                expected.chars().zip(actual.chars()).take_while(|(a, b)| a == b).count()
+                shown_start(expected, actual)
             }
             _ => 0,
         };
-        let show = |side: Option<&Data>| {
-            let json = match side {
-                Some(Data::String(text)) if common > SHOWN_CHARACTERS * 3 / 4 => {
-                    let rest = text.chars().skip(common - SHOWN_CHARACTERS / 4);
-                    Data::from(String::from_iter(['…'].into_iter().chain(rest))).to_string()
-                }
-                Some(data) => data.to_string(),
-                None => return "nothing".to_owned(),
-            };
-            text::abbreviate(&json, SHOWN_CHARACTERS)
+        let show = |side: Option<&Data>| match side {
+            None => "nothing".to_owned(),
+            Some(Data::String(text)) => Data::from(match name.mask(text) {
+                Cow::Owned(masked) => text::excerpt(&masked, 0, SHOWN_CHARACTERS),
+                Cow::Borrowed(text) => text::excerpt(text, start, SHOWN_CHARACTERS),
+            })
+            .to_string(),
+            Some(Data::Number(number)) => {
+                text::excerpt(&name.mask(number.as_str()), 0, SHOWN_CHARACTERS)
+            }
+            Some(data) => {
+                let mut shown = data.clone();
+                name.mask_tree(&mut shown);
+                text::excerpt(&shown.to_string(), 0, SHOWN_CHARACTERS)
+            }
         };
         write!(out, ": expected {}, got {}", show(self.expected), show(self.actual))
     }
+}
+
+/// Long texts are shown from just before the byte at which they part.
+fn shown_start(expected: &str, actual: &str) -> usize {
+    let common = expected.chars().zip(actual.chars()).take_while(|(a, b)| a == b).count();
+    if common <= SHOWN_CHARACTERS * 3 / 4 {
+        return 0;
+    }
+    expected.char_indices().nth(common - SHOWN_CHARACTERS / 4).map_or(0, |(at, _)| at)
 }
 
 fn is_plain(key: &str) -> bool {

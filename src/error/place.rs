@@ -3,14 +3,11 @@
 use std::fmt;
 use std::ops::Range;
 
-use crate::secrets::credentials;
-use crate::text;
+use crate::{secrets, text};
 
 /// How many characters of a long line are shown before the fault, and from its start on.
 const CONTEXT_BEFORE: usize = 60;
 const CONTEXT_AFTER: usize = 100;
-/// Enough for a header's name and the quotes around it.
-const NAME_LENGTH: usize = 24;
 
 /// A range of bytes in a script.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -54,24 +51,47 @@ impl Place {
         // A fault at the very end is shown after the last word, not on an empty line.
         let start = text.floor_char_boundary(span.start).min(text.trim_end().len());
         let (line, column) = text::position(text, start);
-        let before = text[..start].rsplit('\n').next().unwrap_or("");
+        let line_start = text[..start].rfind('\n').map_or(0, |newline| newline + 1);
+        let before = &text[line_start..start];
         let after = text[start..].lines().next().unwrap_or("");
-        let mut excerpt = match before.char_indices().nth_back(CONTEXT_BEFORE + CONTEXT_AFTER) {
-            Some(_) => {
-                let cut = before.char_indices().nth_back(CONTEXT_BEFORE).map_or(0, |(at, _)| at);
-                // A credential could not be masked without the name before it.
-                let reached = credentials::find(before).into_iter();
-                let reached = reached.filter(|value| value.start < cut + NAME_LENGTH);
-                let cut = reached.map(|value| value.end).fold(cut, usize::max);
-                format!("…{}", &before[cut..])
-            }
-            None => before.to_owned(),
-        };
-        let mark = excerpt.len();
-        excerpt += &text::abbreviate(after, CONTEXT_AFTER);
-        let mark_end = excerpt.floor_char_boundary(mark + span.end.saturating_sub(start));
-        Self { file: file.to_owned(), line, column, excerpt, marked: Some(mark..mark_end) }
+        let whole = &text[line_start..start + after.len()];
+
+        let is_long = before.chars().nth(CONTEXT_BEFORE + CONTEXT_AFTER).is_some();
+        let first = before.char_indices().nth_back(CONTEXT_BEFORE).filter(|_| is_long);
+        let first = first.map_or(0, |(at, _)| at);
+        let end = after.char_indices().nth(CONTEXT_AFTER).map_or(after.len(), |(at, _)| at);
+        let end = before.len() + end;
+        let mark_end = whole.floor_char_boundary(before.len() + span.end.saturating_sub(start));
+
+        let (mut excerpt, mut marked) = masked(whole, first..end, before.len()..mark_end.min(end));
+        if first > 0 {
+            excerpt.insert(0, '…');
+            marked = marked.start + '…'.len_utf8()..marked.end + '…'.len_utf8();
+        }
+        if end < whole.len() {
+            excerpt.push('…');
+        }
+        Self { file: file.to_owned(), line, column, excerpt, marked: Some(marked) }
     }
+
+    /// Masks the file's name, and the secrets that became known after the excerpt was made.
+    pub fn mask(&mut self) {
+        secrets::mask_name(&mut self.file);
+        let marked = self.marked.clone().unwrap_or_default();
+        let (excerpt, marked) = masked(&self.excerpt, 0..self.excerpt.len(), marked);
+        self.excerpt = excerpt;
+        self.marked = self.marked.take().and(Some(marked));
+    }
+}
+
+/// `line[shown]` with its secrets masked, and where `marked` is in that.
+fn masked(line: &str, shown: Range<usize>, marked: Range<usize>) -> (String, Range<usize>) {
+    let mut excerpt = secrets::mask_source(line, shown.start..marked.start).into_owned();
+    let mark_start = excerpt.len();
+    excerpt += &secrets::mask_source(line, marked.clone());
+    let mark_end = excerpt.len();
+    excerpt += &secrets::mask_source(line, marked.end..shown.end);
+    (excerpt, mark_start..mark_end)
 }
 
 impl fmt::Display for Place {

@@ -32,6 +32,9 @@ pub trait Browser {
     /// Sends keys to whatever has the focus.
     fn keyboard(&self, strokes: &[Stroke]) -> Result<()>;
 
+    /// While hidden, what the page logs is left out of its saved console.
+    fn hide_console(&self, is_hidden: bool);
+
     /// False if `timeout` passes first.
     fn wait(&self, nodes: Nodes<'_>, condition: &Condition<'_>, timeout: Duration) -> Result<bool>;
 

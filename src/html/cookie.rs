@@ -54,6 +54,7 @@ impl Cookie {
             http_only: options.boolean("httpOnly")?.unwrap_or(false),
             same_site: options.choice("sameSite", &SAME_SITE)?,
         };
+        crate::secrets::observe_cookie(&cookie.name, &cookie.value);
         // Either would turn one cookie into two in the header.
         if cookie.name.is_empty() || cookie.name.contains([';', '=']) || cookie.value.contains(';')
         {

@@ -13,19 +13,8 @@ use super::connection::{self, MAX_LINE, REUSE, Reuse};
 use super::policy::{self, Policy};
 use super::{Error, Request, Response, Url, address, stream};
 use crate::journal::{self, Entry};
-use crate::{fql, limits, text};
+use crate::{fql, limits, secrets, text};
 
-/// The only headers that follow a redirect to another origin. Any other may be a credential.
-const HARMLESS_HEADERS: &[&str] = &[
-    "accept",
-    "accept-encoding",
-    "accept-language",
-    "cache-control",
-    "content-type",
-    "git-protocol",
-    "range",
-    "user-agent",
-];
 const BODY_HEADERS: &[&str] =
     &["content-encoding", "content-language", "content-length", "content-location", "content-type"];
 const MAX_SHOWN_URL: usize = 500;
@@ -179,6 +168,7 @@ impl Client {
         let (head, body) = reply.into_parts();
         observe(&head.headers);
         let body = if self.reads_bodies { self.read_body(request, body)? } else { Vec::new() };
+        secrets::observe_reply(&body);
         let (status, url) = (head.status.as_u16(), request.url.clone());
         Ok(Response { status, url, body, headers: head.headers })
     }
@@ -268,9 +258,11 @@ impl Client {
 }
 
 fn observe(headers: &HeaderMap) {
-    headers
-        .iter()
-        .for_each(|(name, value)| crate::secrets::observe_header(name.as_str(), value.as_bytes()));
+    for (name, value) in
+        headers.iter().filter(|(name, _)| !secrets::is_public_header(name.as_str()))
+    {
+        secrets::observe(name.as_str(), &String::from_utf8_lossy(value.as_bytes()));
+    }
 }
 
 fn failure(request: &Request, cause: impl std::fmt::Display) -> Error {
@@ -332,7 +324,7 @@ fn redirect(request: &mut Request, status: u16, mut target: Url) {
     if target.same_origin(&request.url) || target.same_origin(&upgraded()) {
         target.inherit_credentials(&request.url);
     } else {
-        request.headers.retain(|(name, _)| policy::contains(HARMLESS_HEADERS, name));
+        request.headers.retain(|(name, _)| secrets::is_public_header(name));
     }
     request.url = target;
 }

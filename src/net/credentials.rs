@@ -3,24 +3,19 @@
 use std::borrow::Cow;
 
 use super::url::Authority;
-use crate::secrets::MASK;
-use crate::secrets::credentials::query_credentials;
+use crate::secrets;
 
-/// `text` as given, less any `user:password@` and with [`query_credentials`] masked. It need not be
-/// a valid URL.
+/// `text` as given, less any `user:password@` and with the credentials in its query masked. It need
+/// not be a valid URL.
 pub fn without_credentials(text: &str) -> Cow<'_, str> {
     let Some((scheme, rest)) = text.split_once("://") else { return text.into() };
     // An unescaped `/`, `?` or `#` in a password makes the URL invalid, and hides where it ends.
     let authority = rest.split(['/', '?', '#']).next().unwrap_or(rest);
     let searched = if Authority::parse(authority).is_ok() { authority } else { rest };
-    let mut shown = match searched.rfind('@') {
-        Some(at) => format!("{scheme}://{}", &rest[at + 1..]).into(),
-        None => Cow::from(text),
-    };
-    for value in query_credentials(&shown).into_iter().rev() {
-        shown.to_mut().replace_range(value, MASK);
+    match searched.rfind('@') {
+        Some(at) => format!("{scheme}://{}", secrets::mask_query(&rest[at + 1..])).into(),
+        None => secrets::mask_query(text),
     }
-    shown
 }
 
 #[cfg(test)]
@@ -37,7 +32,7 @@ mod tests {
             ("tests/a@b.fql", "tests/a@b.fql"),
             ("https://u:p@h/a?v=1&Private_Token=a%2Fb#c", "https://h/a?v=1&Private_Token=***#c"),
             (
-                "https://h/?X-Amz-Signature=é&sig=1:2: 404",
+                "https://h/?X-Amz-Signature=é1b2c3&sig=1:2abcd: 404",
                 "https://h/?X-Amz-Signature=***&sig=***: 404",
             ),
             ("https://h/?author=a&keyword=b&token=", "https://h/?author=a&keyword=b&token="),

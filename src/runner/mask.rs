@@ -1,6 +1,7 @@
-//! Masking secrets in what a test reports. It happens on the test's own thread, which knows the
-//! credentials that the attempt met.
+//! The last pass over what a test reports, for the credentials that no earlier step masked. It
+//! happens on the test's own thread, which knows the credentials that the test met.
 
+use std::borrow::Cow;
 use std::fs;
 use std::path::Path;
 
@@ -13,6 +14,12 @@ use crate::{secrets, text};
 const MAX_MESSAGE_CHARACTERS: usize = 16_000;
 
 pub fn attempt(attempt: &mut Attempt) {
+    // A credential that was sent in a URL may come back without its name.
+    for entry in &attempt.log {
+        if let Entry::Request { url, .. } = entry {
+            secrets::observe_text(url);
+        }
+    }
     let failures = attempt.failure.iter_mut().chain(&mut attempt.cleanup_failures);
     for error in failures.chain(&mut attempt.warnings) {
         mask_error(error);
@@ -29,40 +36,42 @@ pub fn masked(mut error: Error) -> Error {
 }
 
 fn mask_error(error: &mut Error) {
-    secrets::mask(&mut error.message);
     error.message = text::abbreviate(&error.message, MAX_MESSAGE_CHARACTERS);
-    error.notes.iter_mut().for_each(secrets::mask);
+    mask_text(&mut error.message);
+    error.notes.iter_mut().for_each(mask_text);
     if let Some(place) = &mut error.place {
-        secrets::mask_declared(&mut place.file);
-        let original = place.excerpt.clone();
-        secrets::mask(&mut place.excerpt);
-        // The marks would now stand under the wrong characters.
-        place.marked.take_if(|_| place.excerpt != original);
+        place.mask();
     }
 }
 
 fn mask_entry(entry: &mut Entry) {
     match entry {
-        Entry::Print(text) | Entry::Note(text) => secrets::mask(text),
+        Entry::Print(text) | Entry::Note(text) => mask_text(text),
         Entry::Request { method, url, .. } => {
-            secrets::mask(method);
-            secrets::mask(url);
+            mask_text(method);
+            mask_text(url);
         }
         Entry::Artifact(path) => {
             mask_file(path);
             let mut text = path.display().to_string();
-            secrets::mask_declared(&mut text);
+            secrets::mask_name(&mut text);
             *path = text.into();
         }
+    }
+}
+
+fn mask_text(text: &mut String) {
+    if let Cow::Owned(masked) = secrets::mask(text) {
+        *text = masked;
     }
 }
 
 /// Masks a saved page or console log. A screenshot is not text, and stays as it is.
 fn mask_file(path: &Path) {
     let Ok(original) = fs::read_to_string(path) else { return };
-    let mut masked = original.clone();
-    secrets::mask(&mut masked);
-    if masked != original && fs::write(path, masked).is_err() {
+    if let Cow::Owned(masked) = secrets::mask(&original)
+        && fs::write(path, masked).is_err()
+    {
         let _ = fs::remove_file(path);
     }
 }

@@ -81,7 +81,7 @@ impl Report {
 
 fn shown_name(file: &str) -> String {
     let mut name = file.to_owned();
-    secrets::mask_declared(&mut name);
+    secrets::mask_name(&mut name);
     name
 }
 

@@ -36,6 +36,7 @@ pub fn run_test(
     let mut report = Report::of(source.name(), Verdict::default());
     // What the last test left as it closed is not this one's.
     journal::take();
+    secrets::forget_seen();
     let announce = |limit| supervisor.stage(limit);
     // Closing a page or a plan takes what it takes, however little time the scripts are given.
     let closing = Bounds { budget: settings.budget, announce: &announce };
@@ -48,7 +49,7 @@ pub fn run_test(
     };
     report.name = case.name.take();
     report.description = case.description.take();
-    report.name.iter_mut().chain(&mut report.description).for_each(secrets::mask_declared);
+    report.name.iter_mut().chain(&mut report.description).for_each(secrets::mask_name);
     let mut tally = Tally::new(settings.repeats);
     if let Some(warning) = case.deprecation() {
         tally.warn(warning);
@@ -116,7 +117,6 @@ impl Test<'_> {
             attempt.log = shown_log(journal, settings.verbose);
         }
         mask::attempt(&mut attempt);
-        secrets::forget_seen();
         if !settings.verbose {
             attempt.log.iter_mut().for_each(shorten);
         }

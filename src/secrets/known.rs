@@ -1,238 +1,171 @@
-//! Finding secrets in text, however they were escaped, encoded or cut short on the way.
+//! A set of values to find in text. Adding one is cheap, and a search takes one look at each byte
+//! of the text however many there are.
 
+use std::collections::BTreeMap;
+use std::ops::Bound::{Excluded, Included, Unbounded};
 use std::ops::Range;
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
-use serde_json::Value as Data;
+use foldhash::fast::FixedState;
 
-use super::MASK;
-use super::credentials;
+use super::escapes::Unescaped;
 
 /// A shorter piece of a secret says little about it, and occurs everywhere by chance.
-const MIN_PIECE: usize = 4;
-/// Cookies also hold plain words, such as `dark`.
-const MIN_SEEN_VALUE: usize = 8;
-/// The most that is left of one character's escape after a cut.
-const MAX_ESCAPE: usize = 11;
-const ESCAPE_STARTS: &[u8] = b"%\\+&";
-pub const ELLIPSIS: &str = "…";
+pub const MIN_PIECE: usize = 4;
+/// Enough for a URL inside JSON inside JSON, shown as a string.
+const ESCAPE_LEVELS: usize = 4;
 
-#[derive(Clone, Default)]
-pub struct Secrets {
-    /// Each secret, its lines, and their base64 forms.
-    forms: Vec<String>,
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Matching {
+    Anywhere,
+    /// Not inside a longer word or number.
+    WholeWord,
 }
 
-impl Secrets {
+pub struct Known {
+    /// Each spelling of each value.
+    forms: BTreeMap<Box<[u8]>, Matching>,
+    /// The first [`MIN_PIECE`] bytes of each form, which rule out nearly every position.
+    starts: hashbrown::HashSet<u32, FixedState>,
+    shortest: usize,
+    pub longest: usize,
+    /// The bytes of all forms together.
+    pub size: usize,
+}
+
+impl Known {
     pub const fn new() -> Self {
-        Self { forms: Vec::new() }
-    }
-
-    pub fn add(&mut self, secret: &str) {
-        if secret.is_empty() {
-            return;
-        }
-        let mut pieces: Vec<_> = secret.lines().map(|line| line.trim().to_owned()).collect();
-        let mut encoded = vec![STANDARD.encode(secret), STANDARD_NO_PAD.encode(secret)];
-        // Inside longer data, such as `user:secret`, it starts at one of three bit positions.
-        for shift in 0..3_usize {
-            let shifted = STANDARD.encode([&[0; 2][..shift], secret.as_bytes()].concat());
-            let own = (shift * 8).div_ceil(6)..(shift + secret.len()) * 8 / 6;
-            encoded.extend(shifted.get(own).map(str::to_owned));
-        }
-        pieces.extend(encoded.iter().map(|form| form.replace('+', "-").replace('/', "_")));
-        pieces.extend(encoded);
-        self.forms.extend(pieces.into_iter().filter(|piece| piece.len() >= MIN_PIECE));
-        self.forms.push(secret.to_owned());
-        self.forms.sort_unstable();
-        self.forms.dedup();
-    }
-
-    /// The secrets in the header values that a test sent and received.
-    pub fn seen_in(values: &[String]) -> Self {
-        let mut secrets = Self::default();
-        values.iter().for_each(|value| secrets.add_parts(value, MIN_SEEN_VALUE));
-        secrets
-    }
-
-    /// Adds the value of a header or cookie, and its parts: the token after `Bearer`, each cookie.
-    pub fn add_header_value(&mut self, value: &str) {
-        self.add_parts(value, MIN_PIECE);
-    }
-
-    fn add_parts(&mut self, value: &str, shortest: usize) {
-        let token = value.split_once(' ').map(|(_, token)| token);
-        let cookies = value.split(';').filter_map(|pair| Some(pair.split_once('=')?.1));
-        for part in cookies.chain(token).chain([value]).map(str::trim) {
-            if part.len() >= shortest {
-                self.add(part);
-            }
-        }
+        let starts = hashbrown::HashSet::with_hasher(FixedState::with_seed(0));
+        Self { forms: BTreeMap::new(), starts, shortest: MIN_PIECE, longest: 0, size: 0 }
     }
 
     pub fn is_empty(&self) -> bool {
         self.forms.is_empty()
     }
 
-    pub fn occur_in(&self, text: &str) -> bool {
-        !self.find(text).is_empty()
-    }
-
-    /// Masks the secrets, credentials in URLs, and `Authorization` and `Cookie` values.
-    pub fn mask(&self, text: &mut String) {
-        let mut found = self.find(text);
-        if text.contains([':', '=', ' ', '@']) {
-            found.extend(credentials::find(text));
+    /// It will be found as it is, and escaped for JSON, a URL or HTML.
+    pub fn add(&mut self, value: &str, matching: Matching) {
+        let known = self.forms.get(value.as_bytes());
+        if value.is_empty() || known.is_some_and(|&known| known <= matching) {
+            return;
         }
-        cover(text, found);
-    }
-
-    /// Masks the secrets alone, inside a value that stays valid JSON.
-    pub fn mask_data(&self, data: &mut Data) {
-        let mask = |text: &mut String| cover(text, self.find(text));
-        match data {
-            Data::String(text) => mask(text),
-            Data::Array(items) => items.iter_mut().for_each(|item| self.mask_data(item)),
-            Data::Object(fields) => {
-                for (mut key, mut value) in std::mem::take(fields) {
-                    mask(&mut key);
-                    self.mask_data(&mut value);
-                    fields.insert(key, value);
-                }
-            }
-            _ if self.occur_in(&data.to_string()) => *data = MASK.into(),
-            _ => {}
+        self.insert(value.as_bytes(), matching);
+        if value.contains(' ') {
+            self.insert(value.replace(' ', "+").as_bytes(), matching);
+        }
+        // A search unescapes the text, and with it whatever looks like an escape in the value.
+        let levels =
+            std::iter::successors(Unescaped::of(value.as_bytes()), |up| Unescaped::of(&up.bytes));
+        for level in levels.take(ESCAPE_LEVELS).filter(|level| level.bytes.len() >= MIN_PIECE) {
+            self.insert(&level.bytes, matching);
         }
     }
 
-    fn find(&self, text: &str) -> Vec<Range<usize>> {
+    /// Adds its lines and its base64 forms too.
+    pub fn add_with_encodings(&mut self, value: &str, matching: Matching) {
+        self.add(value, matching);
+        for line in value.lines().map(str::trim).filter(|line| line.len() >= MIN_PIECE) {
+            self.add(line, matching);
+        }
+        let mut encoded = vec![STANDARD.encode(value), STANDARD_NO_PAD.encode(value)];
+        // Inside longer data, such as `user:secret`, it starts at one of three bit positions.
+        for shift in 0..3_usize {
+            let shifted = STANDARD.encode([&[0; 2][..shift], value.as_bytes()].concat());
+            let own = (shift * 8).div_ceil(6)..(shift + value.len()) * 8 / 6;
+            encoded.extend(shifted.get(own).map(str::to_owned));
+        }
+        for form in encoded.iter().filter(|form| form.len() >= MIN_PIECE) {
+            self.add(form, Matching::Anywhere);
+            self.add(&form.replace('+', "-").replace('/', "_"), Matching::Anywhere);
+        }
+    }
+
+    fn insert(&mut self, form: &[u8], matching: Matching) {
+        self.starts.insert(packed(&form[..form.len().min(MIN_PIECE)]));
+        self.shortest = self.shortest.min(form.len());
+        self.longest = self.longest.max(form.len());
+        self.size += form.len();
+        let known = self.forms.entry(form.into()).or_insert(matching);
+        *known = matching.min(*known);
+    }
+
+    /// The ranges may overlap, and come in no order.
+    pub fn find(&self, text: &str) -> Vec<Range<usize>> {
+        if self.is_empty() {
+            return Vec::new();
+        }
+        let found = self.find_within(text.as_bytes(), ESCAPE_LEVELS).into_iter();
+        found
+            .map(|at| text.floor_char_boundary(at.start)..text.ceil_char_boundary(at.end))
+            .collect()
+    }
+
+    fn find_within(&self, text: &[u8], escape_levels: usize) -> Vec<Range<usize>> {
         let mut found = Vec::new();
-        for form in &self.forms {
-            let bytes = text.as_bytes();
-            let length_at = |start: usize, form: &str| {
-                let could_start =
-                    |byte: &u8| *byte == form.as_bytes()[0] || ESCAPE_STARTS.contains(byte);
-                bytes.get(start).filter(|byte| could_start(byte))?;
-                spelling_length(&bytes[start..], form)
-            };
-            found.extend((0..bytes.len()).filter_map(|at| Some(at..at + length_at(at, form)?)));
-            for cut in text.match_indices(ELLIPSIS).map(|(at, _)| at + ELLIPSIS.len()) {
-                // The cut may have left the end of an escape.
-                let in_escape = |byte: &&u8| byte.is_ascii_hexdigit() || b"%\\u".contains(byte);
-                let remnant = bytes[cut..].iter().take(MAX_ESCAPE).take_while(in_escape).count();
-                for at in cut..=cut + remnant {
-                    let lengths =
-                        tails_like(form, &bytes[at..]).filter_map(|tail| length_at(at, tail));
-                    found.extend(lengths.map(|length| cut..at + length));
-                }
+        for start in 0..text.len() {
+            let could_start = (self.shortest..=MIN_PIECE).any(|length| {
+                text.get(start..start + length).is_some_and(|s| self.starts.contains(&packed(s)))
+            });
+            if could_start {
+                let length = self.whole_length(text, start).max(self.cut_length(&text[start..]));
+                found.extend(length.map(|length| start..start + length));
+            }
+        }
+        if escape_levels > 0
+            && let Some(unescaped) = Unescaped::of(text)
+        {
+            for range in self.find_within(&unescaped.bytes, escape_levels - 1) {
+                let [start, end] = [range.start, range.end].map(|at| unescaped.original_offset(at));
+                found.push(start..end);
             }
         }
         found
     }
-}
 
-/// The ends of `form` that `text` could start with. Pages hold many ellipses, and keys are long.
-fn tails_like<'a>(form: &'a str, text: &'a [u8]) -> impl Iterator<Item = &'a str> {
-    let length =
-        text.iter().take(MIN_PIECE).take_while(|byte| !ESCAPE_STARTS.contains(byte)).count();
-    let first = memchr::memmem::find(form.as_bytes(), &text[..length]).unwrap_or(form.len());
-    let tails = (first..form.len()).filter_map(|start| form.get(start..));
-    tails
-        .filter(move |tail| tail.len() >= MIN_PIECE && tail.as_bytes().starts_with(&text[..length]))
-}
-
-fn cover(text: &mut String, mut ranges: Vec<Range<usize>>) {
-    if ranges.is_empty() {
-        return;
-    }
-    ranges.sort_unstable_by_key(|range| range.start);
-    let (mut masked, mut done) = (String::new(), 0);
-    for range in ranges {
-        if range.start > done || done == 0 {
-            masked += &text[done..range.start];
-            masked += MASK;
-        }
-        done = done.max(range.end);
-    }
-    *text = masked + &text[done..];
-}
-
-/// How many bytes at the start of `text` spell `secret`, or its start up to an ellipsis.
-fn spelling_length(text: &[u8], secret: &str) -> Option<usize> {
-    // `%25` may be one character or three, so every reading is followed.
-    let (mut ends, mut next, mut cut) = (vec![0], Vec::new(), None);
-    for (matched, character) in secret.char_indices() {
-        for end in ends.drain(..) {
-            if matched >= MIN_PIECE {
-                cut = cut.max(cut_length(&text[end..]).map(|length| end + length));
-            }
-            spellings(&text[end..], character, |length| next.push(end + length));
-        }
-        if next.is_empty() {
-            return cut;
-        }
-        next.sort_unstable();
-        next.dedup();
-        std::mem::swap(&mut ends, &mut next);
-    }
-    ends.pop().max(cut)
-}
-
-/// The length of what precedes an ellipsis, if that is nothing or half an escape.
-fn cut_length(text: &[u8]) -> Option<usize> {
-    let is_escape = matches!(text.first(), Some(b'%' | b'\\'));
-    let longest = if is_escape { text.len().min(MAX_ESCAPE) } else { 0 };
-    (0..=longest).find(|&length| text[length..].starts_with(ELLIPSIS.as_bytes()))
-}
-
-/// Reports the length of each way in which `text` starts with `character`: plain, or escaped for
-/// a URL, for HTML, or for JSON any number of times.
-fn spellings(text: &[u8], character: char, mut report: impl FnMut(usize)) {
-    let mut offer = |skip: usize, spelling: &str, ignore_case: bool| {
-        let Some(start) = text.get(skip..skip + spelling.len()) else { return };
-        if start == spelling.as_bytes()
-            || ignore_case && start.eq_ignore_ascii_case(spelling.as_bytes())
-        {
-            report(skip + spelling.len());
-        }
-    };
-    let mut buffer = [0; 4];
-    let plain = &*character.encode_utf8(&mut buffer);
-    offer(0, plain, false);
-    match (text.first(), character) {
-        (Some(b'+'), ' ') => offer(0, "+", false),
-        (Some(b'&'), '&') => offer(0, "&amp;", false),
-        (Some(b'&'), '<') => offer(0, "&lt;", false),
-        (Some(b'&'), '>') => offer(0, "&gt;", false),
-        (Some(b'&'), '"') => ["&quot;", "&#34;"].iter().for_each(|form| offer(0, form, false)),
-        (Some(b'&'), '\'') => offer(0, "&#39;", false),
-        (Some(b'%'), _) => {
-            // Twice, as in a URL that is another's parameter.
-            for sign in ["%", "%25"] {
-                let escapes = plain.bytes().map(|byte| format!("{sign}{byte:02x}"));
-                offer(0, &escapes.collect::<String>(), true);
+    /// The length of the longest form that stands at `start`.
+    fn whole_length(&self, text: &[u8], start: usize) -> Option<usize> {
+        let is_inside_word = |at: usize| {
+            let around = at.checked_sub(1).and_then(|before| text.get(before..=at));
+            around.is_some_and(|around| around.iter().all(u8::is_ascii_alphanumeric))
+        };
+        let mut rest = &text[start..];
+        loop {
+            // Any form that starts `rest` also starts the last form that sorts no later than it.
+            let (form, &matching) = self.last_up_to(rest)?;
+            let shared = shared_length(form, rest);
+            if shared < form.len() {
+                rest = &rest[..shared];
+            } else if matching == Matching::WholeWord
+                && (is_inside_word(start) || is_inside_word(start + shared))
+            {
+                rest = &rest[..shared - 1];
+            } else {
+                return Some(shared);
             }
         }
-        (Some(b'\\'), _) => {
-            let backslashes = text.iter().take(8).take_while(|&&byte| byte == b'\\').count();
-            let short = match character {
-                '\n' => "n",
-                '\r' => "r",
-                '\t' => "t",
-                '\u{8}' => "b",
-                '\u{c}' => "f",
-                '"' | '\'' | '/' | '\\' => plain,
-                _ => "\\u",
-            };
-            (1..=backslashes).for_each(|skip| offer(skip, short, false));
-            let mut units = [0; 2];
-            let units = character.encode_utf16(&mut units).iter();
-            let escapes = units.map(|unit| format!("{}u{unit:04x}", "\\".repeat(backslashes)));
-            offer(0, &escapes.collect::<String>(), true);
-        }
-        _ => {}
     }
+
+    /// The length of a form's start before an ellipsis. Lab masks before it cuts, but a remote
+    /// runtime or a browser cuts without knowing what is secret.
+    fn cut_length(&self, text: &[u8]) -> Option<usize> {
+        let next = self.forms.range::<[u8], _>((Excluded(text), Unbounded)).next();
+        let neighbours = self.last_up_to(text).into_iter().chain(next);
+        let shared = neighbours.map(|(form, _)| shared_length(form, text)).max()?;
+        (shared >= MIN_PIECE && text[shared..].starts_with("…".as_bytes())).then_some(shared)
+    }
+
+    fn last_up_to(&self, text: &[u8]) -> Option<(&Box<[u8]>, &Matching)> {
+        self.forms.range::<[u8], _>((Unbounded, Included(text))).next_back()
+    }
+}
+
+fn packed(bytes: &[u8]) -> u32 {
+    bytes.iter().fold(0, |packed, &byte| packed << 8 | u32::from(byte))
+}
+
+fn shared_length(left: &[u8], right: &[u8]) -> usize {
+    left.iter().zip(right).take_while(|(left, right)| left == right).count()
 }
 
 #[cfg(test)]
@@ -240,49 +173,62 @@ mod tests {
     use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
     use super::*;
+    use crate::secrets::{MASK, cover};
 
-    fn masked(secrets: &Secrets, text: &str) -> String {
-        let mut text = text.to_owned();
-        secrets.mask(&mut text);
-        text
+    fn masked(known: &Known, text: &str) -> String {
+        cover(text, 0..text.len(), known.find(text)).into_owned()
     }
 
     #[test]
-    fn no_spelling_or_long_start_of_a_secret_survives() {
-        let alphabet: Vec<_> = "abcXYZ019 %\\\"/+&\né😀".chars().collect();
+    fn no_spelling_of_a_secret_survives() {
+        let alphabet: Vec<_> = "abcnXYZ019 %\\\"/+&\né😀".chars().collect();
         let mut random = fastrand::Rng::with_seed(7);
-        for _ in 0..300 {
+        for _ in 0..1000 {
             let tail: String = (0..12).map(|_| alphabet[random.usize(..alphabet.len())]).collect();
             let secret = format!("qq{tail}");
-            let mut secrets = Secrets::default();
-            secrets.add(&secret);
+            let mut known = Known::new();
+            known.add_with_encodings(&secret, Matching::Anywhere);
             let json = |text: &str| {
-                let quoted = Data::from(text).to_string();
+                let quoted = serde_json::Value::from(text).to_string();
                 quoted[1..quoted.len() - 1].to_owned()
             };
             let url = utf8_percent_encode(&secret, NON_ALPHANUMERIC).to_string();
-            let plus = url.replace("%20", "+");
+            let ascii_json: String = secret.encode_utf16().map(|u| format!("\\u{u:04x}")).collect();
             for form in [
                 &secret,
                 &json(&secret),
                 &json(&json(&secret)),
+                &ascii_json,
                 &url,
-                &plus,
+                &url.replace("%20", "+"),
+                &url.replace('%', "%25"),
+                &secret.replace('&', "&amp;").replace('"', "&#34;"),
                 &STANDARD.encode(&secret),
             ] {
-                assert_eq!(masked(&secrets, &format!("<{form}>")), "<***>", "{form}");
-                let cut = &form[..form.floor_char_boundary(form.len() - 1)];
-                assert_eq!(masked(&secrets, &format!("<{cut}…>")), "<***…>", "{form}");
-            }
-            assert_eq!(masked(&secrets, &format!("<…{}>", json(&tail))), "<…***>");
-            assert_eq!(masked(&secrets, &format!("<{}>", url.replace('%', "%25"))), "<***>");
-            for cut in 1..8 {
-                assert_eq!(masked(&secrets, &format!("<…{}>", &url[cut..])), "<…***>", "{url}");
+                assert_eq!(masked(&known, &format!("<{form}>")), "<***>", "{form}");
             }
             for user in ["u:", "us:", "use:"] {
-                let rest = masked(&secrets, &STANDARD.encode(format!("{user}{secret}!")));
+                let rest = masked(&known, &STANDARD.encode(format!("{user}{secret}!")));
                 assert!(rest.contains(MASK) && rest.len() <= 14, "{rest}");
             }
+        }
+    }
+
+    #[test]
+    fn values_that_start_alike_are_found_as_by_a_plain_search() {
+        let mut random = fastrand::Rng::with_seed(11);
+        let mut word = |lengths: Range<usize>| -> String {
+            (0..random.usize(lengths)).map(|_| random.char('a'..='c')).collect()
+        };
+        for _ in 0..200 {
+            let values: Vec<_> = (0..20).map(|_| word(3..8)).collect();
+            let (text, mut known) = (word(0..60), Known::new());
+            values.iter().for_each(|value| known.add(value, Matching::Anywhere));
+            let longest_at = |start: usize| {
+                let here = values.iter().filter(|value| text[start..].starts_with(*value));
+                Some(start..start + here.map(String::len).max()?)
+            };
+            assert_eq!(known.find(&text), Vec::from_iter((0..text.len()).filter_map(longest_at)));
         }
     }
 }

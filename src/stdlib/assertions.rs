@@ -231,12 +231,8 @@ fn differences(call: &Call<'_>) -> Vec<String> {
             let common =
                 actual.chars().zip(expected.chars()).take_while(|(left, right)| left == right);
             let offset: usize = common.map(|(character, _)| character.len_utf8()).sum();
-            // The mark also lets a secret that is cut here be masked.
-            let mark = if offset > 0 { "…" } else { "" };
-            let rest = |whole: &str| {
-                Value::from(mark.to_owned() + &text::abbreviate(&whole[offset..], SHORT_TEXT))
-                    .preview()
-            };
+            let rest =
+                |whole: &str| Value::from(text::excerpt(whole, offset, SHORT_TEXT)).preview();
             let (position, expected, actual) =
                 (actual[..offset].chars().count(), rest(expected), rest(actual));
             vec![format!("from position {position}: expected {expected}, got {actual}")]

@@ -5,6 +5,7 @@ use std::fmt::Write;
 use super::{Text, Value, json};
 use crate::duration::Nanoseconds;
 use crate::fql::Result;
+use crate::secrets::{FieldName, MASK};
 use crate::{limits, text};
 
 const PREVIEW_CHARACTERS: usize = 120;
@@ -44,10 +45,11 @@ impl Value {
         }
     }
 
-    /// The start of the value, as a script would write it. It never fails and never touches a host.
+    /// The start of the value, as a script would write it, with credentials masked. It never fails
+    /// and never touches a host.
     pub fn preview(&self) -> String {
         let mut out = String::new();
-        self.write_preview(&mut out);
+        self.write_preview(FieldName::default(), &mut out);
         text::abbreviate(&out, PREVIEW_CHARACTERS)
     }
 
@@ -59,18 +61,21 @@ impl Value {
         }
     }
 
-    fn write_preview(&self, out: &mut String) {
+    fn write_preview(&self, name: FieldName, out: &mut String) {
         // Stopping once there is enough also ends the walk over a cycle.
         let full = |out: &String| out.len() > 4 * PREVIEW_CHARACTERS;
         let quote =
-            |text: &str| serde_json::Value::from(text::abbreviate(text, PREVIEW_CHARACTERS));
+            |text: &str| serde_json::Value::from(text::excerpt(text, 0, PREVIEW_CHARACTERS));
         let _ = match self {
             Self::None => write!(out, "NONE"),
             Self::Float(value) if value.fract() == 0.0 && value.abs() < 1e6 => {
                 write!(out, "{value:.1}")
             }
             Self::DateTime(value) => write!(out, "{}", value.rfc3339()),
-            Self::String(text) => write!(out, "{}", quote(text)),
+            Self::String(text) => write!(out, "{}", quote(&name.mask(text))),
+            Self::Int(value) if name.mask(itoa::Buffer::new().format(*value)) == MASK => {
+                write!(out, "{MASK}")
+            }
             Self::Binary(bytes) => write!(out, "<{} bytes>", bytes.len()),
             Self::Host(host) => write!(out, "<{}>", host.type_name()),
             Self::Array(array) => {
@@ -80,7 +85,7 @@ impl Value {
                         break;
                     }
                     out.push_str(if index == 0 { "" } else { ", " });
-                    item.write_preview(out);
+                    item.write_preview(name, out);
                 }
                 write!(out, "]")
             }
@@ -91,7 +96,7 @@ impl Value {
                         break;
                     }
                     let _ = write!(out, "{}{}: ", if index == 0 { "" } else { ", " }, quote(key));
-                    value.write_preview(out);
+                    value.write_preview(name.inner(key), out);
                 }
                 write!(out, "}}")
             }

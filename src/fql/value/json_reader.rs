@@ -6,6 +6,7 @@
 use super::{Fields, Text, Value};
 use crate::fql::{Error, Result};
 use crate::limits::{self, Halt};
+use crate::secrets::FieldObserver;
 
 /// The same as `serde_json`, which reads the results and parameters that pass through `Data`.
 const MAX_DEPTH: usize = 127;
@@ -14,7 +15,7 @@ const SHORT_INT_DIGITS: usize = 18;
 
 /// Fails with `invalid argument` and the line and column of the fault.
 pub fn decode(text: &str) -> Result<Value> {
-    let mut reader = Reader { text, position: 0 };
+    let mut reader = Reader { text, position: 0, credentials: FieldObserver::default() };
     let value = reader.value(0, 0)?;
     match reader.peek_token() {
         None => Ok(value),
@@ -25,6 +26,8 @@ pub fn decode(text: &str) -> Result<Value> {
 struct Reader<'a> {
     text: &'a str,
     position: usize,
+    /// A token that a script reads out of JSON is masked in its reports from then on.
+    credentials: FieldObserver<'a>,
 }
 
 impl<'a> Reader<'a> {
@@ -108,7 +111,13 @@ impl<'a> Reader<'a> {
             }
             limits::check()?;
             match self.plain_string() {
-                Some(key) => fields.insert(key, self.field_value(depth)?),
+                Some(key) => {
+                    let value = self.field_value(depth)?;
+                    if let Value::String(text) = &value {
+                        self.credentials.observe(key, text);
+                    }
+                    fields.insert(key, value);
+                }
                 None => fields.insert(self.escaped_string()?, self.field_value(depth)?),
             }
         }

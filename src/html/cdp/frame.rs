@@ -292,6 +292,10 @@ impl Browser for Frame {
         input::keyboard(&self.tab, strokes)
     }
 
+    fn hide_console(&self, is_hidden: bool) {
+        self.tab.watch.state().is_console_hidden = is_hidden;
+    }
+
     fn wait(&self, nodes: Nodes<'_>, condition: &Condition<'_>, timeout: Duration) -> Result<bool> {
         let end = Instant::now() + timeout;
         let left = || end.saturating_duration_since(Instant::now()).as_secs_f64() * 1000.0;

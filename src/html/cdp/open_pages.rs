@@ -81,6 +81,8 @@ fn save(tab: &Rc<Tab>, folder: &Path, number: usize) {
             tab.connection.tell(&tab.session, method, &json!({}));
         }
     }
+    // Reading the cookies gets them masked in the files.
+    let _ = budget.run(|| tab.cookies());
     save("png", &|| tab.capture("Page.captureScreenshot", json!({"format": "png"})));
     save("html", &|| Ok(string(&Frame::main(tab).call("source", json!([]))?).into()));
     save("log", &|| {

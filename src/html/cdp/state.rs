@@ -14,6 +14,7 @@ use crate::data::Data;
 use crate::fql::{Error, Result};
 use crate::html::address;
 use crate::journal::{self, Entry};
+use crate::secrets::MASK;
 use crate::{limits, text};
 
 /// Of console lines, navigations and denials, a tab keeps the latest so many.
@@ -49,6 +50,7 @@ pub struct State {
     pub network: Network,
     pub listeners: HashMap<u64, Listener>,
     pub console: VecDeque<String>,
+    pub is_console_hidden: bool,
     pub last_denial: Option<String>,
     unreported_denials: VecDeque<String>,
 }
@@ -254,6 +256,12 @@ impl State {
                     listener.push(event);
                 }
             }
+            "Runtime.consoleAPICalled" if self.is_console_hidden => {
+                self.log(&format!(
+                    "{}: {MASK} (a secret was being typed)",
+                    string(&params["type"])
+                ));
+            }
             "Runtime.consoleAPICalled" => {
                 let words: Vec<_> = list(&params["args"]).iter().map(describe).collect();
                 self.log(&format!("{}: {}", string(&params["type"]), words.join(" ")));
@@ -319,8 +327,11 @@ pub fn describe(value: &Data) -> String {
     match (&value["value"], value["description"].as_str()) {
         (Data::String(text), _) => text.clone(),
         _ if !properties.is_empty() && value["subtype"] != "error" => {
-            let pair =
-                |pair: &Data| format!("{}: {}", string(&pair["name"]), string(&pair["value"]));
+            let pair = |pair: &Data| {
+                // The browser cuts the middle out of a long value. The end of a secret could not be masked.
+                let start = string(&pair["value"]).split_inclusive('…').next().unwrap_or_default();
+                format!("{}: {start}", string(&pair["name"]))
+            };
             format!("{{{}}}", properties.iter().map(pair).collect::<Vec<_>>().join(", "))
         }
         (_, Some(description)) => description.into(),

@@ -170,7 +170,11 @@ impl Tab {
             http_only: cookie["httpOnly"] == true,
             same_site: Cookie::same_site(string(&cookie["sameSite"])),
         };
-        Ok(list(&reply["cookies"]).iter().map(cookie).collect())
+        let cookies: Vec<_> = list(&reply["cookies"]).iter().map(cookie).collect();
+        for cookie in &cookies {
+            crate::secrets::observe_cookie(&cookie.name, &cookie.value);
+        }
+        Ok(cookies)
     }
 
     pub fn set_cookies(&self, cookies: &[Cookie], url: &str) -> Result<()> {

@@ -142,6 +142,14 @@ pub fn press(browser: &dyn Browser, names: &[Text], count: i64) -> Result<()> {
 }
 
 pub fn type_text(browser: &dyn Browser, text: &str, delay: Duration) -> Result<()> {
+    // A page may log each key.
+    browser.hide_console(crate::secrets::observe_typing(text));
+    let typed = type_characters(browser, text, delay);
+    browser.hide_console(false);
+    typed
+}
+
+fn type_characters(browser: &dyn Browser, text: &str, delay: Duration) -> Result<()> {
     let characters: Vec<char> = text.replace("\r\n", "\n").chars().collect();
     let batch = if delay.is_zero() { TYPING_BATCH } else { 1 };
     for (index, characters) in characters.chunks(batch).enumerate() {

@@ -3,6 +3,7 @@
 use crate::fql::value::Items;
 use crate::fql::{Fields, Host, Object, Result, Text, Value};
 use crate::net::header;
+use crate::secrets;
 
 /// A value whose properties and JSON form differ.
 pub struct Record {
@@ -39,6 +40,7 @@ impl Headers {
             .collect();
         let mut joined = Fields::new();
         for (name, value) in &pairs {
+            secrets::observe(name, value);
             match joined.get_mut(name) {
                 Some(Value::String(earlier)) => earlier.extend([", ", value]),
                 _ => joined.insert(name.clone(), value.clone().into()),
