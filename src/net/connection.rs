@@ -143,8 +143,14 @@ struct Connection {
     state: State,
 }
 
+/// A reset in a form that ureq passes on. It would take the plain error for the end of the body.
+const RESET: ErrorKind = ErrorKind::BrokenPipe;
+
 pub fn is_reset(error: &io::Error) -> bool {
-    matches!(error.kind(), ErrorKind::BrokenPipe | ErrorKind::ConnectionReset)
+    matches!(
+        error.kind(),
+        ErrorKind::BrokenPipe | ErrorKind::ConnectionReset | ErrorKind::ConnectionAborted
+    )
 }
 
 impl Connection {
@@ -203,13 +209,17 @@ impl Transport for Connection {
             Some(tls) => rustls::Stream::new(tls, &mut self.channel).read(space),
             None => self.channel.read(space),
         };
-        if self.state == State::Sending
-            && !matches!(outcome, Ok(1..))
-            && let Some(error) = self.write_failure.take()
-        {
-            return Err(error.into());
-        }
-        let amount = outcome?;
+        let amount = match (outcome, &self.write_failure) {
+            (Ok(amount @ 1..), _) => amount,
+            (Err(error), _) if is_reset(&error) => return Err(io::Error::new(RESET, error).into()),
+            // The system reports a reset once. If a write got it, a read sees only an end.
+            (_, Some(failure))
+                if self.state == State::Sending || failure.kind() == ErrorKind::ConnectionReset =>
+            {
+                return Err(io::Error::new(RESET, failure.to_string()).into());
+            }
+            (outcome, _) => outcome?,
+        };
         self.state = State::Receiving;
         self.buffers.input_appended(amount);
         Ok(amount > 0)

@@ -4,6 +4,7 @@ mod served;
 mod support;
 
 mod command_line;
+mod cut_replies;
 mod functions;
 #[cfg(feature = "git")]
 mod git_sources;
