@@ -42,7 +42,14 @@ impl Source for LocalFile {
     fn resolve(&self, reference: &str) -> Result<Box<dyn Source>> {
         let path = match super::scheme(reference).as_deref() {
             None => PathBuf::from(reference),
-            Some("file") => split_url(reference).0,
+            Some("file") => match split_url(reference) {
+                (path, "") => path,
+                _ => {
+                    return Err(Error::usage(
+                        "a file takes no query; write a `?` in its name as %3F",
+                    ));
+                }
+            },
             Some(_) => {
                 let found = <[_; 1]>::try_from(super::list(reference, &Default::default()));
                 return found.map(|[file]| file).map_err(|_| Error::usage("it is not one file"));

@@ -30,6 +30,11 @@ impl Glob {
             let pattern = pair
                 .strip_prefix("filter=")
                 .ok_or_else(|| Error::usage("only `?filter=GLOB` is supported"))?;
+            if filter.is_some() {
+                return Err(Error::usage(
+                    "give one `filter`; `{a,b}` matches either of two patterns",
+                ));
+            }
             filter = Some(Self::filter(&net::percent_decode(pattern))?);
         }
         Ok(filter)

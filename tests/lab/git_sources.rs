@@ -295,3 +295,31 @@ fn ssh_that_fails_or_hangs_is_reported_and_ended() {
         Command::new("sh").args(["-c", &format!("kill -0 {}", folder.read("pid"))]).output();
     assert!(!probe.unwrap().status.success(), "ssh outlived the run");
 }
+
+#[test]
+fn a_fragment_names_the_revision() {
+    let repository = Repository::new();
+    repository.commit(&[("t/a.fql", FAILING)]);
+    repository.git(&["tag", "v1"]);
+    repository.commit(&[("t/a.fql", PASSING)]);
+    let server = repository.serve(|_| None);
+    let local = format!("file://{}", repository.0.path().display());
+    for root in [&server.url, &local] {
+        let url = format!("git+{root}/repo.git");
+        let name = format!("{url}#v1//t/a.fql");
+        check(&url, "", &["t/a.fql"], &[]);
+        for end in ["#v1", "#v1//t", "//t#v1", "?filter=*.fql#v1", "#v1//t/a.fql"] {
+            Folder::new().run(&[&format!("{url}{end}")]).reports(&[], &[&name]);
+        }
+        for (end, cause) in [
+            ("#v2", "no branch or tag is named `v2`"),
+            ("#subdirectory=t", "a folder goes after `//`"),
+            ("@main#v1", "both `@` and `#`"),
+            ("?filter=*.fql&filter=*.yaml", "give one `filter`"),
+        ] {
+            Folder::new().run(&[&format!("{url}{end}")]).fails_with(cause);
+        }
+    }
+    fs::rename(repository.0.path().join("repo.git"), repository.0.path().join("c#1")).unwrap();
+    check(&format!("git+{local}/c#1"), "", &["t/a.fql"], &[]);
+}

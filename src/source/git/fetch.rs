@@ -68,6 +68,9 @@ fn find_reference(
             Some(name) if name.len() >= 6 && name.bytes().all(|byte| byte.is_ascii_hexdigit()) => {
                 format!("no branch or tag is named `{name}`; a commit needs its full id")
             }
+            Some(name) if name.contains([':', '=']) => {
+                format!("no branch or tag is named `{name}`; a folder goes after `//`, as in repo.git@v1//tests")
+            }
             Some(name) => format!("no branch or tag is named `{name}`"),
         })
     })
