@@ -10,14 +10,26 @@ use crate::case::params::{self, Bindings};
 use crate::case::{Run, Snapshots};
 use crate::data::Data;
 use crate::error::{Error, ErrorKind, Result};
+use crate::journal::Entry;
 use crate::limits::Halt;
-use crate::report::render::{Label, Style};
-use crate::runner::{Event, Report, Settings};
-use crate::runtime::diagnosis::OWN_FAILURE;
+use crate::report::render::{self, Label, Style};
+use crate::runner::{self, Event, Report, Settings};
+use crate::runtime::json_error;
 use crate::source::{self, Source};
 use crate::{data, secrets, text};
 
 pub fn command(arguments: &Arguments) -> Result<Status> {
+    evaluate(arguments).or_else(|error| {
+        if !arguments.switch(&flags::JSON_ERRORS) || error.kind == ErrorKind::OutputClosed {
+            return Err(error);
+        }
+        let status = Status::of(&error);
+        show_problems(arguments, &[runner::masked(error)], &[]);
+        Ok(status)
+    })
+}
+
+fn evaluate(arguments: &Arguments) -> Result<Status> {
     let mut params = parameters::values(arguments)?;
     let bindings = Bindings::parse(&arguments.list(&flags::PARAM_BIND), &params)?;
     params.entry(params::LAB).or_insert_with(|| serde_json::json!({ "static": {}, "mock": {} }));
@@ -39,14 +51,8 @@ pub fn command(arguments: &Arguments) -> Result<Status> {
         }
     };
     execute(vec![script], settings, None, keep_report, |report, _| {
-        show(*report.ok_or(Halt::Interrupted)?)
+        show(arguments, *report.ok_or(Halt::Interrupted)?)
     })
-}
-
-/// Marks a reason for stopping as not the script's.
-pub fn own_failure(mut error: Error) -> Error {
-    error.message.insert_str(0, OWN_FAILURE);
-    error
 }
 
 fn read_script(arguments: &Arguments) -> Result<Box<dyn Source>> {
@@ -63,19 +69,27 @@ fn read_script(arguments: &Arguments) -> Result<Box<dyn Source>> {
     Ok(source::script(name, text.map_err(|error| Error::usage(error).context(name))?))
 }
 
-fn show(report: Report) -> Result<Status> {
-    if !report.verdict.passed() || !report.verdict.log.is_empty() {
-        let (style, mut text) = (Style::of(&io::stderr()), String::new());
-        for failure in &report.verdict.failures {
-            let label = if failure.is_catchable() || failure.kind == ErrorKind::Compile {
-                Label::Error
-            } else {
-                Label::OwnFailure
-            };
-            style.problem(&mut text, "", label, failure);
+fn show_problems(arguments: &Arguments, errors: &[Error], log: &[Entry]) {
+    let mut text = String::new();
+    if arguments.switch(&flags::JSON_ERRORS) && !errors.is_empty() {
+        let mut log: Vec<_> = log.iter().map(render::describe).collect();
+        for error in errors {
+            text += &json_error::write(error, &log);
+            log.clear();
         }
-        style.log(&mut text, "", &report.verdict.log);
-        let _ = io::stderr().write_all(text.as_bytes());
+    } else {
+        let style = Style::of(&io::stderr());
+        for error in errors {
+            style.problem(&mut text, "", Label::Error, error);
+        }
+        style.log(&mut text, "", log);
+    }
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
+fn show(arguments: &Arguments, report: Report) -> Result<Status> {
+    if !report.verdict.passed() || !report.verdict.log.is_empty() {
+        show_problems(arguments, &report.verdict.failures, &report.verdict.log);
     }
     if !report.verdict.passed() {
         return Ok(Status::Failure);

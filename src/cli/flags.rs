@@ -111,6 +111,7 @@ table! {
     }
     SCRIPT "Script" [Eval] {
         EXPRESSION "expression" "e" Text "TEXT" "" "The script itself, in place of a file";
+        JSON_ERRORS "json-errors" "" Switch "" "" "Write each error to stderr as a line of JSON";
     }
     EXECUTION "Execution" [Run, Eval] {
         TIMEOUT "timeout" "t" Number "SECONDS" "30" "Time limit of one attempt";

@@ -70,13 +70,19 @@ enum Status {
     Usage = 2,
 }
 
+impl Status {
+    fn of(error: &Error) -> Self {
+        if error.kind == ErrorKind::Usage { Self::Usage } else { Self::Failure }
+    }
+}
+
 pub fn main() -> ! {
     exit(dispatch())
 }
 
 fn exit(result: Result<Status>) -> ! {
     let status = result.unwrap_or_else(|error| {
-        let status = if error.kind == ErrorKind::Usage { Status::Usage } else { Status::Failure };
+        let status = Status::of(&error);
         show_error(error);
         status
     });
@@ -111,9 +117,8 @@ fn dispatch() -> Result<Status> {
         Some("--version") => Command::Version,
         Some(word) => Command::named(word)?,
     };
-    let mark = if command == Command::Eval { eval::own_failure } else { std::convert::identity };
     let parsed = Arguments::parse(command, lexopt::Parser::from_args(words));
-    let Some(arguments) = parsed.map_err(mark)? else {
+    let Some(arguments) = parsed? else {
         print(help::of(command))?;
         return Ok(Status::Success);
     };
@@ -127,7 +132,7 @@ fn dispatch() -> Result<Status> {
     match command {
         Command::Run => run::command(&arguments),
         Command::Check => check::command(&arguments),
-        Command::Eval => eval::command(&arguments).map_err(mark),
+        Command::Eval => eval::command(&arguments),
         Command::Serve => serve::command(&arguments).map(|()| Status::Success),
         Command::Version => version(&arguments).map(|()| Status::Success),
     }

@@ -26,6 +26,7 @@ pub struct Client {
     guarded: bool,
     reads_bodies: bool,
     keeps_methods: bool,
+    hides_urls: bool,
     direct: OnceLock<Agent>,
     /// For `http` and for `https`, where the environment names a proxy.
     proxied: [OnceLock<Option<Agent>>; 2],
@@ -42,6 +43,7 @@ impl Client {
             guarded: true,
             reads_bodies: true,
             keeps_methods: false,
+            hides_urls: false,
             direct,
             proxied,
         }
@@ -75,6 +77,11 @@ impl Client {
         Self { keeps_methods: true, ..self }
     }
 
+    /// Leaves the method and the URL out of errors, which then give the cause alone.
+    pub fn hiding_urls(self) -> Self {
+        Self { hides_urls: true, ..self }
+    }
+
     pub fn policy(&self) -> &Policy {
         &self.policy
     }
@@ -93,8 +100,17 @@ impl Client {
     fn follow(&self, mut request: Request) -> Result<Response, Error> {
         let (mut redirects, mut referrer) = (0, None);
         loop {
-            self.check(&request, if redirects == 0 { "request" } else { "redirect destination" })?;
-            let response = self.record(&request, || self.exchange(&request, referrer.take()))?;
+            let what = if redirects == 0 { "request" } else { "redirect destination" };
+            let outcome = self
+                .check(&request, what)
+                .and_then(|()| self.record(&request, || self.exchange(&request, referrer.take())));
+            let response = outcome.map_err(|error| match error {
+                // The server chose this address, so the caller did nothing wrong.
+                Error::Invalid(cause) if redirects > 0 => {
+                    self.failure(&request, format_args!("redirected to a bad location: {cause}"))
+                }
+                error => error,
+            })?;
             let redirected = matches!(response.status, 301 | 302 | 303 | 307 | 308);
             let refused = self.keeps_methods && response.status <= 303 && request.method != "GET";
             let location = (redirected && !refused && self.policy.follow_redirects)
@@ -106,7 +122,7 @@ impl Client {
                 return Err(Error::Denied(format!("stopped after {redirects} redirect(s){hint}")));
             }
             let target = request.url.join(&location).map_err(|error| {
-                failure(&request, format_args!("redirected to a bad location: {error}"))
+                self.failure(&request, format_args!("redirected to a bad location: {error}"))
             })?;
             referrer = referrer_for(&request.url, &target)
                 .filter(|_| !policy::contains(&self.policy.blocked_request_headers, "referer"));
@@ -228,28 +244,36 @@ impl Client {
                 let hint = self.hint("--policy-http-max-response-header-size");
                 Error::Denied(format!("server response headers exceeded {limit} bytes{hint}"))
             }
-            ureq::Error::Io(error) if is_cut(&error) => {
+            ureq::Error::Io(error) | ureq::Error::Decompress(_, error) if is_cut(&error) => {
                 let cause = "the server closed the connection before its reply was complete";
                 match request.headers.iter().find(|(_, value)| !value.is_ascii()) {
-                    Some((name, _)) => failure(
+                    Some((name, _)) => self.failure(
                         request,
                         format_args!(
                             "{cause} (some refuse a header that is not ASCII, as {name} is)"
                         ),
                     ),
-                    None => failure(request, cause),
+                    None => self.failure(request, cause),
                 }
             }
             ureq::Error::Io(error) => match Error::from(error) {
-                Error::Network(cause) if cause.contains("UnknownIssuer") => failure(
+                Error::Network(cause) if cause.contains("UnknownIssuer") => self.failure(
                     request,
                     format_args!("{cause} (trust a private CA with SSL_CERT_FILE)"),
                 ),
-                Error::Network(cause) => failure(request, cause),
+                Error::Network(cause) => self.failure(request, cause),
                 error => error,
             },
-            error => failure(request, error),
+            error => self.failure(request, error),
         }
+    }
+
+    fn failure(&self, request: &Request, cause: impl std::fmt::Display) -> Error {
+        if self.hides_urls {
+            return Error::Network(cause.to_string());
+        }
+        let url = text::abbreviate(&request.url.to_string(), MAX_SHOWN_URL);
+        Error::Network(format!("http: {} {url}: {cause}", request.method))
     }
 
     fn hint(&self, flag: &str) -> String {
@@ -263,11 +287,6 @@ fn observe(headers: &HeaderMap) {
     {
         secrets::observe(name.as_str(), &String::from_utf8_lossy(value.as_bytes()));
     }
-}
-
-fn failure(request: &Request, cause: impl std::fmt::Display) -> Error {
-    let url = text::abbreviate(&request.url.to_string(), MAX_SHOWN_URL);
-    Error::Network(format!("http: {} {url}: {cause}", request.method))
 }
 
 fn head(request: &Request, referrer: Option<&str>) -> Result<http::Request<()>, Error> {

@@ -21,6 +21,6 @@ pub use credentials::without_credentials;
 pub use error::Error;
 pub use message::{Request, Response};
 pub use policy::{HostRule, Policy};
-pub use stream::{Stream, receive, with_silence_limit};
+pub use stream::{Stream, wait_for, with_silence_limit};
 pub use url::{Url, UrlError, percent_decode, split_scheme};
 pub use wait::Dependency;

@@ -58,7 +58,7 @@ pub(super) fn check() -> Result<(), Error> {
 }
 
 /// Repeats `poll`, which blocks for a moment, until it has a result or a limit ends the wait.
-fn wait_for<T>(mut poll: impl FnMut() -> Option<T>) -> Result<T, Error> {
+pub fn wait_for<T>(mut poll: impl FnMut() -> Option<T>) -> Result<T, Error> {
     let silence = BOUNDS.get().silence.map(|limit| (Instant::now(), limit));
     loop {
         check()?;
@@ -73,7 +73,7 @@ fn wait_for<T>(mut poll: impl FnMut() -> Option<T>) -> Result<T, Error> {
 }
 
 /// The next message from another thread, or `None` once it has gone.
-pub fn receive<T>(receiver: &Receiver<T>) -> Result<Option<T>, Error> {
+fn receive<T>(receiver: &Receiver<T>) -> Result<Option<T>, Error> {
     wait_for(|| match receiver.recv_timeout(POLL_INTERVAL) {
         Err(RecvTimeoutError::Timeout) => None,
         outcome => Some(outcome.ok()),

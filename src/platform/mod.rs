@@ -2,19 +2,26 @@
 
 #![allow(unsafe_code)]
 
+#[cfg(feature = "browser")]
+mod browser_process;
+mod child;
 mod files;
-mod process_group;
+mod piped_child;
 mod signals;
 mod sockets;
-#[cfg(feature = "browser")]
-mod tethered;
 
+#[cfg(feature = "browser")]
+pub use browser_process::{BrowserProcess, is_root};
+pub use child::ProcessGroup;
 pub use files::{STDOUT_PIECE, never_block_on_open, stdout_was_closed, wait_for_stdout};
-pub use process_group::{ChildOutput, ProcessGroup};
+pub use piped_child::{ChildOutput, PipedChild};
 pub use signals::{exit, flag_termination_signals};
 pub use sockets::{
     configure_accepted_sockets, is_readable_now, prepare_name_lookups, raise_descriptor_limit,
     wait_for_client,
 };
-#[cfg(feature = "browser")]
-pub use tethered::{Tethered, is_root};
+
+/// The outcome of a system call that gives a negative number for a failure.
+fn checked(result: libc::c_int) -> std::io::Result<()> {
+    if result < 0 { Err(std::io::Error::last_os_error()) } else { Ok(()) }
+}

@@ -9,7 +9,6 @@ use std::time::Duration;
 
 use crate::error::Error;
 use crate::journal::Entry;
-use crate::runtime::diagnosis::OWN_FAILURE;
 
 #[derive(Clone, Copy)]
 pub struct Style {
@@ -50,7 +49,6 @@ impl Style {
     pub fn problem(self, out: &mut String, indent: &str, label: Label, problem: &Error) {
         let (word, colour) = match label {
             Label::Error => ("error:", Colour::Red),
-            Label::OwnFailure => (OWN_FAILURE.trim_end(), Colour::Red),
             Label::Warning => ("warning:", Colour::Yellow),
         };
         let _ = write!(out, "{indent}{} ", self.paint(colour, word));
@@ -88,8 +86,6 @@ impl Style {
 #[derive(Clone, Copy)]
 pub enum Label {
     Error,
-    /// Lets a Lab that uses `lab eval` as its engine tell a limit or a fault from a script's error.
-    OwnFailure,
     Warning,
 }
 

@@ -7,15 +7,15 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use super::diagnosis::diagnose;
-use super::{Executor, Output, Runtime, Script, reply};
+use super::{Executor, Output, Runtime, Script, json_error, reply};
 use crate::data::{self, Map, Params};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{self, MIB, POLL_INTERVAL};
-use crate::platform::{ChildOutput, ProcessGroup};
+use crate::platform::{ChildOutput, PipedChild, ProcessGroup};
 use crate::text;
 
-/// Only the end of stderr is kept: logs come first and the error last.
-const MAX_STDERR: usize = MIB;
+/// Only the end of stdout is searched for an error: logs come first and the error last.
+const MAX_REPORT: usize = MIB;
 /// How long output may go on after the program has ended, from a process that it left behind.
 const LINGER: Duration = Duration::from_millis(500);
 /// These have had their effect. A `lab eval` that serves as the engine would apply them again, and
@@ -80,34 +80,32 @@ impl Binary {
         subcommand.into_iter().chain(self.flags.iter().cloned()).map(Ok).chain(params).collect()
     }
 
-    fn execute(&self, arguments: &[String], mut input: &[u8]) -> Result<Finished> {
+    fn execute(&self, arguments: &[String], input: &[u8]) -> Result<Finished> {
         limits::check_exactly()?;
         let mut command = Command::new(&self.program);
         command.args(arguments);
         for name in OWN_VARIABLES {
             command.env_remove(name);
         }
-        let mut group =
-            ProcessGroup::spawn(command).map_err(|error| self.cannot_start(&error, arguments))?;
+        command.env(json_error::VARIABLE, "true");
+        let mut child = PipedChild::spawn(command, ProcessGroup::Own)
+            .map_err(|error| self.cannot_start(&error, arguments))?;
         let broken = |error| Error::runtime(format!("cannot talk to {}: {error}", self.program));
 
-        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+        child.send(input);
+        child.end_input();
+
+        let mut stdout = Vec::new();
         let (mut buffer, mut ended) = ([0; 16 * 1024], None);
         loop {
             limits::check_exactly()?;
-            match group.exchange(&mut input, &mut buffer, POLL_INTERVAL).map_err(broken)? {
+            match child.exchange(&mut buffer, POLL_INTERVAL).map_err(broken)? {
                 ChildOutput::Stdout(count) => reply::append(&mut stdout, &buffer[..count])?,
-                ChildOutput::Stderr(count) => {
-                    if stderr.len() > 2 * MAX_STDERR {
-                        stderr.drain(..MAX_STDERR);
-                    }
-                    stderr.extend_from_slice(&buffer[..count]);
-                }
                 ChildOutput::Nothing => {}
                 ChildOutput::Over => break,
             }
             // Only stderr may keep coming: a result that is still being written is not cut short.
-            if group.has_exited().map_err(broken)? {
+            if child.has_exited().map_err(broken)? {
                 let (since, length) = ended.get_or_insert((Instant::now(), stdout.len()));
                 if *length != stdout.len() {
                     ended = None;
@@ -116,8 +114,9 @@ impl Binary {
                 }
             }
         }
-        let (status, drained) = group.finish().map_err(broken)?;
-        Ok(Finished { status, stdout, stderr, read_all_input: drained && input.is_empty() })
+        let stderr = child.stderr().to_vec();
+        let (status, read_all_input) = child.finish().map_err(broken)?;
+        Ok(Finished { status, stdout, stderr, read_all_input })
     }
 
     fn cannot_start(&self, error: &io::Error, arguments: &[String]) -> Error {
@@ -145,11 +144,11 @@ impl Binary {
     /// Ferret's command lines end with status 1 when a script fails. Any other end, and any end
     /// before the script was read, is trouble of the program's own.
     fn failure(&self, finished: &Finished, script: &str) -> Error {
-        let stdout = &finished.stdout[finished.stdout.len().saturating_sub(MAX_STDERR)..];
+        let stdout = &finished.stdout[finished.stdout.len().saturating_sub(MAX_REPORT)..];
         let report = [stdout, b"\n", &finished.stderr].concat();
-        let mut failure = diagnose(&String::from_utf8_lossy(&report), script);
-        let blames_script = finished.status.code() == Some(1) && finished.read_all_input;
-        if !blames_script || failure.message.is_empty() {
+        let mut failure = diagnose(&String::from_utf8_lossy(&report), None, script);
+        let may_blame_script = finished.status.code() == Some(1) && finished.read_all_input;
+        if !may_blame_script || failure.message.is_empty() {
             let when = if finished.read_all_input { "" } else { " without reading the script" };
             let colon = if failure.message.is_empty() { "" } else { ": " };
             let (program, status) = (&self.program, finished.status);
@@ -187,7 +186,9 @@ impl Executor for &Binary {
         }
         reply::output(finished.stdout).map_err(|mut failure| {
             let stderr = reply::preview(&finished.stderr);
-            failure.notes.extend((!stderr.is_empty()).then(|| format!("stderr: {stderr}")));
+            if !stderr.is_empty() {
+                failure.notes.push(format!("stderr: {stderr}"));
+            }
             failure
         })
     }

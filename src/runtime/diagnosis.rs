@@ -1,69 +1,67 @@
-//! Reads the error text of a remote engine.
+//! Reads what a remote engine said of a script that failed.
 //!
-//! A test may expect only the script's own error, and may match only its message. Engines print
-//! other things in the same place: their own timeouts and crashes, and excerpts of the script.
+//! A test may match only an error's message. Engines print other things in the same place: logs,
+//! hints, and excerpts of the script.
 
 use std::ops::Range;
 
-use crate::error::{Error, ErrorKind, Span};
+use super::ferret_errors::{self, Headline};
+use super::json_error;
+use crate::error::{Error, Span};
 use crate::text;
-
-/// Starts what `lab eval` prints for any failure but the script's own error.
-pub const OWN_FAILURE: &str = "lab: ";
-/// Starts the position that `lab eval -` prints.
-const OWN_POSITION: &str = "--> <stdin>:";
-
-/// How lines start when an engine in Go or Rust crashes.
-const FAULT_STARTS: &[&str] = &[
-    OWN_FAILURE,
-    "panic: ",
-    "fatal error: ",
-    "UnexpectedError: ",
-    "internal error: ",
-    "fatal runtime error: ",
-    "memory allocation of ",
-];
-/// Ferret's words for a deadline, a cancellation or a panic, and its command lines' for bad usage.
-const FAULT_PHRASES: &[&str] = &[
-    "context deadline exceeded",
-    "context canceled",
-    "unexpected runtime panic",
-    "vm invariant violation",
-    "flag provided but not defined",
-    "unknown flag: ",
-    "unknown command \"",
-];
 
 const MAX_MESSAGE: usize = 64 * 1024;
 const MAX_NOTES: usize = 40;
 const MAX_NOTE: usize = 400;
 
-/// `report` is what the engine said when it blamed `script`.
-pub fn diagnose(report: &str, script: &str) -> Error {
-    let lines: Vec<_> = report.lines().filter(|line| !line.trim().is_empty()).collect();
-    // A message may quote another run's error, but its lines are indented and the gutter is not.
-    let own_excerpt = lines.windows(2).position(|pair| {
-        pair[0].trim_start().starts_with(OWN_POSITION)
-            && pair[1].starts_with(|first: char| first.is_ascii_digit())
-    });
-    let Parts { message, rest, is_fault } = match own_excerpt {
-        Some(start) => split_own(&lines, start),
-        None => split_foreign(&lines, script),
-    };
-    let kind = if is_fault || message.is_empty() { ErrorKind::Runtime } else { ErrorKind::Script };
-    let message = text::abbreviate(&message.join("\n"), MAX_MESSAGE);
+/// `report` is what the engine said when `script` failed. `label` is the kind of diagnostic that
+/// it is, where the protocol says that it is one.
+pub fn diagnose(report: &str, label: Option<&str>, script: &str) -> Error {
+    let mut error = from_json(report, script).unwrap_or_else(|| from_text(report, label, script));
+    error.message = text::abbreviate(&error.message, MAX_MESSAGE);
+    let notes = error.notes.iter().filter(|note| !note.is_empty()).take(MAX_NOTES);
+    error.notes = notes.map(|note| text::abbreviate(note, MAX_NOTE)).collect();
+    error
+}
+
+/// The first error that `lab eval` wrote. Further errors and other lines become notes.
+fn from_json(report: &str, script: &str) -> Option<Error> {
+    let (mut errors, mut other_lines) = (Vec::new(), Vec::new());
+    for line in report.lines() {
+        match json_error::read(line, script) {
+            Some(error) => errors.push(error),
+            None => other_lines.push(line),
+        }
+    }
+    let mut error = errors.into_iter().reduce(|first, next| {
+        let kind = ferret_errors::least_expectable(first.kind, next.kind);
+        first.with_kind(kind).note(next.to_string())
+    })?;
+    error.notes.extend(other_lines.into_iter().map(|line| line.trim().to_owned()));
+    Some(error)
+}
+
+fn from_text(report: &str, label: Option<&str>, script: &str) -> Error {
+    let Parts { message, mut headlines, rest } = split(report, script);
+    if let (Some(label), Some(text)) = (label, message.first())
+        && (headlines.is_empty() || ferret_errors::kind_of_label(label).is_some())
+    {
+        headlines = vec![Headline { label, text }];
+    }
+    let mut error = Error::runtime(message.join("\n"));
+    error.kind = ferret_errors::kind(&headlines, &error.message);
+    if let Some(label) = label.filter(|label| !label.is_empty()) {
+        error = error.context(label);
+    }
     let span = locate(&rest, script);
     let first_position = rest.iter().position(|line| is_position(line));
-    let notes = rest.iter().enumerate().filter_map(|(index, line)| match span {
+    let notes = rest.iter().enumerate().filter_map(|(index, &line)| match span {
         // Lab shows an excerpt of its own, with the file's name.
         Some(_) if Some(index) == first_position => None,
         Some(_) if is_excerpt(line) && !is_position(line) => marks(line).map(|(_, label)| label),
-        _ => Some(line.strip_prefix("= ").unwrap_or(line)),
+        _ => Some(line),
     });
-    let notes = notes.filter(|note| !note.is_empty()).take(MAX_NOTES);
-    let notes = notes.map(|note| text::abbreviate(note, MAX_NOTE)).collect();
-    let mut error = Error::new(kind, message);
-    error.notes = notes;
+    error.notes = notes.map(str::to_owned).collect();
     error.span = span.map(Span::from);
     error
 }
@@ -71,26 +69,14 @@ pub fn diagnose(report: &str, script: &str) -> Error {
 #[derive(Default)]
 struct Parts<'a> {
     message: Vec<&'a str>,
+    /// The lines of the message that start an error.
+    headlines: Vec<Headline<'a>>,
     /// The other lines, trimmed.
     rest: Vec<&'a str>,
-    is_fault: bool,
 }
 
-/// `lab eval` prints the whole message above the excerpt, and indents whatever a script wrote.
-fn split_own<'a>(lines: &[&'a str], excerpt: usize) -> Parts<'a> {
-    let (above, below) = lines.split_at(excerpt);
-    let start = above.iter().rposition(|line| !line.starts_with(' ')).unwrap_or(0);
-    let (logs, message) = above.split_at(start);
-    let bare =
-        |line: &&'a str| line.strip_prefix("error: ").or(line.strip_prefix("  ")).unwrap_or(line);
-    Parts {
-        message: message.iter().map(bare).collect(),
-        rest: logs.iter().chain(below).map(|line| line.trim()).collect(),
-        is_fault: lines.iter().any(|line| line.starts_with(OWN_FAILURE)),
-    }
-}
-
-fn split_foreign<'a>(lines: &[&'a str], script: &str) -> Parts<'a> {
+fn split<'a>(report: &'a str, script: &str) -> Parts<'a> {
+    let lines: Vec<_> = report.lines().filter(|line| !line.trim().is_empty()).collect();
     let source: foldhash::HashSet<&str> = script.lines().map(str::trim).collect();
     let (mut parts, mut after_excerpt) = (Parts::default(), false);
     for (index, line) in lines.iter().enumerate() {
@@ -100,19 +86,19 @@ fn split_foreign<'a>(lines: &[&'a str], script: &str) -> Parts<'a> {
             parts.rest.push(text);
             continue;
         }
-        parts.is_fault |= FAULT_STARTS.iter().any(|start| text.starts_with(start))
-            || FAULT_PHRASES.iter().any(|phrase| text.contains(phrase));
-        // Below an excerpt come hints, and from Ferret also the detail and the next error.
-        let resumes = text.starts_with("Note: ")
-            || text.starts_with("Caused by:")
-            || lines.get(index + 1).is_some_and(|next| is_position(next.trim()));
-        after_excerpt &= !resumes;
-        // `lab eval` has these even for an error with no position.
-        after_excerpt |= ["= ", "print: ", "request: "].iter().any(|start| text.starts_with(start));
+        // Below an excerpt come hints, and also the error's detail, the next error, or a crash.
+        let is_located = lines.get(index + 1).is_some_and(|next| is_position(next.trim()));
+        let is_detail = text.starts_with("Note: ") || text.starts_with("Caused by:");
+        if is_located || is_detail || ferret_errors::is_crash(text) {
+            after_excerpt = false;
+        }
         if after_excerpt || text.starts_with("Hint: ") {
             parts.rest.push(text);
-        } else {
-            parts.message.push(line.trim_end());
+            continue;
+        }
+        parts.message.push(line.trim_end());
+        if !is_detail {
+            parts.headlines.extend(Headline::parse(text, is_located));
         }
     }
     parts
@@ -159,6 +145,7 @@ fn marks(line: &str) -> Option<(usize, &str)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::error::ErrorKind;
 
     const SCRIPT: &str = "// context canceled\nRETURN marker / 0";
 
@@ -179,62 +166,27 @@ Second: two
 2 | RETURN marker / 0
 called from marker
 ";
-        let failure = diagnose(report, SCRIPT);
+        let failure = diagnose(report, None, SCRIPT);
         assert_eq!(failure.message, "First: one\nNote: detail\nCaused by: cause\nSecond: two");
         assert_eq!(
             failure.notes,
             ["here", "Hint: try this", "--> anonymous:2:1", "called from marker"]
         );
-        assert_eq!(
-            (failure.kind, &SCRIPT[Range::from(failure.span.unwrap())]),
-            (ErrorKind::Script, "marker / 0")
-        );
+        assert_eq!(&SCRIPT[Range::from(failure.span.unwrap())], "marker / 0");
 
-        let failure = diagnose("failed at:\r\n    RETURN marker / 0\r\nsorry", SCRIPT);
+        let failure = diagnose("failed at:\r\n    RETURN marker / 0\r\nsorry", None, SCRIPT);
         assert_eq!(failure.message, "failed at:\nsorry");
     }
 
     #[test]
-    fn labs_own_format_is_read_exactly() {
-        let report = "\
-a wrapper's log
-error: context deadline exceeded
-  | lab: a table |
-   --> <stdin>:1:1
- --> <stdin>:2:99
-2 | RETURN marker / 0
-  = a hint
-print: one
-  Note: lab: two
-";
-        let failure = diagnose(report, SCRIPT);
+    fn lines_around_a_json_error_are_notes() {
+        let line = |error: Error| json_error::write(&error, &[("print", ""); 0]);
+        let report = format!("a log\n{}", line(Error::script("context canceled")));
         assert_eq!(
-            failure.message,
-            "context deadline exceeded\n| lab: a table |\n --> <stdin>:1:1"
+            diagnose(&report, None, SCRIPT),
+            Error::script("context canceled").note("a log")
         );
-        assert_eq!(failure.notes, ["a wrapper's log", "a hint", "print: one", "Note: lab: two"]);
-        assert_eq!((failure.kind, failure.span), (ErrorKind::Script, Some((37..37).into())));
-        let failed_cleanup = format!("{report}lab: the browser is gone");
-        assert_eq!(diagnose(&failed_cleanup, SCRIPT).kind, ErrorKind::Runtime);
-    }
-
-    #[test]
-    fn the_engines_own_trouble_is_a_fault() {
-        for report in [
-            "",
-            " \n",
-            "2 | RETURN marker / 0",
-            "a log line\nlab: operation timed out: the test's limit is 30s",
-            "run program: context deadline exceeded",
-            "UncaughtError: runtime error\n --> a:1:1\nCaused by: context canceled",
-            "UnexpectedError: unexpected runtime panic",
-            "fatal error: runtime: out of memory",
-            "fatal runtime error: stack overflow, aborting",
-            "memory allocation of 64 bytes failed",
-            "Error: unknown flag: --param",
-        ] {
-            assert_eq!(diagnose(report, SCRIPT).kind, ErrorKind::Runtime, "{report}");
-        }
-        assert_eq!(diagnose("operation timed out", SCRIPT).kind, ErrorKind::Script);
+        let report = report + &line(Error::runtime("the browser is gone"));
+        assert_eq!(diagnose(&report, None, SCRIPT).kind, ErrorKind::Runtime);
     }
 }

@@ -25,8 +25,10 @@ impl Http {
     pub fn new(target: Url, run_url: Url, headers: Vec<(String, String)>) -> Self {
         let standard = STANDARD_HEADERS.map(|(name, value)| (name.to_owned(), value.to_owned()));
         let headers = standard.into_iter().chain(headers).collect();
+        // The `path` option may hold a token.
+        let client = Client::open(reply::MAX_SIZE).hiding_urls();
         // A redirect that turns the POST into a GET could be answered with 200, and no script run.
-        let client = Client::open(reply::MAX_SIZE).keeping_methods();
+        let client = client.keeping_methods();
         Self { client, target, run_url, headers }
     }
 
@@ -35,15 +37,10 @@ impl Http {
         self.client.send(request).map_err(|error| match error {
             net::Error::Halt(halt) => halt.into(),
             net::Error::TooLarge(_) => reply::TOO_LARGE.into(),
-            error => {
-                // The client names the whole URL, and the `path` option may hold a token.
-                let text = error.to_string();
-                let request = text.strip_prefix("http: ").filter(|rest| rest.contains("://"));
-                let cause =
-                    request.and_then(|rest| rest.split_once(": ")).map_or(&*text, |it| it.1);
-                let origin = self.target.origin();
-                Error::runtime(format!("make HTTP request to remote runtime {origin}: {cause}"))
-            }
+            error => Error::runtime(error).context(format_args!(
+                "make HTTP request to remote runtime {}",
+                self.target.origin()
+            )),
         })
     }
 }
@@ -85,7 +82,7 @@ fn query(script: &Script, params: &Params<'_>) -> Vec<u8> {
     body.into_bytes()
 }
 
-/// A Worker blames the script with status 400 and an `error` or `details` field.
+/// A Worker answers any failed run with status 400 and an `error` or `details` field.
 fn refusal(response: &Response, script: &str) -> Error {
     #[derive(Default, serde::Deserialize)]
     #[serde(default)]
@@ -98,9 +95,8 @@ fn refusal(response: &Response, script: &str) -> Error {
     let (error, details) = (body.error.unwrap_or_default(), body.details.unwrap_or_default());
     let report = if details.contains(&error) { details } else { format!("{error}\n{details}") };
 
-    let mut failure = diagnose(&report, script);
-    // The Worker's web framework words a request that it could not decode as `code=400, ...`.
-    if response.status != 400 || error.starts_with("code=") {
+    let mut failure = diagnose(&report, None, script);
+    if response.status != 400 {
         failure.kind = ErrorKind::Runtime;
     }
     if report.trim().is_empty() {

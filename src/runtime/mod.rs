@@ -3,8 +3,10 @@
 
 mod binary;
 pub mod builtin;
-pub mod diagnosis;
+mod diagnosis;
+mod ferret_errors;
 mod http;
+pub mod json_error;
 mod reply;
 pub mod target;
 #[cfg(feature = "wire")]

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::{env, thread};
 
 use super::lock;
-use crate::platform::{self, Tethered};
+use crate::platform::{self, BrowserProcess};
 use crate::text;
 
 /// The headless shell comes first: it starts and opens pages several times faster.
@@ -68,7 +68,7 @@ const KEPT_LINES: usize = 5;
 
 /// Dropping it ends the browser and removes the profile.
 pub struct Process {
-    _child: Tethered,
+    _child: BrowserProcess,
     output: Arc<Mutex<Output>>,
 }
 
@@ -103,7 +103,7 @@ impl Process {
         if profile.as_os_str().len() <= LONGEST_TEMPORARY_FOLDER {
             command.env("TMPDIR", &profile);
         }
-        let child = Tethered::spawn(command, profile)?;
+        let child = BrowserProcess::spawn(command, profile)?;
 
         let output = Arc::<Mutex<Output>>::default();
         let written = Arc::clone(&output);

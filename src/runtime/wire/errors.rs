@@ -5,6 +5,7 @@ use super::messages::{self, COMPILATION, Diagnostic, EXECUTION};
 use crate::error::{Error, ErrorKind, Span};
 use crate::runtime::Script;
 use crate::runtime::diagnosis::{diagnose, line_span};
+use crate::runtime::ferret_errors::least_expectable;
 
 /// For an error at a point where the script may be at fault.
 pub fn blame(error: CallError, script: &Script) -> Error {
@@ -35,20 +36,23 @@ fn explain(code: u32, failure: &messages::Failure, script: &str) -> Error {
     let diagnostics = failure.details.as_ref().map_or(&[][..], |set| &set.diagnostics);
     let mut result = Error::runtime(&failure.message);
     // The host's own message is the same whatever went wrong, so a run error needs a diagnostic.
-    let mut is_script = matches!(code, grpc::OK | grpc::INVALID_ARGUMENT | grpc::INTERNAL)
-        && (failure.category == COMPILATION
-            || failure.category == EXECUTION && !diagnostics.is_empty());
+    result.kind = match failure.category {
+        _ if !matches!(code, grpc::OK | grpc::INVALID_ARGUMENT | grpc::INTERNAL) => {
+            ErrorKind::Runtime
+        }
+        COMPILATION => ErrorKind::Compile,
+        EXECUTION if !diagnostics.is_empty() => ErrorKind::Script,
+        _ => ErrorKind::Runtime,
+    };
     for (index, diagnostic) in diagnostics.iter().enumerate() {
         let part = describe(diagnostic, script);
-        is_script &= part.kind == ErrorKind::Script;
+        result.kind = least_expectable(result.kind, part.kind);
         result.message += if index == 0 { ": " } else { "\n" };
         result.message += &part.message;
         result.notes.extend_from_slice(&part.notes);
         result.span = result.span.or(part.span);
     }
-    if is_script {
-        result.kind = ErrorKind::Script;
-    } else if code != grpc::OK {
+    if result.kind == ErrorKind::Runtime && code != grpc::OK {
         result.message = format!("{} (gRPC status {code})", result.message).trim_start().into();
     }
     if code == grpc::RESOURCE_EXHAUSTED && failure.message.contains("larger than max") {
@@ -61,13 +65,7 @@ fn explain(code: u32, failure: &messages::Failure, script: &str) -> Error {
 fn describe(diagnostic: &Diagnostic, script: &str) -> Error {
     let Diagnostic { kind, message, hint, note, annotations } = diagnostic;
     let note = if note.is_empty() { String::new() } else { format!("\nNote: {note}") };
-    let mut failure = diagnose(&format!("{message}{note}"), script);
-    if kind == "UnexpectedError" {
-        failure.kind = ErrorKind::Runtime;
-    }
-    if !kind.is_empty() {
-        failure.message.insert_str(0, &format!("{kind}: "));
-    }
+    let mut failure = diagnose(&format!("{message}{note}"), Some(kind), script);
     for annotation in annotations {
         let messages::Position { line, column } = annotation.range.location.position;
         let label = format!("at {line}:{column} {}", annotation.message);
@@ -78,6 +76,8 @@ fn describe(diagnostic: &Diagnostic, script: &str) -> Error {
                 usize::try_from(line).ok().and_then(|line| line_span(script, line)).map(Span::from);
         }
     }
-    failure.notes.extend((!hint.is_empty()).then(|| format!("hint: {hint}")));
+    if !hint.is_empty() {
+        failure.notes.push(format!("hint: {hint}"));
+    }
     failure
 }

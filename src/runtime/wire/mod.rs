@@ -137,7 +137,7 @@ impl Case<'_> {
                 None
             }
             Err(error) => {
-                Some(errors::blame(error, script)).filter(|it| it.kind == ErrorKind::Script)
+                Some(errors::blame(error, script)).filter(|it| it.kind == ErrorKind::Compile)
             }
         }
     }

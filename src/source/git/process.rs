@@ -1,11 +1,11 @@
 //! Git's protocol over a child process: `ssh` for a remote repository, `git` for a local one.
 
-use std::io::{self, Cursor, Read};
+use std::cell::RefCell;
+use std::env;
+use std::io::{self, Read, Write};
 use std::path::Path;
-use std::process::{Child, ChildStdin, Command, Stdio};
-use std::sync::mpsc::{self, Receiver};
-use std::time::Duration;
-use std::{env, thread};
+use std::process::Command;
+use std::time::{Duration, Instant};
 
 use gix_transport::Protocol;
 use gix_transport::client::git::ConnectMode;
@@ -13,11 +13,13 @@ use gix_transport::client::git::blocking_io::Connection;
 
 use super::{MAX_SIZE, too_large};
 use crate::error::{Error, Result};
+use crate::limits::POLL_INTERVAL;
 use crate::net::{self, Url, percent_decode};
+use crate::platform::{ChildOutput, PipedChild, ProcessGroup};
 use crate::text;
 
-/// How long a child that has closed its output gets to finish saying why.
-const LAST_WORDS: Duration = Duration::from_millis(500);
+/// How long a child gets, after a failure, to finish saying why.
+const STDERR_WAIT: Duration = Duration::from_millis(500);
 
 pub fn local(path: &Path) -> Command {
     let mut command = Command::new("git");
@@ -59,78 +61,65 @@ pub fn ssh(url: &Url) -> Result<Command> {
 /// Lets `converse` talk to the command, which is ended afterwards whatever happens.
 pub fn run<T>(
     mut command: Command,
-    converse: impl FnOnce(Connection<Output, ChildStdin>) -> Result<T>,
+    converse: impl FnOnce(Connection<Pipes<'_>, Pipes<'_>>) -> Result<T>,
 ) -> Result<T> {
     let program = command.get_program().display().to_string();
-    let cannot_start = |error| Error::runtime(format!("cannot start `{program}`: {error}"));
     command.env("GIT_PROTOCOL", "version=2");
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut child = Running(command.spawn().map_err(cannot_start)?);
-    let Running(Child { stdin, stdout, stderr, .. }) = &mut child;
-    let (Some(stdin), Some(stdout), Some(mut stderr)) =
-        (stdin.take(), stdout.take(), stderr.take())
-    else {
-        return Err(cannot_start(io::ErrorKind::BrokenPipe.into()));
-    };
-    let (sender, complaints) = mpsc::sync_channel(1);
-    let collect = move || {
-        let mut bytes = Vec::new();
-        let _ = (&mut stderr).take(4096).read_to_end(&mut bytes);
-        let _ = sender.send(text::preview(&bytes, 400));
-        let _ = io::copy(&mut stderr, &mut io::sink());
-    };
-    thread::Builder::new().spawn(collect).map_err(cannot_start)?;
-    // Requests are far smaller than a pipe's buffer, so writing never blocks.
-    let output = Output::of(stdout).map_err(cannot_start)?;
+    // ssh may ask for a passphrase, and only Lab's own group can read the terminal.
+    let child = PipedChild::spawn(command, ProcessGroup::Inherited)
+        .map_err(|error| Error::runtime(format!("cannot start `{program}`: {error}")))?;
+    let child = RefCell::new(child);
+    let pipes = Pipes { child: &child, received: 0 };
     let (no_host, mode) = (None::<(String, _)>, ConnectMode::Process);
-    converse(Connection::new(output, stdin, Protocol::V2, "", no_host, mode, false)).map_err(
-        |error| match complaints.recv_timeout(LAST_WORDS).unwrap_or_default() {
-            complaint if complaint.is_empty() => error,
-            complaint => Error::new(error.kind, format!("{error} ({program}: {complaint})")),
+    converse(Connection::new(pipes, pipes, Protocol::V2, "", no_host, mode, false)).map_err(
+        |error| match final_stderr(&mut child.borrow_mut()) {
+            stderr if stderr.is_empty() => error,
+            stderr => Error::new(error.kind, format!("{error} ({program}: {stderr})")),
         },
     )
 }
 
-struct Running(Child);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
-}
-
-/// A child's output, read on another thread so that a wait for it can end with the deadline.
-pub struct Output {
-    pieces: Receiver<Vec<u8>>,
-    current: Cursor<Vec<u8>>,
-    total: usize,
-}
-
-impl Output {
-    fn of(mut pipe: impl Read + Send + 'static) -> io::Result<Self> {
-        let (sender, pieces) = mpsc::sync_channel(4);
-        thread::Builder::new().spawn(move || {
-            let mut buffer = vec![0; 64 * 1024];
-            while let Ok(length @ 1..) = pipe.read(&mut buffer)
-                && sender.send(buffer[..length].to_vec()).is_ok()
-            {}
-        })?;
-        Ok(Self { pieces, current: Cursor::default(), total: 0 })
-    }
-}
-
-impl Read for Output {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.current.position() == self.current.get_ref().len() as u64 {
-            let closed = || io::Error::other("the connection closed early");
-            let piece = net::receive(&self.pieces)?.ok_or_else(closed)?;
-            self.total += piece.len();
-            if self.total > MAX_SIZE {
-                return Err(io::Error::other(too_large()));
-            }
-            self.current = Cursor::new(piece);
+fn final_stderr(child: &mut PipedChild) -> String {
+    let start = Instant::now();
+    while start.elapsed() < STDERR_WAIT {
+        if let Ok(ChildOutput::Over) | Err(_) = child.exchange(&mut [0; 4096], POLL_INTERVAL) {
+            break;
         }
-        self.current.read(buffer)
+    }
+    text::preview(child.stderr(), 400)
+}
+
+/// A child's stdout and stdin. A wait for its output ends with the deadline.
+#[derive(Clone, Copy)]
+pub struct Pipes<'a> {
+    child: &'a RefCell<PipedChild>,
+    received: usize,
+}
+
+impl Read for Pipes<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if buffer.is_empty() {
+            return Ok(0);
+        }
+        let mut child = self.child.borrow_mut();
+        let count = net::wait_for(|| match child.exchange(buffer, POLL_INTERVAL) {
+            Ok(ChildOutput::Stdout(count)) => Some(Ok(count)),
+            Ok(_) if child.is_stdout_open() => None,
+            Ok(_) => Some(Err(io::Error::other("the connection closed early"))),
+            Err(error) => Some(Err(error)),
+        })??;
+        self.received += count;
+        if self.received > MAX_SIZE { Err(io::Error::other(too_large())) } else { Ok(count) }
+    }
+}
+
+impl Write for Pipes<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.child.borrow_mut().send(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }

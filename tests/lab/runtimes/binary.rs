@@ -12,7 +12,7 @@ const LEAVES_A_CHILD: &str = "cat >/dev/null; sleep 600 & echo $! >pid.new; mv p
 
 /// Another process makes the program: a file that this one held open for writing could be
 /// inherited by a parallel test's child, and then not be run.
-fn install(folder: &Folder, name: &str, body: &str) {
+pub fn install(folder: &Folder, name: &str, body: &str) {
     folder.write("program.sh", format!("#!/bin/sh\n{body}\n"));
     let mut install = Command::new("install");
     assert!(
@@ -73,8 +73,10 @@ fn only_the_ferret_cli_gets_a_subcommand() {
 }
 
 #[test]
-fn status_one_with_a_message_on_either_stream_is_the_scripts_error() {
-    let folder = with_engine("cat >/dev/null; echo from stdout; echo from stderr >&2; exit 1");
+fn status_one_with_a_diagnostic_on_either_stream_is_the_scripts_error() {
+    let folder = with_engine(
+        "cat >/dev/null; echo TypeError: from stdout; echo Note: from stderr >&2; exit 1",
+    );
     folder.write("c.yaml", expecting("x", "from stdout")).write("d.yaml", expecting("x", "stderr"));
     let output = folder.run(&[ENGINE, "a.fql", "b.yaml", "c.yaml", "d.yaml"]);
     output.reports(&["b.yaml", "c.yaml", "d.yaml"], &["a.fql"]);
@@ -87,6 +89,7 @@ fn trouble_of_the_program_fails_every_kind_of_test() {
         ("cat >/dev/null; echo oops >&2; exit 2", "(exit status: 2): oops"),
         ("cat >/dev/null; ./no-such-engine", "(exit status: 127)"),
         ("cat >/dev/null; exit 1", "(exit status: 1)"),
+        ("cat >/dev/null; echo no browser was found >&2; exit 1", "no browser"),
         ("cat >/dev/null; echo context deadline exceeded; exit 1", "context deadline exceeded"),
         ("cat >/dev/null; echo Usage: engine FILE", "not JSON"),
         ("echo no such option >&2; exit 1", "without reading the script"),

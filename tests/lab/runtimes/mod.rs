@@ -1,6 +1,7 @@
 //! The remote runtimes, each against a stand-in, and all of them against one suite.
 
 mod binary;
+mod errors;
 mod http;
 mod selection;
 #[cfg(feature = "wire")]
@@ -29,7 +30,7 @@ fn expecting(script: &str, text: &str) -> String {
 fn evaluate(flags: &[&str], script: &str, params: &Value) -> Result<Vec<u8>, String> {
     let params = params.as_object().unwrap().iter();
     let mut engine = Command::new(LAB);
-    engine.args(["eval", "-"]).args(flags).env_clear();
+    engine.args(["eval", "--json-errors", "-"]).args(flags).env_clear();
     engine.args(params.map(|(name, value)| format!("--param={name}:{value}")));
     let engine = engine.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = engine.spawn().unwrap();

@@ -227,7 +227,7 @@ fn a_failed_release_stays_a_failure() {
         ("ReleasePlan", "close plan for"),
     ] {
         for (file, output) in
-            [("a.fql", Answer::output(b"1")), ("b.yaml", Answer::script_error("x"))]
+            [("a.fql", Answer::output(b"1")), ("b.yaml", Answer::script_error("division by zero"))]
         {
             // Only the first release fails, so a retry would pass.
             let host = Host::start(move |call| match &*call.method {

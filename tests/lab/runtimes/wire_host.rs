@@ -118,7 +118,7 @@ pub fn failure(category: u64, diagnostic: &[u8]) -> Vec<u8> {
 }
 
 pub fn diagnostic(text: &str) -> Vec<u8> {
-    [field(1, "SomeKind"), field(2, text)].concat()
+    [field(1, "TypeError"), field(2, text)].concat()
 }
 
 pub fn handshake(framing: u64) -> Vec<u8> {
@@ -135,7 +135,12 @@ impl Answer {
     }
 
     pub fn script_error(text: &str) -> Self {
-        Self(vec![header([]), terminal(0, &failure(3, &diagnostic(text)))], OK)
+        Self::labelled_error("UncaughtError", text)
+    }
+
+    pub fn labelled_error(label: &str, text: &str) -> Self {
+        let diagnostic = [field(1, label), field(2, text)].concat();
+        Self(vec![header([]), terminal(0, &failure(3, &diagnostic))], OK)
     }
 
     pub fn error(code: u32, message: &'static str, category: u64, diagnostic: &[u8]) -> Self {

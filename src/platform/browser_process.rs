@@ -1,11 +1,12 @@
 //! A browser process that cannot outlive Lab.
 
 use std::os::unix::fs::DirBuilderExt;
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::time::Duration;
 use std::{fs, io, thread};
+
+use super::child::{OwnedChild, ProcessGroup};
 
 /// Waits for the end of its input, which comes when Lab dies, however it dies.
 const GUARD: &str = r#"read -r _; kill -s KILL -- "-$1"; sleep 1; rm -rf -- "$2""#;
@@ -17,45 +18,39 @@ pub fn is_root() -> bool {
 
 /// A long-lived child, all that it starts, and a private folder. None of them outlives this
 /// value, or Lab.
-pub struct Tethered {
+pub struct BrowserProcess {
     folder: PathBuf,
-    child: Option<Child>,
-    guard: Option<Child>,
+    child: Option<OwnedChild>,
+    guard: Option<OwnedChild>,
 }
 
-impl Tethered {
+impl BrowserProcess {
     /// `folder` must not exist yet.
-    pub fn spawn(mut command: Command, folder: PathBuf) -> io::Result<Self> {
+    pub fn spawn(command: Command, folder: PathBuf) -> io::Result<Self> {
         fs::DirBuilder::new().mode(0o700).create(&folder).map_err(|error| {
             io::Error::new(error.kind(), format!("{}: {error}", folder.display()))
         })?;
-        let mut tethered = Self { folder, child: None, guard: None };
-        let group = tethered.child.insert(command.process_group(0).spawn()?).id();
+        let mut browser = Self { folder, child: None, guard: None };
+        let group = browser.child.insert(OwnedChild::spawn(command, ProcessGroup::Own)?).id();
         let mut guard = Command::new("/bin/sh");
-        guard.args(["-c", GUARD, "lab-guard", &group.to_string()]).arg(&tethered.folder);
-        guard.env("PATH", "/usr/bin:/bin").process_group(0);
+        guard.args(["-c", GUARD, "lab-guard", &group.to_string()]).arg(&browser.folder);
+        guard.env("PATH", "/usr/bin:/bin");
         guard.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         // Where there is no shell, only an orderly exit cleans up.
-        tethered.guard = guard.spawn().ok();
-        Ok(tethered)
+        browser.guard = OwnedChild::spawn(guard, ProcessGroup::Own).ok();
+        Ok(browser)
     }
 }
 
-impl Drop for Tethered {
+impl Drop for BrowserProcess {
     fn drop(&mut self) {
-        if let Some(child) = &mut self.child {
-            // SAFETY: the call takes no pointer, and the unreaped child keeps its number ours.
-            unsafe { libc::killpg(child.id() as libc::pid_t, libc::SIGKILL) };
-        }
+        self.child = None;
         // A process that is still dying may add a file to a folder that was just emptied.
         for _ in 0..100 {
             if fs::remove_dir_all(&self.folder).is_ok() || !self.folder.exists() {
                 break;
             }
             thread::sleep(Duration::from_millis(10));
-        }
-        for child in self.guard.iter_mut().chain(&mut self.child) {
-            let _ = child.kill().and_then(|()| child.wait());
         }
     }
 }
