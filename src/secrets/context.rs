@@ -15,14 +15,17 @@ pub fn user_information(text: &str) -> impl Iterator<Item = Range<usize>> {
         let start = at + separator.len();
         let rest = &text[start..];
         let rest = &rest[..rest.floor_char_boundary(REACH)];
-        let url = until(rest, |c| c.is_whitespace() || "\"<>`".contains(c));
-        let authority = until(url, |c| c == '/');
+        let ends_url = |c: char| c.is_whitespace() || "\"<>`".contains(c);
+        let authority = until(rest, |c| c == '/' || ends_url(c));
         let length = authority.rfind('@').or_else(|| {
             // What is no port is a password with a `/` in it.
             let after_colon = authority.split_once(':')?.1;
             let port = after_colon.trim_start_matches(|c: char| c.is_ascii_digit());
             let is_password = port.starts_with(|c: char| c.is_alphabetic() || "+%".contains(c));
-            url.rfind('@').filter(|_| is_password && !authority.starts_with('['))
+            if !is_password || authority.starts_with('[') {
+                return None;
+            }
+            until(rest, ends_url).rfind('@')
         })?;
         let is_ssh_account = text[..at].ends_with("ssh") && !rest[..length].contains(':');
         (!is_ssh_account && !is_template(&rest[..length])).then_some(start..start + length)

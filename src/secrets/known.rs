@@ -132,7 +132,7 @@ impl Known {
         let mut rest = &text[start..];
         loop {
             // Any form that starts `rest` also starts the last form that sorts no later than it.
-            let (form, &matching) = self.last_up_to(rest)?;
+            let (form, matching) = self.last_up_to(rest)?;
             let shared = shared_length(form, rest);
             if shared < form.len() {
                 rest = &rest[..shared];
@@ -150,13 +150,15 @@ impl Known {
     /// runtime or a browser cuts without knowing what is secret.
     fn cut_length(&self, text: &[u8]) -> Option<usize> {
         let next = self.forms.range::<[u8], _>((Excluded(text), Unbounded)).next();
-        let neighbours = self.last_up_to(text).into_iter().chain(next);
-        let shared = neighbours.map(|(form, _)| shared_length(form, text)).max()?;
+        let neighbours = [self.last_up_to(text).map(|last| last.0), next.map(|next| &**next.0)];
+        let shared =
+            neighbours.into_iter().flatten().map(|form| shared_length(form, text)).max()?;
         (shared >= MIN_PIECE && text[shared..].starts_with("…".as_bytes())).then_some(shared)
     }
 
-    fn last_up_to(&self, text: &[u8]) -> Option<(&Box<[u8]>, &Matching)> {
-        self.forms.range::<[u8], _>((Unbounded, Included(text))).next_back()
+    fn last_up_to(&self, text: &[u8]) -> Option<(&[u8], Matching)> {
+        let last = self.forms.range::<[u8], _>((Unbounded, Included(text))).next_back();
+        last.map(|(form, &matching)| (&**form, matching))
     }
 }
 

@@ -196,6 +196,7 @@ mod tests {
         {"access_token": "«a\"b\\»", "token_type": "bearer", "expires_in": 3600, "otp":«123456»}
         "{\"Set-Cookie\":[\"sid=«a»; Path=/\", \"b=2\"],\"password\":\"«a\\\"b»\",\"n\":\"1\"}"
         access_token=«gho_x»&scope=repo&refresh_token=«r»
+        {"password": "«!@#$%^&*»", "secret": "********"}
         {"password": "", "token": null, "secret": false, "Authorization": "Bearer undefined"}
         {"password": ["This field is required."], "token": "Token is invalid or expired"}
         {"key": "PROJ-123", "code": "ERR_LIMIT_429", "max_tokens": 4096, "pass": 12}

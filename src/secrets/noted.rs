@@ -15,8 +15,9 @@ use super::values::{self, Origin};
 const MAX_SEEN_SIZE: usize = 512 * 1024;
 /// A longer reply is a document, and not a form with a token in it.
 const MAX_FORM_SIZE: usize = 8 * 1024;
-/// Of a list in a parameter, only the start is searched before a script reads it.
+/// Of a large list or object in a parameter, only the start is searched before a script reads it.
 const SEARCHED_ITEMS: usize = 100;
+const SEARCHED_FIELDS: usize = 1000;
 /// How much of a typed secret is also masked while it is incomplete.
 const MAX_TYPED_START: usize = 256;
 const REMEMBERED_NAMES: usize = 64;
@@ -121,7 +122,7 @@ pub fn credentials_in_parameter(name: &str, value: &Data) -> Vec<String> {
                 return searched.for_each(|item| collect(meaning, item, found));
             }
             Data::Object(fields) => {
-                for (name, value) in fields {
+                for (name, value) in fields.iter().take(SEARCHED_FIELDS) {
                     collect(super::meaning_inside(meaning, name), value, found);
                 }
                 return;

@@ -102,8 +102,8 @@ pub fn without_scheme(value: &str) -> &str {
 }
 
 fn is_placeholder(value: &str) -> bool {
-    !value.contains(char::is_alphanumeric)
-        || is_number(value) && value.len() < 4
+    value.chars().all(|c| "*•… ".contains(c))
+        || value.len() < 4 && !value.contains(char::is_alphabetic)
         || is_scheme(value)
         || STATUS_WORDS.iter().any(|word| word.eq_ignore_ascii_case(value))
 }
