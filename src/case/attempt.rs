@@ -113,14 +113,8 @@ impl Steps<'_> {
             self.execute(step, script).map_err(|error| self.explain(step, script, error))?;
         let after = journal::checks();
         let locate = |error| self.case.locate(step, script, error);
-        match script.role {
-            Role::WholeTest => rules::of_whole_test(&output).map_err(locate)?,
-            Role::Assert => {
-                rules::of_assert(script, &output, after.passed - before.passed).map_err(locate)?;
-                self.facts.warnings.extend(rules::unseen_loop(script, &output).map(locate));
-            }
-            Role::Step | Role::UnderTest => {}
-        }
+        rules::of_output(script, &output, after.passed - before.passed).map_err(locate)?;
+        self.facts.warnings.extend(rules::unseen_loop(script, &output).map(locate));
         if script.role != Role::UnderTest {
             self.has_asserted |= after.assertions > before.assertions;
             if !self.has_asserted && self.unused_assertion.is_none() {
@@ -151,7 +145,9 @@ impl Steps<'_> {
         // The result of a step that failed or never ran reads as NONE.
         self.results.resize(self.case.steps.len(), "null".to_owned());
         let script = self.case.script(step)?;
-        self.execute(step, &script).map(drop).map_err(|error| self.explain(step, &script, error))
+        let output = self.execute(step, &script);
+        let judged = output.and_then(|output| rules::of_output(&script, &output, 0));
+        judged.map_err(|error| self.explain(step, &script, error))
     }
 
     /// The run's parameters with the step's own over them.

@@ -27,14 +27,29 @@ pub struct Function {
     pub options: Option<(usize, &'static Keys)>,
     /// What `QUERY`, `DISPATCH` and `WAITFOR EVENT` take on the host values that it makes.
     pub clauses: &'static [&'static [ClauseKeys]],
-    /// Whether its purpose is to fail when something does not hold, as an assertion's is.
-    pub asserts: bool,
+    pub purpose: Purpose,
     /// Whether upstream has dropped this name, which `lab check` warns of.
     pub removed_upstream: bool,
     pub growth: Option<Growth>,
     /// Whether it changes an array or object that it is given. The resolver relies on this to know
     /// when a copy can be left out.
     pub mutates: bool,
+}
+
+/// What a call means to a test.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// A `T::` call, which raises if its claim does not hold.
+    Assertion,
+    /// `T::FAIL`, which a passing test never reaches.
+    Failure,
+    /// It waits for a condition, and raises if that does not come.
+    Wait,
+    /// It only answers yes or no.
+    Question,
+    /// It acts on an element, and gives `false` if there is none.
+    Action,
+    Other,
 }
 
 /// Says that a function only adds to its first argument, so that `x = F(x, ..)` need not copy `x`.
@@ -78,7 +93,7 @@ impl Function {
             most_arguments,
             options: None,
             clauses: &[],
-            asserts: false,
+            purpose: Purpose::Other,
             removed_upstream: false,
             growth: None,
             mutates: false,
@@ -110,8 +125,8 @@ impl Function {
         self
     }
 
-    pub const fn asserting(mut self) -> Self {
-        self.asserts = true;
+    pub const fn purpose(mut self, purpose: Purpose) -> Self {
+        self.purpose = purpose;
         self
     }
 }

@@ -16,10 +16,10 @@ mod syntax;
 pub mod value;
 
 pub use context::{Context, Resource, Service, Services};
-pub use function::{Call, Family, Function, Growth, Library};
+pub use function::{Call, Family, Function, Growth, Library, Purpose};
 pub use option_keys::{Clause, ClauseKeys, Keys};
 pub use options::Options;
-pub use program::{Inside, Program, Role, TopLevelLoops};
+pub use program::{FalseItem, Inside, Program, Role, TopLevelLoops};
 pub use value::{Array, DateTime, Fields, Host, Object, Text, Value};
 
 pub use crate::error::{Error, ErrorKind, Result, Span};

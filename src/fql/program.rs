@@ -34,12 +34,14 @@ pub struct Inside {
     pub false_item: Option<FalseItem>,
 }
 
-/// The first item for which a loop at the script's top level returned `false`.
+/// The first item for which a loop whose values nothing reads said no.
 #[derive(Debug)]
 pub struct FalseItem {
     pub span: Span,
     /// Which item it was, such as `row = {"id":2}`.
     pub item: String,
+    /// What the check saw, such as `4 == 5 is false`. It may be empty.
+    pub detail: String,
 }
 
 /// The collecting loops at a script's top level. It is read from the syntax alone, so the script
@@ -67,29 +69,29 @@ impl TopLevelLoops {
 }
 
 impl Program {
-    pub fn compile(text: &str, _role: Role, library: Library) -> Result<Self> {
-        resolve::resolve(syntax::parse(text)?, library).map(Self)
+    pub fn compile(text: &str, role: Role, library: Library) -> Result<Self> {
+        resolve::resolve(syntax::parse(text)?, role, library).map(Self)
     }
 
     pub fn run(&self, params: &Params<'_>, context: &Context<'_>) -> Result<(Vec<u8>, Inside)> {
         let parameters =
             self.0.parameters.iter().map(|(name, span)| parameter(name, *span, params));
         let mut machine = Machine::new(&self.0, parameters.collect::<Result<_>>()?, context);
-        let json = machine.run(&self.0.main).and_then(|value| {
+        let json = machine.run_script(&self.0.main).and_then(|value| {
             let result_span =
                 self.0.main.result.as_ref().map_or(Span::default(), |result| result.span);
             json::encode(&value).map_err(|error| error.at(result_span))
         });
-        let false_item = machine.false_item.take().map(|(span, item)| FalseItem { span, item });
+        let false_item = machine.false_item.take();
         drop(machine);
         release_cycles();
         let result = self.0.main.result.as_ref().map(|result| result.span);
-        Ok((json?, Inside { result, first_assertion: None, false_item }))
+        Ok((json?, Inside { result, first_assertion: self.0.first_assertion, false_item }))
     }
 
-    /// Whether it calls an assertion, or waits in a way that can fail.
+    /// Whether anything in it can fail on a wrong result.
     pub fn has_check(&self) -> bool {
-        self.0.asserts
+        self.0.has_check
     }
 
     /// The errors that a run will raise at the options objects that the script writes out.

@@ -1,6 +1,7 @@
 //! Arrays. Each function here leaves its arguments alone and gives a new, shallow array.
 
 use super::arguments::{flag, lenient_limit};
+use crate::fql::Purpose::Question;
 use crate::fql::value::{ValueSet, reserve_values, sort_values};
 use crate::fql::{Call, Family, Function, Growth, Result, Value};
 use crate::limits;
@@ -14,11 +15,11 @@ pub static FAMILY: Family = Family { title: "Arrays", functions: &[
     Function::new(&["ARRAYS::AT", "NTH"], "array, index", |call| Ok(call.array(0)?.get(index(call, 1)?).into()),
         "The item at an index from 0, or NONE."),
     Function::new(&["ARRAYS::CONTAINS"], "array, value", |call| Ok(position(call)?.is_some().into()),
-        "Whether an item equals the value."),
+        "Whether an item equals the value.").purpose(Question),
     Function::new(&["ARRAYS::INDEX_OF"], "array, value", index_of, "The index of the first equal item, or -1."),
     Function::new(&["POSITION"], "array, value, asIndex?",
         |call| if flag(call, 2)? { index_of(call) } else { Ok(position(call)?.is_some().into()) },
-        "`ARRAYS::CONTAINS`, or with `asIndex`, `ARRAYS::INDEX_OF`."),
+        "`ARRAYS::CONTAINS`, or with `asIndex`, `ARRAYS::INDEX_OF`.").purpose(Question),
     Function::new(&["ARRAYS::APPEND"], "array, value", append, "A copy with the value at the end.")
         .growing(Growth::Item),
     Function::new(&["APPEND", "PUSH"], "array, value, unique?", append,

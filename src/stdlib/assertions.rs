@@ -6,7 +6,7 @@ use super::arguments::{as_text, items};
 use super::collections::includes;
 use super::patterns::regex_argument;
 use crate::fql::value::json;
-use crate::fql::{Call, Error, Family, Function, Result, Text, Value};
+use crate::fql::{Call, Error, Family, Function, Purpose, Result, Text, Value};
 use crate::{data, journal, limits, text};
 
 /// Two texts longer than this also get a note on where they part.
@@ -16,6 +16,8 @@ struct Assertion {
     /// How many arguments come before the script's message.
     operands: usize,
     holds: fn(&Call<'_>) -> Result<bool>,
+    /// What makes the `T::NOT::` form fail, where that is less than `holds`.
+    holds_in_part: Option<fn(&Call<'_>) -> Result<bool>>,
     /// What it wants, to follow the word "expected". `{1}` and `{2}` stand for those arguments.
     wanted: &'static str,
     /// What there was, to follow the word "got".
@@ -29,13 +31,15 @@ impl Assertion {
         holds: fn(&Call<'_>) -> Result<bool>,
         wanted: &'static str,
     ) -> Self {
-        Self { operands, holds, wanted, actual, notes: |_| Vec::new() }
+        Self { operands, holds, holds_in_part: None, wanted, actual, notes: |_| Vec::new() }
     }
 
     #[inline]
     fn run(&self, call: &Call<'_>, negated: bool) -> Result<Value> {
-        let passed = (self.holds)(call)? != negated;
+        let holds = self.holds_in_part.filter(|_| negated).unwrap_or(self.holds)(call);
+        let passed = holds.as_ref().is_ok_and(|&holds| holds != negated);
         journal::count_assertion(passed);
+        holds?;
         if passed { Ok(true.into()) } else { Err(self.failure(call, negated)) }
     }
 
@@ -64,8 +68,8 @@ macro_rules! assertions {
                 concat!($parameters, ", message?"),
                 |call| const { $assertion }.run(call, false),
                 concat!("Fails unless ", $claim, "."),
-            ).asserting(),)*
-            Function::new(&["T::FAIL"], "message?", fail, "Always fails.").asserting(),
+            ).purpose(Purpose::Assertion),)*
+            Function::new(&["T::FAIL"], "message?", fail, "Always fails.").purpose(Purpose::Failure),
         ]};
         pub static NEGATED: Family = Family { title: "Negated assertions", functions: &[
             $(Function::new(
@@ -73,7 +77,7 @@ macro_rules! assertions {
                 concat!($parameters, ", message?"),
                 |call| const { $assertion }.run(call, true),
                 concat!("Fails if ", $claim, "."),
-            ).asserting(),)*
+            ).purpose(Purpose::Assertion),)*
         ]};
     };
 }
@@ -91,13 +95,13 @@ assertions! {
     "EQ", "actual, expected",
         Assertion { notes: differences, ..Assertion::new(2, |call| call.value(0).equals(call.value(1)), "{1}") },
         "they are equal, as by `==`";
-    "GT", "actual, bound", Assertion::new(2, |call| Ok(order(call, 0, 1)?.is_gt()), "a value above {1}"),
+    "GT", "actual, bound", Assertion::new(2, |call| Ok(order(call, 0, 1, 2)?.is_gt()), "a value above {1}"),
         "`actual > bound`";
-    "GTE", "actual, bound", Assertion::new(2, |call| Ok(order(call, 0, 1)?.is_ge()), "a value of at least {1}"),
+    "GTE", "actual, bound", Assertion::new(2, |call| Ok(order(call, 0, 1, 2)?.is_ge()), "a value of at least {1}"),
         "`actual >= bound`";
-    "LT", "actual, bound", Assertion::new(2, |call| Ok(order(call, 0, 1)?.is_lt()), "a value below {1}"),
+    "LT", "actual, bound", Assertion::new(2, |call| Ok(order(call, 0, 1, 2)?.is_lt()), "a value below {1}"),
         "`actual < bound`";
-    "LTE", "actual, bound", Assertion::new(2, |call| Ok(order(call, 0, 1)?.is_le()), "a value of at most {1}"),
+    "LTE", "actual, bound", Assertion::new(2, |call| Ok(order(call, 0, 1, 2)?.is_le()), "a value of at most {1}"),
         "`actual <= bound`";
     "APPROX", "actual, expected, tolerance", Assertion::new(3, is_near, "a number within {2} of {1}"),
         "the numbers differ by no more than the tolerance";
@@ -108,12 +112,12 @@ assertions! {
     "LEN", "actual, length",
         Assertion { actual: actual_length, ..Assertion::new(2, has_length, "a length of {1}") },
         "it has that `LENGTH`";
-    "CONTAINS", "container, value", Assertion::new(2, includes, "a value that contains {1}"),
-        "the value is an item, an Object's value, or part of a String";
-    "HAS", "object, keys", Assertion { notes: missing_keys, ..Assertion::new(2, has_keys, "an Object that has {1}") },
-        "it has the key, or every key in an Array";
-    "MATCH", "actual, pattern", Assertion::new(2, matches, "a match for {1}"),
-        "the regular expression matches in its string form";
+    "CONTAINS", "container, value", Assertion { actual: searched, ..Assertion::new(2, contains, "a value that contains {1}") },
+        "the value is an item, an Object's value, or part of a text";
+    "HAS", "object, keys", Assertion { notes: missing_keys, holds_in_part: Some(has_any_key), ..Assertion::new(2, has_keys, "an Object that has {1}") },
+        "it has the key; of an Array of keys, `T::HAS` wants all and `T::NOT::HAS` none";
+    "MATCH", "actual, pattern", Assertion { actual: searched, ..Assertion::new(2, matches, "a match for {1}") },
+        "the regular expression matches in its text";
     "TRUE", "actual", is!(Value::Bool(true), "true"), "it is exactly `true`";
     "FALSE", "actual", is!(Value::Bool(false), "false"), "it is exactly `false`";
     "NONE", "actual", is!(Value::None, "NONE"), "it is NONE";
@@ -154,8 +158,26 @@ fn actual_length(call: &Call<'_>) -> String {
     format!("{} in {}", call.value(0).length().unwrap_or(0), call.value(0).preview())
 }
 
-fn order(call: &Call<'_>, left: usize, right: usize) -> Result<Ordering> {
-    call.value(left).compare(call.value(right))
+/// The operators order any two values, by their types if need be, which would let a missing value
+/// pass as a small one. `message` is the position of the script's message.
+fn order(call: &Call<'_>, left: usize, right: usize, message: usize) -> Result<Ordering> {
+    let (left, right) = (call.value(left), call.value(right));
+    let is_number = |value: &Value| value.as_number().is_some_and(|number| !number.is_nan());
+    let are_alike = matches!(
+        (left, right),
+        (Value::String(_), Value::String(_))
+            | (Value::DateTime(_), Value::DateTime(_))
+            | (Value::Duration(_), Value::Duration(_))
+    );
+    if are_alike || is_number(left) && is_number(right) {
+        return left.compare(right);
+    }
+    let detail = format!("cannot order {} and {}", left.describe(), right.describe());
+    Err(error(call.value(message), &detail).note(format!(
+        "{} takes two numbers, texts, dates or durations; look for a misspelt key, or convert \
+         with TO_NUMBER",
+        call.name
+    )))
 }
 
 fn is_near(call: &Call<'_>) -> Result<bool> {
@@ -183,10 +205,10 @@ fn is_near(call: &Call<'_>) -> Result<bool> {
 }
 
 fn is_between(call: &Call<'_>) -> Result<bool> {
-    if order(call, 1, 2)?.is_gt() {
+    if order(call, 1, 2, 3)?.is_gt() {
         return Err(call.invalid(2, "must not be below argument 2"));
     }
-    Ok(order(call, 0, 1)?.is_ge() && order(call, 0, 2)?.is_le())
+    Ok(order(call, 0, 1, 3)?.is_ge() && order(call, 0, 2, 3)?.is_le())
 }
 
 fn has_length(call: &Call<'_>) -> Result<bool> {
@@ -199,6 +221,13 @@ fn has_keys(call: &Call<'_>) -> Result<bool> {
         Value::String(key) => Ok(fields.contains(key)),
         Value::Array(_) => Ok(absent_keys(call)?.is_empty()),
         _ => Err(call.wrong_type(1, "a String or an Array")),
+    }
+}
+
+fn has_any_key(call: &Call<'_>) -> Result<bool> {
+    match call.value(1) {
+        Value::Array(keys) => Ok(absent_keys(call)?.len() < keys.len()),
+        _ => has_keys(call),
     }
 }
 
@@ -218,8 +247,48 @@ fn missing_keys(call: &Call<'_>) -> Vec<String> {
     vec![format!("missing keys: {}", Value::from_iter(keys).preview())]
 }
 
+fn contains(call: &Call<'_>) -> Result<bool> {
+    let container = call.value(0);
+    let text = match container {
+        Value::String(_) | Value::Binary(_) | Value::Host(_) => searchable_text(container)?,
+        _ => None,
+    };
+    let Some(text) = text else { return includes(call) };
+    let sought = call.value(1);
+    let part = searchable_text(sought)?
+        .ok_or_else(|| cannot_search(call, &format!("for {} in a text", sought.describe())))?;
+    Ok(text.contains(part.as_str()))
+}
+
 fn matches(call: &Call<'_>) -> Result<bool> {
-    Ok(regex_argument(call, 1)?.try_is_match(&call.value(0).to_text()?)?)
+    let (subject, regex) = (call.value(0), regex_argument(call, 1)?);
+    let text = searchable_text(subject)?
+        .ok_or_else(|| cannot_search(call, &format!("in {}", subject.describe())))?;
+    Ok(regex.try_is_match(&text)?)
+}
+
+/// NONE and containers have a string form too, but a search in it is a slip.
+fn searchable_text(value: &Value) -> Result<Option<Text>> {
+    match value {
+        Value::Host(host) => host.visible_text(),
+        Value::None | Value::Array(_) | Value::Object(_) | Value::Range(..) => Ok(None),
+        _ => value.to_text().map(Some),
+    }
+}
+
+fn cannot_search(call: &Call<'_>, what: &str) -> Error {
+    error(call.value(2), &format!("{} cannot search {what}", call.name))
+        .note("look for a misspelt key; to search a list or an object as text, use JSON_STRINGIFY")
+}
+
+/// The first argument, or the text of a page or an element.
+fn searched(call: &Call<'_>) -> String {
+    match call.value(0) {
+        Value::Host(host) if let Ok(Some(text)) = host.visible_text() => {
+            Value::from(text).preview()
+        }
+        _ => actual(call),
+    }
 }
 
 /// Where two containers or two long texts differ.

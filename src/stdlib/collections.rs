@@ -1,6 +1,7 @@
 //! Functions for several kinds of container.
 
 use super::arguments::iterable;
+use crate::fql::Purpose::Question;
 use crate::fql::value::ValueSet;
 use crate::fql::{Call, Error, Family, Function, Result, Text, Value};
 
@@ -13,7 +14,7 @@ pub static FAMILY: Family = Family { title: "Collections", functions: &[
     Function::new(&["COLLECTIONS::COUNT_DISTINCT", "COUNT_DISTINCT"], "values", count_distinct,
         "The number of different values."),
     Function::new(&["COLLECTIONS::INCLUDES", "INCLUDES"], "container, value", |call| Ok(includes(call)?.into()),
-        "Whether it is an item, an Object's value, or part of a String."),
+        "Whether it is an item, an Object's value, or part of a String.").purpose(Question),
     Function::new(&["COLLECTIONS::REVERSE", "REVERSE"], "value", reverse, "An Array or a String, backwards."),
 ]};
 

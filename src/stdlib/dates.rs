@@ -5,6 +5,7 @@ use jiff::civil::{self, Date};
 
 use super::arguments::flag;
 use crate::date_layout::{self, RFC_3339};
+use crate::fql::Purpose::Question;
 use crate::fql::{Call, DateTime, Error, Family, Function, Result, Value};
 
 macro_rules! field {
@@ -41,7 +42,7 @@ pub static FAMILY: Family = Family { title: "Dates", functions: &[
     field!(&["DATETIME::DAYS_IN_MONTH", "DATE_DAYS_IN_MONTH"], |moment| moment.days_in_month(),
         "The number of days in its month."),
     Function::new(&["DATETIME::IS_LEAP_YEAR", "DATE_LEAPYEAR"], "date",
-        |call| Ok(call.datetime(0)?.civil().in_leap_year().into()), "Whether its year has 366 days."),
+        |call| Ok(call.datetime(0)?.civil().in_leap_year().into()), "Whether its year has 366 days.").purpose(Question),
     Function::new(&["DATETIME::ADD", "DATE_ADD"], "date, count, unit", |call| add(call, 1),
         "Adds a count of `year`, `month`, `week`, `day`, `hour`, `minute`, `second` or `millisecond`; \
         a day that the month lacks spills into the next. Days and larger units keep the time of day across a change to or from summer time."),
@@ -52,9 +53,9 @@ pub static FAMILY: Family = Family { title: "Dates", functions: &[
     Function::new(&["DATE_DIFF"], "from, to, unit, asFloat?", |call| difference(call, flag(call, 3)?),
         "As `DATETIME::DIFF`, truncated to an Int unless `asFloat` is true."),
     Function::new(&["DATETIME::SAME"], "date, other, unit", same,
-        "Whether they are in the same year, month, ISO week, day or smaller unit."),
+        "Whether they are in the same year, month, ISO week, day or smaller unit.").purpose(Question),
     Function::new(&["DATE_COMPARE"], "date, other, largest, smallest?", compare,
-        "Whether each field from the unit `largest` down to `smallest` is equal."),
+        "Whether each field from the unit `largest` down to `smallest` is equal.").purpose(Question),
 ]};
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]

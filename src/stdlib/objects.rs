@@ -3,6 +3,7 @@
 use foldhash::HashSet;
 
 use super::arguments::{as_text, items, iterable, list, wrong_item};
+use crate::fql::Purpose::Question;
 use crate::fql::value::deeper;
 use crate::fql::{Call, Family, Fields, Function, Object, Result, Text, Value};
 use crate::limits;
@@ -19,7 +20,7 @@ pub static FAMILY: Family = Family { title: "Objects", functions: &[
     Function::new(&["OBJECT::ZIP", "ZIP"], "keys, values", zip, "An Object from two Arrays of one length."),
     Function::new(&["OBJECT::HAS_KEY", "HAS"], "object, key",
         |call| Ok(call.object(0)?.fields().contains(call.string(1)?).into()),
-        "Whether it has the key, even with the value NONE."),
+        "Whether it has the key, even with the value NONE.").purpose(Question),
     Function::new(&["OBJECT::KEEP_KEYS", "KEEP_KEYS"], "object, key, more...", select::<true>,
         "A copy with only these keys, which may be given as one Array."),
     Function::new(&["OBJECT::OMIT_KEYS"], "object, key, more...", select::<false>, "A copy without these keys."),

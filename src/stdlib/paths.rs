@@ -2,6 +2,7 @@
 
 use super::arguments::{as_text, list};
 use super::patterns::invalid_glob;
+use crate::fql::Purpose::Question;
 use crate::fql::{Call, Family, Function, Result, Value};
 use crate::{limits, pattern};
 
@@ -11,10 +12,10 @@ pub static FAMILY: Family = Family { title: "Paths", functions: &[
     Function::new(&["PATH::CLEAN"], "path", clean, "The path with `.`, `..` and doubled slashes resolved."),
     Function::new(&["PATH::DIR"], "path", directory, "All but the last part, cleaned."),
     Function::new(&["PATH::EXT"], "path", extension, "The last part from its last dot, or an empty String."),
-    Function::new(&["PATH::IS_ABS"], "path", is_absolute, "Whether it starts with `/`."),
+    Function::new(&["PATH::IS_ABS"], "path", is_absolute, "Whether it starts with `/`.").purpose(Question),
     Function::new(&["PATH::JOIN"], "parts...", join, "Joins the arguments, or an Array's items, and cleans the result."),
     Function::new(&["PATH::MATCH"], "glob, path", matches,
-        "Whether the path fits `*`, `?`, `[a-c]` and `[^abc]`; the wildcards stop at `/`."),
+        "Whether the path fits `*`, `?`, `[a-c]` and `[^abc]`; the wildcards stop at `/`.").purpose(Question),
     Function::new(&["PATH::SEPARATE"], "path", separate, "The text up to and with the last slash, and the rest."),
 ]};
 

@@ -4,15 +4,16 @@ use std::rc::Rc;
 
 use super::arguments::{flag, limit};
 use super::strings::{array_of, lower};
+use crate::fql::Purpose::Question;
 use crate::fql::{Call, Error, Family, Function, Result, Value};
 use crate::pattern::{self, Groups, InvalidPattern, Regex};
 
 #[rustfmt::skip]
 pub static FAMILY: Family = Family { title: "Patterns", functions: &[
     Function::new(&["LIKE"], "text, glob, ignoreCase?", like,
-        "Whether the whole text fits a glob: `*`, `?`, `[a-c]`, `[!abc]`, `{a,b}`."),
+        "Whether the whole text fits a glob: `*`, `?`, `[a-c]`, `[!abc]`, `{a,b}`.").purpose(Question),
     Function::new(&["REGEX_TEST"], "text, pattern", test,
-        "Whether a pattern in Go's RE2 syntax matches anywhere in the text."),
+        "Whether a pattern in Go's RE2 syntax matches anywhere in the text.").purpose(Question),
     Function::new(&["REGEX_FIND"], "text, pattern", find,
         "The first match as `{match, groups, named}`, or NONE."),
     Function::new(&["REGEX_FIND_ALL"], "text, pattern", find_all, "Every match, each as `REGEX_FIND` gives it."),

@@ -1,6 +1,7 @@
 //! Strings. Positions and lengths count code points.
 
 use super::arguments::{count, limit};
+use crate::fql::Purpose::Question;
 use crate::fql::value::characters;
 use crate::fql::{Call, Error, Family, Function, Growth, Result, Text, Value};
 use crate::limits::{self, MIB};
@@ -17,11 +18,11 @@ pub static FAMILY: Family = Family { title: "Strings", functions: &[
     Function::new(&["LTRIM"], "text, characters?", trim::<true, false>, "As `TRIM`, at the start only."),
     Function::new(&["RTRIM"], "text, characters?", trim::<false, true>, "As `TRIM`, at the end only."),
     Function::new(&["CONTAINS"], "text, part", |call| Ok(call.string(0)?.contains(call.string(1)?).into()),
-        "Whether the text holds the part."),
+        "Whether the text holds the part.").purpose(Question),
     Function::new(&["STARTS_WITH"], "text, part", |call| Ok(call.string(0)?.starts_with(call.string(1)?).into()),
-        "Whether the text starts with the part."),
+        "Whether the text starts with the part.").purpose(Question),
     Function::new(&["ENDS_WITH"], "text, part", |call| Ok(call.string(0)?.ends_with(call.string(1)?).into()),
-        "Whether the text ends with the part."),
+        "Whether the text ends with the part.").purpose(Question),
     Function::new(&["FIND_FIRST"], "text, part, start?, end?", |call| find(call, |text, part| text.find(part)),
         "The position of the part's first occurrence from `start` and before `end`, or -1."),
     Function::new(&["FIND_LAST"], "text, part, start?, end?", |call| find(call, |text, part| text.rfind(part)),

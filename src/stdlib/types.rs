@@ -4,6 +4,7 @@ use jiff::tz::Offset;
 
 use super::dates;
 use crate::date_layout::RFC_3339;
+use crate::fql::Purpose::Question;
 use crate::fql::value::deeper;
 use crate::fql::{Call, DateTime, Error, Family, Fields, Function, Result, Text, Value};
 use crate::limits;
@@ -16,6 +17,7 @@ macro_rules! type_test {
             |call| Ok(matches!(call.value(0), $pattern).into()),
             $summary,
         )
+        .purpose(Question)
     };
 }
 
@@ -33,11 +35,11 @@ pub static FAMILY: Family = Family { title: "Types", functions: &[
     type_test!(&["IS_BINARY"], Value::Binary(_), "Whether it is Binary."),
     type_test!(&["IS_ARRAY", "IS_LIST"], Value::Array(_), "Whether it is an Array; a range is not."),
     Function::new(&["IS_OBJECT", "IS_MAP"], "value", |call| Ok(call.value(0).as_object().is_some().into()),
-        "Whether it is an Object."),
+        "Whether it is an Object.").purpose(Question),
     Function::new(&["IS_NAN"], "value", |call| Ok(call.value(0).as_number().is_some_and(f64::is_nan).into()),
-        "Whether it is the Float NaN."),
+        "Whether it is the Float NaN.").purpose(Question),
     Function::new(&["TO_BOOL"], "value", |call| Ok(call.value(0).is_truthy().into()),
-        "Whether it is truthy; `\"false\"`, `[]` and `{}` are."),
+        "Whether it is truthy; `\"false\"`, `[]` and `{}` are.").purpose(Question),
     Function::new(&["TO_INT"], "value", to_int,
         "An Int: a Float is truncated, a String read, a DateTime is Unix seconds and an Array is the sum of the items that convert."),
     Function::new(&["TO_FLOAT"], "value", |call| Ok(to_float(call.value(0))?.into()),

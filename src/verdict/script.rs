@@ -9,7 +9,7 @@ use crate::error::{Error, ErrorKind, Result, Span};
 use crate::fql::TopLevelLoops;
 use crate::journal;
 use crate::limits;
-use crate::runtime::{Output, Script};
+use crate::runtime::{Output, Role, Script};
 
 /// What ends after the deadline or a signal neither passes nor counts as the script's own error.
 pub fn within_limits(result: Result<Output>) -> Result<Output> {
@@ -25,22 +25,25 @@ pub fn within_limits(result: Result<Output>) -> Result<Output> {
     }
 }
 
-/// A script that is a whole test, as a `.fql` file is, must not return `false`.
-pub fn of_whole_test(output: &Output) -> Result<()> {
-    if output.json.trim_ascii() != b"false" {
-        return Ok(());
+/// A script that raised nothing. `checks` is how many checks it ran.
+pub fn of_output(script: &Script, output: &Output, checks: u64) -> Result<()> {
+    if let Some(found) = output.inside.as_ref().and_then(|inside| inside.false_item.as_ref()) {
+        let error =
+            failed_check(&format!("a loop returned false for {}", found.item)).at(found.span);
+        return Err(if found.detail.is_empty() { error } else { error.note(&found.detail) });
     }
-    let error = failed_check("the script returned false")
-        .note("if false is the right result, say so with T::FALSE(...)");
-    Err(at_result(error, output))
+    match script.role {
+        Role::WholeTest if output.json.trim_ascii() == b"false" => {
+            let error = failed_check("the script returned false")
+                .note("if false is the right result, say so with T::FALSE(...)");
+            Err(at_result(error, output))
+        }
+        Role::Assert => of_assert(script, output, checks),
+        _ => Ok(()),
+    }
 }
 
-/// The result of an `assert` that raised nothing. `checks` is how many checks it ran.
-pub fn of_assert(script: &Script, output: &Output, checks: u64) -> Result<()> {
-    if let Some(found) = output.inside.as_ref().and_then(|inside| inside.false_item.as_ref()) {
-        let what = format!("a loop returned false for {}", found.item);
-        return Err(failed_check(&what).at(found.span));
-    }
+fn of_assert(script: &Script, output: &Output, checks: u64) -> Result<()> {
     let result = parse_result(&output.json)?;
     let is_unseen_loop = || output.inside.is_none() && TopLevelLoops::of(&script.text).returned;
     if let Some(what) = false_answer(&result, is_unseen_loop) {
@@ -88,7 +91,9 @@ fn false_answer(result: &Data, is_loop: impl FnOnce() -> bool) -> Option<String>
 
 /// A warning for an `assert` whose loop may have returned a `false` that nobody can see.
 pub fn unseen_loop(script: &Script, output: &Output) -> Option<Error> {
-    let is_unseen = output.inside.is_none() && TopLevelLoops::of(&script.text).discarded;
+    let is_unseen = script.role == Role::Assert
+        && output.inside.is_none()
+        && TopLevelLoops::of(&script.text).discarded;
     is_unseen.then(|| {
         Error::script(
             "this runtime cannot show what the loop in `assert` returns, so a false there would \

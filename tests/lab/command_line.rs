@@ -38,7 +38,6 @@ fn a_command_that_runs_nothing_fails_and_says_why() {
         (&["a.fql"], "lab run LOCATION"),
         (&["rnu", "a.fql"], "did you mean `lab run`?"),
         (&["run"], "no tests given"),
-        (&["run", "empty"], "no tests found"),
         (&["run", "a.fql", "--timeuot=1"], "did you mean --timeout?"),
         (&["run", "a.fql", "-c2"], "flag provided but not defined"),
         (&["run", "a.fql", "--rp=a:1"], "use --runtime-option"),
@@ -56,13 +55,14 @@ fn a_command_that_runs_nothing_fails_and_says_why() {
         (&["run", "a.fql", "--param=lab:1"], "reserved"),
         (&["run", "a.fql", "--param-file=gone.json"], "gone.json"),
         (&["run", "a.fql", "--secret=UNSET"], "UNSET is not set"),
-        (&["run", "a.fql", "--junit=a.fql/report.xml"], "cannot write a.fql/report.xml"),
         (&["run", "--junit", "a.fql", "."], "would overwrite a.fql"),
         (&["eval", "a.fql", "-e", "RETURN 1"], "takes one script"),
     ];
     for (arguments, reason) in cases {
         assert_eq!(folder.lab(arguments).is_rejected(reason).stdout, "");
     }
+    folder.run(&["a.fql", "empty"]).stops_with("no tests found in empty");
+    folder.run(&["a.fql", "--junit=a.fql/report.xml"]).stops_with("cannot write a.fql/report.xml");
 }
 
 #[test]
@@ -150,7 +150,7 @@ fn eval_reads_a_file_or_stdin_and_explains_errors_on_stderr() {
     assert_eq!(folder.lab(&["eval", "script.txt"]).succeeds().stdout, "{\"a\":1}\n");
     let input = File::open(folder.path().join("bad")).unwrap();
     let output = Process::start(folder.command(&["eval", "-"]).stdin(input)).finish();
-    let output = output.is_rejected("error: division by zero");
+    let output = output.stops_with("error: division by zero");
     assert!(
         output.stderr.contains("--> <stdin>:2:") && output.stderr.contains("2 | RETURN 1 / a\n"),
         "{output}"
@@ -168,7 +168,7 @@ fn check_finds_errors_and_weak_tests_without_running_anything() {
         ),
         ("good/c.yaml", "query: {text: RETURN NOPE()}\nexpect: {error: {contains: unresolved}}"),
         ("weak/a.fql", "RETURN 1"),
-        ("weak/b.yaml", "query: {text: RETURN 1}\nassert: {text: RETURN true}"),
+        ("weak/b.yaml", "query: {text: RETURN 1}\nassert: {text: 'RETURN true // (@x)'}"),
         ("weak/c.fql", "-- a comment\nRETURN T::EQ(1, 1)"),
         ("bad/a.yaml", "query:\n  text: RETURN nope\nassert:\n  ref: gone.fql"),
         ("bad/b.yaml", "query: {text: RETURN 1}\nexpect: {snapshot: gone.json}"),

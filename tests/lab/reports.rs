@@ -167,9 +167,9 @@ fn junit_is_well_formed_and_tells_of_failures_retries_and_tests_not_run() {
     assert!(failure.attribute("message").unwrap().contains("<a b=\"c\">&]]>\\u001b[31m"), "{xml}");
     assert!(failure.text().unwrap().contains("2 | RETURN T::FAIL(@text)"), "{xml}");
 
-    for (flag, reason) in [("--exclude=t", "no tests found"), ("--param=x", "invalid --param")] {
+    for (flag, status) in [("--exclude=t", 1), ("--param=x", 2)] {
         folder.write("out/r.xml", "an older report");
-        folder.run(&["t", flag, "--junit=out/r.xml"]).is_rejected(reason);
+        assert_eq!(folder.run(&["t", flag, "--junit=out/r.xml"]).code, Some(status));
         let xml = folder.read("out/r.xml");
         let document = roxmltree::Document::parse(&xml).unwrap();
         assert!(document.descendants().any(|node| node.has_tag_name("failure")), "{xml}");

@@ -153,7 +153,7 @@ fn a_report_that_cannot_be_written_fails_the_run() {
     if cfg!(target_os = "linux") {
         for command in ["run", "eval", "check"] {
             to(File::create("/dev/full").unwrap().into(), &[command, "t/a.fql"])
-                .is_rejected("cannot write to stdout");
+                .stops_with("cannot write to stdout");
         }
         folder.run(&["t/a.fql", "--junit=/dev/full"]).fails_with("cannot write the JUnit report");
         let mut shell = Command::new("sh");
@@ -161,7 +161,7 @@ fn a_report_that_cannot_be_written_fails_the_run() {
             .args(["-c", "\"$0\" run t/a.fql >&-", LAB])
             .current_dir(folder.path())
             .stderr(Stdio::piped());
-        Process::start(&mut shell).finish().is_rejected("it is closed");
+        Process::start(&mut shell).finish().stops_with("it is closed");
     }
 }
 

@@ -47,7 +47,7 @@ fn folders_globs_and_patterns_select_in_order() {
     }
     let url = format!("file://{}/t?filter=*/deep/*", folder.path().display());
     assert_eq!(listed(&folder, &[&url]), [folder.path().join(TREE[4]).to_str().unwrap()]);
-    folder.run(&["t", "--exclude=t"]).is_rejected("leaves none of 6 files");
+    folder.run(&["t", "--exclude=t"]).stops_with("leaves none of 6 files");
 }
 
 #[test]
@@ -65,7 +65,7 @@ fn a_location_that_cannot_be_listed_fails_whatever_the_selection() {
     let output = output.reports(&["a.fql"], &["b.txt", "gone", "none/*.fql"]);
     assert_eq!((output.verdict("gone").attempts, output.verdict("gone").times), (0, 0));
     folder.run(&["a.fql", "gone", "--include=a.fql", "--shard=2/2"]).reports(&[], &["gone"]);
-    folder.lab(&["run", "--list", "a.fql", "gone"]).is_rejected("gone: ");
+    folder.lab(&["run", "--list", "a.fql", "gone"]).stops_with("gone: ");
 }
 
 #[test]

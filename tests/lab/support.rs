@@ -228,6 +228,14 @@ impl Output {
         self
     }
 
+    /// Asserts exit status 1 with no test reported, and `text` on stderr.
+    #[track_caller]
+    pub fn stops_with(self, text: &str) -> Self {
+        assert!(self.code == Some(1) && self.verdicts().is_empty(), "{self}");
+        assert!(self.stderr.contains(text), "no {text:?} in {self}");
+        self
+    }
+
     /// Asserts exactly which files passed and failed, in any order, and the exit status.
     #[track_caller]
     pub fn reports(self, passed: &[&str], failed: &[&str]) -> Self {

@@ -28,8 +28,8 @@ fn giving_up_names_each_service_and_its_last_answer() {
     let silent = Server::start(|_| Reply::Stall(Vec::new()));
     let all = format!("http://user:secret@{},{}", broken.host, silent.url);
     let output = (folder().run(&["-w", &all, "--wait-timeout=1", "--wait-attempts=2", "a.fql"]))
-        .is_rejected(&format!("timed out after 2s waiting for {}: it answers 503", broken.url))
-        .is_rejected(&format!("waiting for {}", silent.url));
+        .stops_with(&format!("timed out after 2s waiting for {}: it answers 503", broken.url))
+        .stops_with(&format!("waiting for {}", silent.url));
     assert!(!output.stderr.contains("secret"), "{output}");
     assert_eq!(broken.requests()[0].header("authorization"), Some("Basic dXNlcjpzZWNyZXQ="));
 }
@@ -46,5 +46,5 @@ fn a_signal_ends_the_wait() {
     let process = folder.start(&["run", "--wait", &silent.url, "--wait-timeout=600", "a.fql"]);
     wait_until("the probe arrives", || !silent.requests().is_empty());
     process.signal("INT");
-    process.finish().is_rejected("interrupted while waiting");
+    process.finish().stops_with("interrupted while waiting");
 }

@@ -74,7 +74,7 @@ impl Machine<'_> {
                 let (rows, outcome) = self.collect_loop(inner);
                 outcome.map(|()| rows.into())
             }
-            Kind::Match(choice) => self.choose(choice),
+            Kind::Match(choice) => self.chosen_arm(choice).and_then(|arm| self.evaluate(arm)),
             Kind::Query(source, query) => {
                 self.evaluate(source).and_then(|source| self.query(&source, query))
             }
@@ -118,12 +118,7 @@ impl Machine<'_> {
     #[inline(never)]
     fn logic(&mut self, logic: Logic, [left, right]: &[Expression; 2]) -> Result<Value> {
         let left = self.evaluate(left)?;
-        let decides = match logic {
-            Logic::And => !left.is_truthy(),
-            Logic::Or => left.is_truthy(),
-            Logic::Coalesce => !left.is_none(),
-        };
-        if decides { Ok(left) } else { self.evaluate(right) }
+        if logic.is_decided_by(&left) { Ok(left) } else { self.evaluate(right) }
     }
 
     #[inline(never)]
@@ -263,16 +258,16 @@ impl Machine<'_> {
         Ok(fields.into())
     }
 
-    fn choose(&mut self, choice: &Match) -> Result<Value> {
+    pub(super) fn chosen_arm<'e>(&mut self, choice: &'e Match) -> Result<&'e Expression> {
         let subject = self.evaluate_optional(&choice.subject)?;
         for arm in &choice.arms {
             if arm.pattern.as_ref().map_or(Ok(true), |pattern| self.fits(pattern, &subject))?
                 && arm.guard.as_ref().map_or(Ok(true), |guard| self.holds(guard))?
             {
-                return self.evaluate(&arm.result);
+                return Ok(&arm.result);
             }
         }
-        self.evaluate(&choice.otherwise)
+        Ok(&choice.otherwise)
     }
 
     fn fits(&mut self, pattern: &MatchPattern, value: &Value) -> Result<bool> {
@@ -292,7 +287,7 @@ impl Machine<'_> {
     }
 }
 
-fn compare(comparison: Comparison, left: &Value, right: &Value) -> Result<bool> {
+pub(super) fn compare(comparison: Comparison, left: &Value, right: &Value) -> Result<bool> {
     match comparison {
         Comparison::Equal => left.equals(right),
         Comparison::NotEqual => Ok(!left.equals(right)?),

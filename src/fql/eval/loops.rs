@@ -6,7 +6,7 @@ use super::Machine;
 use super::barriers::{Gatherer, Rows};
 use crate::fql::syntax::tree::{Action, Expression, Limit, Loop, LoopEnd, Name, Pattern, Source};
 use crate::fql::value::{ValueSet, range_items};
-use crate::fql::{Result, Value};
+use crate::fql::{Error, Result, Value};
 use crate::limits;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,7 +47,25 @@ impl<'a> Machine<'a> {
     /// Without `results`, the loop's values are dropped.
     #[inline(never)]
     pub(super) fn run_loop(&mut self, inner: &Loop, results: &mut Option<Results>) -> Result<()> {
-        self.run_stages(inner, results).map_err(|error| error.at(inner.span))
+        self.run_stages(inner, results).map_err(|error| self.name_item(inner, error.at(inner.span)))
+    }
+
+    /// Says for which item the body of a test's own loop failed.
+    #[cold]
+    fn name_item(&mut self, inner: &Loop, error: Error) -> Error {
+        let origin = error.callers.last().copied().or(error.span).unwrap_or_default();
+        match &inner.watched {
+            // After SORT or COLLECT the variables may belong to another row.
+            Some(variables)
+                if origin.start >= inner.span.end
+                    && inner.stages.is_empty()
+                    && !variables.is_empty() =>
+            {
+                let item = self.describe_row(variables);
+                error.note(format!("for {item}"))
+            }
+            _ => error,
+        }
     }
 
     fn run_stages(&mut self, inner: &Loop, results: &mut Option<Results>) -> Result<()> {
@@ -211,24 +229,15 @@ impl<'a> Machine<'a> {
         watched: Option<&[Name]>,
         results: &mut Option<Results>,
     ) -> Result<()> {
-        let value = self.evaluate(expression)?;
-        if let (Value::Bool(false), Some(variables), None) = (&value, watched, &self.false_item) {
-            self.false_item = Some((expression.span, self.describe_row(variables)));
-        }
+        let value = match watched {
+            Some(variables) => self.unread_item(expression, variables)?,
+            None => self.evaluate(expression)?,
+        };
         match results {
             None => value.discard(),
             Some(Results::All(values)) => values.push(value),
             Some(Results::Distinct(set)) => drop(set.insert(&value)?),
         }
         Ok(())
-    }
-
-    #[cold]
-    fn describe_row(&mut self, variables: &[Name]) -> String {
-        let described = variables
-            .iter()
-            .map(|name| format!("{} = {}", name.text, self.local(name.place.slot).preview()));
-        let described = described.collect::<Vec<_>>().join(", ");
-        if described.is_empty() { "an item".to_owned() } else { described }
     }
 }

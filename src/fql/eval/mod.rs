@@ -3,6 +3,7 @@
 mod assignments;
 mod barriers;
 mod calls;
+mod checks;
 mod expressions;
 mod growth;
 mod hosts;
@@ -12,9 +13,10 @@ mod peek;
 mod recovery;
 mod waits;
 
+use self::checks::Position;
 use super::resolve::{Resolved, Routine};
 use super::syntax::tree::{Pattern, Place, Statement};
-use super::{Context, Error, Result, Span, Value};
+use super::{Context, Error, FalseItem, Result, Role, Value};
 
 pub struct Machine<'a> {
     functions: &'a [Routine],
@@ -29,8 +31,8 @@ pub struct Machine<'a> {
     call_depth: usize,
     /// Set by a tail call, which has put its arguments in place, for the function to start again.
     restart: bool,
-    /// The first `false` that a watched loop returned, and for which item.
-    pub false_item: Option<(Span, String)>,
+    role: Role,
+    pub false_item: Option<FalseItem>,
 }
 
 impl<'a> Machine<'a> {
@@ -48,12 +50,24 @@ impl<'a> Machine<'a> {
             bases,
             call_depth: 0,
             restart: false,
+            role: script.role,
             false_item: None,
         }
     }
 
+    /// Runs the script itself. Nothing in it reads the result of a test or of an `assert`.
+    pub fn run_script(&mut self, main: &Routine) -> Result<Value> {
+        let position = match self.role {
+            Role::UnderTest | Role::Step => return self.run(main),
+            Role::WholeTest => Position::TestResult,
+            Role::Assert => Position::AssertResult,
+        };
+        main.statements.iter().try_for_each(|statement| self.execute(statement))?;
+        main.result.as_ref().map_or(Ok(Value::None), |result| self.unread(result, position))
+    }
+
     #[inline]
-    pub fn run(&mut self, routine: &Routine) -> Result<Value> {
+    fn run(&mut self, routine: &Routine) -> Result<Value> {
         for statement in &routine.statements {
             self.execute(statement)?;
         }
@@ -96,7 +110,12 @@ impl<'a> Machine<'a> {
             }
             Statement::Delete(target) => self.delete(target).map_err(|error| error.at(target.span)),
             Statement::Loop(inner) => self.run_loop(inner, &mut None),
-            Statement::Expression(expression) => self.evaluate(expression).map(drop),
+            Statement::Expression(expression) if self.role == Role::UnderTest => {
+                self.evaluate(expression).map(drop)
+            }
+            Statement::Expression(expression) => {
+                self.unread(expression, Position::Statement).map(drop)
+            }
         }
     }
 

@@ -4,13 +4,13 @@ use std::time::{Duration, Instant};
 
 use super::Machine;
 use super::hosts::{host, string};
-use crate::duration;
 use crate::fql::syntax::tree::{
     Expression, Fallback, Goal, Method, Polling, Statement, Wait, WaitArm,
 };
 use crate::fql::value::{Next, Subscription};
-use crate::fql::{Error, Result, Text, Value};
+use crate::fql::{Error, Result, Role, Text, Value};
 use crate::limits::{self, POLL_INTERVAL};
+use crate::{duration, journal};
 
 const DEFAULT_INTERVAL: Duration = Duration::from_millis(100);
 const DEFAULT_EVENT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -34,21 +34,9 @@ struct Listener<'a> {
 impl Machine<'_> {
     /// The inner error is that of `ON TIMEOUT FAIL`, which the wait's own `ON ERROR` leaves alone.
     pub(super) fn wait(&mut self, wait: &Wait) -> Result<Result<Value>> {
-        let timeout = self.optional_wait(&wait.timeout)?;
-        let ending = match &wait.method {
-            Method::Poll(polling) => self.poll(wait, polling, timeout)?,
-            Method::Event { trigger } => self.listen(
-                wait,
-                trigger,
-                timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(DEFAULT_EVENT_TIMEOUT),
-            )?,
-        };
-        let error = match ending {
-            Ending::Done(value) => return Ok(Ok(value)),
-            Ending::TimedOut(awaited, timeout) => Error::timed_out(format_args!(
-                "waited {} for {awaited}",
-                duration::display(timeout)
-            )),
+        let error = match self.wait_for(wait)? {
+            Ok(value) => return Ok(Ok(value)),
+            Err(timed_out) => timed_out,
         };
         match (&wait.on_timeout, &wait.method) {
             (Some(Fallback::Return(value)), _) => self.evaluate(value).map(Ok),
@@ -58,6 +46,31 @@ impl Machine<'_> {
                 Ok(Ok((polling.goal != Goal::Value).then_some(false).into()))
             }
         }
+    }
+
+    /// The inner error says that the time ran out.
+    pub(super) fn wait_for(&mut self, wait: &Wait) -> Result<Result<Value>> {
+        let timeout = self.optional_wait(&wait.timeout)?;
+        let ending = match &wait.method {
+            Method::Poll(polling) => self.poll(wait, polling, timeout)?,
+            Method::Event { trigger } => self.listen(
+                wait,
+                trigger,
+                timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(DEFAULT_EVENT_TIMEOUT),
+            )?,
+        };
+        Ok(match ending {
+            Ending::Done(value) => {
+                if self.role != Role::UnderTest {
+                    journal::count_check(true);
+                }
+                Ok(value)
+            }
+            Ending::TimedOut(awaited, timeout) => Err(Error::timed_out(format_args!(
+                "waited {} for {awaited}",
+                duration::display(timeout)
+            ))),
+        })
     }
 
     fn optional_wait(&mut self, length: &Option<Expression>) -> Result<Option<Duration>> {

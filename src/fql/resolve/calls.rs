@@ -3,7 +3,7 @@
 use super::scope::Meaning;
 use super::{Resolver, Write};
 use crate::fql::syntax::tree::{Call, Callee, Difference, Expression, Kind};
-use crate::fql::{Error, Function, Result, Span, Text};
+use crate::fql::{Error, Function, Purpose, Result, Span, Text};
 use crate::text;
 
 impl Resolver {
@@ -62,7 +62,11 @@ impl Resolver {
             return Err(Error::compile(message, span)
                 .note(format!("the form is {name}({})", function.parameters)));
         }
-        self.asserts |= function.asserts;
+        self.has_check |=
+            matches!(function.purpose, Purpose::Assertion | Purpose::Failure | Purpose::Wait);
+        if function.purpose == Purpose::Assertion {
+            self.first_assertion.get_or_insert(span);
+        }
         if function.removed_upstream {
             self.differences.push((call.name.span, Difference::RemovedFunction));
         }

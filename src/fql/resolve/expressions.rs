@@ -191,13 +191,13 @@ impl Resolver {
                 )?;
             }
             Method::Event { trigger } => {
-                self.asserts = true;
+                self.has_check = true;
                 self.scoped(|resolver| {
                     trigger.iter_mut().try_for_each(|statement| resolver.statement(statement))
                 })?;
             }
         }
-        self.asserts |= matches!(wait.on_timeout, Some(Fallback::Fail));
+        self.has_check |= matches!(wait.on_timeout, Some(Fallback::Fail));
         wait.on_timeout.iter_mut().try_for_each(|fallback| self.fallback(fallback))
     }
 

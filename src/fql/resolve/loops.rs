@@ -36,7 +36,13 @@ impl Resolver {
             resolver.actions(&mut inner.actions)?;
             match &mut inner.end {
                 LoopEnd::Nothing => Ok(()),
-                LoopEnd::Return { value, .. } => resolver.expression(value),
+                LoopEnd::Return { value, .. } => {
+                    resolver.expression(value)?;
+                    if inner.watched.is_some() {
+                        resolver.note_unread(value);
+                    }
+                    Ok(())
+                }
                 LoopEnd::Flatten(last) => resolver.for_loop(last),
             }
         })

@@ -1,6 +1,7 @@
 //! Gives every name its meaning: variables become slots, and calls get their function. All errors
 //! that need no run are found here, in dead branches too.
 
+mod answers;
 mod calls;
 mod captures;
 mod differences;
@@ -11,6 +12,7 @@ mod scope;
 
 use foldhash::HashMap;
 
+pub use self::answers::{Gives, gives};
 use self::captures::Captures;
 pub use self::loops::visit_top_level_loops;
 use self::scope::{Meaning, Scopes};
@@ -19,17 +21,21 @@ use super::syntax::tree::{
     Script, Statement, Target,
 };
 use super::value::arithmetic::Operator;
-use super::{Error, Library, Result, Span, Text};
+use super::{Error, Library, Result, Role, Span, Text};
 
 /// A script that is ready to run.
 pub struct Resolved {
+    pub role: Role,
     pub main: Routine,
     pub functions: Vec<Routine>,
     /// Each `@name`, with its first use.
     pub parameters: Vec<(Text, Span)>,
     pub unknown_options: Vec<Error>,
     pub differences: Vec<(Span, Difference)>,
-    pub asserts: bool,
+    /// Whether anything in it can fail on a wrong result.
+    pub has_check: bool,
+    /// Its first `T::` call other than `T::FAIL`.
+    pub first_assertion: Option<Span>,
 }
 
 /// The script itself, or a `FUNC`. Its arguments are the first slots of its frame.
@@ -41,11 +47,15 @@ pub struct Routine {
     pub slots: usize,
     /// Whether it is known to write to nothing but its own variables.
     pub is_pure: bool,
+    /// What a call of it gives. This is worked out for test code alone.
+    pub gives: Gives,
 }
 
-pub fn resolve(script: Script, library: Library) -> Result<Resolved> {
+pub fn resolve(script: Script, role: Role, library: Library) -> Result<Resolved> {
     let Script { aliases, mut body, differences } = script;
-    visit_top_level_loops(&mut body, &mut |found, _| found.watched = Some(Vec::new()));
+    if role != Role::UnderTest {
+        watch_loops(&mut body, role != Role::Step);
+    }
     let mut resolver = Resolver {
         library,
         aliases,
@@ -56,7 +66,9 @@ pub fn resolve(script: Script, library: Library) -> Result<Resolved> {
         unknown_options: Vec::new(),
         parameter_indexes: HashMap::default(),
         differences,
-        asserts: false,
+        role,
+        has_check: false,
+        first_assertion: None,
         writes: Vec::new(),
         bad_call: None,
     };
@@ -64,13 +76,50 @@ pub fn resolve(script: Script, library: Library) -> Result<Resolved> {
     // An undefined name is reported last, once it is known whether a declaration comes later.
     let main = resolver.scopes.undefined().map_or(main, Err)?;
     resolver.captures.check()?;
-    let unknown_options = resolver.unknown_options;
-    let Resolver { functions, parameters, mut differences, asserts, bad_call, .. } = resolver;
+    if let Some(error) = resolver.bad_call.take() {
+        return Err(error);
+    }
+    if role != Role::UnderTest {
+        answers::classify_functions(&mut resolver.functions);
+        resolver.has_check |= resolver.functions.iter().any(|it| it.gives == Gives::Answer);
+    }
+    match (role, &main.result) {
+        (Role::WholeTest, Some(result)) => resolver.note_unread(result),
+        (Role::Assert, Some(result)) => {
+            resolver.has_check |= !matches!(result.kind, Kind::Constant(_))
+        }
+        _ => {}
+    }
+    let Resolver {
+        functions,
+        parameters,
+        unknown_options,
+        mut differences,
+        has_check,
+        first_assertion,
+        ..
+    } = resolver;
     differences.sort_by_key(|(span, _)| span.start);
-    bad_call.map_or(
-        Ok(Resolved { main, functions, parameters, unknown_options, differences, asserts }),
-        Err,
-    )
+    Ok(Resolved {
+        role,
+        main,
+        functions,
+        parameters,
+        unknown_options,
+        differences,
+        has_check,
+        first_assertion,
+    })
+}
+
+/// Marks the loops at the top of `body` whose values nothing reads: those that stand as statements,
+/// and the returned one if `is_result_unread`.
+fn watch_loops(body: &mut Body, is_result_unread: bool) {
+    visit_top_level_loops(body, &mut |found, is_returned| {
+        if is_result_unread || !is_returned {
+            found.watched = Some(Vec::new());
+        }
+    });
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -92,7 +141,9 @@ struct Resolver {
     unknown_options: Vec<Error>,
     parameter_indexes: HashMap<Text, usize>,
     differences: Vec<(Span, Difference)>,
-    asserts: bool,
+    role: Role,
+    has_check: bool,
+    first_assertion: Option<Span>,
     /// What the code so far may change, in order.
     writes: Vec<Write>,
     /// The first unknown library function or wrong arity. As upstream, name errors come before it.
@@ -128,10 +179,20 @@ impl Resolver {
         self.optional(&mut result)?;
         let is_own = |write| matches!(write, Write::To(place) if place.level as usize == level);
         let is_pure = self.writes.drain(first_write..).all(is_own);
-        Ok(Routine { statements, result, level, slots: self.scopes.close_frame(), is_pure })
+        Ok(Routine {
+            statements,
+            result,
+            level,
+            slots: self.scopes.close_frame(),
+            is_pure,
+            gives: Gives::Data,
+        })
     }
 
     fn function(&mut self, index: usize, mut declaration: Declaration) -> Result<()> {
+        if self.role != Role::UnderTest {
+            watch_loops(&mut declaration.body, false);
+        }
         self.captures.open.push(index);
         let mut routine = self.routine(&mut declaration.parameters, declaration.body)?;
         self.captures.open.pop();
@@ -174,9 +235,17 @@ impl Resolver {
                     self.for_loop(inner)?;
                     return self.recovery(recovery);
                 }
-                self.expression(expression)
+                self.expression(expression)?;
+                self.note_unread(expression);
+                Ok(())
             }
         }
+    }
+
+    /// Notes a value that nothing reads, which in test code may be a check.
+    fn note_unread(&mut self, expression: &Expression) {
+        self.has_check |=
+            self.role != Role::UnderTest && gives(expression, &self.functions) == Gives::Answer;
     }
 
     fn pattern(&mut self, pattern: &mut Pattern, meaning: Meaning) -> Result<()> {

@@ -244,6 +244,18 @@ pub enum Logic {
     Coalesce,
 }
 
+impl Logic {
+    /// Whether `left` is the result, so that the right operand is not evaluated.
+    #[inline(always)]
+    pub fn is_decided_by(self, left: &Value) -> bool {
+        match self {
+            Self::And => !left.is_truthy(),
+            Self::Or => left.is_truthy(),
+            Self::Coalesce => !left.is_none(),
+        }
+    }
+}
+
 pub struct Call {
     /// With its namespaces.
     pub name: Name,
@@ -316,7 +328,8 @@ pub struct Loop {
     pub braced: bool,
     /// Up to the body.
     pub span: Span,
-    /// Set by the resolver for a loop at a script's top level: the variables that identify an item.
+    /// Set by the resolver for a loop in test code whose values nothing reads: the variables that
+    /// identify an item.
     pub watched: Option<Vec<Name>>,
 }
 

@@ -20,6 +20,11 @@ pub trait Host: Any {
         self.to_plain()?.to_text()
     }
 
+    /// The text that a person reads in it, if it has one, as a page does.
+    fn visible_text(&self) -> Result<Option<Text>> {
+        Ok(None)
+    }
+
     /// Its fields, if it is to pass for an object where one is read.
     fn as_object(&self) -> Option<&Object> {
         None

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use super::{root, selector, selector_if};
+use crate::fql::Purpose::Question;
 use crate::fql::value::QueryMode;
 use crate::fql::{Call, Family, Fields, Result, Text, Value};
 use crate::html::dom::{Change, Field, Nodes, Selector};
@@ -17,7 +18,7 @@ pub const FAMILY: Family = Family { title: "Elements", functions: &[
     function!("ELEMENTS", "root, selector", |call| find(call, QueryMode::All),
         "All matches, in document order."),
     function!("ELEMENT_EXISTS", "root, selector", |call| find(call, QueryMode::Exists),
-        "Whether anything matches."),
+        "Whether anything matches.").purpose(Question),
     function!("ELEMENTS_COUNT", "root, selector", |call| find(call, QueryMode::Count),
         "The number of matches."),
     function!("XPATH", "root, expression", xpath, "The result of an XPath 1.0 expression."),

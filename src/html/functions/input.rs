@@ -2,7 +2,7 @@
 
 use super::{at_most, browser, count, document, duration, root, selector, selector_if};
 use crate::fql::options::texts;
-use crate::fql::{Call, Family, Result, Value};
+use crate::fql::{Call, Family, Purpose, Result, Value};
 use crate::html::browser::{Action, Destination, Gesture, Mouse, ScrollStyle};
 use crate::html::dom::{Field, Nodes, Selector};
 use crate::html::values::{self, Kind, Node, SCROLL_STYLE_KEYS};
@@ -11,11 +11,11 @@ use crate::journal::{self, Entry};
 #[rustfmt::skip]
 pub const FAMILY: Family = Family { title: "Input", functions: &[
     function!("CLICK", "root, selector?, count?", click,
-        "Clicks the root or the first match; false if nothing matches."),
+        "Clicks the root or the first match; false if nothing matches.").purpose(Purpose::Action),
     function!("CLICK_ALL", "root, selector, count?", click_all,
-        "Clicks each match; false if nothing matches."),
+        "Clicks each match; false if nothing matches.").purpose(Purpose::Action),
     function!("INPUT", "root, selector?, value, delay?", input,
-        "Types into a field, key by key; false if nothing matches."),
+        "Types into a field, key by key; false if nothing matches.").purpose(Purpose::Action),
     function!("INPUT_CLEAR", "root, selector?", clear, "Empties a field."),
     function!("PRESS", "root, keys, count?", |call| press(call, false),
         "Presses a key, or several together, in whatever has the focus."),

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::{browser, document};
 use crate::data::{Data, Map};
+use crate::fql::Purpose::Question;
 use crate::fql::options::one_or_many;
 use crate::fql::{Call, Error, Family, Function, Keys, Result, Value};
 use crate::html::address;
@@ -21,12 +22,12 @@ pub const FAMILY: Family = Family { title: "Pages", functions: &[
     function!("PARSE", "html, options?", parse, "Makes a page from a String or Binary.")
         .with_options(1, &load::KEYS),
     Function::new(&["DOCUMENT_EXISTS", "WEB::HTML::CAN_OPEN"], "url, options?", exists,
-        "Whether a GET of the URL gives a 2xx status.").with_options(1, &EXISTS_KEYS),
+        "Whether a GET of the URL gives a 2xx status.").purpose(Question).with_options(1, &EXISTS_KEYS),
     function!("DOWNLOAD", "url", download, "The body at the URL as Binary, whatever the status."),
     function!("IS_HTML_DOCUMENT", "value", |call| Ok(is(call, &[Kind::Page, Kind::Document])),
-        "Whether the value is a page or a document."),
+        "Whether the value is a page or a document.").purpose(Question),
     function!("IS_HTML_ELEMENT", "value", |call| Ok(is(call, &[Kind::Element])),
-        "Whether the value is an element."),
+        "Whether the value is an element.").purpose(Question),
     function!("URL", "document", |call| document(call)?.property("URL"),
         "The document's URL now."),
     function!("BASE_URL", "document", |call| document(call)?.property("baseURI"),

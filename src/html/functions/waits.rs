@@ -3,72 +3,73 @@
 use std::time::Duration;
 
 use super::{DEFAULT_WAIT, at_most, browser, duration, root, selector, selector_if};
+use crate::fql::Purpose::Wait;
 use crate::fql::{Call, Error, Family, Keys, Options, Result, Value};
 use crate::html::browser::Condition;
 use crate::html::dom::{Field, Nodes};
 use crate::html::style;
 use crate::html::values::{self, Kind};
 use crate::limits::{self, Budget};
-use crate::text;
+use crate::{journal, text};
 
 #[rustfmt::skip]
 pub const FAMILY: Family = Family { title: "Waiting", functions: &[
     function!("WAIT_ELEMENT", "root, selector, timeout?", |call| element(call, HAS),
-        "Waits until something matches, or is displayed or hidden.").asserting()
+        "Waits until something matches, or is displayed or hidden.").purpose(Wait)
         .with_options(2, &ELEMENT_KEYS),
     function!("WAIT_NO_ELEMENT", "root, selector, timeout?", |call| element(call, LACKS),
-        "Waits until nothing matches.").asserting()
+        "Waits until nothing matches.").purpose(Wait)
         .with_options(2, &TIMEOUT_KEYS),
     function!("WAIT_NAVIGATION", "page, timeout?", navigation,
-        "Waits for a navigation since the last action, and for its load.").asserting()
+        "Waits for a navigation since the last action, and for its load.").purpose(Wait)
         .with_options(1, &NAVIGATION_KEYS),
     function!("WAIT_CLASS", "root, selector?, class, timeout?",
         |call| state(call, Aspect::Class, HAS, FIRST),
-        "Waits until the element has the class.").asserting()
+        "Waits until the element has the class.").purpose(Wait)
         .with_options(2, &TIMEOUT_KEYS),
     function!("WAIT_NO_CLASS", "root, selector?, class, timeout?",
         |call| state(call, Aspect::Class, LACKS, FIRST),
-        "Waits until the element lacks the class.").asserting()
+        "Waits until the element lacks the class.").purpose(Wait)
         .with_options(2, &TIMEOUT_KEYS),
     function!("WAIT_CLASS_ALL", "root, selector, class, timeout?",
         |call| state(call, Aspect::Class, HAS, EVERY),
-        "Waits until every match has the class.").asserting()
+        "Waits until every match has the class.").purpose(Wait)
         .with_options(2, &TIMEOUT_KEYS),
     function!("WAIT_NO_CLASS_ALL", "root, selector, class, timeout?",
         |call| state(call, Aspect::Class, LACKS, EVERY),
-        "Waits until every match lacks the class.").asserting()
+        "Waits until every match lacks the class.").purpose(Wait)
         .with_options(2, &TIMEOUT_KEYS),
     function!("WAIT_ATTR", "root, selector?, name, value, timeout?",
         |call| state(call, Aspect::Attribute, HAS, FIRST),
-        "Waits until the element has the attribute with that value.").asserting()
+        "Waits until the element has the attribute with that value.").purpose(Wait)
         .with_options(4, &TIMEOUT_KEYS),
     function!("WAIT_NO_ATTR", "root, selector?, name, value, timeout?",
         |call| state(call, Aspect::Attribute, LACKS, FIRST),
-        "Waits until the element lacks the attribute with that value.").asserting()
+        "Waits until the element lacks the attribute with that value.").purpose(Wait)
         .with_options(4, &TIMEOUT_KEYS),
     function!("WAIT_ATTR_ALL", "root, selector, name, value, timeout?",
         |call| state(call, Aspect::Attribute, HAS, EVERY),
-        "Waits until every match has the attribute with that value.").asserting()
+        "Waits until every match has the attribute with that value.").purpose(Wait)
         .with_options(4, &TIMEOUT_KEYS),
     function!("WAIT_NO_ATTR_ALL", "root, selector, name, value, timeout?",
         |call| state(call, Aspect::Attribute, LACKS, EVERY),
-        "Waits until every match lacks the attribute with that value.").asserting()
+        "Waits until every match lacks the attribute with that value.").purpose(Wait)
         .with_options(4, &TIMEOUT_KEYS),
     function!("WAIT_STYLE", "root, selector?, name, value, timeout?",
         |call| state(call, Aspect::Style, HAS, FIRST),
-        "Waits until the element has the computed style with that value.").asserting()
+        "Waits until the element has the computed style with that value.").purpose(Wait)
         .with_options(3, &TIMEOUT_KEYS),
     function!("WAIT_NO_STYLE", "root, selector?, name, value, timeout?",
         |call| state(call, Aspect::Style, LACKS, FIRST),
-        "Waits until the element lacks the computed style with that value.").asserting()
+        "Waits until the element lacks the computed style with that value.").purpose(Wait)
         .with_options(3, &TIMEOUT_KEYS),
     function!("WAIT_STYLE_ALL", "root, selector, name, value, timeout?",
         |call| state(call, Aspect::Style, HAS, EVERY),
-        "Waits until every match has the computed style with that value.").asserting()
+        "Waits until every match has the computed style with that value.").purpose(Wait)
         .with_options(3, &TIMEOUT_KEYS),
     function!("WAIT_NO_STYLE_ALL", "root, selector, name, value, timeout?",
         |call| state(call, Aspect::Style, LACKS, EVERY),
-        "Waits until every match lacks the computed style with that value.").asserting()
+        "Waits until every match lacks the computed style with that value.").purpose(Wait)
         .with_options(3, &TIMEOUT_KEYS),
 ]};
 
@@ -101,7 +102,13 @@ fn options(call: &Call<'_>, index: usize, keys: &'static Keys) -> Result<(Durati
     Ok((timeout.unwrap_or(DEFAULT_WAIT), options))
 }
 
+fn held() -> Value {
+    journal::count_check(true);
+    true.into()
+}
+
 fn timed_out(call: &Call<'_>, timeout: Duration, subject: &str, goal: &str) -> Result<Error> {
+    journal::count_check(false);
     let location = root(call)?.location();
     Ok(values::deadline_exceeded(timeout, format_args!("{subject} to {goal} on {location}")))
 }
@@ -117,7 +124,7 @@ fn element(call: &Call<'_>, wanted: bool) -> Result<Value> {
         None => (first, Condition::Present(wanted), if wanted { "appear" } else { "go" }),
     };
     if root.browser(call.name)?.wait(nodes, &condition, timeout)? {
-        return Ok(true.into());
+        return Ok(held());
     }
     Err(timed_out(call, timeout, &selector.to_string(), goal)?)
 }
@@ -143,7 +150,7 @@ fn state(call: &Call<'_>, aspect: Aspect, wanted: bool, every: bool) -> Result<V
         Aspect::Style => Condition::Style(&property, value.as_deref(), wanted),
     };
     if root.browser(call.name)?.wait(nodes, &condition, timeout)? {
-        return Ok(true.into());
+        return Ok(held());
     }
 
     let (verb, value) = (if wanted { "have" } else { "lose" }, call.value(next + 1).preview());
@@ -177,7 +184,7 @@ fn navigation(call: &Call<'_>) -> Result<Value> {
     let (timeout, options) = options(call, 1, &NAVIGATION_KEYS)?;
     let filter = values::navigation_filter(&options)?;
     if browser(call)?.wait_for_navigation(filter, timeout)? {
-        return Ok(true.into());
+        return Ok(held());
     }
     let target = options.string("target")?.map(|target| format!(" that matches `{target}`"));
     Err(timed_out(call, timeout, &format!("a navigation{}", target.unwrap_or_default()), "load")?)

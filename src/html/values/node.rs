@@ -196,6 +196,10 @@ impl Host for Node {
         self.property(if self.kind == Kind::Page { "URL" } else { "innerHTML" })?.to_text()
     }
 
+    fn visible_text(&self) -> Result<Option<Text>> {
+        self.property("innerText")?.to_text().map(Some)
+    }
+
     fn equals(&self, other: &Value) -> Result<bool> {
         Ok(other.as_host::<Self>().is_some_and(|other| self.kind == other.kind && self.is(other)))
     }
