@@ -7,6 +7,7 @@ use foldhash::HashSet;
 
 use super::params::LAB;
 use super::{Case, Expectation, Phase, Snapshots, Step};
+use crate::data::yaml::Position;
 use crate::error::{Error, Result};
 use crate::limits::{self, Budget};
 use crate::runtime::{Executor, Output, Role, Runtime, Script};
@@ -89,13 +90,20 @@ impl Steps<'_> {
     fn run_all(&mut self) -> Result<()> {
         let case = self.case;
         // A missing file shows before any script has had an effect.
-        let scripts = case.steps.iter().map(|step| case.script(step));
+        let scripts = case.steps.iter().map(|step| step.script(case.source));
         let scripts = scripts.collect::<Result<Vec<_>>>()?;
         self.has_started = true;
         for (step, script) in case.steps.iter().zip(&scripts) {
-            match case.expected_error() {
-                Some(contains) if step.phase == Phase::Query => {
-                    return self.expect_error(step, script, contains);
+            match &case.expectation {
+                Expectation::Error { contains, position } if step.phase == Phase::Query => {
+                    return match self.execute(step, script) {
+                        Ok(_) => {
+                            Err(rules::missing_error()
+                                .in_place(position.as_ref().map(Position::place)))
+                        }
+                        Err(error) => rules::of_expected_error(error, contains)
+                            .map_err(|error| step.locate(script, error)),
+                    };
                 }
                 _ => self.run_step(step, script)?,
             }
@@ -103,8 +111,7 @@ impl Steps<'_> {
         if let Some(error) = self.unused_assertion.take().filter(|_| !self.has_asserted) {
             return Err(error);
         }
-        let place = || case.place_of_key(&["expect", "snapshot"]);
-        self.check_snapshot().map_err(|error| error.in_place(place()))
+        self.check_snapshot()
     }
 
     fn run_step(&mut self, step: &Step, script: &Script) -> Result<()> {
@@ -112,7 +119,7 @@ impl Steps<'_> {
         let output =
             self.execute(step, script).map_err(|error| self.explain(step, script, error))?;
         let after = journal::checks();
-        let locate = |error| self.case.locate(step, script, error);
+        let locate = |error| step.locate(script, error);
         rules::of_output(script, &output, after.passed - before.passed).map_err(locate)?;
         self.facts.warnings.extend(rules::unseen_loop(script, &output).map(locate));
         if script.role != Role::UnderTest {
@@ -122,7 +129,7 @@ impl Steps<'_> {
                 self.unused_assertion = first.map(|span| locate(rules::no_assertion_ran(span)));
             }
         }
-        if self.case.yaml.is_some() {
+        if self.case.is_suite {
             let json = String::from_utf8(output.json).map_err(Error::runtime)?;
             self.results.push(if json.is_empty() { "null".to_owned() } else { json });
         } else if script.role == Role::UnderTest {
@@ -131,20 +138,10 @@ impl Steps<'_> {
         Ok(())
     }
 
-    fn expect_error(&mut self, step: &Step, script: &Script, contains: &str) -> Result<()> {
-        match self.execute(step, script) {
-            Ok(_) => {
-                Err(rules::missing_error().in_place(self.case.place_of_key(&["expect", "error"])))
-            }
-            Err(error) => rules::of_expected_error(error, contains)
-                .map_err(|error| self.case.locate(step, script, error)),
-        }
-    }
-
     fn clean_up(&mut self, step: &Step) -> Result<()> {
         // The result of a step that failed or never ran reads as NONE.
         self.results.resize(self.case.steps.len(), "null".to_owned());
-        let script = self.case.script(step)?;
+        let script = step.script(self.case.source)?;
         let output = self.execute(step, &script);
         let judged = output.and_then(|output| rules::of_output(&script, &output, 0));
         judged.map_err(|error| self.explain(step, &script, error))
@@ -190,8 +187,8 @@ impl Steps<'_> {
     }
 
     fn explain(&self, step: &Step, script: &Script, error: Error) -> Error {
-        let error = self.case.locate(step, script, error);
-        if self.case.yaml.is_none() || step.phase == Phase::Assert {
+        let error = step.locate(script, error);
+        if !self.case.is_suite || step.phase == Phase::Assert {
             return error;
         }
         error.context(format_args!("failed to execute {} script", step.phase.key()))
@@ -200,14 +197,15 @@ impl Steps<'_> {
     fn check_snapshot(&mut self) -> Result<()> {
         let query =
             self.case.steps.iter().zip(&self.results).find(|(step, _)| step.phase == Phase::Query);
-        let (Expectation::Snapshot(snapshot), Some((_, json))) = (&self.case.expectation, query)
+        let (Expectation::Snapshot(snapshot, position), Some((_, json))) =
+            (&self.case.expectation, query)
         else {
             return Ok(());
         };
         let result = rules::parse_result(json.as_bytes())?;
         let checked = self.run.snapshots.check(snapshot, self.case.source, result);
         journal::count_check(checked.is_ok());
-        if let Some(file) = checked? {
+        if let Some(file) = checked.map_err(|error| error.in_place(position.place()))? {
             self.facts.warnings.push(Error::script(format_args!("wrote the snapshot {file}")));
         }
         Ok(())

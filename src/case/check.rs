@@ -23,22 +23,22 @@ pub fn check(source: &dyn Source, snapshots: &Snapshots) -> Result<Findings> {
             Err(error) => findings.errors.push(error),
         }
     }
-    if let Expectation::Snapshot(snapshot) = &case.expectation
+    if let Expectation::Snapshot(snapshot, position) = &case.expectation
         && let Err(error) = snapshots.read(snapshot, source)
     {
-        findings.errors.push(error.in_place(case.place_of_key(&["expect", "snapshot"])));
+        findings.errors.push(error.in_place(position.place()));
     }
     if !has_check && findings.errors.is_empty() {
         let warning = Error::script("no assertion: nothing in this test checks a result");
-        findings.warnings.push(warning.in_place(case.place_of_key(&["assert"])));
+        findings.warnings.push(warning.in_place(case.steps.last().and_then(Step::place)));
     }
     Ok(findings)
 }
 
 /// Gives whether the step's script can fail the test on a wrong result.
 fn check_step(case: &Case<'_>, step: &Step, findings: &mut Findings) -> Result<bool> {
-    let script = case.script(step)?;
-    let locate = |error| case.locate(step, &script, error);
+    let script = step.script(case.source)?;
+    let locate = |error| step.locate(&script, error);
     let expected_error = case.expected_error().filter(|_| step.phase == Phase::Query);
     match (Builtin::analyse(&script), expected_error) {
         (Ok(analysis), _) => {

@@ -9,7 +9,7 @@ const PLACEHOLDER: &str = "(ignored)";
 pub struct IgnoredPaths(Vec<Vec<String>>);
 
 impl IgnoredPaths {
-    pub fn new(paths: &[String]) -> Result<Self, &'static str> {
+    pub fn new(paths: &[&str]) -> Result<Self, &'static str> {
         let paths: Vec<_> = paths.iter().map(|path| segments(path)).collect();
         if paths.iter().any(|path| path.is_empty() || *path == ["*"]) {
             return Err("`ignore` cannot leave out the whole result");

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::locate;
+use crate::data::yaml::Document;
 use crate::data::{self, Data, Map};
 use crate::text;
 
@@ -28,13 +28,12 @@ pub fn parse_value(text: &str) -> Result<Data, String> {
 pub fn read_file(name: &str) -> Result<Map, String> {
     let text = text::read_file(Path::new(name)).map_err(|error| format!("{name}: {error}"))?;
     let document = if name.to_ascii_lowercase().ends_with(".json") {
-        data::yaml::parse_json(&text).map_err(|error| format!("{name}: invalid JSON: {error}"))?
+        data::from_json_file(&text).map_err(|error| format!("{name}: invalid JSON: {error}"))?
     } else {
-        data::yaml::parse(&text).map_err(|error| {
-            // No excerpt: this is where people keep passwords.
-            let problem = locate::syntax_problem(name, &text, &error);
-            let place = problem.place.as_ref().map_or(name.to_owned(), |place| place.to_string());
-            format!("{place}: {}", problem.message)
+        // No excerpt: this is where people keep passwords.
+        Document::parse(name, text).map(Document::into_data).map_err(|error| {
+            let place = error.place.as_ref().map_or(name.to_owned(), |place| place.to_string());
+            format!("{place}: {error}")
         })?
     };
     match document {

@@ -21,11 +21,11 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    pub fn new(path: String, ignored: &[String]) -> Result<Self, &'static str> {
-        if FileKind::of(&path).is_some() {
+    pub fn new(path: &str, ignored: &[&str]) -> Result<Self, &'static str> {
+        if FileKind::of(path).is_some() {
             return Err("a snapshot is a JSON file, and cannot be named like a test");
         }
-        Ok(Self { path, ignored: IgnoredPaths::new(ignored)? })
+        Ok(Self { path: path.to_owned(), ignored: IgnoredPaths::new(ignored)? })
     }
 
     fn compare(&self, expected: &Data, result: &Data) -> Result<()> {
@@ -140,7 +140,7 @@ impl Snapshots {
 }
 
 fn parse(file: &dyn Source) -> Result<Data> {
-    data::yaml::parse_json(&file.read()?).map_err(Error::usage)
+    data::from_json_file(&file.read()?).map_err(Error::usage)
 }
 
 /// What an update would replace. It is `None` if nothing would be lost.

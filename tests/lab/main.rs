@@ -25,6 +25,8 @@ mod runtimes;
 mod sandbox;
 mod secrets;
 mod selection;
+mod slips;
+mod snapshots;
 mod static_server;
 mod suites;
 mod time_zones;

@@ -242,7 +242,11 @@ fn pages_of_other_origins_may_call_but_not_list() {
 fn operations_without_a_mock_answer_from_examples_and_schemas() {
     let text = include_str!("../../fixtures/mocks/examples.yaml");
     let served = mock(text);
-    for (path, item) in lab::data::yaml::parse(text).unwrap()["paths"].as_object().unwrap() {
+    for (path, item) in
+        lab::data::yaml::Document::parse("", text.to_owned()).unwrap().into_data()["paths"]
+            .as_object()
+            .unwrap()
+    {
         let Some(expected) = item["get"].get("x-expect") else { continue };
         let (status, kind, body): (u16, String, String) =
             serde_json::from_value(expected.clone()).unwrap();

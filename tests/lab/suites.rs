@@ -90,40 +90,6 @@ fn a_remote_runtime_judges_a_returned_loop_and_warns_of_a_discarded_one() {
 }
 
 #[test]
-fn snapshots_are_written_only_on_request_and_compared_by_path() {
-    let suite = "query: {text: 'RETURN {items: [{id: @id, name: @name}]}'}\n\
-                 expect: {snapshot: saved/items.json, ignore: [items.*.id]}";
-    let folder = Folder::with(&[("t/a.yaml", suite)]);
-    folder.run(&["t", "-p=id:1,name:a"]).fails_with("--update-snapshots");
-    assert!(!folder.path().join("t/saved").exists());
-
-    folder.run(&["t", "-p=id:1,name:a", "--update-snapshots"]).succeeds();
-    let written = "{\n  \"items\": [\n    {\n      \"id\": \"(ignored)\",\n      \"name\": \"a\"\n    }\n  ]\n}\n";
-    folder.run(&["t", "-p=id:2,name:a", "--update-snapshots"]).succeeds();
-    let output = folder
-        .run(&["t", "-p=id:2,name:b"])
-        .fails_with(r#"$.items[0].name: expected "a", got "b""#);
-    assert!(!output.stdout.contains(".id"), "{output}");
-
-    let update = ["run", "t", "-p=id:1", "--secret=name", "--update-snapshots"];
-    folder.lab_with(&[("name", "hunter\"2")], &update).fails_with("would hold a secret");
-    assert_eq!(folder.read("t/saved/items.json"), written);
-    assert_eq!(folder.path().join("t/saved").read_dir().unwrap().count(), 1);
-}
-
-#[test]
-fn a_snapshot_is_not_written_for_a_remote_suite_or_a_failed_assertion() {
-    let suite = "query: {text: RETURN 1}\nexpect: {snapshot: a.json}\n";
-    let server = Server::start(move |request| {
-        Reply::new(200, if request.path == "/a.json" { "2" } else { suite })
-    });
-    let folder = Folder::with(&[("a.yaml", &format!("{suite}assert: {{text: RETURN false}}"))]);
-    let output = folder.run(&["--update-snapshots", "a.yaml", &format!("{}/a.yaml", server.url)]);
-    output.fails_with("not local").fails_with("returned false");
-    assert!(!folder.path().join("a.json").exists());
-}
-
-#[test]
 fn the_example_suite_passes() {
     let tests = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/example/tests");
     let output = Folder::new().run(&[tests]).succeeds();

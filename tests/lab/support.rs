@@ -350,6 +350,21 @@ impl Reply {
     }
 }
 
+/// A loopback port that refuses connections. It is the near end of a connection, so nothing else
+/// can take it meanwhile.
+pub struct ClosedPort {
+    pub url: String,
+    _held: (TcpListener, TcpStream),
+}
+
+impl ClosedPort {
+    pub fn new() -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let stream = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+        Self { url: format!("http://{}", stream.local_addr().unwrap()), _held: (listener, stream) }
+    }
+}
+
 /// An HTTP server on a free loopback port, with a thread for each connection.
 pub struct Server {
     /// `127.0.0.1:PORT`

@@ -75,7 +75,7 @@ pub fn resolve(script: Script, role: Role, library: Library) -> Result<Resolved>
     let main = resolver.routine(&mut [], body);
     // An undefined name is reported last, once it is known whether a declaration comes later.
     let main = resolver.scopes.undefined().map_or(main, Err)?;
-    resolver.captures.check()?;
+    std::mem::take(&mut resolver.captures).check()?;
     if let Some(error) = resolver.bad_call.take() {
         return Err(error);
     }

@@ -10,25 +10,16 @@ use crate::limits;
 const ACUTE: &str = "´";
 
 pub fn tokenize(text: &str, differences: &mut Vec<(Span, Difference)>) -> Result<Vec<Token>> {
-    let tokens = Vec::with_capacity(text.len().min(4096) / 3 + 1);
-    let mut lexer = Lexer { text, position: 0, tokens, starts_line: true, braces: Vec::new() };
-    loop {
-        lexer.skip_blanks(differences)?;
-        let start = lexer.position;
-        let kind = lexer.next_kind().map_err(|error| lexer.runaway_string().unwrap_or(error))?;
-        lexer.push(kind, start);
-        match kind {
-            Kind::End => return Ok(lexer.tokens),
-            Kind::Backtick => lexer.template_text(start)?,
-            Kind::OpenBrace => lexer.braces.push(None),
-            Kind::CloseBrace => {
-                if let Some(Some(template_start)) = lexer.braces.pop() {
-                    lexer.template_text(template_start)?;
-                }
-            }
-            _ => limits::check()?,
-        }
-    }
+    let mut lexer = Lexer::new(text);
+    lexer.read_all(differences)?;
+    Ok(lexer.tokens)
+}
+
+/// The comments that reach to the end of their line, up to the first thing that is no token.
+pub fn line_comments(text: &str) -> Vec<Span> {
+    let mut lexer = Lexer::new(text);
+    let _ = lexer.read_all(&mut Vec::new());
+    lexer.line_comments
 }
 
 struct Lexer<'a> {
@@ -38,9 +29,42 @@ struct Lexer<'a> {
     starts_line: bool,
     /// For each open brace: where its template starts, if it is a `${`.
     braces: Vec<Option<usize>>,
+    line_comments: Vec<Span>,
 }
 
 impl<'a> Lexer<'a> {
+    fn new(text: &'a str) -> Self {
+        let tokens = Vec::with_capacity(text.len().min(4096) / 3 + 1);
+        Self {
+            text,
+            position: 0,
+            tokens,
+            starts_line: true,
+            braces: Vec::new(),
+            line_comments: Vec::new(),
+        }
+    }
+
+    fn read_all(&mut self, differences: &mut Vec<(Span, Difference)>) -> Result<()> {
+        loop {
+            self.skip_blanks(differences)?;
+            let start = self.position;
+            let kind = self.next_kind().map_err(|error| self.runaway_string().unwrap_or(error))?;
+            self.push(kind, start);
+            match kind {
+                Kind::End => return Ok(()),
+                Kind::Backtick => self.template_text(start)?,
+                Kind::OpenBrace => self.braces.push(None),
+                Kind::CloseBrace => {
+                    if let Some(Some(template_start)) = self.braces.pop() {
+                        self.template_text(template_start)?;
+                    }
+                }
+                _ => limits::check()?,
+            }
+        }
+    }
+
     fn rest(&self) -> &'a [u8] {
         &self.text.as_bytes()[self.position..]
     }
@@ -58,6 +82,12 @@ impl<'a> Lexer<'a> {
         self.position += self.rest().iter().take_while(|&&byte| accept(byte)).count();
     }
 
+    fn skip_line_comment(&mut self) {
+        let start = self.position;
+        self.skip_while(|byte| byte != b'\n' && byte != b'\r');
+        self.line_comments.push(self.span_from(start));
+    }
+
     fn skip_blanks(&mut self, differences: &mut Vec<(Span, Difference)>) -> Result<()> {
         loop {
             let start = self.position;
@@ -69,11 +99,11 @@ impl<'a> Lexer<'a> {
                 [b' ' | b'\t' | 0x0b | 0x0c, ..] => self.position += 1,
                 // A no-break space, which arrives with text copied from a web page.
                 [0xc2, 0xa0, ..] => self.position += 2,
-                [b'/', b'/', ..] => self.skip_while(|byte| byte != b'\n' && byte != b'\r'),
+                [b'/', b'/', ..] => self.skip_line_comment(),
                 [b'-', b'-'] | [b'-', b'-', b' ' | b'\t' | b'\r' | b'\n', ..]
                     if self.starts_line =>
                 {
-                    self.skip_while(|byte| byte != b'\n' && byte != b'\r');
+                    self.skip_line_comment();
                     differences.push((self.span_from(start), Difference::DashComment));
                 }
                 [b'/', b'*', comment @ ..] => {

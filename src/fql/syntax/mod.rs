@@ -13,6 +13,7 @@ mod statements;
 mod token;
 pub mod tree;
 
+pub use lexer::line_comments;
 pub use parser::parse;
 
 use super::{Error, Span};

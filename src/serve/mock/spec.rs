@@ -7,8 +7,8 @@ use super::example::Sample;
 use super::history;
 use super::plan::Plan;
 use super::routes::Routes;
-use crate::case::locate;
-use crate::data::{Data, yaml};
+use crate::data::yaml::{Document, Node};
+use crate::data::{self, Data};
 use crate::error::{Error, Result};
 use crate::serve::template::Fields;
 use crate::{net, text};
@@ -55,10 +55,13 @@ pub fn load(path: &Path) -> Result<(Data, Routes<Operation>)> {
     let source = text::read_file(path)
         .map_err(|error| Error::usage(format!("cannot read mock spec {file}: {error}")))?;
     let is_json = path.extension().is_some_and(|name| name.eq_ignore_ascii_case("json"));
-    let document = match source.trim_start().starts_with('{').then(|| yaml::parse_json(&source)) {
+    let document = match source.trim_start().starts_with('{').then(|| data::from_json_file(&source))
+    {
         Some(Ok(document)) => Ok(document),
         Some(Err(error)) if is_json => Err(error.to_string()),
-        _ => yaml::parse(&source).map_err(|error| describe_syntax(&source, &error)),
+        _ => Document::parse("", source.clone())
+            .map(Document::into_data)
+            .map_err(|error| describe_syntax(&error)),
     };
     let document =
         document.map_err(|cause| Error::usage(format!("invalid mock spec {file}: {cause}")))?;
@@ -70,19 +73,26 @@ pub fn load(path: &Path) -> Result<(Data, Routes<Operation>)> {
     }
 }
 
-fn describe_syntax(source: &str, error: &yaml::Error) -> String {
-    let Some(offset) = error.offset else { return error.message.clone() };
-    let (line, column) = text::position(source, offset);
-    let has_template = source.lines().nth(line - 1).is_some_and(|line| line.contains("{{"));
-    let hint = if has_template { "; a template needs quotes around it" } else { "" };
-    format!("{} at line {line} column {column}{hint}", error.message)
+fn describe_syntax(error: &Error) -> String {
+    let Some(place) = &error.place else { return error.to_string() };
+    let hint =
+        if place.excerpt.contains("{{") { "; a template needs quotes around it" } else { "" };
+    format!("{error} at line {} column {}{hint}", place.line, place.column)
+}
+
+/// The value at the end of `trail`, or the nearest one above it that is written.
+fn follow<'a>(node: Node<'a>, trail: &[&str]) -> Node<'a> {
+    let [step, rest @ ..] = trail else { return node };
+    let child = node.get(step).or_else(|| node.items().nth(step.parse().ok()?));
+    child.map_or(node, |child| follow(child, rest))
 }
 
 impl Fault {
     /// As in `:12: GET /users: x-lab-mock.status: expected...`.
     fn describe(&self, source: &str) -> String {
         let trail: Vec<_> = self.trail.iter().map(String::as_str).collect();
-        let line = locate::key(source, &trail).map(|key| text::position(source, key.start).0);
+        let document = Document::parse("", source.to_owned()).ok();
+        let line = document.map(|document| follow(document.root(), &trail).position().place().line);
         let (route, keys) = match &trail[..] {
             [_, path, method, keys @ ..] if method_named(method).is_some() => {
                 (format!("{} {path}", method.to_uppercase()), keys)

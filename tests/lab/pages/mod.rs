@@ -73,7 +73,7 @@ fn site() -> Server {
 /// Runs each case of a file as a suite, with `page` open at `first_page`.
 fn run_cases(file: &str, driver: &str, first_page: &str, flags: &[&str]) {
     let text = fs::read_to_string(Path::new(FIXTURES).join(file)).unwrap();
-    let cases = lab::data::yaml::parse(&text).unwrap();
+    let cases = lab::data::yaml::Document::parse("", text.clone()).unwrap().into_data();
     let lines = (1..).zip(text.lines()).filter(|(_, line)| line.starts_with("- run:"));
     let (site, folder) = (site(), Folder::new());
     let (mut names, mut errors) = (Vec::new(), Vec::new());

@@ -1,0 +1,99 @@
+//! JSON as [`Data`].
+
+use std::fmt;
+use std::io::{self, BufReader, Read};
+
+use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
+
+use super::{Data, Map, number};
+use crate::limits;
+
+/// Parses JSON, whose tree may be many times its size. Once that outgrows the attempt's budget, the
+/// error is an I/O error that holds the [`limits::Halt`].
+pub fn from_json(json: &[u8]) -> serde_json::Result<Data> {
+    struct Checked<'a>(&'a [u8]);
+    impl Read for Checked<'_> {
+        fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+            limits::check().map_err(io::Error::other)?;
+            self.0.read(buffer)
+        }
+    }
+
+    let mut data = if limits::reserve(json.len().saturating_mul(size_of::<Data>())).is_ok() {
+        serde_json::from_slice(json)?
+    } else {
+        serde_json::from_reader(BufReader::new(Checked(json)))?
+    };
+    number::normalize(&mut data).map_err(serde::de::Error::custom)?;
+    Ok(data)
+}
+
+/// Parses a file that a user wrote, in which a repeated key is a mistake.
+pub fn from_json_file(text: &str) -> serde_json::Result<Data> {
+    let mut input = serde_json::Deserializer::from_str(text);
+    let data = UniqueKeys.deserialize(&mut input)?;
+    input.end().map(|()| data)
+}
+
+#[derive(Clone, Copy)]
+struct UniqueKeys;
+
+impl<'de> DeserializeSeed<'de> for UniqueKeys {
+    type Value = Data;
+
+    fn deserialize<D: de::Deserializer<'de>>(self, deserializer: D) -> Result<Data, D::Error> {
+        limits::check().map_err(de::Error::custom)?;
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for UniqueKeys {
+    type Value = Data;
+
+    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("a JSON value")
+    }
+
+    fn visit_unit<E>(self) -> Result<Data, E> {
+        Ok(Data::Null)
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<Data, E> {
+        Ok(value.into())
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<Data, E> {
+        Ok(value.into())
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<Data, E> {
+        Ok(value.into())
+    }
+
+    fn visit_str<E>(self, value: &str) -> Result<Data, E> {
+        Ok(value.into())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Data, A::Error> {
+        let mut items = Vec::new();
+        while let Some(item) = access.next_element_seed(self)? {
+            items.push(item);
+        }
+        Ok(Data::Array(items))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Data, A::Error> {
+        let mut map = Map::new();
+        while let Some(key) = access.next_key::<String>()? {
+            if map.is_empty() && key == number::VISITOR_KEY {
+                let parsed = number::parse(&access.next_value::<String>()?);
+                return parsed.ok_or_else(|| de::Error::custom(number::NOT_FINITE));
+            }
+            if map.contains_key(&key) {
+                return Err(de::Error::custom(format_args!("the key `{key}` is repeated")));
+            }
+            map.insert(key, access.next_value_seed(self)?);
+        }
+        Ok(Data::Object(map))
+    }
+}
