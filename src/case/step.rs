@@ -6,9 +6,9 @@ use super::params;
 use crate::data::yaml::{Node, Position, Section};
 use crate::data::{self, Data, Map};
 use crate::error::{Error, Place, Result};
-use crate::{fql, secrets};
 use crate::runtime::{Role, Script};
 use crate::source::Source;
+use crate::{fql, secrets};
 
 const STEP_KEYS: &[&str] = &["text", "ref", "params"];
 
@@ -113,9 +113,9 @@ fn read_params(section: Section<'_>) -> Result<Map> {
     match (node.data, node.get(params::LAB)) {
         (_, Some(lab)) => Err(lab.error(params::RESERVED)),
         (Data::Object(values), None) => {
- values.iter().for_each(|(name, value)| secrets::observe_parameter(name, value));
- Ok(values.clone())
-}
+            values.iter().for_each(|(name, value)| secrets::observe_parameter(name, value));
+            Ok(values.clone())
+        }
         _ => Err(node.must_be("a mapping")),
     }
 }

@@ -17,7 +17,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum ErrorKind {
     /// A running script raised it by its own doing, or one of its checks did not hold.
     Script,
-    /// A script was refused before its first statement ran.
+    /// A script is wrongly written: its syntax, a name, the key of an option.
     Compile,
     /// The policy, DNS, a connection, TLS or a request's timeout got in the way.
     Surroundings,

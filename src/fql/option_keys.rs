@@ -3,7 +3,7 @@
 
 use std::fmt::Display;
 
-use super::Error;
+use super::{Error, ErrorKind};
 use crate::text;
 
 /// The keys that one kind of options object takes. They match in any letter case.
@@ -67,14 +67,16 @@ impl Keys {
         }
     }
 
-    /// The error for a key that is not among these. `owner` is what the options belong to.
+    /// The error for a key that is not among these. `owner` is what the options belong to. It is a
+    /// slip like a misspelt function, so `?` does not hide it.
     #[cold]
     pub(super) fn unknown(&self, key: &str, owner: impl Display) -> Error {
         let names = self.names();
         let shown = text::abbreviate(key, 80);
         let error = Error::invalid_argument(format_args!(
             "unknown field `{shown}` in the options of {owner}"
-        ));
+        ))
+        .with_kind(ErrorKind::Compile);
         if names.is_empty() {
             return error.note("it takes none");
         }

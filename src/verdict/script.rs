@@ -121,7 +121,7 @@ pub fn of_expected_error(error: Error, contains: &str) -> Result<()> {
     }
     if contains.is_empty() && error.kind != ErrorKind::Script {
         let what = match error.kind {
-            ErrorKind::Compile => "a script that does not compile",
+            ErrorKind::Compile => "a mistake in how the script is written",
             _ => "a fault of the script's surroundings",
         };
         let note = format!("{what} is the expected error only if `expect.error.contains` names it");

@@ -131,13 +131,14 @@ fn a_query_of_a_page_takes_no_options() {
 }
 
 #[test]
-fn a_script_can_catch_or_expect_the_error() {
+fn a_script_cannot_catch_the_error_and_a_test_must_name_it() {
     let (folder, call) = (Folder::new(), "NET::REST::CLIENT({baseUri: 1})");
-    assert_eq!(folder.eval(&[], &format!("RETURN {call} ON ERROR RETURN 7")).json(), 7);
+    folder.eval(&[], &format!("RETURN {call} ON ERROR RETURN 7")).fails_with("`baseUri`");
     let suite = format!("query:\n  text: '{call}'\nexpect:\n  error:\n    contains: baseUri\n");
     folder.write("a.yaml", suite).lab(&["check", "a.yaml"]).succeeds();
     folder.run(&["a.yaml"]).reports(&["a.yaml"], &[]);
     folder.write("a.fail.fql", call).lab(&["check", "a.fail.fql"]).fails_with("`baseUri`");
+    folder.run(&["a.fail.fql"]).fails_with("`baseUri`");
 }
 
 #[test]
