@@ -169,8 +169,9 @@ fn order(call: &Call<'_>, left: usize, right: usize, message: usize) -> Result<O
             | (Value::DateTime(_), Value::DateTime(_))
             | (Value::Duration(_), Value::Duration(_))
     );
+    let ordering = left.compare(right)?;
     if are_alike || is_number(left) && is_number(right) {
-        return left.compare(right);
+        return Ok(ordering);
     }
     let detail = format!("cannot order {} and {}", left.describe(), right.describe());
     Err(error(call.value(message), &detail).note(format!(
@@ -226,7 +227,7 @@ fn has_keys(call: &Call<'_>) -> Result<bool> {
 
 fn has_any_key(call: &Call<'_>) -> Result<bool> {
     match call.value(1) {
-        Value::Array(keys) => Ok(absent_keys(call)?.len() < keys.len()),
+        Value::Array(keys) => Ok(keys.is_empty() || absent_keys(call)?.len() < keys.len()),
         _ => has_keys(call),
     }
 }
