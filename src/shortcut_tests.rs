@@ -44,6 +44,8 @@ const RULES: &[(&str, &[&str], &[&str])] = &[
     ("edge",
      &["9223372036854775807", "(-9223372036854775807 - 1)", "9007199254740993", "9007199254740992.0",
        "4294967296", "1e308", "SQRT(-1)", "-0.0", "@long", "-1", "1s"], &[]),
+    // Each Int here rounds to one of the Floats.
+    ("large", &["9007199254740993", "9007199254740992.0", "9223372036854775807", "9223372036854775808.0"], &[]),
     ("effect",
      &["bump()", "rebind()", "pop()", "touch()", "LENGTH(retext())", "ARRAYS::MUT::SHIFT(b)",
        "ARRAYS::MUT::POP(o.a)", "LENGTH(OBJECT::MUT::MERGE(o, {x: 4}))", "(1 / 0)",
@@ -95,6 +97,7 @@ const RULES: &[(&str, &[&str], &[&str])] = &[
      &["<change>"],
      &["<change>", "<change>", "<change>", "<change>", "<change> <change>", "DELETE p[<key>]",
        "FOR _ IN 1..3 { <change> }", "ARRAYS::MUT::PUSH(log, TO_STRING([<any>, <test>]))",
+       "ARRAYS::MUT::PUSH(log, [<large> <comparison> <large>, a[<number>]])",
        "FOR _ IN [1] { LET held = <any> <change> ARRAYS::MUT::PUSH(log, TO_STRING(held)) }"]),
 ];
 
