@@ -27,7 +27,7 @@ FUNC touch() { o.x = LENGTH(log) DELETE p.y RETURN later() }
 FUNC later() { o.a = [...o.a, 0] RETURN 2 }
 FUNC swap(k, u, v) => k <= 0 ? [u, v] : swap(k - 1, v, u)
 FUNC gather(k, list) { LET next = [...list, k] RETURN MATCH k { 0 => list, _ => gather(k - 1, next) } }
-FUNC count(k, sum) { FUNC add() => sum + k RETURN (k == 0 AND sum + 1) OR count(k - 1, add()) }
+FUNC count(k, sum) { FUNC add() => sum + k RETURN k == 0 ? sum : (k < 0 OR count(k - 1, add())) }
 FUNC first(k) => k > 0 ? (first(k - 1) ?? k) : NONE
 "#;
 const STATE: &str = "[n, m, s, t, a, b, o, p]";

@@ -397,7 +397,7 @@ impl Parser<'_> {
             let guard = self.eat(Keyword::When).then(|| self.expression()).transpose()?;
             arms.push(Arm { pattern, guard, result: self.arm_result()? });
             if !self.at(Kind::CloseBrace) {
-                self.expect(Kind::Comma, "',' between MATCH arms")?;
+                self.expect(Kind::Comma, "',' before the next arm, or '}' to close this MATCH")?;
             }
         }
         let otherwise = self.arm_result()?;
