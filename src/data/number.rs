@@ -16,10 +16,16 @@ pub fn is_integer(number: &Number) -> bool {
     !number.as_str().contains(['.', 'e', 'E'])
 }
 
+/// Whether it can stay as it was written: it has no exponent, and is not past the largest `f64`.
+fn is_usual(number: &Number) -> bool {
+    let text = number.as_str();
+    !text.bytes().any(|byte| byte == b'e') && (text.len() < 300 || is_integer(number))
+}
+
 /// The number that `text` spells, in the form that `Data` keeps.
 pub(super) fn parse(text: &str) -> Option<Data> {
     match text.trim_start_matches('+').parse::<Number>() {
-        Ok(number) if is_integer(&number) => Some(number.into()),
+        Ok(number) if is_usual(&number) => Some(number.into()),
         _ => Number::from_f64(text.parse().ok()?).map(Data::Number),
     }
 }
@@ -27,7 +33,7 @@ pub(super) fn parse(text: &str) -> Option<Data> {
 /// Gives each number with an exponent its usual spelling, and refuses one that is out of range.
 pub(super) fn normalize(data: &mut Data) -> Result<(), &'static str> {
     match data {
-        Data::Number(number) if number.as_str().contains('e') => {
+        Data::Number(number) if !is_usual(number) => {
             *data = parse(number.as_str()).ok_or(NOT_FINITE)?;
             Ok(())
         }

@@ -1,7 +1,7 @@
 //! Reads JSON text into values.
 //!
-//! `serde_json` can give a long integer's digits only by making a `String` of every number, so this
-//! reads the structure and the numbers itself. String escapes are left to `serde_json`.
+//! `serde_json` can give a long integer's digits only by making a `String` of every number, which
+//! is much slower than this. A test holds the two to the same grammar.
 
 use super::{Fields, Text, Value};
 use crate::fql::{Error, Result};
@@ -15,7 +15,12 @@ const SHORT_INT_DIGITS: usize = 18;
 
 /// Fails with `invalid argument` and the line and column of the fault.
 pub fn decode(text: &str) -> Result<Value> {
-    let mut reader = Reader { text, position: 0, credentials: FieldObserver::default() };
+    let mut reader = Reader {
+        text,
+        position: 0,
+        unescaped: String::new(),
+        credentials: FieldObserver::default(),
+    };
     let value = reader.value(0, 0)?;
     match reader.peek_token() {
         None => Ok(value),
@@ -28,6 +33,8 @@ struct Reader<'a> {
     position: usize,
     /// A token that a script reads out of JSON is masked in its reports from then on.
     credentials: FieldObserver<'a>,
+    /// Reused for each string that has an escape.
+    unescaped: String,
 }
 
 impl<'a> Reader<'a> {
@@ -45,6 +52,13 @@ impl<'a> Reader<'a> {
                 other => return other,
             }
         }
+    }
+
+    #[inline(always)]
+    fn eat(&mut self, wanted: u8) -> bool {
+        let is_there = self.peek() == Some(wanted);
+        self.position += usize::from(is_there);
+        is_there
     }
 
     #[inline(always)]
@@ -110,15 +124,15 @@ impl<'a> Reader<'a> {
                 return Err(self.expected("a key in double quotes"));
             }
             limits::check()?;
-            match self.plain_string() {
-                Some(key) => {
-                    let value = self.field_value(depth)?;
-                    if let Value::String(text) = &value {
-                        self.credentials.observe(key, text);
-                    }
-                    fields.insert(key, value);
+            let start = self.plain_text(self.position + 1);
+            if self.eat(b'"') {
+                let value = self.field_value(depth)?;
+                if let Value::String(text) = &value {
+                    self.credentials.observe(start, text);
                 }
-                None => fields.insert(self.escaped_string()?, self.field_value(depth)?),
+                fields.insert(start, value);
+            } else {
+                fields.insert(self.escaped_string(start)?, self.field_value(depth)?);
             }
         }
         Ok(fields.into())
@@ -131,40 +145,79 @@ impl<'a> Reader<'a> {
 
     #[inline(always)]
     fn string(&mut self) -> Result<Text> {
-        self.plain_string().map_or_else(|| self.escaped_string(), |text| Ok(text.into()))
+        let start = self.plain_text(self.position + 1);
+        if self.eat(b'"') { Ok(start.into()) } else { self.escaped_string(start) }
     }
 
-    /// The string that starts here, if it is valid and has no escape.
-    #[inline]
-    fn plain_string(&mut self) -> Option<&'a str> {
-        let start = self.position + 1;
-        let end = start + plain_length(&self.text.as_bytes()[start..]);
-        if self.text.as_bytes().get(end) != Some(&b'"') {
-            return None;
-        }
-        self.position = end + 1;
-        Some(&self.text[start..end])
+    /// Reads from `start` up to a quote, a backslash or a control character.
+    #[inline(always)]
+    fn plain_text(&mut self, start: usize) -> &'a str {
+        self.position = start + plain_length(&self.text.as_bytes()[start..]);
+        &self.text[start..self.position]
     }
 
+    /// Reads the rest of a string, whose plain `start` has been read.
     #[inline(never)]
-    fn escaped_string(&mut self) -> Result<Text> {
-        let rest = &self.text[self.position..];
-        let mut strings = serde_json::Deserializer::from_str(rest).into_iter::<Text>();
-        match strings.next() {
-            Some(Ok(text)) => {
-                self.position += strings.byte_offset();
-                Ok(text)
-            }
-            Some(Err(error)) if error.is_syntax() => {
-                Err(self.error("a bad escape or a control character in the string"))
-            }
-            _ => Err(self.error("no closing quote for the string")),
+    fn escaped_string(&mut self, start: &str) -> Result<Text> {
+        self.unescaped.clear();
+        self.unescaped.push_str(start);
+        while self.eat(b'\\') {
+            let Some(character) = self.escape() else {
+                return Err(self.error("a bad escape in a string"));
+            };
+            self.unescaped.push(character);
+            let plain = self.plain_text(self.position);
+            self.unescaped.push_str(plain);
         }
+        match self.peek() {
+            Some(b'"') => {
+                self.position += 1;
+                Ok(self.unescaped.as_str().into())
+            }
+            Some(_) => Err(self.error("a line break or control character in a string")),
+            None => Err(self.expected("a closing quote")),
+        }
+    }
+
+    /// Reads what follows a backslash.
+    fn escape(&mut self) -> Option<char> {
+        if self.eat(b'u') {
+            let first = self.code_unit()?;
+            if let Some(character) = char::from_u32(first.into()) {
+                return Some(character);
+            }
+            // Half of a surrogate pair, whose other half must follow.
+            if !self.eat(b'\\') || !self.eat(b'u') {
+                return None;
+            }
+            return char::decode_utf16([first, self.code_unit()?]).next()?.ok();
+        }
+        let character = match self.peek()? {
+            byte @ (b'"' | b'\\' | b'/') => char::from(byte),
+            b'b' => '\u{8}',
+            b'f' => '\u{c}',
+            b'n' => '\n',
+            b'r' => '\r',
+            b't' => '\t',
+            _ => return None,
+        };
+        self.position += 1;
+        Some(character)
+    }
+
+    /// Reads four hexadecimal digits.
+    fn code_unit(&mut self) -> Option<u16> {
+        let mut unit = 0;
+        for &digit in self.text.as_bytes().get(self.position..self.position + 4)? {
+            unit = unit * 16 + char::from(digit).to_digit(16)? as u16;
+        }
+        self.position += 4;
+        Some(unit)
     }
 
     fn number(&mut self) -> Result<Value> {
         let start = self.position;
-        let is_negative = self.eat_token(b'-');
+        let is_negative = self.eat(b'-');
         let first_digit = self.position;
         let magnitude = if self.peek() == Some(b'0') {
             self.position += 1;
@@ -276,6 +329,7 @@ mod tests {
             "\"\"",
             "\"é😀 and a long tail\"",
             r#""12345678\"\n\u00e9\ud83d\ude00""#,
+            r#""\\\/\b\f\r\t\u0000""#,
         ];
         let damage: Vec<char> = "[]{},:\"\\-+.e01 \n\t\u{1}\u{7f}éu".chars().collect();
         let mut random = fastrand::Rng::with_seed(3);
