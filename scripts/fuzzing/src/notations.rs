@@ -143,7 +143,7 @@ fn dates(input: &[u8]) {
     let (moment, offset) = match date_layout::parse(&layout, &text) {
         Ok(parsed) => parsed,
         Err(reason) => {
-            assert_eq!(reason.lines().count(), 1, "{reason}");
+            assert_eq!(reason.to_string().lines().count(), 1, "{reason}");
             (jiff::civil::DateTime::MAX, Offset::UTC)
         }
     };

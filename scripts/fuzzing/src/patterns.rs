@@ -38,7 +38,7 @@ pub const PATTERNS: Target = Target {
 fn regex(pattern: &str, text: &str, template: &str) {
     let regex = match Regex::new(pattern) {
         Ok(regex) => regex,
-        Err(reason) => return assert!(!reason.is_empty()),
+        Err(reason) => return assert!(!reason.to_string().is_empty()),
     };
     let _ = (regex.replace_all(text, template), regex.split(text, usize::MAX));
     if let Ok(found) = regex.find(text) {
