@@ -22,7 +22,7 @@ mod arguments;
 #[path = "../../../src/source/git/location.rs"]
 mod location;
 use lab::cli::{Command, flags};
-use lab::{duration, net, source, text};
+use lab::{duration, error, net, source, text};
 
 use std::path::Path;
 use std::process::ExitCode;

@@ -64,7 +64,10 @@ pub fn run(text: String, given: &str) {
 
 fn check_failure(script: &Script, error: Error) {
     assert!(!error.message.is_empty(), "an error has a message");
-    assert!(error.span.is_none_or(|span| script.text.get(Range::from(span)).is_some()), "a span is in the script");
+    assert!(
+        error.span.is_none_or(|span| script.text.get(Range::from(span)).is_some()),
+        "a span is in the script"
+    );
 }
 
 /// Every `.fql` file, and the script of each case in a `.txt` file.
