@@ -12,7 +12,7 @@ use crate::case::params::{self, Bindings};
 use crate::case::{Run, Snapshots};
 use crate::data;
 use crate::error::{Error, Result};
-use crate::limits::Halt;
+use crate::limits::{self, Halt};
 use crate::net::Dependency;
 use crate::report::Reports;
 use crate::runner::Settings;
@@ -54,8 +54,10 @@ pub fn command(arguments: &Arguments) -> Result<Status> {
     let snapshots = Snapshots::new(policy::kept_files(arguments), updates);
     let params = data::encode_fields(&params);
     let run = Run { runtime: &*runtime, params: &params, snapshots: &snapshots };
+    let concurrency =
+        usize::try_from(arguments.positive(&flags::CONCURRENCY)).unwrap_or(usize::MAX);
     let settings = Settings {
-        concurrency: usize::try_from(arguments.positive(&flags::CONCURRENCY)).unwrap_or(usize::MAX),
+        concurrency: limits::fit_workers(concurrency.min(files.len())),
         repeats: Repeats {
             times: arguments.positive(&flags::TIMES),
             attempts: arguments.positive(&flags::ATTEMPTS),

@@ -4,14 +4,17 @@
 //! Code that loops calls [`check`], code that recurses calls [`descend`], code that sizes a result
 //! from its input calls [`reserve`], and code that blocks waits no longer than [`remaining`].
 
+mod capacity;
 mod clock;
 mod memory;
+mod shares;
 
 use std::cell::Cell;
 use std::fmt;
 use std::thread;
 use std::time::{Duration, Instant};
 
+pub use capacity::fit_workers;
 pub use clock::{CLEANUP_GRACE, interrupt, interrupted, watch_signals, with_grace};
 pub use memory::CountingAllocator;
 
@@ -24,10 +27,6 @@ pub const DEFAULT_MAX_MEMORY: usize = 1024 * MIB;
 /// The longest that a wait should block before it calls [`check`] again, so that a signal is seen.
 pub const POLL_INTERVAL: Duration = Duration::from_millis(25);
 
-/// Address space only: pages are touched as a script recurses. Unoptimised frames are far larger.
-const STACK_SIZE: usize = if cfg!(debug_assertions) { 1024 * MIB } else { 256 * MIB };
-/// Left free for code that does not call [`descend`]: a library, or one long chain of operators.
-const STACK_MARGIN: usize = STACK_SIZE / 8;
 /// Stands for "no deadline" without overflowing an `Instant`.
 const FOREVER: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 
@@ -37,6 +36,12 @@ pub enum Halt {
     Timeout(Duration),
     Interrupted,
     Memory(usize),
+    /// All tests together need more than the `shared_mib` that fit in a limit of the system.
+    SystemMemory {
+        shared_mib: u32,
+        limit_mib: u32,
+        name: &'static str,
+    },
     Stack,
     /// More than `limit` of `what`, such as 100,000 "nested calls".
     Exceeded {
@@ -58,6 +63,10 @@ impl fmt::Display for Halt {
             Self::Memory(limit) => {
                 write!(out, "memory limit of {limit} bytes exceeded (see --max-memory)")
             }
+            Self::SystemMemory { shared_mib, limit_mib, name } => write!(
+                out,
+                "memory limit exceeded: {name} of {limit_mib} MiB leaves {shared_mib} MiB for all running tests"
+            ),
             Self::Stack => {
                 out.write_str("limit exceeded: calls are nested too deeply for the stack")
             }
@@ -74,11 +83,23 @@ impl std::error::Error for Halt {}
 #[derive(Clone, Copy, Debug)]
 pub struct Budget {
     pub timeout: Duration,
+    /// An attempt gets less where the system's limits leave less.
     pub memory: usize,
 }
 
+/// A budget that is in force.
+#[derive(Clone, Copy)]
+struct Active {
+    budget: Budget,
+    deadline: Instant,
+    /// What the thread held before.
+    memory_at_start: isize,
+    /// What it has taken of the memory that all threads share.
+    share: usize,
+}
+
 thread_local! {
-    static ACTIVE: Cell<Option<(Budget, Instant)>> = const { Cell::new(None) };
+    static ACTIVE: Cell<Option<Active>> = const { Cell::new(None) };
     // The same limits in the form that `check` can compare without a system call.
     static DEADLINE_TICK: Cell<u64> = const { Cell::new(u64::MAX) };
     static MEMORY_CEILING: Cell<isize> = const { Cell::new(isize::MAX) };
@@ -88,22 +109,42 @@ thread_local! {
 impl Budget {
     /// Runs `work` under this budget in place of the thread's current one.
     pub fn run<T>(self, work: impl FnOnce() -> T) -> T {
-        struct Restore(Option<(Budget, Instant)>, u64, isize);
-        impl Drop for Restore {
-            fn drop(&mut self) {
-                ACTIVE.set(self.0);
-                DEADLINE_TICK.set(self.1);
-                MEMORY_CEILING.set(self.2);
-            }
-        }
-
-        let deadline = Instant::now() + self.timeout.min(FOREVER);
-        let _restore = Restore(
-            ACTIVE.replace(Some((self, deadline))),
-            DEADLINE_TICK.replace(clock::tick_at(deadline)),
-            MEMORY_CEILING.replace(memory::live().saturating_add_unsigned(self.memory)),
-        );
+        let _outer = self.activate();
         work()
+    }
+
+    fn activate(self) -> OuterBudget {
+        let deadline = Instant::now() + self.timeout.min(FOREVER);
+        let memory_at_start = memory::live();
+        let ceiling =
+            memory_at_start.saturating_add_unsigned(self.memory.min(capacity::FREE_MEMORY));
+        OuterBudget {
+            active: ACTIVE.replace(Some(Active {
+                budget: self,
+                deadline,
+                memory_at_start,
+                share: 0,
+            })),
+            deadline_tick: DEADLINE_TICK.replace(clock::tick_at(deadline)),
+            memory_ceiling: MEMORY_CEILING.replace(ceiling),
+        }
+    }
+}
+
+/// The limits that were in force before, which are again when this is dropped.
+struct OuterBudget {
+    active: Option<Active>,
+    deadline_tick: u64,
+    memory_ceiling: isize,
+}
+
+impl Drop for OuterBudget {
+    fn drop(&mut self) {
+        if let Some(Active { share: share @ 1.., .. }) = ACTIVE.replace(self.active) {
+            shares::give_back(share);
+        }
+        DEADLINE_TICK.set(self.deadline_tick);
+        MEMORY_CEILING.set(self.memory_ceiling);
     }
 }
 
@@ -111,7 +152,8 @@ impl Budget {
 pub fn spawn_worker<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> std::io::Result<thread::JoinHandle<T>> {
-    thread::Builder::new().stack_size(STACK_SIZE).spawn(|| as_worker(work))
+    let size = capacity::stack_size();
+    thread::Builder::new().stack_size(size).spawn(move || as_worker(size, work))
 }
 
 /// [`spawn_worker`] for a scoped thread.
@@ -119,11 +161,12 @@ pub fn spawn_scoped_worker<'scope, 'env, T: Send + 'env>(
     scope: &'scope crossbeam::thread::Scope<'env>,
     work: impl FnOnce() -> T + Send + 'env,
 ) -> std::io::Result<crossbeam::thread::ScopedJoinHandle<'scope, T>> {
-    scope.builder().stack_size(STACK_SIZE).spawn(|_| as_worker(work))
+    let size = capacity::stack_size();
+    scope.builder().stack_size(size).spawn(move |_| as_worker(size, work))
 }
 
-fn as_worker<T>(work: impl FnOnce() -> T) -> T {
-    STACK_FLOOR.set(stack_position().saturating_sub(STACK_SIZE - STACK_MARGIN));
+fn as_worker<T>(stack_size: usize, work: impl FnOnce() -> T) -> T {
+    STACK_FLOOR.set(stack_position().saturating_sub(stack_size - capacity::STACK_MARGIN));
     work()
 }
 
@@ -148,14 +191,19 @@ pub fn check() -> Result<(), Halt> {
 #[cold]
 pub fn check_exactly() -> Result<(), Halt> {
     clock::count_read();
+    check_time()?;
+    reserve(0)
+}
+
+fn check_time() -> Result<(), Halt> {
     if interrupted() {
         return Err(Halt::Interrupted);
     }
     match ACTIVE.get() {
-        Some((budget, deadline)) if Instant::now() >= deadline => {
-            Err(Halt::Timeout(budget.timeout))
+        Some(active) if Instant::now() >= active.deadline => {
+            Err(Halt::Timeout(active.budget.timeout))
         }
-        _ => reserve(0),
+        _ => Ok(()),
     }
 }
 
@@ -172,14 +220,33 @@ pub fn descend() -> Result<(), Halt> {
 #[inline]
 pub fn reserve(bytes: usize) -> Result<(), Halt> {
     if memory::live().saturating_add_unsigned(bytes) > MEMORY_CEILING.get() {
-        return Err(Halt::Memory(ACTIVE.get().map_or(0, |(budget, _)| budget.memory)));
+        return raise_ceiling(bytes);
     }
+    Ok(())
+}
+
+/// Makes room for `bytes` more, within the budget and within what the system leaves.
+#[cold]
+fn raise_ceiling(bytes: usize) -> Result<(), Halt> {
+    let Some(mut active) = ACTIVE.get() else { return Ok(()) };
+    let wanted = memory::live().saturating_add_unsigned(bytes);
+    let mut ceiling = active.memory_at_start.saturating_add_unsigned(active.budget.memory);
+    if wanted > ceiling {
+        return Err(Halt::Memory(active.budget.memory));
+    }
+    if let Some(shared) = capacity::shared_memory() {
+        let taken = shares::take(shared, wanted.abs_diff(MEMORY_CEILING.get()))?;
+        active.share += taken;
+        ACTIVE.set(Some(active));
+        ceiling = ceiling.min(MEMORY_CEILING.get().saturating_add_unsigned(taken));
+    }
+    MEMORY_CEILING.set(ceiling);
     Ok(())
 }
 
 /// The time until the attempt's deadline: very long where there is none.
 pub fn remaining() -> Duration {
-    ACTIVE.get().map_or(FOREVER, |(_, deadline)| deadline.saturating_duration_since(Instant::now()))
+    ACTIVE.get().map_or(FOREVER, |active| active.deadline.saturating_duration_since(Instant::now()))
 }
 
 /// Sleeps, unless the deadline or a signal comes first.

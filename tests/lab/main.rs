@@ -29,6 +29,7 @@ mod slips;
 mod snapshots;
 mod static_server;
 mod suites;
+mod system_limits;
 mod time_zones;
 mod tls;
 mod wait;
