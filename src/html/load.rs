@@ -1,168 +1,17 @@
-//! Opening a page: the options of `DOCUMENT` and `PARSE`, and the choice of driver.
+//! Opening a page on the driver that its settings choose.
 
 use std::rc::Rc;
-use std::time::{Duration, Instant};
-
-use encoding_rs::Encoding;
+use std::time::Instant;
 
 use super::address;
-use super::cookie::{self, Cookie};
+use super::cookie::Cookie;
 use super::dom::Dom;
 use super::parsed::{Parsed, parse};
+use super::settings::{Content, Settings};
 use super::values::{self, Headers};
-use crate::fql::{Call, Context, Error, Keys, Options, Result, Text, Value};
-use crate::net::{Client, Policy, Request, Url, header};
+use crate::fql::{Context, Error, Result, Value};
+use crate::net::{Client, Request, Url, header};
 use crate::pattern::Glob;
-
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
-pub const KEYS: Keys =
-    Keys::new(&["driver", "timeout", "userAgent", "headers", "keepCookies", "charset"]).nesting(&[
-        ("cookies", &cookie::KEYS),
-        ("viewport", &Keys::new(&["width", "height", "scaleFactor", "mobile", "landscape"])),
-        ("ignore", &IGNORE_KEYS),
-        ("initScript", &Keys::new(&["source", "timing"])),
-    ]);
-const IGNORE_KEYS: Keys = Keys::NONE.nesting(&[
-    ("statusCodes", &Keys::new(&["code", "url"])),
-    ("resources", &Keys::new(&["url", "type"])),
-]);
-/// What `userAgent: "*"` chooses from.
-const PLATFORMS: [&str; 3] =
-    ["Windows NT 10.0; Win64; x64", "Macintosh; Intel Mac OS X 10_15_7", "X11; Linux x86_64"];
-
-pub struct Settings {
-    pub in_browser: bool,
-    pub timeout: Duration,
-    pub user_agent: Option<Text>,
-    pub headers: Vec<(String, String)>,
-    pub cookies: Vec<Cookie>,
-    pub keep_cookies: bool,
-    pub viewport: Viewport,
-    pub allowed_statuses: Vec<(i64, Option<Glob>)>,
-    pub blocked_resources: Vec<BlockedResource>,
-    pub charset: Option<&'static Encoding>,
-    pub init_script: Option<InitScript>,
-}
-
-pub struct Viewport {
-    pub width: i64,
-    pub height: i64,
-    pub scale_factor: f64,
-    pub mobile: bool,
-    pub landscape: bool,
-}
-
-/// A request is blocked if it fits each part that is given.
-pub struct BlockedResource {
-    pub url: Option<Glob>,
-    pub kind: Option<Text>,
-}
-
-pub struct InitScript {
-    pub source: Text,
-    pub before_document: bool,
-}
-
-/// What a new page shows.
-pub enum Content<'a> {
-    Url(&'a str),
-    Html(&'a str),
-}
-
-impl Settings {
-    /// The options are the second argument: an object, or a driver's name.
-    pub fn from_call(call: &Call<'_>) -> Result<Self> {
-        let given = match call.value(1) {
-            Value::Bool(_) => Value::None,
-            driver @ Value::String(_) => Value::object([("driver", driver.clone())]),
-            other => other.clone(),
-        };
-        let options = Options::new(&given, call.name, &KEYS)?;
-        let in_browser = options.choice("driver", &["memory", "cdp"])? == "cdp";
-        let ignore = options.nested("ignore")?;
-        let init_script = init_script(&options)?;
-        if init_script.is_some() && !in_browser {
-            return Err(Error::script(r#"not supported: initScript needs { driver: "cdp" }"#));
-        }
-        Ok(Self {
-            in_browser,
-            timeout: (options.duration("timeout")?.filter(|timeout| !timeout.is_zero()))
-                .unwrap_or(DEFAULT_TIMEOUT),
-            user_agent: options
-                .string("userAgent")?
-                .filter(|name| !name.is_empty())
-                .map(user_agent),
-            headers: headers(&options)?,
-            cookies: Cookie::list(&options.value("cookies"))?,
-            keep_cookies: options.boolean("keepCookies")?.unwrap_or(false),
-            viewport: viewport(&options.nested("viewport")?)?,
-            allowed_statuses: each(&ignore, "statusCodes", |rule| {
-                let code = rule.whole("code", 100, 999)?.ok_or_else(|| rule.missing("code"))?;
-                Ok((code, url_glob(rule)?))
-            })?,
-            blocked_resources: each(&ignore, "resources", |rule| {
-                Ok(BlockedResource { url: url_glob(rule)?, kind: rule.string("type")? })
-            })?,
-            charset: options.get("charset", "the name of an encoding", |value| {
-                let text = value.as_str()?;
-                Encoding::for_label(text.as_bytes()).or_else(|| header::charset(text))
-            })?,
-            init_script,
-        })
-    }
-}
-
-fn each<T>(options: &Options, key: &str, read: impl Fn(&Options) -> Result<T>) -> Result<Vec<T>> {
-    options.nested_list(key)?.iter().map(read).collect()
-}
-
-fn url_glob(rule: &Options) -> Result<Option<Glob>> {
-    rule.get("url", "a glob", |value| Glob::new(value.as_str()?).ok())
-}
-
-fn user_agent(name: Text) -> Text {
-    if name != "*" {
-        return name;
-    }
-    let (platform, version) =
-        (PLATFORMS[fastrand::usize(..PLATFORMS.len())], fastrand::u8(140..156));
-    let engine = "AppleWebKit/537.36 (KHTML, like Gecko)";
-    format!("Mozilla/5.0 ({platform}) {engine} Chrome/{version}.0.0.0 Safari/537.36").into()
-}
-
-pub fn headers(options: &Options) -> Result<Vec<(String, String)>> {
-    let pairs = options.pairs("headers")?;
-    for (name, value) in &pairs {
-        crate::secrets::observe(name, value);
-    }
-    for (name, value) in &pairs {
-        if let Some(fault) = Policy::header_fault(name, value) {
-            return Err(Error::invalid_argument(format_args!("header `{name}`: {fault}")));
-        }
-    }
-    Ok(pairs)
-}
-
-fn viewport(options: &Options) -> Result<Viewport> {
-    let size = |key| Ok::<_, Error>(options.whole(key, 0, 16_384)?.filter(|&size| size > 0));
-    Ok(Viewport {
-        width: size("width")?.unwrap_or(1600),
-        height: size("height")?.unwrap_or(900),
-        scale_factor: options.number("scaleFactor")?.filter(|&scale| scale > 0.0).unwrap_or(1.0),
-        mobile: options.boolean("mobile")?.unwrap_or(false),
-        landscape: options.boolean("landscape")?.unwrap_or(false),
-    })
-}
-
-fn init_script(page: &Options) -> Result<Option<InitScript>> {
-    if page.value("initScript").is_none() {
-        return Ok(None);
-    }
-    let options = page.nested("initScript")?;
-    let timing = options.choice("timing", &["afterNavigation", "beforeDocument"])?;
-    let source = options.required_string("source")?;
-    Ok(Some(InitScript { source, before_document: timing == "beforeDocument" }))
-}
 
 pub fn open(url: &str, settings: Settings, context: &Context<'_>) -> Result<Rc<dyn Dom>> {
     if settings.in_browser {

@@ -14,6 +14,7 @@ mod functions;
 pub mod keys;
 pub mod load;
 mod parsed;
+pub mod settings;
 mod style;
 pub mod values;
 

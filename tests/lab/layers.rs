@@ -1,5 +1,6 @@
 //! The shape of the source tree: each module uses only those below it in `src/lib.rs`.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -77,4 +78,29 @@ fn code_for_one_operating_system_stays_in_platform() {
             path.display()
         );
     }
+}
+
+#[test]
+fn the_modules_of_the_browser_driver_import_in_no_circle() {
+    let mut imports: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    for (path, text) in sources() {
+        let Ok(path) = path.strip_prefix("html/cdp") else { continue };
+        let code = without_comments(text.split("#[cfg(test)]\nmod tests {").next().unwrap());
+        let module = Path::new(path.iter().next().unwrap()).file_stem().unwrap().to_str().unwrap();
+        let is_top_level = path.iter().count() == 1 || path.ends_with("mod.rs");
+        let mut used = modules_used(&code, if is_top_level { "super::" } else { "super::super::" });
+        used.extend(modules_used(&code, "html::cdp::"));
+        imports.entry(module.into()).or_default().extend(used);
+    }
+    let modules: Vec<_> = imports.keys().cloned().collect();
+    let mut unknown = imports.values().flatten().filter(|used| !modules.contains(used));
+    assert_eq!(unknown.next(), None, "what modules share belongs in a module, not in mod.rs");
+    assert!(imports["driver"].contains(&"frame".into()));
+    // Take away the modules that import none of the rest, until only circles are left.
+    while let Some(leaf) = modules.iter().find(|&module| {
+        imports.get(module).is_some_and(|used| !used.iter().any(|used| imports.contains_key(used)))
+    }) {
+        imports.remove(leaf);
+    }
+    assert!(imports.is_empty(), "these are in a circle, or import one: {imports:#?}");
 }

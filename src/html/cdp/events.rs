@@ -1,16 +1,17 @@
 //! Subscriptions to a tab's navigations, its network and its DOM events.
 
-use std::collections::VecDeque;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use super::frame::{BINDING, Frame};
-use super::network::PRIVATE;
-use super::state::{Listener, Navigation, World};
-use super::{list, string, tab};
-use crate::data::Data;
+use super::frame::{CALL_FUNCTION, Frame};
+use super::listeners::{Exchange, Notice};
+use super::page_world::Handle;
+use super::protocol::replies::ResponseBody;
+use super::state::Navigation;
+use super::tab;
+use crate::data::{Data, Map};
 use crate::fql::value::{Next, Subscription};
 use crate::fql::{Error, Result, Text, Value};
 use crate::html::browser::{
@@ -20,19 +21,22 @@ use crate::html::values::{self, Headers, Node, Record};
 
 /// The least time that a page is given to say that it has loaded.
 const LOAD_TURN: Duration = Duration::from_millis(200);
+/// The name of the function through which a page reports DOM events.
+const BINDING: &str = "__labReport";
 
 pub fn subscribe(frame: &Frame, events: Events) -> Result<Box<dyn Subscription>> {
     let listen = |name| Queue::new(frame, name);
     Ok(match events {
         Events::Navigation(filter) => Box::new(Navigations::new(frame, filter)),
-        Events::Request => listen(REQUEST_STARTED).mapped(|_, exchange| {
-            let [url, method, body] =
-                [&exchange["url"], &exchange["method"], &exchange[PRIVATE]["body"]].map(string);
-            Ok(values::request(url, method, headers(&exchange["requestHeaders"]), body))
+        Events::Request => listen(REQUEST_STARTED).of_exchanges(|_, exchange| {
+            let headers = headers(&exchange.request_headers);
+            Ok(values::request(&exchange.url, &exchange.method, headers, &exchange.request_body))
         }),
-        Events::Response => listen(RESPONSE_RECEIVED).mapped(|_, exchange| Ok(response(&exchange))),
+        Events::Response => {
+            listen(RESPONSE_RECEIVED).of_exchanges(|_, exchange| Ok(response(exchange)))
+        }
         Events::Network { name, body_limit } => {
-            listen(name).mapped(move |frame, exchange| payload(frame, &exchange, body_limit))
+            listen(name).of_exchanges(move |frame, exchange| payload(frame, exchange, body_limit))
         }
         Events::Idle { quiet, most_in_flight, types } => {
             let queue = listen(NETWORK_IDLE);
@@ -43,16 +47,16 @@ pub fn subscribe(frame: &Frame, events: Events) -> Result<Box<dyn Subscription>>
         }
         Events::Dom { node, name, options } => {
             let mut queue = listen("");
-            if let Some(world) = frame.world(None)? {
-                frame.tab.connection.tell(
-                    &world.session,
-                    "Runtime.addBinding",
-                    &json!({"name": BINDING}),
-                );
-            }
-            frame.call("listen", json!([queue.key, node, name, options]))?;
-            queue.world = frame.look(|state| state.world.clone());
-            queue.mapped(|frame, event| frame.value(&event))
+            let target = frame.page_handle(frame.call("eventTarget", json!([node, options]))?)?;
+            let session = &target.session;
+            frame.tab.router.tell(session, "Runtime.addBinding", &json!({"name": BINDING}));
+            let arguments = [json!(BINDING), json!(queue.key), json!(name), options];
+            let call = target.call(include_str!("listen.js"), &arguments);
+            queue.controller = Some(Handle::new(session, frame.call_function(session, call)?)?);
+            Box::new(Mapped(queue, |frame: &Rc<Frame>, notice| match notice {
+                Notice::DomEvent(event) => frame.value(&event).map(Next::Event),
+                _ => Ok(Next::Pending),
+            }))
         }
     })
 }
@@ -61,93 +65,76 @@ pub fn subscribe(frame: &Frame, events: Events) -> Result<Box<dyn Subscription>>
 struct Queue {
     frame: Rc<Frame>,
     key: u64,
-    /// Where a DOM listener has to be removed again.
-    world: Option<World>,
+    /// The `AbortController` that removes a DOM listener again.
+    controller: Option<Handle>,
 }
 
 impl Queue {
     fn new(frame: &Frame, name: &'static str) -> Self {
-        let key = frame.tab.connection.next_id();
-        frame.tab.watch.state().listeners.insert(key, Listener { name, queue: VecDeque::new() });
-        Self { frame: Rc::new(frame.clone()), key, world: None }
+        let key = frame.tab.router.next_id();
+        frame.tab.watch.state().listeners.add(key, name);
+        Self { frame: Rc::new(frame.clone()), key, controller: None }
     }
 
-    fn take(&self, end: Instant) -> Result<Option<Data>> {
-        self.frame
-            .tab
-            .watch
-            .wait(Some(end), |state| state.listeners.get_mut(&self.key)?.queue.pop_front())
+    fn take(&self, end: Instant) -> Result<Option<Notice>> {
+        self.frame.tab.watch.wait(Some(end), |state| state.listeners.take(self.key))
     }
 
-    fn mapped(
+    fn of_exchanges(
         self,
-        convert: impl Fn(&Rc<Frame>, Data) -> Result<Value> + 'static,
+        convert: impl Fn(&Frame, &Exchange) -> Result<Value> + 'static,
     ) -> Box<dyn Subscription> {
-        Box::new(Mapped(self, convert))
+        Box::new(Mapped(self, move |frame: &Rc<Frame>, notice| match notice {
+            Notice::Exchange(exchange) => convert(frame, &exchange).map(Next::Event),
+            _ => Ok(Next::Pending),
+        }))
     }
 }
 
 impl Drop for Queue {
     fn drop(&mut self) {
         let tab = &self.frame.tab;
-        tab.watch.state().listeners.remove(&self.key);
-        if let Some(World { session, agent: Some(agent), .. }) = &self.world {
-            let call = Frame::agent_call(agent, "unlisten", json!([self.key]));
-            tab.connection.tell(session, "Runtime.callFunctionOn", &call);
+        tab.watch.state().listeners.remove(self.key);
+        if let Some(controller) = &self.controller {
+            let call = controller.call("function () { this.abort(); }", &[]);
+            tab.router.tell(&controller.session, CALL_FUNCTION, &call);
         }
     }
 }
 
 struct Mapped<Convert>(Queue, Convert);
 
-impl<Convert: Fn(&Rc<Frame>, Data) -> Result<Value>> Subscription for Mapped<Convert> {
+impl<Convert: Fn(&Rc<Frame>, Notice) -> Result<Next>> Subscription for Mapped<Convert> {
     fn next(&mut self, timeout: Duration) -> Result<Next> {
-        let event = self.0.take(Instant::now() + timeout)?;
-        event.map_or(Ok(Next::Pending), |event| (self.1)(&self.0.frame, event).map(Next::Event))
+        let notice = self.0.take(Instant::now() + timeout)?;
+        notice.map_or(Ok(Next::Pending), |notice| (self.1)(&self.0.frame, notice))
     }
 }
 
-fn headers(object: &Data) -> Headers {
+fn headers(object: &Map) -> Headers {
     // Chrome joins the values of one name with line breaks.
-    let pairs = object.as_object().into_iter().flatten();
-    Headers::new(
-        pairs.flat_map(|(name, values)| {
-            string(values).split('\n').map(move |value| (&**name, value))
-        }),
-    )
+    Headers::new(object.iter().flat_map(|(name, values)| {
+        values.as_str().unwrap_or_default().split('\n').map(move |value| (&**name, value))
+    }))
 }
 
-pub fn response(exchange: &Data) -> Value {
-    let seconds = |time: &Data| time.as_f64().unwrap_or(0.0);
-    let milliseconds =
-        (seconds(&exchange["timestamp"]) - seconds(&exchange[PRIVATE]["start"])) * 1000.0;
-    let (code, status) =
-        (exchange["status"].as_i64().unwrap_or(0), string(&exchange["statusText"]));
-    values::response(
-        string(&exchange["url"]),
-        code,
-        status,
-        headers(&exchange["headers"]),
-        milliseconds,
-    )
+pub fn response(exchange: &Exchange) -> Value {
+    let milliseconds = (exchange.timestamp - exchange.start) * 1000.0;
+    let headers = headers(&exchange.headers);
+    values::response(&exchange.url, exchange.status, &exchange.status_text, headers, milliseconds)
 }
 
-fn payload(frame: &Frame, exchange: &Data, body_limit: Option<usize>) -> Result<Value> {
-    let field = |(key, value): (&String, &Data)| match key.as_str() {
-        PRIVATE => None,
-        "headers" | "requestHeaders" => Some((Text::from(key), Value::host(headers(value)))),
-        _ => Some((key.into(), value.into())),
+fn payload(frame: &Frame, exchange: &Exchange, body_limit: Option<usize>) -> Result<Value> {
+    let field = |(key, value): (&String, &Data)| match value {
+        Data::Object(object) => (Text::from(key), Value::host(headers(object))),
+        _ => (key.into(), value.into()),
     };
-    let mut fields: Vec<_> = exchange.as_object().into_iter().flatten().filter_map(field).collect();
+    let mut fields: Vec<_> = json!(exchange).as_object().into_iter().flatten().map(field).collect();
     if let Some(limit) = body_limit {
-        let (session, id) = (string(&exchange[PRIVATE]["session"]), &exchange["requestId"]);
-        let reply =
-            frame.tab.commands(session, [("Network.getResponseBody", json!({"requestId": id}))]);
-        let mut body = match reply {
-            Ok(reply) if reply["base64Encoded"] == true => {
-                Some(tab::decode_base64(string(&reply["body"]))?)
-            }
-            Ok(reply) => Some(string(&reply["body"]).into()),
+        let params = json!({"requestId": exchange.request_id});
+        let mut body = match frame.tab.get(&exchange.session, "Network.getResponseBody", params) {
+            Ok(ResponseBody { body, base64_encoded: true }) => Some(tab::decode_base64(&body)?),
+            Ok(ResponseBody { body, .. }) => Some(body.into()),
             // The browser keeps no body for some requests, and those may not be the awaited one.
             Err(error) if error.is_catchable() => None,
             Err(error) => return Err::<_, Error>(error),
@@ -171,11 +158,11 @@ struct Idle {
 }
 
 impl Idle {
-    fn observe(&mut self, types: &Data) {
-        let counts = |kind: &&Data| {
-            self.types.is_empty() || self.types.iter().any(|own| own == string(kind))
+    fn observe(&mut self, types: &[String]) {
+        let counts = |kind: &&String| {
+            self.types.is_empty() || self.types.iter().any(|own| own == kind.as_str())
         };
-        self.in_flight = list(types).iter().filter(counts).count();
+        self.in_flight = types.iter().filter(counts).count();
         self.since = (self.in_flight <= self.most_in_flight)
             .then(|| self.since.unwrap_or_else(Instant::now));
     }
@@ -187,7 +174,8 @@ impl Subscription for Idle {
         loop {
             let due = self.since.map(|since| since + self.quiet).filter(|&due| due <= end);
             match (self.queue.take(due.unwrap_or(end))?, due) {
-                (Some(types), _) => self.observe(&types),
+                (Some(Notice::InFlight(types)), _) => self.observe(&types),
+                (Some(_), _) => {}
                 (None, None) => return Ok(Next::Pending),
                 (None, Some(_)) => break,
             }

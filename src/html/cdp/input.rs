@@ -1,9 +1,11 @@
 //! Real mouse and keyboard events. Those of one action are sent together, with no pause between.
 
+use serde::Deserialize;
 use serde_json::json;
 
 use super::frame::Frame;
-use super::reply::Refusal;
+use super::protocol::Refusal;
+use super::protocol::replies::{BoxModel, NodeReference};
 use super::tab::Tab;
 use crate::data::Data;
 use crate::fql::Result;
@@ -14,19 +16,35 @@ use crate::html::keys::SHIFT;
 /// How far outside an element the pointer goes to leave it.
 const LEAVE_DISTANCE: f64 = 16.0;
 
-fn number(data: &Data) -> f64 {
-    data.as_f64().unwrap_or(0.0)
+/// The part of an element that is in view, and the size of the viewport.
+#[derive(Deserialize)]
+struct Place {
+    left: f64,
+    right: f64,
+    top: f64,
+    bottom: f64,
+    x: f64,
+    y: f64,
+    /// The element's top left corner.
+    origin: (f64, f64),
+    width: f64,
+    height: f64,
+}
+
+#[derive(Deserialize)]
+struct Viewport {
+    width: f64,
+    height: f64,
 }
 
 pub fn mouse(frame: &Frame, nodes: Nodes<'_>, mouse: &Mouse) -> Result<bool> {
-    let place = frame.call("locate", json!([nodes]))?;
-    if place.is_null() {
+    let Some(place) = frame.call::<Option<Place>>("locate", json!([nodes]))? else {
         return Ok(false);
-    }
-    let along = |centre, axis: usize, offset: Option<f64>| {
-        offset.map_or(number(&place[centre]), |offset| number(&place["origin"][axis]) + offset)
     };
-    let mut point = (along("x", 0, mouse.offset.0), along("y", 1, mouse.offset.1));
+    let mut point = (
+        mouse.offset.0.map_or(place.x, |offset| place.origin.0 + offset),
+        mouse.offset.1.map_or(place.y, |offset| place.origin.1 + offset),
+    );
     if mouse.gesture == Gesture::Leave {
         point = outside(&place, point);
     }
@@ -44,16 +62,15 @@ pub fn mouse(frame: &Frame, nodes: Nodes<'_>, mouse: &Mouse) -> Result<bool> {
 }
 
 /// A point beside the box, in the viewport if there is room.
-fn outside(place: &Data, (x, y): (f64, f64)) -> (f64, f64) {
-    let side = |name| number(&place[name]);
+fn outside(place: &Place, (x, y): (f64, f64)) -> (f64, f64) {
     let candidates = [
-        (side("right") + LEAVE_DISTANCE, y),
-        (side("left") - LEAVE_DISTANCE, y),
-        (x, side("bottom") + LEAVE_DISTANCE),
-        (x, side("top") - LEAVE_DISTANCE),
+        (place.right + LEAVE_DISTANCE, y),
+        (place.left - LEAVE_DISTANCE, y),
+        (x, place.bottom + LEAVE_DISTANCE),
+        (x, place.top - LEAVE_DISTANCE),
     ];
     let is_in_view =
-        |(x, y): &(f64, f64)| (0.0..side("width")).contains(x) && (0.0..side("height")).contains(y);
+        |(x, y): &(f64, f64)| (0.0..place.width).contains(x) && (0.0..place.height).contains(y);
     candidates.into_iter().find(is_in_view).unwrap_or((-1.0, -1.0))
 }
 
@@ -67,13 +84,17 @@ fn in_session(frame: &Frame, (x, y): (f64, f64)) -> Result<(String, (f64, f64))>
     if session_of(&parent).as_ref() != Some(&session) {
         return Ok((session, (x, y)));
     }
-    let command = |method, params| frame.tab.commands(&session, [(method, params)]);
-    let owner = command("DOM.getFrameOwner", json!({"frameId": frame.id}))?;
-    let model = command("DOM.getBoxModel", json!({"backendNodeId": owner["backendNodeId"]}))?;
-    let viewport = frame.call("viewport", json!([]))?;
+    let owner: NodeReference =
+        frame.tab.get(&session, "DOM.getFrameOwner", json!({"frameId": frame.id}))?;
+    let model: BoxModel = frame.tab.get(
+        &session,
+        "DOM.getBoxModel",
+        json!({"backendNodeId": owner.backend_node_id}),
+    )?;
+    let viewport: Viewport = frame.call("viewport", json!([]))?;
     // The corners go clockwise from the top left, so this holds for a scaled frame too.
-    let corner = |index: usize| number(&model["model"]["content"][index]);
-    let (across, down) = (x / number(&viewport["width"]), y / number(&viewport["height"]));
+    let corner = |index: usize| model.model.content[index];
+    let (across, down) = (x / viewport.width, y / viewport.height);
     let along = |axis| {
         corner(axis)
             + across * (corner(2 + axis) - corner(axis))
@@ -84,9 +105,10 @@ fn in_session(frame: &Frame, (x, y): (f64, f64)) -> Result<(String, (f64, f64))>
 }
 
 pub fn move_mouse(frame: &Frame, x: f64, y: f64) -> Result<bool> {
-    let viewport = frame.call("viewport", json!([]))?;
-    let within = |value: f64, size| value.min(number(&viewport[size]) - 1.0).max(0.0);
-    let (session, point) = in_session(frame, (within(x, "width"), within(y, "height")))?;
+    let viewport: Viewport = frame.call("viewport", json!([]))?;
+    let within = |value: f64, size: f64| value.min(size - 1.0).max(0.0);
+    let (session, point) =
+        in_session(frame, (within(x, viewport.width), within(y, viewport.height)))?;
     let moves = frame.tab.pointer.get() != point;
     if moves {
         send_mouse(&frame.tab, &session, point, "none", &[])?;

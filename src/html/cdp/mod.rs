@@ -3,70 +3,51 @@
 //! All tests share one browser and one connection to it. A thread reads that connection, answers what
 //! cannot wait for a script (dialogs, the policy, new frames and popups), and keeps each tab's
 //! [`state::State`] current. A test's thread sends commands and waits on the state of its own tab.
+//!
+//! The modules are listed from the top down. Their imports form no circle, which a test checks.
 
-mod connection;
+// The two driver traits.
+mod driver;
+
+// What a test's thread does with a frame.
 mod events;
-mod frame;
 mod input;
 mod navigation;
-mod network;
 mod open_pages;
-mod process;
-mod reply;
-mod routing;
-mod shared;
-mod sockets;
-mod state;
+mod values;
+
+// The world of the page's own scripts.
+mod page_world;
+
+// One frame, and calls of the scripts in `isolated/`.
+mod frame;
+
+// One tab, and commands to it.
 mod tab;
 
-use std::rc::Rc;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+// Finding or starting the browser.
+mod shared;
 
+// The socket and the router, joined by the reading thread.
+mod connection;
+mod process;
+mod routing;
+mod socket;
+
+// What is known of a tab.
+mod state;
+
+// The parts of that state.
+mod network;
+mod rules;
+
+// What those share.
+mod listeners;
+mod websocket_policy;
+
+// The browser's messages.
+mod lock;
+mod protocol;
+
+pub use driver::open;
 pub use shared::{BrowserChoice, SharedBrowser};
-
-use super::dom::Dom;
-use super::load::{Content, Settings};
-use crate::data::Data;
-use crate::fql::{Context, Result};
-use crate::net::Client;
-use frame::Frame;
-use tab::Tab;
-
-pub fn open(
-    content: Content<'_>,
-    settings: Settings,
-    context: &Context<'_>,
-) -> Result<Rc<dyn Dom>> {
-    let (client, timeout) = (context.service::<Client>()?, settings.timeout);
-    let url = match content {
-        Content::Url(url) if !url.is_empty() => Some(url),
-        _ => None,
-    };
-    // Before a browser is started for nothing.
-    url.map(|url| tab::check_url(client.policy(), url)).transpose()?;
-    let connection = context.service::<SharedBrowser>()?.connection()?;
-    let tab = Rc::new(Tab::open(connection, client, settings, url)?);
-    open_pages::add(&tab, context);
-    let page = Frame::main(&tab);
-    match (content, url) {
-        (Content::Html(html), _) => page.show(html, timeout)?,
-        (_, Some(url)) => page.go_to(url, timeout)?,
-        _ => {}
-    }
-    Ok(Rc::new(page))
-}
-
-/// A test that panics fails alone, so a poisoned lock is taken all the same.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// A string of a message; empty if it is missing.
-fn string(data: &Data) -> &str {
-    data.as_str().unwrap_or_default()
-}
-
-/// A list of a message; empty if it is missing.
-fn list(data: &Data) -> &[Data] {
-    data.as_array().map_or(&[], Vec::as_slice)
-}

@@ -5,11 +5,13 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 
 use super::frame::{DOCUMENT_PATIENCE, Frame, thrown};
+use super::protocol::{
+    self,
+    replies::{History, NavigationStarted},
+};
 use super::state::Navigation;
-use super::{list, string};
 use crate::data::Data;
 use crate::error::{Error, ErrorKind, Result};
-use crate::html::dom::Dom;
 use crate::html::{address, values};
 
 /// Chrome's codes for a failed load that say nothing against the network or the policy: the server
@@ -62,13 +64,14 @@ impl Frame {
         let reply = reply
             .ok_or_else(timed_out)?
             .map_err(|refusal| Error::script(format_args!("cannot load {url}: {refusal}")))?;
+        let reply: NavigationStarted = protocol::read(method, reply)?;
+        let reason = &reply.error_text;
         // An error status with an empty body is a page all the same.
-        let failure = reply["errorText"].as_str().filter(|text| !text.is_empty());
-        if let Some(reason) = failure.filter(|text| !text.ends_with("HTTP_RESPONSE_CODE_FAILURE")) {
+        if !reason.is_empty() && !reason.ends_with("HTTP_RESPONSE_CODE_FAILURE") {
             return Err(self.load_failure(&url, reason));
         }
 
-        let is_ours = |navigation: &&Navigation| match reply["loaderId"].as_str() {
+        let is_ours = |navigation: &&Navigation| match reply.loader_id.as_deref() {
             Some(loader) => navigation.loader == loader,
             // A step through the history may move a frame alone.
             None => navigation.number > before && !navigation.is_first,
@@ -96,7 +99,7 @@ impl Frame {
             _ => {}
         }
         // What a new page does while it loads is no answer to a later wait, unless it leaves.
-        if !navigation.loader.is_empty() && frame.parent().is_none() {
+        if !navigation.loader.is_empty() && frame.look(|frame| frame.parent.is_empty()) {
             let leaves = |later: &Navigation| later.frame == frame.id && !later.loader.is_empty();
             self.tab.watch.state().age_navigations(leaves);
         }
@@ -119,25 +122,26 @@ impl Frame {
     fn run_init_script(&self) -> Result<()> {
         let Some(source) = &self.tab.after_navigation else { return Ok(()) };
         let params = json!({"expression": source, "awaitPromise": true});
-        thrown(self.tab.command("Runtime.evaluate", params)?, "initScript").map(drop)
+        thrown(self.tab.get(&self.tab.session, "Runtime.evaluate", params)?, "initScript").map(drop)
     }
 
     pub fn step_through_history(&self, steps: i64, timeout: Duration) -> Result<bool> {
-        let history = self.tab.command("Page.getNavigationHistory", json!({}))?;
-        let (entries, current) = (list(&history["entries"]), history["currentIndex"].as_i64());
-        let starts_with_ours = entries.first().is_some_and(|entry| entry["url"] == "about:blank");
+        let history: History =
+            self.tab.get(&self.tab.session, "Page.getNavigationHistory", json!({}))?;
+        let (entries, current) = (history.entries, history.current_index);
+        let starts_with_ours = entries.first().is_some_and(|entry| entry.url == "about:blank");
         let first = i64::from(starts_with_ours && !self.tab.starts_blank);
-        let index = (current.unwrap_or(0) + steps).min(entries.len() as i64 - 1).max(first);
-        let Some(entry) = entries.get(index as usize).filter(|_| Some(index) != current) else {
+        let index = (current + steps).min(entries.len() as i64 - 1).max(first);
+        let Some(entry) = entries.get(index as usize).filter(|_| index != current) else {
             return Ok(false);
         };
-        let params = json!({"entryId": entry["id"]});
-        self.travel("Page.navigateToHistoryEntry", params, string(&entry["url"]), timeout)?;
+        let params = json!({"entryId": entry.id});
+        self.travel("Page.navigateToHistoryEntry", params, &entry.url, timeout)?;
         Ok(true)
     }
 
     pub fn finish_loading(&self) -> Result<()> {
-        self.call("flush", json!([]))?;
+        self.call::<bool>("flush", json!([]))?;
         let end = Instant::now() + DOCUMENT_PATIENCE;
         let stopped = self.tab.watch.wait(Some(end), |state| {
             let is_ours =

@@ -1,32 +1,28 @@
 //! A tab's requests in flight, and the events that scripts get from them.
 
 use foldhash::HashMap;
-use serde_json::json;
 
-use super::state::Listener;
-use super::string;
-use crate::data::Data;
+use super::listeners::{Exchange, Listeners, Notice};
+use super::protocol::events::{NetworkEvent, RequestStarted};
 use crate::html::address;
 use crate::html::browser::{
     NETWORK_IDLE, REQUEST_FAILED, REQUEST_FINISHED, REQUEST_STARTED, RESPONSE_RECEIVED,
 };
 
-type Listeners = HashMap<u64, Listener>;
-
 #[derive(Default)]
 pub struct Network {
-    /// By request id, each in the form of an event's payload.
-    in_flight: HashMap<String, Data>,
+    /// By request id.
+    in_flight: HashMap<String, Exchange>,
     /// The exchange that brought the main document.
-    pub document: Option<Data>,
+    pub document: Option<Exchange>,
     /// The loader of the last document that got no response, and why.
     failed_load: Option<(String, String)>,
 }
 
 impl Network {
     /// The type of each request in flight.
-    pub fn types(&self) -> Data {
-        self.in_flight.values().map(|exchange| exchange["type"].clone()).collect()
+    pub fn types(&self) -> Vec<String> {
+        self.in_flight.values().map(|exchange| exchange.kind.clone()).collect()
     }
 
     pub fn load_error(&self, loader: &str) -> Option<String> {
@@ -36,9 +32,9 @@ impl Network {
     /// Forgets the requests of documents that are gone, by frame and loader. Chrome may never end them.
     pub fn abandon(&mut self, listeners: &mut Listeners, is_gone: impl Fn(&str, &str) -> bool) {
         let count = self.in_flight.len();
-        self.in_flight.retain(|_, old| !is_gone(string(&old["frameId"]), string(&old["loaderId"])));
+        self.in_flight.retain(|_, old| !is_gone(&old.frame_id, &old.loader_id));
         if self.in_flight.len() < count {
-            publish(listeners, NETWORK_IDLE, || self.types());
+            listeners.publish(NETWORK_IDLE, || Notice::InFlight(self.types()));
         }
     }
 
@@ -48,90 +44,100 @@ impl Network {
         listeners: &mut Listeners,
         main_frame: &str,
         session: &str,
-        method: &str,
-        params: &Data,
+        event: NetworkEvent,
     ) -> Option<String> {
-        let id = params["requestId"].as_str()?;
-        let name = match method {
-            "Network.requestWillBeSent" => REQUEST_STARTED,
-            "Network.responseReceived" => RESPONSE_RECEIVED,
-            "Network.loadingFinished" => REQUEST_FINISHED,
-            "Network.loadingFailed" => REQUEST_FAILED,
-            "Network.requestServedFromCache" => {
-                self.in_flight.get_mut(id)?["fromCache"] = true.into();
-                return None;
-            }
-            _ => return None,
-        };
-        if name == REQUEST_STARTED {
-            self.in_flight.insert(id.into(), started(params));
-        }
-        let exchange = self.in_flight.get_mut(id)?;
-        let mut copy = |from: &Data, keys: &[&str]| {
-            for (key, value) in keys.iter().filter_map(|key| Some((key, from.get(key)?))) {
-                exchange[key] = value.clone();
-            }
-        };
-        let caches = ["fromDiskCache", "fromServiceWorker", "fromPrefetchCache"];
-        copy(&params["response"], &["status", "statusText", "mimeType", "headers"]);
-        copy(&params["response"], &caches);
-        copy(params, &["timestamp", "encodedDataLength", "errorText", "canceled", "blockedReason"]);
-        if caches.iter().any(|key| exchange[key] == true) {
-            exchange["fromCache"] = true.into();
-        }
-        exchange["event"] = name.into();
-        exchange["failed"] = (name == REQUEST_FAILED).into();
-        exchange[PRIVATE]["session"] = session.into();
-        publish(listeners, name, || exchange.clone());
-
-        let status = exchange["status"].as_i64().unwrap_or(0);
-        let problem = match name {
-            RESPONSE_RECEIVED if status >= 400 => Some(status.to_string()),
-            REQUEST_FAILED if status == 0 => Some(string(&exchange["errorText"]).to_owned()),
-            _ => None,
-        };
-        if exchange["type"] == "document" {
-            if name == RESPONSE_RECEIVED && exchange["frameId"] == main_frame {
-                self.document = Some(exchange.clone());
-            } else if let (REQUEST_FAILED, Some(problem)) = (name, &problem) {
-                self.failed_load = Some((string(&exchange["loaderId"]).into(), problem.clone()));
-            }
-        }
-        let line = problem.map(|problem| {
-            let (method, url) = (string(&exchange["method"]), string(&exchange["url"]));
-            format!("request: {method} {} {problem}", address::display(url))
-        });
+        let exchange = self.update(event)?;
+        exchange.session = session.into();
+        let (name, exchange) = (exchange.event, exchange.clone());
+        listeners.publish(name, || Notice::Exchange(Box::new(exchange.clone())));
         if matches!(name, REQUEST_FINISHED | REQUEST_FAILED) {
-            self.in_flight.remove(id);
+            self.in_flight.remove(&exchange.request_id);
         }
         if name != RESPONSE_RECEIVED {
-            publish(listeners, NETWORK_IDLE, || self.types());
+            listeners.publish(NETWORK_IDLE, || Notice::InFlight(self.types()));
+        }
+
+        let problem = match name {
+            RESPONSE_RECEIVED if exchange.status >= 400 => Some(exchange.status.to_string()),
+            REQUEST_FAILED if exchange.status == 0 => Some(exchange.error_text.clone()),
+            _ => None,
+        };
+        let line = problem.as_ref().map(|problem| {
+            format!("request: {} {} {problem}", exchange.method, address::display(&exchange.url))
+        });
+        if exchange.kind == "document" {
+            if name == RESPONSE_RECEIVED && exchange.frame_id == main_frame {
+                self.document = Some(exchange);
+            } else if let (REQUEST_FAILED, Some(problem)) = (name, problem) {
+                self.failed_load = Some((exchange.loader_id, problem));
+            }
         }
         line
     }
+
+    /// Gives the exchange that an event has changed, if scripts are to hear of it.
+    fn update(&mut self, event: NetworkEvent) -> Option<&mut Exchange> {
+        match event {
+            NetworkEvent::Started(start) => {
+                let entry = self.in_flight.entry(start.request_id.clone());
+                Some(entry.insert_entry(started(start)).into_mut())
+            }
+            NetworkEvent::FromCache(request) => {
+                self.in_flight.get_mut(&request.request_id)?.from_cache = true;
+                None
+            }
+            NetworkEvent::Response(received) => {
+                let exchange = self.in_flight.get_mut(&received.request_id)?;
+                let response = received.response;
+                exchange.event = RESPONSE_RECEIVED;
+                exchange.timestamp = received.timestamp;
+                exchange.status = response.status;
+                exchange.status_text = response.status_text;
+                exchange.mime_type = response.mime_type;
+                exchange.headers = response.headers;
+                exchange.from_disk_cache = response.from_disk_cache;
+                exchange.from_service_worker = response.from_service_worker;
+                exchange.from_prefetch_cache = response.from_prefetch_cache;
+                exchange.from_cache |= response.from_disk_cache
+                    || response.from_service_worker
+                    || response.from_prefetch_cache;
+                Some(exchange)
+            }
+            NetworkEvent::Finished(finished) => {
+                let exchange = self.in_flight.get_mut(&finished.request_id)?;
+                exchange.event = REQUEST_FINISHED;
+                exchange.timestamp = finished.timestamp;
+                exchange.encoded_data_length = finished.encoded_data_length as i64;
+                Some(exchange)
+            }
+            NetworkEvent::Failed(failed) => {
+                let exchange = self.in_flight.get_mut(&failed.request_id)?;
+                exchange.event = REQUEST_FAILED;
+                exchange.timestamp = failed.timestamp;
+                exchange.failed = true;
+                exchange.error_text = failed.error_text;
+                exchange.canceled = failed.canceled;
+                exchange.blocked_reason = failed.blocked_reason;
+                Some(exchange)
+            }
+        }
+    }
 }
 
-/// The key of what an exchange holds besides its payload.
-pub const PRIVATE: &str = "";
-
-fn started(params: &Data) -> Data {
-    let request = &params["request"];
-    json!({
-        "event": "", "requestId": params["requestId"], "loaderId": string(&params["loaderId"]),
-        "frameId": string(&params["frameId"]), "url": request["url"], "method": request["method"],
-        "type": string(&params["type"]).to_ascii_lowercase(),
-        "status": 0, "statusText": "", "mimeType": "", "headers": {},
-        "requestHeaders": request["headers"],
-        "failed": false, "errorText": "", "canceled": false, "blockedReason": "",
-        "fromCache": false, "fromDiskCache": false, "fromServiceWorker": false,
-        "fromPrefetchCache": false, "encodedDataLength": 0,
-        "timestamp": params["timestamp"], "wallTime": params["wallTime"],
-        PRIVATE: {"start": params["timestamp"], "body": request["postData"]},
-    })
-}
-
-fn publish(listeners: &mut Listeners, name: &str, event: impl Fn() -> Data) {
-    for listener in listeners.values_mut().filter(|listener| listener.name == name) {
-        listener.push(event());
+fn started(start: RequestStarted) -> Exchange {
+    Exchange {
+        event: REQUEST_STARTED,
+        request_id: start.request_id,
+        loader_id: start.loader_id,
+        frame_id: start.frame_id,
+        url: start.request.url,
+        method: start.request.method,
+        kind: start.kind.to_ascii_lowercase(),
+        request_headers: start.request.headers,
+        request_body: start.request.post_data,
+        timestamp: start.timestamp,
+        start: start.timestamp,
+        wall_time: start.wall_time,
+        ..Exchange::default()
     }
 }

@@ -9,7 +9,6 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::frame::Frame;
-use super::string;
 use super::tab::Tab;
 use crate::fql::{Context, Error, Resource, Result};
 use crate::journal::{self, Entry};
@@ -78,13 +77,13 @@ fn save(tab: &Rc<Tab>, folder: &Path, number: usize) {
     let budget = Budget { timeout: Duration::from_secs(1), memory: limits::DEFAULT_MAX_MEMORY };
     if budget.run(|| tab.reply(probe, None)).is_err() {
         for method in ["Page.stopLoading", "Runtime.terminateExecution"] {
-            tab.connection.tell(&tab.session, method, &json!({}));
+            tab.router.tell(&tab.session, method, &json!({}));
         }
     }
     // Reading the cookies gets them masked in the files.
     let _ = budget.run(|| tab.cookies());
     save("png", &|| tab.capture("Page.captureScreenshot", json!({"format": "png"})));
-    save("html", &|| Ok(string(&Frame::main(tab).call("source", json!([]))?).into()));
+    save("html", &|| Ok(Frame::main(tab).call::<String>("source", json!([]))?.into()));
     save("log", &|| {
         Ok(tab
             .watch

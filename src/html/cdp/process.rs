@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::{env, thread};
 
-use super::lock;
+use super::lock::lock;
 use crate::platform::{self, BrowserProcess};
 use crate::text;
 

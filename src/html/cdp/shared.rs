@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, TryLockError};
 use std::time::Duration;
 
 use super::connection::{Connection, Spare};
-use super::lock;
+use super::lock::lock;
 use super::process::{self, PROGRAMS, Process};
 use crate::fql::{Error, Result, Service};
 use crate::limits::{self, Halt};

@@ -6,11 +6,12 @@ use std::time::Instant;
 
 use foldhash::HashMap;
 
+use super::listeners::{Listeners, Notice, push_bounded};
+use super::lock::lock;
 use super::network::Network;
-use super::reply::Reply;
-use super::routing::Rules;
-use super::{list, lock, string};
-use crate::data::Data;
+use super::protocol::events::{Event, ExecutionContext, FrameDetails};
+use super::protocol::{self, Reply, WORLD};
+use super::rules::Rules;
 use crate::fql::{Error, Result};
 use crate::html::address;
 use crate::journal::{self, Entry};
@@ -19,8 +20,6 @@ use crate::{limits, text};
 
 /// Of console lines, navigations and denials, a tab keeps the latest so many.
 const KEPT: usize = 1000;
-/// The events that may wait for one `WAITFOR`.
-const MAX_QUEUED_EVENTS: usize = 10_000;
 
 #[derive(Default)]
 pub struct Watch {
@@ -48,7 +47,7 @@ pub struct State {
     pub navigations: VecDeque<Navigation>,
     pub navigation_count: u64,
     pub network: Network,
-    pub listeners: HashMap<u64, Listener>,
+    pub listeners: Listeners,
     pub console: VecDeque<String>,
     pub is_console_hidden: bool,
     pub last_denial: Option<String>,
@@ -70,16 +69,19 @@ pub struct FrameState {
     pub world: Option<World>,
 }
 
-/// Where a document's scripts run.
+/// The isolated world of a document. It shares the DOM with the page's scripts, and nothing else.
 #[derive(Clone)]
 pub struct World {
     pub session: String,
+    /// Unique in the browser.
     pub id: String,
-    /// The object that page.js made there, once it is needed.
-    pub agent: Option<String>,
+    /// Unique in the session's process; some commands take no other.
+    pub number: i64,
+    /// Whether the scripts in `isolated/` have run there.
+    pub has_scripts: bool,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Navigation {
     pub number: u64,
     pub frame: String,
@@ -93,24 +95,6 @@ pub struct Navigation {
     pub is_fresh: bool,
     /// Why no response came, if none did.
     pub error: Option<String>,
-}
-
-pub struct Listener {
-    pub name: &'static str,
-    pub queue: VecDeque<Data>,
-}
-
-impl Listener {
-    pub fn push(&mut self, event: Data) {
-        push_bounded(&mut self.queue, event, MAX_QUEUED_EVENTS);
-    }
-}
-
-fn push_bounded<T>(queue: &mut VecDeque<T>, item: T, limit: usize) {
-    if queue.len() == limit {
-        queue.pop_front();
-    }
-    queue.push_back(item);
 }
 
 impl Watch {
@@ -214,102 +198,110 @@ impl State {
         self.last_denial = Some(line);
     }
 
-    pub fn apply(&mut self, session: &str, method: &str, params: &Data) {
-        let frame = string(&params["frameId"]);
-        match method {
-            "Page.frameAttached" => {
-                self.frame_entry(frame).parent = string(&params["parentFrameId"]).into();
+    pub fn apply(&mut self, session: &str, event: Event) {
+        match event {
+            Event::FrameAttached(attached) => {
+                self.frame_entry(&attached.frame_id).parent = attached.parent_frame_id;
             }
-            "Page.frameDetached" => {
+            Event::FrameDetached(detached) => {
                 // A frame that only moves to another process goes on there.
-                let stays = usize::from(params["reason"] == "swap");
-                self.remove_frames(&self.subtree(frame)[stays..]);
+                let stays = usize::from(detached.reason == "swap");
+                self.remove_frames(&self.subtree(&detached.frame_id)[stays..]);
             }
-            "Page.frameStartedLoading" | "Page.frameStoppedLoading" => {
-                if let Some(frame) = self.frame_mut(frame) {
-                    frame.is_loading = method == "Page.frameStartedLoading";
-                }
+            Event::StartedLoading(frame) => self.set_loading(&frame.frame_id, true),
+            Event::StoppedLoading(frame) => self.set_loading(&frame.frame_id, false),
+            Event::Navigated(navigated) => self.commit(navigated.frame),
+            Event::NavigatedWithinDocument(moved) => {
+                self.frame_entry(&moved.frame_id).url.clone_from(&moved.url);
+                self.record(Navigation {
+                    frame: moved.frame_id,
+                    url: moved.url,
+                    ..Navigation::default()
+                });
             }
-            "Page.frameNavigated" => self.commit(&params["frame"]),
-            "Page.navigatedWithinDocument" => {
-                self.frame_entry(frame).url = string(&params["url"]).into();
-                self.record(frame, &Data::Null, false);
-            }
-            "Runtime.executionContextCreated" => {
-                let (context, details) = (&params["context"], &params["context"]["auxData"]);
-                if details["isDefault"] == true {
-                    let (session, id) = (session.into(), string(&context["uniqueId"]).into());
-                    let world = World { session, id, agent: None };
-                    self.frame_entry(string(&details["frameId"])).world = Some(world);
-                }
-            }
-            "Runtime.executionContextDestroyed" => {
+            Event::ContextCreated(created) => self.add_world(session, created.context),
+            Event::ContextDestroyed(destroyed) => {
                 for frame in &mut self.frames {
-                    frame.world.take_if(|world| params["executionContextUniqueId"] == world.id);
+                    frame.world.take_if(|world| world.id == destroyed.execution_context_unique_id);
                 }
             }
-            "Runtime.executionContextsCleared" => self.forget_worlds(session),
-            "Runtime.bindingCalled" => {
-                let (key, event) = string(&params["payload"]).split_once(' ').unwrap_or_default();
-                let listener = key.parse().ok().and_then(|key| self.listeners.get_mut(&key));
-                if let (Some(listener), Ok(event)) = (listener, super::connection::parse(event)) {
-                    listener.push(event);
+            Event::ContextsCleared => self.forget_worlds(session),
+            Event::BindingCalled(call) => {
+                let (key, event) = call.payload.split_once(' ').unwrap_or_default();
+                if let (Ok(key), Ok(event)) = (key.parse(), protocol::parse(event)) {
+                    self.listeners.push(key, Notice::DomEvent(event));
                 }
             }
-            "Runtime.consoleAPICalled" if self.is_console_hidden => {
-                self.log(&format!(
-                    "{}: {MASK} (a secret was being typed)",
-                    string(&params["type"])
-                ));
+            Event::Console(call) if self.is_console_hidden => {
+                self.log(&format!("{}: {MASK} (a secret was being typed)", call.kind));
             }
-            "Runtime.consoleAPICalled" => {
-                let words: Vec<_> = list(&params["args"]).iter().map(describe).collect();
-                self.log(&format!("{}: {}", string(&params["type"]), words.join(" ")));
+            Event::Console(call) => {
+                let words: Vec<_> = call.args.iter().map(ToString::to_string).collect();
+                self.log(&format!("{}: {}", call.kind, words.join(" ")));
             }
-            "Runtime.exceptionThrown" => {
-                self.log(&format!(
-                    "uncaught: {}",
-                    describe(&params["exceptionDetails"]["exception"])
-                ));
+            Event::ExceptionThrown(thrown) => {
+                self.log(&format!("uncaught: {}", thrown.exception_details));
             }
-            _ => {
-                let problem =
-                    self.network.apply(&mut self.listeners, &self.target, session, method, params);
-                problem.inspect(|line| self.log(line));
+            Event::Network(event) => {
+                if let Some(line) =
+                    self.network.apply(&mut self.listeners, &self.target, session, event)
+                {
+                    self.log(&line);
+                }
             }
+            // The router has dealt with these.
+            Event::Attached(_)
+            | Event::Detached(_)
+            | Event::Crashed
+            | Event::RequestPaused(_)
+            | Event::Dialog(_) => {}
         }
     }
 
-    fn commit(&mut self, details: &Data) {
-        let (id, loader) = (string(&details["id"]), string(&details["loaderId"]));
-        self.remove_frames(&self.subtree(id)[1..]);
-        self.network.abandon(&mut self.listeners, |frame, other| frame == id && other != loader);
-        let frame = self.frame_entry(id);
-        let is_first = frame.loaded_url.is_empty();
-        let unreachable = details["unreachableUrl"].as_str();
-        let url = [&details["url"], &details["urlFragment"]].map(string).concat();
-        frame.url = unreachable.map_or(url, String::from);
-        frame.loaded_url.clone_from(&frame.url);
-        frame.is_unreachable = unreachable.is_some();
-        frame.name = string(&details["name"]).into();
-        frame.parent = string(&details["parentId"]).into();
-        self.record(id, details, is_first);
+    fn set_loading(&mut self, id: &str, is_loading: bool) {
+        if let Some(frame) = self.frame_mut(id) {
+            frame.is_loading = is_loading;
+        }
     }
 
-    /// `details` describes the new document, if there is one.
-    fn record(&mut self, frame: &str, details: &Data, is_first: bool) {
-        self.navigation_count += 1;
-        let loader = string(&details["loaderId"]);
-        let navigation = Navigation {
-            number: self.navigation_count,
-            frame: frame.into(),
-            url: self.frame_entry(frame).url.clone(),
-            mime_type: string(&details["mimeType"]).into(),
-            loader: loader.into(),
+    fn add_world(&mut self, session: &str, context: ExecutionContext) {
+        let frame = context.aux_data.and_then(|owner| owner.frame_id);
+        if let Some(frame) = frame.filter(|_| context.name == WORLD) {
+            let (id, number) = (context.unique_id, context.id);
+            self.frame_entry(&frame).world =
+                Some(World { session: session.into(), id, number, has_scripts: false });
+        }
+    }
+
+    fn commit(&mut self, details: FrameDetails) {
+        let (id, loader) = (details.id, details.loader_id);
+        self.remove_frames(&self.subtree(&id)[1..]);
+        self.network.abandon(&mut self.listeners, |frame, other| frame == id && other != loader);
+        let is_unreachable = details.unreachable_url.is_some();
+        let error = self.network.load_error(&loader).filter(|_| is_unreachable);
+        let url = details.unreachable_url.unwrap_or(details.url + &details.url_fragment);
+        let frame = self.frame_entry(&id);
+        let is_first = frame.loaded_url.is_empty();
+        frame.url.clone_from(&url);
+        frame.loaded_url.clone_from(&url);
+        frame.is_unreachable = is_unreachable;
+        frame.name = details.name;
+        frame.parent = details.parent_id;
+        let mime_type = details.mime_type;
+        self.record(Navigation {
+            frame: id,
+            url,
+            mime_type,
+            loader,
             is_first,
-            is_fresh: true,
-            error: details.get("unreachableUrl").and_then(|_| self.network.load_error(loader)),
-        };
+            error,
+            ..Navigation::default()
+        });
+    }
+
+    fn record(&mut self, navigation: Navigation) {
+        self.navigation_count += 1;
+        let navigation = Navigation { number: self.navigation_count, is_fresh: true, ..navigation };
         push_bounded(&mut self.navigations, navigation, KEPT);
     }
 
@@ -318,24 +310,5 @@ impl State {
         for navigation in &mut self.navigations {
             navigation.is_fresh &= stays_fresh(navigation);
         }
-    }
-}
-
-/// A JavaScript value as a console shows it.
-pub fn describe(value: &Data) -> String {
-    let properties = list(&value["preview"]["properties"]);
-    match (&value["value"], value["description"].as_str()) {
-        (Data::String(text), _) => text.clone(),
-        _ if !properties.is_empty() && value["subtype"] != "error" => {
-            let pair = |pair: &Data| {
-                // The browser cuts the middle out of a long value. The end of a secret could not be masked.
-                let start = string(&pair["value"]).split_inclusive('…').next().unwrap_or_default();
-                format!("{}: {start}", string(&pair["name"]))
-            };
-            format!("{{{}}}", properties.iter().map(pair).collect::<Vec<_>>().join(", "))
-        }
-        (_, Some(description)) => description.into(),
-        _ if value["type"] == "undefined" => "undefined".into(),
-        (other, None) => other.to_string(),
     }
 }

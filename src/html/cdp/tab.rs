@@ -5,23 +5,25 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::connection::{BROWSER, Connection};
-use super::reply::{Refusal, Reply};
-use super::routing::{self, RESUME, Rules, TabContext};
+use super::connection::Connection;
+use super::protocol::{self, BROWSER, RESUME, Refusal, Reply, replies};
+use super::routing::{Router, TabContext};
+use super::rules::Rules;
 use super::state::Watch;
-use super::{list, lock, sockets, string};
-use crate::data::{Data, Map};
+use super::websocket_policy;
+use crate::data::Data;
 use crate::fql::{Error, Result, Text};
 use crate::html::cookie::Cookie;
-use crate::html::load::Settings;
+use crate::html::settings::Settings;
 use crate::limits;
-use crate::net::{Client, Policy, Url};
+use crate::net::{Client, Url};
 
 /// Dropping it closes it.
 pub struct Tab {
-    pub connection: Arc<Connection>,
+    pub router: Arc<Router>,
     pub watch: Arc<Watch>,
     pub client: Arc<Client>,
     pub session: String,
@@ -35,28 +37,23 @@ pub struct Tab {
     pub modifiers: Cell<u8>,
 }
 
-/// Refuses a URL that a page may not load.
-pub fn check_url(policy: &Policy, url: &str) -> Result<()> {
-    Ok(policy.check_page_request(&Url::parse(url)?)?)
-}
-
 impl Tab {
     /// It shows a blank page. `url` is where cookies without a domain belong.
     pub fn open(
-        connection: Arc<Connection>,
+        connection: &Connection,
         client: Arc<Client>,
         mut settings: Settings,
         url: Option<&str>,
     ) -> Result<Self> {
         let watch = if settings.keep_cookies {
-            routing::open(&connection, TabContext::Shared)
+            connection.router.open(TabContext::Shared)
         } else {
             connection.fresh_tab()
         };
-        let rules = watch.rules.get_or_init(|| self::rules(&client, &mut settings));
+        let rules = watch.rules.get_or_init(|| Rules::new(&client, &mut settings));
         let script = settings.init_script.filter(|script| !script.before_document);
         let mut tab = Self {
-            connection,
+            router: Arc::clone(&connection.router),
             watch: Arc::clone(&watch),
             client,
             session: BROWSER.into(),
@@ -93,25 +90,24 @@ impl Tab {
         ];
         let commands = rules.for_requests.iter().chain(&rules.for_documents).chain(&own);
         // An older browser lacks that command, and is of use all the same.
-        let (optional, needed) =
-            commands.cloned().partition::<Vec<_>, _>(|(method, _)| *method == sockets::COMMAND);
+        let (optional, needed) = commands
+            .cloned()
+            .partition::<Vec<_>, _>(|(method, _)| *method == websocket_policy::COMMAND);
         tab.commands(&tab.session, needed).map_err(broken)?;
-        optional
-            .iter()
-            .for_each(|(method, params)| tab.connection.tell(&tab.session, method, params));
+        optional.iter().for_each(|(method, params)| tab.router.tell(&tab.session, method, params));
         tab.set_cookies(&settings.cookies, url.unwrap_or_default())?;
         Ok(tab)
     }
 
     pub fn ask(&self, session: &str, method: &'static str, params: &Data) -> u64 {
-        self.connection.ask(&self.watch, session, method, params)
+        self.router.ask(&self.watch, session, method, params)
     }
 
     /// The browser's result or complaint; nothing if `end` comes first.
     pub fn reply(&self, id: u64, end: Option<Instant>) -> Result<Option<Reply>> {
         let reply = self.watch.wait(end, |state| state.replies.remove(&id));
         if !matches!(reply, Ok(Some(_))) {
-            lock(&self.connection.routes).pending.remove(&id);
+            self.router.forget(id);
         }
         reply
     }
@@ -148,8 +144,14 @@ impl Tab {
         Ok(last)
     }
 
-    pub fn command(&self, method: &'static str, params: Data) -> Result<Data> {
-        self.commands(&self.session, [(method, params)])
+    /// Sends one command, and reads its result.
+    pub fn get<T: DeserializeOwned>(
+        &self,
+        session: &str,
+        method: &'static str,
+        params: Data,
+    ) -> Result<T> {
+        protocol::read(method, self.commands(session, [(method, params)])?)
     }
 
     /// What a navigation wait takes from now on is the doing of the action that follows.
@@ -158,23 +160,22 @@ impl Tab {
     }
 
     pub fn cookies(&self) -> Result<Vec<Cookie>> {
-        let reply = self.command("Network.getCookies", json!({}))?;
-        let cookie = |cookie: &Data| Cookie {
-            name: string(&cookie["name"]).into(),
-            value: string(&cookie["value"]).into(),
-            path: string(&cookie["path"]).into(),
-            domain: string(&cookie["domain"]).into(),
-            expires: cookie["expires"].as_f64().filter(|&time| time > 0.0).map(|time| time as i64),
-            max_age: 0,
-            secure: cookie["secure"] == true,
-            http_only: cookie["httpOnly"] == true,
-            same_site: Cookie::same_site(string(&cookie["sameSite"])),
-        };
-        let cookies: Vec<_> = list(&reply["cookies"]).iter().map(cookie).collect();
-        for cookie in &cookies {
+        let reply: replies::Cookies = self.get(&self.session, "Network.getCookies", json!({}))?;
+        for cookie in &reply.cookies {
             crate::secrets::observe_cookie(&cookie.name, &cookie.value);
         }
-        Ok(cookies)
+        let cookie = |cookie: replies::Cookie| Cookie {
+            name: cookie.name.into(),
+            value: cookie.value.into(),
+            path: cookie.path.into(),
+            domain: cookie.domain.into(),
+            expires: cookie.expires.filter(|&time| time > 0.0).map(|time| time as i64),
+            max_age: 0,
+            secure: cookie.secure,
+            http_only: cookie.http_only,
+            same_site: Cookie::same_site(&cookie.same_site),
+        };
+        Ok(reply.cookies.into_iter().map(cookie).collect())
     }
 
     pub fn set_cookies(&self, cookies: &[Cookie], url: &str) -> Result<()> {
@@ -200,7 +201,8 @@ impl Tab {
             if !cookie.same_site.is_empty() {
                 params["sameSite"] = cookie.same_site.into();
             }
-            if self.command("Network.setCookie", params)?["success"] == false {
+            if !self.get::<replies::CookieSet>(&self.session, "Network.setCookie", params)?.success
+            {
                 let reason = format!("the browser refused the cookie `{}`", cookie.name);
                 return Err(Error::invalid_argument(reason));
             }
@@ -210,12 +212,12 @@ impl Tab {
 
     /// For a command whose result is a file.
     pub fn capture(&self, method: &'static str, params: Data) -> Result<Vec<u8>> {
-        decode_base64(string(&self.command(method, params)?["data"]))
+        decode_base64(&self.get::<replies::Capture>(&self.session, method, params)?.data)
     }
 
     pub fn close(&self) {
         if !self.watch.state().is_closed {
-            routing::close(&self.connection, &self.watch);
+            self.router.close(&self.watch);
         }
     }
 }
@@ -230,72 +232,4 @@ pub fn decode_base64(text: &str) -> Result<Vec<u8>> {
     limits::reserve(text.len())?;
     let invalid = |error| Error::runtime(format_args!("the browser sent invalid base64: {error}"));
     BASE64_STANDARD.decode(text).map_err(invalid)
-}
-
-fn rules(client: &Arc<Client>, settings: &mut Settings) -> Rules {
-    let blocked = std::mem::take(&mut settings.blocked_resources);
-    let patterns = if blocked.is_empty() { paused_urls(client.policy()) } else { &["*"] };
-    let patterns: Vec<_> = patterns.iter().map(|pattern| json!({"urlPattern": pattern})).collect();
-    let mut for_requests = vec![
-        ("Fetch.enable", json!({"patterns": patterns})),
-        ("Network.enable", json!({})),
-        ("Target.setAutoAttach", routing::auto_attach()),
-    ];
-    for_requests
-        .extend(sockets::conditions(client.policy()).map(|rules| (sockets::COMMAND, rules)));
-    if !settings.headers.is_empty() {
-        let mut headers = Map::new();
-        for (name, value) in &settings.headers {
-            let earlier = headers.get(name).map(|earlier| format!("{}, ", string(earlier)));
-            headers.insert(name.clone(), (earlier.unwrap_or_default() + value).into());
-        }
-        for_requests.push(("Network.setExtraHTTPHeaders", json!({"headers": headers})));
-    }
-    if let Some(user_agent) = &settings.user_agent {
-        for_requests.push(("Network.setUserAgentOverride", json!({"userAgent": user_agent})));
-    }
-    let mut for_documents = vec![("Page.enable", json!({})), ("Runtime.enable", json!({}))];
-    if let Some(script) = settings.init_script.as_ref().filter(|script| script.before_document) {
-        for_documents
-            .push(("Page.addScriptToEvaluateOnNewDocument", json!({"source": script.source})));
-    }
-    Rules { client: Arc::clone(client), blocked, for_requests, for_documents }
-}
-
-/// Patterns for every URL that the policy might refuse. Pausing a request costs a round trip.
-fn paused_urls(policy: &Policy) -> &'static [&'static str] {
-    let allows =
-        |scheme: &str| policy.allowed_schemes.iter().any(|s| s.eq_ignore_ascii_case(scheme));
-    let lists_hosts = !policy.allowed_hosts.is_empty() || !policy.blocked_hosts.is_empty();
-    if lists_hosts || !allows("http") || !allows("https") {
-        return &["*"];
-    }
-    // Chrome has rewritten every other notation of an address by now.
-    &["file:*", "*169.254.*", "*//[*", "*@[*"]
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_url_that_the_default_policy_refuses_is_paused() {
-        let policy = Policy::default();
-        let is_paused = |url: &str| {
-            let glob = |pattern: &&str| crate::pattern::Glob::new(&pattern.replace('[', "\\["));
-            paused_urls(&policy).iter().any(|pattern| glob(pattern).unwrap().matches(url))
-        };
-        for url in [
-            "file:///tmp/page.html",
-            "http://169.254.1.2/",
-            "https://user:secret@169.254.1.2:8443/",
-            "http://[fe80::1]/",
-            "http://user@[::ffff:a9fe:102]/",
-        ] {
-            assert!(check_url(&policy, url).is_err() && is_paused(url), "{url}");
-        }
-        for url in ["http://localhost:3000/", "http://10.1.2.3/", "https://shop.test/"] {
-            assert!(check_url(&policy, url).is_ok() && !is_paused(url), "{url}");
-        }
-    }
 }

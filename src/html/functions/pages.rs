@@ -10,7 +10,8 @@ use crate::fql::{Call, Error, Family, Function, Keys, Result, Value};
 use crate::html::address;
 use crate::html::browser::Screenshot;
 use crate::html::cookie::{self, Cookie};
-use crate::html::load::{self, Settings};
+use crate::html::load;
+use crate::html::settings::{self, Settings};
 use crate::html::values::{self, Kind, Node};
 use crate::net::{self, Client, Request, Url};
 use crate::pattern;
@@ -18,9 +19,9 @@ use crate::pattern;
 #[rustfmt::skip]
 pub const FAMILY: Family = Family { title: "Pages", functions: &[
     Function::new(&["DOCUMENT", "WEB::HTML::OPEN"], "url, options?", open, "Opens a page.")
-        .with_options(1, &load::KEYS).with_clauses(values::CLAUSES),
+        .with_options(1, &settings::KEYS).with_clauses(values::CLAUSES),
     function!("PARSE", "html, options?", parse, "Makes a page from a String or Binary.")
-        .with_options(1, &load::KEYS),
+        .with_options(1, &settings::KEYS),
     Function::new(&["DOCUMENT_EXISTS", "WEB::HTML::CAN_OPEN"], "url, options?", exists,
         "Whether a GET of the URL gives a 2xx status.").purpose(Question).with_options(1, &EXISTS_KEYS),
     function!("DOWNLOAD", "url", download, "The body at the URL as Binary, whatever the status."),
@@ -65,7 +66,7 @@ fn parse(call: &Call<'_>) -> Result<Value> {
 
 fn exists(call: &Call<'_>) -> Result<Value> {
     let mut request = Request::get(Url::parse(call.string(0)?)?);
-    request.headers = load::headers(&call.options(1, &EXISTS_KEYS)?)?;
+    request.headers = settings::headers(&call.options(1, &EXISTS_KEYS)?)?;
     match call.context.service::<Client>()?.send(request) {
         Ok(response) => Ok(response.is_success().into()),
         Err(net::Error::Network(_) | net::Error::TimedOut(_)) => Ok(false.into()),
