@@ -5,14 +5,13 @@ use std::process::{Command, Stdio};
 use crate::support::{Folder, LAB, Output, Process};
 
 const RUNAWAYS: [(&str, &str); 4] = [
-    ("text.fql", "VAR s = 'x'\nFOR i IN 1..99 { s += s }\nRETURN 1"),
+    ("items.fql", "RETURN FOR i IN 1..999999999 RETURN i"),
     ("list.fql", "VAR a = [1]\nFOR i IN 1..99 { a = UNION(a, a) }\nRETURN 1"),
-    ("rows.fql", "LET s = REPEAT('x', 20000)\nRETURN FOR i IN 1..999999999 RETURN {text: s + i}"),
+    ("rows.fql", "RETURN FOR i IN 1..999999999 RETURN RANGE(1, 1000)"),
     ("calls.fql", "FUNC deeper(n) => 1 + deeper(n + 1)\nRETURN deeper(0)"),
 ];
-/// It holds 30 MB for a while, which is more than a test gets without asking.
-const MODEST: &str =
-    "LET s = REPEAT(REPEAT('x', 10000), 3000)\nWAIT(200)\nRETURN T::EQ(LENGTH(s), 30000000)";
+/// It holds 24 MB for a while, which is more than a test gets without asking.
+const MODEST: &str = "LET a = RANGE(1, 1000000)\nWAIT(200)\nRETURN T::EQ(LENGTH(a), 1000000)";
 
 fn run_under(flag: &str, gib: usize, folder: &Folder, arguments: &str) -> Output {
     let script =
@@ -31,7 +30,7 @@ fn a_runaway_test_fails_alone_and_names_the_limit() {
         let output = run_under(flag, gib, &folder, "-c=8 -t=100 *.fql");
         let output = output.reports(&["a.fql", "s.fql", "z.fql"], &RUNAWAYS.map(|(name, _)| name));
         let limit = format!("ulimit {flag} of {} MiB", gib << 10);
-        for name in ["text.fql", "list.fql", "rows.fql"] {
+        for name in ["items.fql", "list.fql", "rows.fql"] {
             assert!(output.verdict(name).error.contains(&limit), "{output}");
         }
     }
