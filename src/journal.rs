@@ -78,6 +78,11 @@ pub fn checks() -> Checks {
     CURRENT.with_borrow(|journal| journal.checks)
 }
 
+/// Forgets the checks that ran since [`checks`] gave `earlier`.
+pub fn reset_checks(earlier: Checks) {
+    CURRENT.with_borrow_mut(|journal| journal.checks = earlier);
+}
+
 /// Everything recorded on this thread since the last call.
 pub fn take() -> Journal {
     CURRENT.take()

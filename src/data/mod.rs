@@ -1,11 +1,12 @@
 //! Plain trees that can cross threads: parameters, suites, mock specs, results.
 
+mod alignment;
 mod difference;
 mod json;
 pub mod number;
 pub mod yaml;
 
-pub use difference::{Step, differences};
+pub use difference::{Step, are_multi_line, differences, show_at, subset_differences, write_path};
 pub use json::{from_json, from_json_file};
 
 /// Objects keep their keys in insertion order, and whole numbers stay exact.

@@ -34,6 +34,8 @@ pub struct Function {
     /// Whether it changes an array or object that it is given. The resolver relies on this to know
     /// when a copy can be left out.
     pub mutates: bool,
+    /// Whether the engine evaluates its first argument until that holds, and never calls `run`.
+    pub retries: bool,
 }
 
 /// What a call means to a test.
@@ -97,6 +99,7 @@ impl Function {
             removed_upstream: false,
             growth: None,
             mutates: false,
+            retries: false,
         }
     }
 
@@ -122,6 +125,11 @@ impl Function {
 
     pub const fn mutating(mut self) -> Self {
         self.mutates = true;
+        self
+    }
+
+    pub const fn retrying(mut self) -> Self {
+        self.retries = true;
         self
     }
 

@@ -5,12 +5,9 @@ use std::cmp::Ordering;
 use super::arguments::{as_text, items};
 use super::collections::includes;
 use super::patterns::regex_argument;
-use crate::fql::value::json;
-use crate::fql::{Call, Error, Family, Function, Purpose, Result, Text, Value};
-use crate::{data, journal, limits, text};
-
-/// Two texts longer than this also get a note on where they part.
-const SHORT_TEXT: usize = 40;
+use super::subset;
+use crate::fql::{Call, Error, Family, Function, Purpose, Result, Text, Value, value};
+use crate::{journal, limits};
 
 struct Assertion {
     /// How many arguments come before the script's message.
@@ -61,23 +58,29 @@ impl Assertion {
 }
 
 macro_rules! assertions {
-    ($($name:literal, $parameters:literal, $assertion:expr, $claim:literal;)*) => {
+    ($($(#[$condition:meta])? $name:literal, $parameters:literal, $assertion:expr, $claim:literal $(, $mark:ident)?;)*) => {
         pub static FAMILY: Family = Family { title: "Assertions", functions: &[
-            $(Function::new(
+            $($(#[$condition])? Function::new(
                 &[concat!("T::", $name)],
                 concat!($parameters, ", message?"),
                 |call| const { $assertion }.run(call, false),
                 concat!("Fails unless ", $claim, "."),
-            ).purpose(Purpose::Assertion),)*
+            ).purpose(Purpose::Assertion)$(.$mark())?,)*
+            Function::new(
+                &["T::EVENTUALLY"],
+                "check, timeout?",
+                |_| Err(Error::bug("T::EVENTUALLY was called with its argument evaluated")),
+                "Evaluates `check` again and again, and fails unless it holds in time: 5s by default.",
+            ).purpose(Purpose::Assertion).retrying(),
             Function::new(&["T::FAIL"], "message?", fail, "Always fails.").purpose(Purpose::Failure),
         ]};
         pub static NEGATED: Family = Family { title: "Negated assertions", functions: &[
-            $(Function::new(
+            $($(#[$condition])? Function::new(
                 &[concat!("T::NOT::", $name)],
                 concat!($parameters, ", message?"),
                 |call| const { $assertion }.run(call, true),
                 concat!("Fails if ", $claim, "."),
-            ).purpose(Purpose::Assertion),)*
+            ).purpose(Purpose::Assertion)$(.$mark())?,)*
         ]};
     };
 }
@@ -95,6 +98,9 @@ assertions! {
     "EQ", "actual, expected",
         Assertion { notes: differences, ..Assertion::new(2, |call| call.value(0).equals(call.value(1)), "{1}") },
         "they are equal, as by `==`";
+    "SUBSET", "actual, expected",
+        Assertion { notes: subset::differences, ..Assertion::new(2, subset::holds, "a value that includes {1}") },
+        "every key of `expected` matches, at any depth; lists match item by item and in length";
     "GT", "actual, bound", Assertion::new(2, |call| Ok(order(call, 0, 1, 2)?.is_gt()), "a value above {1}"),
         "`actual > bound`";
     "GTE", "actual, bound", Assertion::new(2, |call| Ok(order(call, 0, 1, 2)?.is_ge()), "a value of at least {1}"),
@@ -138,7 +144,7 @@ fn fail(call: &Call<'_>) -> Result<Value> {
     Err(error(call.value(0), if call.value(0).is_none() { "T::FAIL was reached" } else { "" }))
 }
 
-fn error(message: &Value, detail: &str) -> Error {
+pub fn error(message: &Value, detail: &str) -> Error {
     let message = message.to_text().unwrap_or_else(|_| message.preview().into());
     let mut parts = vec!["assertion error", &message, detail];
     parts.retain(|part| !part.is_empty());
@@ -198,8 +204,7 @@ fn is_near(call: &Call<'_>) -> Result<bool> {
             actual.abs_diff(*expected) <= tolerance
         }
         [actual, expected, ..] if actual.is_int() && expected.is_int() => {
-            crate::fql::value::digits_distance(&actual.to_text()?, &expected.to_text()?)
-                <= tolerance
+            value::digits_distance(&actual.to_text()?, &expected.to_text()?) <= tolerance
         }
         _ => (actual - expected).abs() <= tolerance,
     })
@@ -292,30 +297,6 @@ fn searched(call: &Call<'_>) -> String {
     }
 }
 
-/// Where two containers or two long texts differ.
 fn differences(call: &Call<'_>) -> Vec<String> {
-    match (call.value(0), call.value(1)) {
-        (Value::String(actual), Value::String(expected))
-            if actual.len().min(expected.len()) > SHORT_TEXT =>
-        {
-            let common =
-                actual.chars().zip(expected.chars()).take_while(|(left, right)| left == right);
-            let offset: usize = common.map(|(character, _)| character.len_utf8()).sum();
-            let rest =
-                |whole: &str| Value::from(text::excerpt(whole, offset, SHORT_TEXT)).preview();
-            let (position, expected, actual) =
-                (actual[..offset].chars().count(), rest(expected), rest(actual));
-            vec![format!("from position {position}: expected {expected}, got {actual}")]
-        }
-        (actual @ Value::Array(_), expected @ Value::Array(_))
-        | (actual @ Value::Object(_), expected @ Value::Object(_)) => {
-            // What JSON cannot hold gets no paths; the assertion has failed all the same.
-            let (Ok(expected), Ok(actual)) = (json::to_data(expected), json::to_data(actual))
-            else {
-                return Vec::new();
-            };
-            data::differences(&expected, &actual, |_| true)
-        }
-        _ => Vec::new(),
-    }
+    value::differences(call.value(1), call.value(0))
 }

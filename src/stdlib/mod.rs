@@ -20,6 +20,7 @@ mod rest;
 mod sets;
 mod statistics;
 mod strings;
+mod subset;
 mod types;
 
 use crate::fql::Family;

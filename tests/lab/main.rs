@@ -3,6 +3,7 @@
 mod served;
 mod support;
 
+mod checks;
 mod command_line;
 mod cut_replies;
 mod functions;

@@ -13,6 +13,11 @@ const MAX_CALL_DEPTH: usize = 100_000;
 impl Machine<'_> {
     #[inline(never)]
     pub(super) fn call(&mut self, call: &tree::Call, span: Span) -> Result<Value> {
+        if let Callee::Library(function, name) = call.callee
+            && function.retries
+        {
+            return self.eventually(call, name, span);
+        }
         let start = self.stack.len();
         for argument in &call.arguments {
             match self.peek_number(argument) {

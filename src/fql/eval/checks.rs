@@ -1,9 +1,9 @@
 //! Test code: an answer that nobody reads is a check, and raises if it is no.
 
 use super::Machine;
-use super::expressions::compare;
+use super::observed::Observed;
 use crate::fql::resolve::{Gives, gives};
-use crate::fql::syntax::tree::{self, Callee, Comparison, Expression, Kind, Logic, Name};
+use crate::fql::syntax::tree::{Callee, Expression, Kind, Logic, Name};
 use crate::fql::{Error, FalseItem, Purpose, Result, Role, Value};
 use crate::journal;
 
@@ -61,81 +61,53 @@ impl Machine<'_> {
     }
 
     fn check(&mut self, expression: &Expression, position: Position) -> Result<Value> {
-        let (value, denial) = self.answer(expression, position)?;
-        denial.map_or(Ok(value), |(part, detail)| Err(failed(part, &detail, position)))
+        let (observed, part) = self.answer(expression, position)?;
+        if !is_no(&observed, part) {
+            return Ok(observed.value);
+        }
+        let mut error =
+            Error::script(format_args!("assertion error: {}", describe(&observed, position)));
+        error.notes = observed.differences();
+        Err(explain(error, position).at(part.span))
     }
 
-    /// Evaluates an answer, and counts it if it is yes. For a no, also gives the part that said so
-    /// and what it saw.
+    /// Evaluates an answer, and counts it if it is yes. Also gives the part that decided.
     fn answer<'e>(
         &mut self,
         expression: &'e Expression,
         position: Position,
-    ) -> Result<(Value, Option<(&'e Expression, String)>)> {
+    ) -> Result<(Observed, &'e Expression)> {
         let passed_before = journal::checks().passed;
-        let (value, denial) = self.explained(expression, position)?;
+        let (observed, part) = self.deciding_part(expression, position)?;
         // A wait or a `T::` call in it has been counted already.
         let is_counted = journal::checks().passed > passed_before;
-        if denial.is_none() && !is_counted && matches!(value, Value::Bool(true)) {
+        if !is_counted && matches!(observed.value, Value::Bool(true)) {
             journal::count_check(true);
         }
-        Ok((value, denial))
+        Ok((observed, part))
     }
 
-    fn explained<'e>(
+    fn deciding_part<'e>(
         &mut self,
         expression: &'e Expression,
         position: Position,
-    ) -> Result<(Value, Option<(&'e Expression, String)>)> {
-        let locate = |error: Error| error.at(expression.span);
-        let (value, detail) = match &expression.kind {
+    ) -> Result<(Observed, &'e Expression)> {
+        match &expression.kind {
             Kind::Logic(Logic::And, operands) => {
-                return match self.explained(&operands[0], position)? {
-                    (value, None) if value.is_truthy() => self.explained(&operands[1], position),
-                    decided => Ok(decided),
-                };
-            }
-            Kind::Compare(comparison, operands) => {
-                let (left, right) = (self.evaluate(&operands[0])?, self.evaluate(&operands[1])?);
-                let holds = compare(*comparison, &left, &right).map_err(locate)?;
-                (holds.into(), (!holds).then(|| describe_comparison(*comparison, &left, &right)))
+                let (left, part) = self.deciding_part(&operands[0], position)?;
+                if left.value.is_truthy() {
+                    return self.deciding_part(&operands[1], position);
+                }
+                Ok((left, part))
             }
             Kind::Wait(wait) if wait.on_timeout.is_none() => {
-                match self.wait_for(wait).map_err(locate)? {
-                    Ok(value) => (value, None),
-                    Err(timed_out) => return Err(explain(timed_out, position).at(expression.span)),
+                match self.wait_for(wait).map_err(|error| error.at(expression.span))? {
+                    Ok(value) => Ok((Observed::of(value), expression)),
+                    Err(timed_out) => Err(explain(timed_out, position).at(expression.span)),
                 }
             }
-            Kind::Call(call) if matches!(call.callee, Callee::Library(..)) => {
-                self.question(call, expression)?
-            }
-            _ => {
-                let value = self.evaluate(expression)?;
-                let detail = (!value.is_truthy()).then(|| describe_value(&value, position));
-                (value, detail)
-            }
-        };
-        Ok((value, detail.map(|detail| (expression, detail))))
-    }
-
-    /// Calls a library function, and writes the call out with its arguments if it says no.
-    fn question(
-        &mut self,
-        call: &tree::Call,
-        whole: &Expression,
-    ) -> Result<(Value, Option<String>)> {
-        let Callee::Library(function, name) = call.callee else {
-            return Err(Error::bug("a question is not a library call"));
-        };
-        let start = self.stack.len();
-        call.arguments.iter().try_for_each(|argument| self.push(argument))?;
-        let arguments = self.stack[start..].to_vec();
-        let value = self.call_library(function, name, start, whole.span)?;
-        let detail = matches!(value, Value::Bool(false)).then(|| {
-            let arguments: Vec<_> = arguments.iter().map(Value::preview).collect();
-            format!("{name}({}) is false", arguments.join(", "))
-        });
-        Ok((value, detail))
+            _ => Ok((self.observe(expression)?, expression)),
+        }
     }
 
     /// What a loop whose values nobody reads returns for one item. A no is kept to the end of the
@@ -147,7 +119,12 @@ impl Machine<'_> {
         variables: &[Name],
     ) -> Result<Value> {
         let (value, denial) = match gives(expression, self.functions) {
-            Gives::Answer => self.answer(expression, Position::TestResult)?,
+            Gives::Answer => {
+                let (observed, part) = self.answer(expression, Position::TestResult)?;
+                let denial = is_no(&observed, part)
+                    .then(|| (part, describe(&observed, Position::TestResult)));
+                (observed.value, denial)
+            }
             other => {
                 let value = self.evaluate(expression)?;
                 let counts = other == Gives::Action || self.role == Role::Assert;
@@ -183,6 +160,21 @@ fn explain(error: Error, position: Position) -> Error {
     if position == Position::Statement { error.note(DISCARD_HINT) } else { error }
 }
 
+/// A wait that held is a yes whatever it gives, and a library call says no only with `false`.
+fn is_no(observed: &Observed, part: &Expression) -> bool {
+    match &part.kind {
+        Kind::Wait(wait) if wait.on_timeout.is_none() => false,
+        Kind::Call(call) if matches!(call.callee, Callee::Library(..)) => {
+            matches!(observed.value, Value::Bool(false))
+        }
+        _ => !observed.value.is_truthy(),
+    }
+}
+
+fn describe(observed: &Observed, position: Position) -> String {
+    observed.written_out().unwrap_or_else(|| describe_value(&observed.value, position))
+}
+
 fn describe_value(value: &Value, position: Position) -> String {
     let subject = match position {
         Position::Statement => "this gives",
@@ -207,18 +199,4 @@ fn describe_miss(expression: &Expression) -> String {
         },
         _ => "this gives false".to_owned(),
     }
-}
-
-fn describe_comparison(comparison: Comparison, left: &Value, right: &Value) -> String {
-    let operator = match comparison {
-        Comparison::Equal => "==",
-        Comparison::NotEqual => "!=",
-        Comparison::Less => "<",
-        Comparison::LessOrEqual => "<=",
-        Comparison::Greater => ">",
-        Comparison::GreaterOrEqual => ">=",
-        Comparison::In => "IN",
-        Comparison::NotIn => "NOT IN",
-    };
-    format!("{} {operator} {} is false", left.preview(), right.preview())
 }

@@ -4,11 +4,12 @@ use std::time::{Duration, Instant};
 
 use super::Machine;
 use super::hosts::{host, string};
+use super::observed::Observed;
 use crate::fql::syntax::tree::{
     Expression, Fallback, Goal, Method, Polling, Statement, Wait, WaitArm,
 };
 use crate::fql::value::{Next, Subscription};
-use crate::fql::{Error, Result, Role, Text, Value};
+use crate::fql::{Error, ErrorKind, Result, Role, Text, Value};
 use crate::limits::{self, POLL_INTERVAL};
 use crate::{duration, journal};
 
@@ -19,8 +20,50 @@ const TURN: Duration = Duration::from_millis(2);
 
 enum Ending {
     Done(Value),
-    /// What was awaited, and for how long.
-    TimedOut(String, Duration),
+    TimedOut(Error),
+}
+
+/// Why a wait is not over.
+enum Unmet {
+    /// What an arm gave, which does not reach the goal.
+    Goal(Observed),
+    /// A value or an event, and the `WHEN` that turned it down.
+    Condition(Value, Observed),
+}
+
+impl Unmet {
+    fn describe(&self) -> String {
+        match self {
+            Self::Goal(observed) => observed.as_last_try(),
+            Self::Condition(value, condition) => {
+                let refusal = condition.written_out().unwrap_or_else(|| "WHEN is false".to_owned());
+                format!("the last value was {}, for which {refusal}", value.preview())
+            }
+        }
+    }
+}
+
+/// `unmet` holds what the arms that are not met saw last.
+#[cold]
+fn timed_out(awaited: &str, timeout: Duration, unmet: &[Unmet]) -> Ending {
+    let timeout = duration::display(timeout);
+    let mut error = Error::timed_out(format_args!("waited {timeout} for {awaited}"));
+    for unmet in unmet {
+        error.message += &format!("; {}", unmet.describe());
+        let (Unmet::Goal(observed) | Unmet::Condition(_, observed)) = unmet;
+        error.notes.extend(observed.differences());
+    }
+    Ending::TimedOut(error)
+}
+
+/// Adds what a wait saw last to an error that stopped it, such as the test's deadline.
+#[cold]
+fn stopped(error: impl Into<Error>, unmet: &[Unmet]) -> Error {
+    let mut error = error.into();
+    if let ErrorKind::Limit(_) = error.kind {
+        error.notes.extend(unmet.iter().map(Unmet::describe));
+    }
+    error
 }
 
 struct Listener<'a> {
@@ -66,10 +109,7 @@ impl Machine<'_> {
                 }
                 Ok(value)
             }
-            Ending::TimedOut(awaited, timeout) => Err(Error::timed_out(format_args!(
-                "waited {} for {awaited}",
-                duration::display(timeout)
-            ))),
+            Ending::TimedOut(error) => Err(error),
         })
     }
 
@@ -90,54 +130,73 @@ impl Machine<'_> {
             .as_ref()
             .map_or(Ok(0.0), |jitter| self.evaluate_as(jitter, to_jitter))?;
         let (timeout, start, mut pass) = (timeout.unwrap_or(Duration::MAX), Instant::now(), 0);
+        let mut unmet = Vec::new();
         loop {
-            if let Some(value) = self.check_arms(wait, polling.goal)? {
-                return Ok(Ending::Done(if polling.goal == Goal::Value {
-                    value
-                } else {
-                    true.into()
-                }));
+            match self.check_arms(wait, polling.goal).map_err(|error| stopped(error, &unmet))? {
+                Ok(value) if polling.goal == Goal::Value => return Ok(Ending::Done(value)),
+                Ok(_) => return Ok(Ending::Done(true.into())),
+                Err(latest) => unmet = latest,
             }
             let Some(left) = timeout.checked_sub(start.elapsed()) else {
-                return Ok(Ending::TimedOut("the condition".to_owned(), timeout));
+                return Ok(timed_out("the condition", timeout, &unmet));
             };
             let pause = polling.backoff.delay(interval, pass).min(longest).as_secs_f64();
             let pause =
                 Duration::try_from_secs_f64(pause * (1.0 + jitter * (2.0 * fastrand::f64() - 1.0)));
-            limits::sleep(pause.unwrap_or(Duration::MAX).min(longest).min(left))?;
+            limits::sleep(pause.unwrap_or(Duration::MAX).min(longest).min(left))
+                .map_err(|halt| stopped(halt, &unmet))?;
             pass += 1;
         }
     }
 
-    fn check_arms(&mut self, wait: &Wait, goal: Goal) -> Result<Option<Value>> {
-        let mut values = Vec::new();
+    /// The value that ends the wait, or why there is none.
+    fn check_arms(&mut self, wait: &Wait, goal: Goal) -> Result<Result<Value, Vec<Unmet>>> {
+        let (mut values, mut unmet) = (Vec::new(), Vec::new());
         for arm in &wait.arms {
-            let value = self.evaluate(&arm.subject)?;
-            let reached = match goal {
-                Goal::Truthy => value.is_truthy(),
-                Goal::Exists => exists(&value),
-                Goal::NotExists => !exists(&value),
-                Goal::Value => !value.is_none(),
-            };
-            match (reached && self.accepts(wait, arm, &value)?, wait.all) {
-                (true, false) => return Ok(Some(value)),
-                (true, true) => values.push(value),
-                (false, true) => return Ok(None),
-                (false, false) => {}
+            match self.check_arm(wait, arm, goal)? {
+                Ok(value) if wait.all => values.push(value),
+                Ok(value) => return Ok(Ok(value)),
+                Err(reason) if wait.all => return Ok(Err(vec![reason])),
+                Err(reason) => unmet.push(reason),
             }
         }
-        Ok(wait.all.then(|| values.into()))
+        Ok(if wait.all { Ok(values.into()) } else { Err(unmet) })
     }
 
-    /// Whether `candidate` passes every `WHEN` of the arm.
-    fn accepts(&mut self, wait: &Wait, arm: &WaitArm, candidate: &Value) -> Result<bool> {
+    fn check_arm(
+        &mut self,
+        wait: &Wait,
+        arm: &WaitArm,
+        goal: Goal,
+    ) -> Result<Result<Value, Unmet>> {
+        let observed = self.observe(&arm.subject)?;
+        let reached = match goal {
+            Goal::Truthy => observed.value.is_truthy(),
+            Goal::Exists => exists(&observed.value),
+            Goal::NotExists => !exists(&observed.value),
+            Goal::Value => !observed.value.is_none(),
+        };
+        if !reached {
+            return Ok(Err(Unmet::Goal(observed)));
+        }
+        self.accept(wait, arm, observed.value)
+    }
+
+    /// Gives `candidate` back if it passes every `WHEN` of the arm.
+    fn accept(
+        &mut self,
+        wait: &Wait,
+        arm: &WaitArm,
+        candidate: Value,
+    ) -> Result<Result<Value, Unmet>> {
         self.store(wait.item.place.slot, candidate.clone());
         for condition in &arm.conditions {
-            if !self.holds(condition)? {
-                return Ok(false);
+            let observed = self.observe(condition)?;
+            if !observed.value.is_truthy() {
+                return Ok(Err(Unmet::Condition(candidate, observed)));
             }
         }
-        Ok(true)
+        Ok(Ok(candidate))
     }
 
     fn listen(&mut self, wait: &Wait, trigger: &[Statement], timeout: Duration) -> Result<Ending> {
@@ -146,24 +205,24 @@ impl Machine<'_> {
         trigger.iter().try_for_each(|statement| self.execute(statement))?;
         let (start, turn) =
             (Instant::now(), if listeners.len() == 1 { POLL_INTERVAL } else { TURN });
+        let mut refused = None;
         while listeners.iter().any(|listener| listener.event.is_none()) {
             let pending = listeners.iter_mut().filter(|listener| listener.event.is_none());
             let Some(left) = timeout.checked_sub(start.elapsed()) else {
                 let names: Vec<_> =
                     pending.map(|listener| format!("{:?}", listener.name)).collect();
-                return Ok(Ending::TimedOut(format!("the event {}", names.join(", ")), timeout));
+                let awaited = format!("the event {}", names.join(", "));
+                return Ok(timed_out(&awaited, timeout, refused.as_slice()));
             };
             for listener in pending {
-                limits::check_exactly()?;
-                match listener.subscription.next(turn.min(left))? {
-                    Next::Event(event) if self.accepts(wait, listener.arm, &event)? => {
-                        if !wait.all {
-                            return Ok(Ending::Done(event));
-                        }
-                        listener.event = Some(event);
-                    }
-
-                    Next::Event(_) | Next::Pending => {}
+                limits::check_exactly().map_err(|halt| stopped(halt, refused.as_slice()))?;
+                let Next::Event(event) = listener.subscription.next(turn.min(left))? else {
+                    continue;
+                };
+                match self.accept(wait, listener.arm, event)? {
+                    Ok(event) if wait.all => listener.event = Some(event),
+                    Ok(event) => return Ok(Ending::Done(event)),
+                    Err(reason) => refused = Some(reason),
                 }
             }
         }

@@ -1,0 +1,39 @@
+//! Where two values differ, as the notes of a failed check.
+
+use super::{Value, json};
+use crate::{data, text};
+
+/// Two texts longer than this also get a note on where they part.
+const SHORT_TEXT: usize = 40;
+
+/// Nothing for values whose previews tell it all.
+pub fn differences(expected: &Value, actual: &Value) -> Vec<String> {
+    match (expected, actual) {
+        (Value::String(expected), Value::String(actual))
+            if !data::are_multi_line(expected, actual) =>
+        {
+            Vec::from_iter(where_texts_part(expected, actual))
+        }
+        (Value::String(_), Value::String(_))
+        | (Value::Array(_), Value::Array(_))
+        | (Value::Object(_), Value::Object(_)) => {
+            // What JSON cannot hold gets no paths; the check has failed all the same.
+            match (json::to_data(expected), json::to_data(actual)) {
+                (Ok(expected), Ok(actual)) => data::differences(&expected, &actual, |_| true),
+                _ => Vec::new(),
+            }
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn where_texts_part(expected: &str, actual: &str) -> Option<String> {
+    if actual.len().min(expected.len()) <= SHORT_TEXT || expected == actual {
+        return None;
+    }
+    let common = actual.chars().zip(expected.chars()).take_while(|(left, right)| left == right);
+    let offset: usize = common.map(|(character, _)| character.len_utf8()).sum();
+    let position = actual[..offset].chars().count();
+    let rest = |whole: &str| Value::from(text::excerpt(whole, offset, SHORT_TEXT)).preview();
+    Some(format!("from position {position}: expected {}, got {}", rest(expected), rest(actual)))
+}
