@@ -91,6 +91,7 @@ pub fn http(arguments: &Arguments) -> Result<Policy> {
         max_response_header_size: number(&flags::POLICY_HTTP_MAX_RESPONSE_HEADER_SIZE),
         follow_redirects: arguments.switch(&flags::POLICY_HTTP_FOLLOW_REDIRECTS),
         max_redirects: number(&flags::POLICY_HTTP_MAX_REDIRECTS),
+        connections: Default::default(),
     })
 }
 

@@ -94,5 +94,5 @@ fn wait_for_services(arguments: &Arguments) -> Result<()> {
     }
     let round = Duration::from_secs(arguments.positive(&flags::WAIT_TIMEOUT));
     let rounds = arguments.positive(&flags::WAIT_ATTEMPTS).try_into().unwrap_or(u32::MAX);
-    Dependency::wait_for_all(&dependencies, round, rounds)
+    Dependency::wait_for_all(&dependencies, round, rounds, &Default::default())
 }

@@ -7,8 +7,7 @@ use crate::text;
 /// A page that was parsed from text has no usable base, and resolves only absolute URLs.
 fn join(base: &str, reference: &str) -> Option<Url> {
     let base = Url::parse(base).ok().filter(|base| base.path().starts_with('/') || base.is_http());
-    let url = base.or_else(|| Url::parse(reference).ok())?.join(reference).ok()?;
-    Some(if url.is_http() && url.path().is_empty() { url.with_path("/") } else { url })
+    base.or_else(|| Url::parse(reference).ok())?.join(reference).ok()
 }
 
 pub fn resolve(base: &str, reference: &str) -> Option<Text> {
@@ -19,10 +18,7 @@ pub fn resolve(base: &str, reference: &str) -> Option<Text> {
 pub fn parts(base: &str, reference: &str) -> Option<Value> {
     let url = join(base, reference)?;
     let (username, password) = url.credentials().unwrap_or_default();
-    let port = match (url.scheme(), url.port()) {
-        ("http" | "ws", Some(80)) | ("https" | "wss", Some(443)) | (_, None) => None,
-        (_, port) => port,
-    };
+    let port = url.port();
     let hostname =
         if url.host().contains(':') { format!("[{}]", url.host()) } else { url.host().into() };
     let host = port.map_or(hostname.clone(), |port| format!("{hostname}:{port}"));

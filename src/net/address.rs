@@ -54,9 +54,7 @@ pub fn classify(address: IpAddr) -> Class {
     match unwrap_ipv4(address) {
         IpAddr::V4(address) => IPV4_RANGES
             .iter()
-            .find(|&&(network, length, _)| {
-                (address.to_bits() ^ u32::from_be_bytes(network)).leading_zeros() >= length
-            })
+            .find(|&&(network, length, _)| is_in_network(address.into(), network.into(), length))
             .map_or(Class::Public, |range| range.2),
         IpAddr::V6(Ipv6Addr::LOCALHOST) => Class::Loopback,
         IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Class::Unspecified,
@@ -64,9 +62,18 @@ pub fn classify(address: IpAddr) -> Class {
             .iter()
             .find(|&&([first, second, third], length, _)| {
                 let network = Ipv6Addr::new(first, second, third, 0, 0, 0, 0, 0);
-                (address.to_bits() ^ network.to_bits()).leading_zeros() >= length
+                is_in_network(address.into(), network.into(), length)
             })
             .map_or(Class::NonPublic, |range| range.2),
+    }
+}
+
+/// Whether the two are of one family and share their first `length` bits.
+pub fn is_in_network(address: IpAddr, network: IpAddr, length: u32) -> bool {
+    match (address, network) {
+        (IpAddr::V4(a), IpAddr::V4(b)) => (a.to_bits() ^ b.to_bits()).leading_zeros() >= length,
+        (IpAddr::V6(a), IpAddr::V6(b)) => (a.to_bits() ^ b.to_bits()).leading_zeros() >= length,
+        _ => false,
     }
 }
 

@@ -1,22 +1,22 @@
 //! The connections under ureq. Ours apply the policy to the very address that they connect to, look
 //! a name up only when no connection to it is open, and see deadlines and signals.
 
-use std::cell::Cell;
 use std::fmt;
 use std::io::{self, ErrorKind, Read, Write};
 use std::sync::Arc;
 
-use rustls::ClientConnection;
-use ureq::config::Config;
+use rustls::{ClientConnection, StreamOwned};
+use ureq::config::{AutoHeaderValue, Config};
 use ureq::http::Uri;
 use ureq::unversioned::resolver::{ResolvedSocketAddrs, Resolver};
 use ureq::unversioned::transport::{
-    Buffers, ConnectProxyConnector, ConnectionDetails, Connector, LazyBuffers, NextTimeout,
-    Transport, TransportAdapter,
+    Buffers, ConnectionDetails, Connector, LazyBuffers, NextTimeout, Transport,
 };
-use ureq::{Agent, Proxy, Timeout};
+use ureq::{Agent, Timeout};
 
-use super::{Error, Policy, Stream, stream, tls};
+use super::tidy::TidyReplies;
+use super::tls::{self, TlsClient};
+use super::{Error, Policy, Proxy, Stream, stream};
 use crate::platform;
 
 /// Small, because every idle connection holds a pair. They grow for a long head.
@@ -26,31 +26,84 @@ const MAX_INPUT_BUFFER: usize = 64 * crate::limits::MIB;
 pub const MAX_LINE: usize = 64 * 1024;
 const MAX_IDLE_CONNECTIONS: usize = 256;
 
-/// How the request on this thread stands with the pool. ureq has no other way to ask or to tell.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Reuse {
-    Allowed,
-    Forbidden,
-    Happened,
+/// How the connections of one pool are made.
+pub struct Dialer {
+    /// Judges the addresses of direct connections.
+    pub policy: Option<Arc<Policy>>,
+    pub max_head: usize,
+    pub tls: TlsClient,
+    /// With the settings for TLS to the proxy itself.
+    pub proxy: Option<(Proxy, TlsClient)>,
 }
 
-thread_local! {
-    pub static REUSE: Cell<Reuse> = const { Cell::new(Reuse::Allowed) };
+impl Dialer {
+    pub fn into_agent(self) -> Agent {
+        // ureq needs to know of a proxy only to write the whole URL in a request line.
+        let proxy = self.proxy.as_ref().and_then(|_| ureq::Proxy::new("http://proxy").ok());
+        let config = Agent::config_builder()
+            .proxy(proxy)
+            .http_status_as_error(false)
+            .max_redirects(0)
+            .allow_non_standard_methods(true)
+            .accept_encoding(AutoHeaderValue::None)
+            .max_response_header_size(self.max_head)
+            .max_idle_connections(MAX_IDLE_CONNECTIONS)
+            .max_idle_connections_per_host(MAX_IDLE_CONNECTIONS)
+            .build();
+        Agent::with_parts(config, self, ResolveOnConnect)
+    }
+
+    fn dial(&self, host: &str, port: u16, needs_tls: bool) -> Result<Box<dyn Channel>, Error> {
+        let channel = match &self.proxy {
+            Some((proxy, tls)) => {
+                let tunnel_to = needs_tls.then_some((host, port));
+                dial_proxy(proxy, tls, tunnel_to).map_err(|error| proxy.blame(error))?
+            }
+            None => {
+                let mut addresses = stream::resolve(host)?;
+                if let Some(policy) = &self.policy {
+                    addresses = policy.admit(addresses)?;
+                }
+                Box::new(Stream::connect_any(&addresses, port)?)
+            }
+        };
+        if needs_tls { secure(channel, &self.tls, host) } else { Ok(channel) }
+    }
 }
 
-pub fn agent(policy: Option<Arc<Policy>>, max_head: usize, proxy: Option<Proxy>) -> Agent {
-    let config = Agent::config_builder()
-        .proxy(proxy)
-        .http_status_as_error(false)
-        .max_redirects(0)
-        .allow_non_standard_methods(true)
-        .user_agent(concat!("ferret-lab/", env!("CARGO_PKG_VERSION")))
-        .max_response_header_size(max_head)
-        .max_idle_connections(MAX_IDLE_CONNECTIONS)
-        .max_idle_connections_per_host(MAX_IDLE_CONNECTIONS)
-        .build();
-    let connector = ().chain(ConnectProxyConnector::default()).chain(Dialer(policy));
-    Agent::with_parts(config, connector, ResolveOnConnect)
+fn dial_proxy(
+    proxy: &Proxy,
+    tls: &TlsClient,
+    tunnel_to: Option<(&str, u16)>,
+) -> Result<Box<dyn Channel>, Error> {
+    let url = proxy.url();
+    let stream = Stream::connect(url.host(), url.port_or_default().unwrap_or_default())?;
+    let mut channel: Box<dyn Channel> = Box::new(stream);
+    if url.scheme() == "https" {
+        channel = secure(channel, tls, url.host())?;
+    }
+    if let Some((host, port)) = tunnel_to {
+        proxy.open_tunnel(&mut channel, host, port)?;
+    }
+    Ok(channel)
+}
+
+fn secure(
+    mut channel: Box<dyn Channel>,
+    tls: &TlsClient,
+    host: &str,
+) -> Result<Box<dyn Channel>, Error> {
+    let mut session = tls.session(host)?;
+    while session.is_handshaking() {
+        session.complete_io(&mut channel).map_err(|error| match tls::explain(&error) {
+            Some(cause) => Error::Network(cause),
+            None if is_cut(&error) => {
+                Error::Network("TLS: the server closed the connection during the handshake".into())
+            }
+            None => error.into(),
+        })?;
+    }
+    Ok(Box::new(StreamOwned::new(session, channel)))
 }
 
 /// ureq resolves before it looks in its pool, which would cost a lookup for every request.
@@ -68,85 +121,75 @@ impl Resolver for ResolveOnConnect {
     }
 }
 
-struct Dialer(Option<Arc<Policy>>);
-
-impl Dialer {
-    fn dial(&self, host: &str, port: u16) -> Result<Stream, Error> {
-        let mut addresses = stream::resolve(host)?;
-        if let Some(policy) = &self.0 {
-            addresses = policy.admit(addresses)?;
-        }
-        Stream::connect_any(&addresses, port)
-    }
-}
-
-impl<Proxied: Transport> Connector<Proxied> for Dialer {
+impl Connector for Dialer {
     type Out = Box<dyn Transport>;
 
     fn connect(
         &self,
         details: &ConnectionDetails,
-        proxied: Option<Proxied>,
+        _: Option<()>,
     ) -> Result<Option<Self::Out>, ureq::Error> {
+        let is_tls = details.needs_tls();
         let host = details.uri.host().unwrap_or_default().trim_matches(['[', ']']);
-        let port = details.uri.port_u16().unwrap_or(if details.needs_tls() { 443 } else { 80 });
-        let channel: Box<dyn Channel> = match proxied {
-            Some(proxied) if !details.needs_tls() => return Ok(Some(Box::new(proxied))),
-            Some(tunnel) => Box::new(TransportAdapter::new(tunnel, details.current_time.clone())),
-            None => Box::new(self.dial(host, port).map_err(io::Error::from)?),
-        };
-        let tls = details.needs_tls().then(|| tls::session(host));
+        let port = details.uri.port_u16().unwrap_or(if is_tls { 443 } else { 80 });
+        let channel = self.dial(host, port, is_tls).map_err(io::Error::from)?;
         Ok(Some(Box::new(Connection {
-            channel,
-            tls: tls.transpose().map_err(io::Error::from)?,
+            replies: TidyReplies::new(channel, self.max_head),
+            is_tls,
+            is_reused: false,
             buffers: LazyBuffers::new(BUFFER_SIZE, MAX_LINE + 1024),
             unsent: Vec::new(),
             write_failure: None,
-            state: State::Sending,
+            is_idle: false,
         })))
     }
 }
 
 trait Channel: Read + Write + Send + Sync {
     /// Whether the peer has neither closed it nor sent anything.
-    fn is_quiet(&mut self) -> bool;
+    fn is_quiet(&self) -> bool;
 }
 
 impl Channel for Stream {
-    fn is_quiet(&mut self) -> bool {
+    fn is_quiet(&self) -> bool {
         !platform::is_readable_now(self.socket())
     }
 }
 
-impl<Tunnel: Transport> Channel for TransportAdapter<Tunnel> {
-    fn is_quiet(&mut self) -> bool {
-        // Asked twice, because the connection to the proxy has not heard that it became idle.
-        self.get_mut().is_open() && self.get_mut().is_open()
+impl Channel for StreamOwned<ClientConnection, Box<dyn Channel>> {
+    fn is_quiet(&self) -> bool {
+        self.conn.wants_read() && self.sock.is_quiet()
     }
 }
 
-#[derive(PartialEq, Eq)]
-enum State {
-    Sending,
-    Receiving,
-    Idle,
-}
-
 struct Connection {
-    channel: Box<dyn Channel>,
-    tls: Option<ClientConnection>,
+    replies: TidyReplies<Box<dyn Channel>>,
+    is_tls: bool,
+    is_reused: bool,
+    is_idle: bool,
     buffers: LazyBuffers,
     /// Held back, so that a head and a small body leave in one packet.
     unsent: Vec<u8>,
     /// A server may answer, with 413 for one, and close without reading the whole request.
     write_failure: Option<io::Error>,
-    state: State,
 }
 
 /// A reset in a form that ureq passes on. It would take the plain error for the end of the body.
 const RESET: ErrorKind = ErrorKind::BrokenPipe;
 
-pub fn is_reset(error: &io::Error) -> bool {
+/// The server closed a kept connection without a byte of reply, perhaps as the request left.
+#[derive(Debug)]
+struct Stale;
+
+pub fn is_stale(error: &io::Error) -> bool {
+    error.get_ref().is_some_and(|cause| cause.is::<Stale>())
+}
+
+pub fn is_cut(error: &io::Error) -> bool {
+    is_reset(error) || error.kind() == ErrorKind::UnexpectedEof
+}
+
+fn is_reset(error: &io::Error) -> bool {
     matches!(
         error.kind(),
         ErrorKind::BrokenPipe | ErrorKind::ConnectionReset | ErrorKind::ConnectionAborted
@@ -155,20 +198,31 @@ pub fn is_reset(error: &io::Error) -> bool {
 
 impl Connection {
     fn send(&mut self) -> io::Result<()> {
-        let outcome = match &mut self.tls {
-            _ if self.unsent.is_empty() || self.write_failure.is_some() => Ok(()),
-            Some(tls) => {
-                let mut stream = rustls::Stream::new(tls, &mut self.channel);
-                stream.write_all(&self.unsent).and_then(|()| stream.flush())
+        if !self.unsent.is_empty() && self.write_failure.is_none() {
+            let channel = self.replies.get_mut();
+            match channel.write_all(&self.unsent).and_then(|()| channel.flush()) {
+                Err(error) if is_reset(&error) => self.write_failure = Some(error),
+                outcome => outcome?,
             }
-            None => self.channel.write_all(&self.unsent),
-        };
-        self.unsent.clear();
-        match outcome {
-            Err(error) if is_reset(&error) => self.write_failure = Some(error),
-            outcome => outcome?,
         }
+        self.unsent.clear();
         Ok(())
+    }
+
+    fn receive(&mut self) -> io::Result<usize> {
+        let outcome = self.replies.read(self.buffers.input_append_buf());
+        let has_begun = self.replies.has_begun();
+        match (outcome, &self.write_failure) {
+            (Ok(amount @ 1..), _) => Ok(amount),
+            (Err(error), _) if !is_cut(&error) => Err(error),
+            _ if self.is_reused && !has_begun => Err(io::Error::new(RESET, Stale)),
+            (Err(error), _) if is_reset(&error) => Err(io::Error::new(RESET, error)),
+            // The system reports a reset once. If a write got it, a read sees only an end.
+            (_, Some(failure)) if !has_begun || failure.kind() == ErrorKind::ConnectionReset => {
+                Err(io::Error::new(RESET, failure.to_string()))
+            }
+            (outcome, _) => outcome,
+        }
     }
 
     fn grow_input(&mut self) {
@@ -187,7 +241,8 @@ impl Transport for Connection {
     }
 
     fn transmit_output(&mut self, amount: usize, _: NextTimeout) -> Result<(), ureq::Error> {
-        self.state = State::Sending;
+        self.is_idle = false;
+        self.replies.expect_reply();
         self.unsent.extend_from_slice(&self.buffers.output()[..amount]);
         if self.unsent.len() >= BUFFER_SIZE {
             self.send()?;
@@ -204,44 +259,33 @@ impl Transport for Connection {
         if self.buffers.input_append_buf().is_empty() {
             self.grow_input();
         }
-        let space = self.buffers.input_append_buf();
-        let outcome = match &mut self.tls {
-            Some(tls) => rustls::Stream::new(tls, &mut self.channel).read(space),
-            None => self.channel.read(space),
-        };
-        let amount = match (outcome, &self.write_failure) {
-            (Ok(amount @ 1..), _) => amount,
-            (Err(error), _) if is_reset(&error) => return Err(io::Error::new(RESET, error).into()),
-            // The system reports a reset once. If a write got it, a read sees only an end.
-            (_, Some(failure))
-                if self.state == State::Sending || failure.kind() == ErrorKind::ConnectionReset =>
-            {
-                return Err(io::Error::new(RESET, failure.to_string()).into());
-            }
-            (outcome, _) => outcome?,
-        };
-        self.state = State::Receiving;
+        let amount = self.receive()?;
         self.buffers.input_appended(amount);
         Ok(amount > 0)
     }
 
     /// ureq asks as a connection enters the pool and as it leaves. Only the second needs a probe.
     fn is_open(&mut self) -> bool {
-        if self.state != State::Idle {
-            self.state = State::Idle;
-            return self.write_failure.is_none();
+        if self.is_idle {
+            return self.replies.get_mut().is_quiet();
         }
-        let usable = REUSE.get() != Reuse::Forbidden && self.channel.is_quiet();
-        if usable {
-            REUSE.set(Reuse::Happened);
-        }
-        usable
+        self.is_idle = true;
+        self.is_reused = true;
+        self.write_failure.is_none() && !self.replies.has_unread_bytes()
     }
 
     fn is_tls(&self) -> bool {
-        self.tls.is_some()
+        self.is_tls
     }
 }
+
+impl fmt::Display for Stale {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("the server closed a kept connection")
+    }
+}
+
+impl std::error::Error for Stale {}
 
 impl fmt::Debug for Dialer {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {

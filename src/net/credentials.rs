@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::url::Authority;
+use super::Url;
 use crate::secrets;
 
 /// `text` as given, less any `user:password@` and with the credentials in its query masked. It need
@@ -11,7 +11,7 @@ pub fn without_credentials(text: &str) -> Cow<'_, str> {
     let Some((scheme, rest)) = text.split_once("://") else { return text.into() };
     // An unescaped `/`, `?` or `#` in a password makes the URL invalid, and hides where it ends.
     let authority = rest.split(['/', '?', '#']).next().unwrap_or(rest);
-    let searched = if Authority::parse(authority).is_ok() { authority } else { rest };
+    let searched = if Url::parse(&format!("any://{authority}")).is_ok() { authority } else { rest };
     match searched.rfind('@') {
         Some(at) => format!("{scheme}://{}", secrets::mask_query(&rest[at + 1..])).into(),
         None => secrets::mask_query(text),

@@ -18,7 +18,9 @@ pub fn unescape(text: &str) -> String {
 pub fn encode(pairs: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) -> String {
     let mut form = String::new();
     for (name, value) in pairs {
-        form.extend((!form.is_empty()).then_some('&'));
+        if !form.is_empty() {
+            form.push('&');
+        }
         form.extend(escape(name.as_ref()).chain(["="]).chain(escape(value.as_ref())));
     }
     form

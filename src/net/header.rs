@@ -1,5 +1,6 @@
 //! Reading header names and values, for the client and the servers alike.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use encoding_rs::Encoding;
 
 /// The name as in `X-Trace`, however it was spelled.
@@ -10,6 +11,11 @@ pub fn capitalize(name: &str) -> String {
         false => letter.to_ascii_lowercase(),
     };
     name.chars().map(spell).collect()
+}
+
+/// The value of an `Authorization` header for a user name and password.
+pub fn basic_authorization(user: &str, password: &str) -> String {
+    format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")))
 }
 
 /// A content type without its parameters, in lower case.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ureq::http::{HeaderMap, StatusCode};
 
-use super::{Url, header};
+use super::{CookieJar, Tls, Url, cookies, header};
 
 #[derive(Clone)]
 pub struct Request {
@@ -17,12 +17,26 @@ pub struct Request {
     pub body: Vec<u8>,
     /// For the whole exchange. The policy's timeout and the attempt's deadline still hold.
     pub timeout: Option<Duration>,
+    /// The policy can still forbid it.
+    pub follow_redirects: bool,
+    /// Without one, a cookie lasts only through this request's redirects.
+    pub jar: Option<CookieJar>,
+    /// What it sets takes the place of the flags.
+    pub tls: Tls,
 }
 
 impl Request {
     pub fn new(method: &str, url: Url) -> Self {
-        let method = method.to_ascii_uppercase();
-        Self { method, url, headers: Vec::new(), body: Vec::new(), timeout: None }
+        Self {
+            method: method.to_ascii_uppercase(),
+            url,
+            headers: Vec::new(),
+            body: Vec::new(),
+            timeout: None,
+            follow_redirects: true,
+            jar: None,
+            tls: Tls::default(),
+        }
     }
 
     pub fn get(url: Url) -> Self {
@@ -57,22 +71,27 @@ pub struct Response {
     pub status: u16,
     /// Where the reply came from, after redirects.
     pub url: Url,
-    /// Inflated, if it was compressed.
+    /// Decoded, if it was compressed. The headers stay as they were sent.
     pub body: Vec<u8>,
+    /// The replies that led here, oldest first, without their bodies.
+    pub redirects: Vec<Response>,
+    /// From the start of the first request to the end of this body.
+    pub duration: Duration,
     pub(super) headers: HeaderMap,
 }
 
 impl Response {
+    pub fn new(status: u16, url: Url, headers: HeaderMap, body: Vec<u8>) -> Self {
+        Self { status, url, headers, body, redirects: Vec::new(), duration: Duration::ZERO }
+    }
+
     pub fn is_success(&self) -> bool {
         (200..300).contains(&self.status)
     }
 
     /// Such as `404 Not Found`.
     pub fn status_text(&self) -> String {
-        match StatusCode::from_u16(self.status).ok().and_then(|code| code.canonical_reason()) {
-            Some(reason) => format!("{} {reason}", self.status),
-            None => self.status.to_string(),
-        }
+        status_text(self.status)
     }
 
     /// The first value of that name, in any letter case.
@@ -85,10 +104,29 @@ impl Response {
         header::charset(&self.header("content-type")?)
     }
 
+    /// Every `Set-Cookie` value, those of the redirects first.
+    pub fn set_cookies(&self) -> impl Iterator<Item = Cow<'_, str>> {
+        let replies = self.redirects.iter().chain([self]);
+        let values = replies.flat_map(|reply| reply.headers.get_all("set-cookie"));
+        values.map(|value| String::from_utf8_lossy(value.as_bytes()))
+    }
+
+    /// The names and values in [`Self::set_cookies`]. Where a name repeats, the last one counts.
+    pub fn cookies(&self) -> impl Iterator<Item = (String, String)> {
+        self.set_cookies().filter_map(|header| cookies::name_and_value(&header))
+    }
+
     /// Names are in lower case, and the values of one name come together.
     pub fn headers(&self) -> impl Iterator<Item = (&str, Cow<'_, str>)> {
         self.headers
             .iter()
             .map(|(name, value)| (name.as_str(), String::from_utf8_lossy(value.as_bytes())))
+    }
+}
+
+pub fn status_text(status: u16) -> String {
+    match StatusCode::from_u16(status).ok().and_then(|code| code.canonical_reason()) {
+        Some(reason) => format!("{status} {reason}"),
+        None => status.to_string(),
     }
 }

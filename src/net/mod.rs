@@ -1,26 +1,45 @@
 //! Outgoing connections: URLs, the access policy, and the one HTTP client.
 //!
+//! ```text
+//! Client (policy, redirects, cookies) → Transport → Network (proxies, encodings) → Connection
+//! ```
+//!
 //! Every wait in here ends with the calling thread's `limits::Budget`, and with a signal.
 
 mod address;
 mod client;
 mod connection;
+mod cookies;
 mod credentials;
+mod encoding;
 mod error;
 pub mod form;
 pub mod header;
+mod idn;
 mod message;
+mod network;
 mod policy;
+mod proxy;
+mod record;
+mod redirect;
 mod stream;
+mod tidy;
 mod tls;
+mod transport;
+mod trust;
 mod url;
 mod wait;
 
 pub use client::Client;
+pub use cookies::CookieJar;
 pub use credentials::without_credentials;
 pub use error::Error;
 pub use message::{Request, Response};
+pub use network::ConnectionSettings;
 pub use policy::{HostRule, Policy};
+pub use proxy::Proxy;
 pub use stream::{Stream, wait_for, with_silence_limit};
+pub use tls::Tls;
+pub use transport::{Hop, Transport};
 pub use url::{Url, UrlError, percent_decode, split_scheme};
 pub use wait::Dependency;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use ureq::http::{HeaderName, HeaderValue};
 
 use super::address::{self, Class};
-use super::{Error, Request, Url};
+use super::{ConnectionSettings, Error, Request, Url};
 use crate::limits::MIB;
 
 const TRANSPORT_HEADERS: &[&str] = &[
@@ -43,6 +43,8 @@ pub struct Policy {
     pub max_response_header_size: usize,
     pub follow_redirects: bool,
     pub max_redirects: usize,
+    /// The TLS and proxy flags, which go wherever the policy goes.
+    pub connections: ConnectionSettings,
 }
 
 impl Default for Policy {
@@ -64,6 +66,7 @@ impl Default for Policy {
             max_response_header_size: MIB,
             follow_redirects: true,
             max_redirects: 10,
+            connections: ConnectionSettings::default(),
         }
     }
 }
@@ -78,16 +81,17 @@ impl HostRule {
             return Err("wildcards are not supported");
         }
         let bare_ipv6 = text.contains(':') && text.parse::<IpAddr>().is_ok();
-        let url = if bare_ipv6 { format!("http://[{text}]") } else { format!("http://{text}") };
+        // A scheme with no default port, so that `:80` stays.
+        let url = if bare_ipv6 { format!("tcp://[{text}]") } else { format!("tcp://{text}") };
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-._~:[]".contains(c);
         Url::parse(&url)
             .ok()
-            .filter(|url| !url.host().is_empty() && text.is_ascii())
-            .filter(|_| !text.contains(['/', '?', '#', '@']))
+            .filter(|url| !url.host().is_empty() && text.chars().all(is_plain))
             .map(Self)
             .ok_or("must be an ASCII host or host:port, with no scheme or path")
     }
 
-    /// An `http` URL with its host, and its port if it names one.
+    /// A URL with its host, and its port if it names one.
     pub fn url(&self) -> &Url {
         &self.0
     }
@@ -166,6 +170,12 @@ impl Policy {
         }
     }
 
+    /// A proxy may connect to any of a name's addresses, so each of them must be allowed.
+    pub(super) fn admit_all(&self, addresses: &[IpAddr]) -> Result<(), Error> {
+        let outcome = addresses.iter().try_for_each(|&address| self.check_class(address));
+        outcome.map_err(|refusal| refusal.of("connection destination"))
+    }
+
     fn check_target(&self, Request { method, url, .. }: &Request) -> Result<(), Refusal> {
         if !contains(&self.allowed_methods, method) {
             let remedy = "see --policy-http-allowed-methods";
@@ -177,10 +187,6 @@ impl Policy {
         }
         self.check_scheme(url.scheme())?;
         let host = url.host();
-        if !host.is_ascii() {
-            let reason = "internationalized hostnames must use ASCII/punycode";
-            return Err(Refusal::new("host", host, reason, ""));
-        }
         self.check_host_lists(url)?;
         if address::is_localhost(host) && !self.allow_localhost {
             let remedy = "allow it with --policy-http-allow-localhost";
@@ -318,6 +324,8 @@ mod tests {
     fn refused_addresses_of_a_name_are_skipped() {
         let [private, public] = ["10.0.0.1", "192.0.0.9"].map(|text| text.parse().unwrap());
         assert_eq!(Policy::default().admit(vec![private, public]), Ok(vec![public]));
+        assert_eq!(Policy::default().admit_all(&[public]), Ok(()));
+        assert!(Policy::default().admit_all(&[public, private]).is_err());
         let error = Policy::default().admit(vec![private]).unwrap_err().to_string();
         assert!(error.starts_with("http: connection destination blocked by access policy"));
     }

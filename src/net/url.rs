@@ -1,269 +1,236 @@
-//! Absolute URLs (RFC 3986), read as leniently as people write them.
+//! Absolute URLs, read as browsers read them.
 
 use std::borrow::Cow;
-use std::fmt::{self, Write};
-use std::net::{IpAddr, Ipv6Addr};
+use std::fmt;
+use std::net::IpAddr;
 
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
+use url::{Host, ParseError, Position};
 
-use super::address;
+use super::{address, idn};
 
 const UNSAFE_IN_QUERY: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'#');
-const UNSAFE_IN_PATH: &AsciiSet =
-    &UNSAFE_IN_QUERY.add(b'?').add(b'`').add(b'{').add(b'}').add(b'\\').add(b'^').add(b'|');
 
 /// Spaces and non-ASCII text after the host are percent-encoded. Neither `Display` nor `Debug`
 /// shows the credentials.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Url {
-    scheme: String,
-    authority: Option<Authority>,
-    path: String,
-    query: Option<String>,
-    fragment: Option<String>,
-}
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Authority {
-    user_information: Option<String>,
-    host: String,
-    port: Option<u16>,
+    /// Without the credentials.
+    parsed: url::Url,
+    /// The decoded user name and password.
+    credentials: Option<Box<(String, String)>>,
+    /// A query that has a `'`. The parser writes that as `%27`, which would break a signature.
+    written_query: Option<Box<str>>,
 }
 
 /// It never quotes the URL, which may hold a password.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum UrlError {
     NoScheme,
+    NoHost,
     Host,
     Port,
+    /// The host is not ASCII, and this build has no Unicode tables.
+    NeedsIdn,
 }
 
 impl fmt::Display for UrlError {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(match self {
             Self::NoScheme => "url scheme is required",
+            Self::NoHost => "url host is required",
             Self::Host => "url host is not valid (an IPv6 address goes in brackets)",
             Self::Port => "url port must be from 1 to 65535",
+            Self::NeedsIdn => {
+                "url host must be in its xn-- form: this build of Lab lacks the `idn` feature"
+            }
         })
     }
 }
 
 impl std::error::Error for UrlError {}
 
+impl From<ParseError> for UrlError {
+    fn from(error: ParseError) -> Self {
+        match error {
+            ParseError::RelativeUrlWithoutBase | ParseError::RelativeUrlWithCannotBeABaseBase => {
+                Self::NoScheme
+            }
+            ParseError::EmptyHost => Self::NoHost,
+            ParseError::InvalidPort => Self::Port,
+            _ => Self::Host,
+        }
+    }
+}
+
 impl Url {
     pub fn parse(text: &str) -> Result<Self, UrlError> {
-        let text = clean(text);
-        let (scheme, rest) = split_scheme(&text).ok_or(UrlError::NoScheme)?;
-        Self::from_parts(scheme, rest)
-    }
-
-    fn from_parts(scheme: &str, rest: &str) -> Result<Self, UrlError> {
-        let (rest, fragment) = split_off(rest, '#');
-        let (rest, query) = split_off(rest, '?');
-        let (authority, path) = match rest.strip_prefix("//") {
-            Some(rest) => {
-                let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-                (Some(Authority::parse(authority)?), path)
-            }
-            None => (None, rest),
-        };
-        // The path of `data:` or `mailto:` is not made of segments, and stays nearly as written.
-        let unsafe_in_path = if path.starts_with('/') { UNSAFE_IN_PATH } else { CONTROLS };
-        Ok(Self {
-            scheme: scheme.to_ascii_lowercase(),
-            authority,
-            path: encode(path, unsafe_in_path),
-            query: query.map(|query| encode(query, UNSAFE_IN_QUERY)),
-            fragment: fragment.map(|fragment| encode(fragment, UNSAFE_IN_QUERY)),
-        })
-    }
-
-    /// Resolves a reference, such as a link or a `Location`, against this URL.
-    pub fn join(&self, reference: &str) -> Result<Self, UrlError> {
-        let reference = clean(reference);
-        let (scheme, rest) = split_scheme(&reference).unwrap_or((&self.scheme, &reference));
-        let mut url = Self::from_parts(scheme, rest)?;
-        if rest.len() == reference.len() && url.authority.is_none() {
-            url.authority.clone_from(&self.authority);
-            if url.path.is_empty() {
-                url.path.clone_from(&self.path);
-                url.query = url.query.or_else(|| self.query.clone());
-            } else if !url.path.starts_with('/') {
-                let folder = self.path.rfind('/').map_or("", |slash| &self.path[..slash]);
-                url.path = format!("{folder}/{}", encode(&url.path, UNSAFE_IN_PATH));
-            }
-        }
-        if url.path.starts_with('/') && url.path.contains("/.") {
-            url.path = remove_dot_segments(&url.path);
+        let url = Self::read(text, None)?;
+        // A browser takes `path` for the host of `http:///path`. In a test, the host went missing.
+        let rest = text.split_once(':').and_then(|(_, rest)| rest.strip_prefix("//"));
+        if url.is_http() && rest.is_none_or(|rest| rest.starts_with('/')) {
+            return Err(UrlError::NoHost);
         }
         Ok(url)
     }
 
+    /// Resolves a reference, such as a link or a `Location`, against this URL. The credentials
+    /// stay unless the reference names a host.
+    pub fn join(&self, reference: &str) -> Result<Self, UrlError> {
+        let mut url = Self::read(reference, Some(&self.parsed))?;
+        let reference = reference.trim_start();
+        let is_relative = split_scheme(reference).is_none() && !reference.starts_with("//");
+        if is_relative && url.same_origin(self) {
+            url.inherit_credentials(self);
+        }
+        if reference.is_empty() || reference.starts_with('#') {
+            url.written_query.clone_from(&self.written_query);
+        }
+        Ok(url)
+    }
+
+    fn read(text: &str, base: Option<&url::Url>) -> Result<Self, UrlError> {
+        let mut parsed = url::Url::options().base_url(base).parse(&idn::with_ascii_host(text)?)?;
+        if parsed.port() == Some(0) {
+            return Err(UrlError::Port);
+        }
+        // The parser leaves the host of a scheme that it does not know, such as `redis`, as written.
+        if let Some(host) = parsed.host_str().filter(|host| host.contains(char::is_uppercase)) {
+            parsed.set_host(Some(&host.to_ascii_lowercase()))?;
+        }
+        let credentials = take_credentials(&mut parsed);
+        let mut written_query = None;
+        if text.contains('\'') && parsed.query().is_some() {
+            let text = text.trim_matches(|c| c <= ' ').replace(['\t', '\n', '\r'], "");
+            let before_fragment = text.split('#').next().unwrap_or_default();
+            written_query = before_fragment.split_once('?').and_then(|(_, query)| keep(query));
+        }
+        Ok(Self { parsed, credentials, written_query })
+    }
+
     /// In lower case.
     pub fn scheme(&self) -> &str {
-        &self.scheme
+        self.parsed.scheme()
     }
 
     pub fn is_http(&self) -> bool {
         matches!(self.scheme(), "http" | "https")
     }
 
-    /// In lower case, without brackets; empty if there is none.
+    /// In lower case and in ASCII, without brackets; empty if there is none.
     pub fn host(&self) -> &str {
-        self.authority.as_ref().map_or("", |authority| &authority.host)
+        self.parsed.host_str().unwrap_or_default().trim_matches(['[', ']'])
     }
 
     /// The host, if it is an address in any notation, such as `127.1`.
     pub fn address(&self) -> Option<IpAddr> {
-        address::parse_literal(self.host())
+        match self.parsed.host()? {
+            Host::Ipv4(address) => Some(address.into()),
+            Host::Ipv6(address) => Some(address.into()),
+            Host::Domain(name) => address::parse_literal(name),
+        }
     }
 
-    /// The port as written.
+    /// The port, unless it is the scheme's default.
     pub fn port(&self) -> Option<u16> {
-        self.authority.as_ref()?.port
+        self.parsed.port()
     }
 
     pub fn port_or_default(&self) -> Option<u16> {
-        self.port().or(match self.scheme() {
-            "http" | "ws" => Some(80),
-            "https" | "wss" => Some(443),
-            _ => None,
-        })
+        self.parsed.port_or_known_default()
     }
 
     /// `host[:port]`, with brackets around an IPv6 address.
-    pub fn host_and_port(&self) -> String {
-        self.authority.as_ref().map(Authority::to_string).unwrap_or_default()
+    pub fn host_and_port(&self) -> &str {
+        &self.parsed[Position::BeforeHost..Position::AfterPort]
     }
 
     /// `scheme://host[:port]`.
     pub fn origin(&self) -> String {
-        format!("{}://{}", self.scheme, self.host_and_port())
+        [self.scheme(), "://", self.host_and_port()].concat()
     }
 
     pub fn same_origin(&self, other: &Self) -> bool {
-        (self.scheme(), self.host(), self.port_or_default())
-            == (other.scheme(), other.host(), other.port_or_default())
+        self.scheme() == other.scheme() && self.host_and_port() == other.host_and_port()
     }
 
     /// The decoded user name and password. A missing password is empty.
     pub fn credentials(&self) -> Option<(String, String)> {
-        let (user, password) = split_off(self.authority.as_ref()?.user_information.as_ref()?, ':');
-        Some((percent_decode(user).into(), percent_decode(password.unwrap_or("")).into()))
+        self.credentials.as_deref().cloned()
+    }
+
+    /// Sets the credentials, unless the URL has its own.
+    pub fn or_credentials(mut self, user: &str, password: &str) -> Self {
+        self.credentials.get_or_insert_with(|| Box::new((user.into(), password.into())));
+        self
     }
 
     pub(super) fn inherit_credentials(&mut self, source: &Self) {
-        if let (Some(ours), Some(theirs)) = (&mut self.authority, &source.authority)
-            && ours.user_information.is_none()
-        {
-            ours.user_information.clone_from(&theirs.user_information);
+        if self.credentials.is_none() {
+            self.credentials.clone_from(&source.credentials);
         }
     }
 
-    /// Percent-encoded; empty for `http://host`.
+    /// Percent-encoded. That of an HTTP URL starts with `/`.
     pub fn path(&self) -> &str {
-        &self.path
+        self.parsed.path()
     }
 
     /// Percent-encoded; see [`super::form::decode`].
     pub fn query(&self) -> Option<&str> {
-        self.query.as_deref()
+        self.written_query.as_deref().or(self.parsed.query())
     }
 
     pub fn fragment(&self) -> Option<&str> {
-        self.fragment.as_deref()
+        self.parsed.fragment()
     }
 
+    /// Between the web's schemes; any other change is ignored.
     pub fn with_scheme(mut self, scheme: &str) -> Self {
-        self.scheme = scheme.to_ascii_lowercase();
+        let _ = self.parsed.set_scheme(scheme);
         self
     }
 
     pub fn with_path(mut self, path: &str) -> Self {
-        self.path = encode(path, UNSAFE_IN_PATH);
-        if self.authority.is_some() && !path.is_empty() && !path.starts_with('/') {
-            self.path.insert(0, '/');
-        }
+        self.parsed.set_path(path);
         self
     }
 
     pub fn with_query(mut self, query: Option<&str>) -> Self {
-        self.query = query.map(|query| encode(query, UNSAFE_IN_QUERY));
+        self.parsed.set_query(query);
+        self.written_query = query.and_then(keep);
         self
     }
 
     pub fn without_fragment(mut self) -> Self {
-        self.fragment = None;
+        self.parsed.set_fragment(None);
         self
     }
 
-    /// What goes in a request line: the path, never empty, and the query.
+    /// What goes in a request line: the path, never empty, and the query. Braces are encoded,
+    /// because many servers refuse them.
     pub fn request_target(&self) -> String {
-        let path = if self.path.is_empty() { "/" } else { &self.path };
-        match &self.query {
+        let path = if self.path().is_empty() { "/" } else { self.path() };
+        match self.query() {
+            Some(query) if query.contains(['{', '}']) => {
+                [path, "?", &query.replace('{', "%7B").replace('}', "%7D")].concat()
+            }
             Some(query) => [path, "?", query].concat(),
             None => path.to_owned(),
         }
     }
-}
 
-impl Authority {
-    pub(super) fn parse(text: &str) -> Result<Self, UrlError> {
-        let (user_information, rest) = match text.rsplit_once('@') {
-            Some((user_information, rest)) => (Some(user_information.to_owned()), rest),
-            None => (None, text),
-        };
-        let (host, port) = if let Some(rest) = rest.strip_prefix('[') {
-            let (host, after) = rest.split_once(']').ok_or(UrlError::Host)?;
-            host.parse::<Ipv6Addr>().map_err(|_| UrlError::Host)?;
-            if !after.is_empty() && !after.starts_with(':') {
-                return Err(UrlError::Host);
-            }
-            (host, after.get(1..))
-        } else {
-            let (host, port) = split_off(rest, ':');
-            let allowed = |c: char| c.is_alphanumeric() || matches!(c, '-' | '.' | '_' | '~');
-            if !host.chars().all(allowed) || port.is_some_and(|port| port.contains(':')) {
-                return Err(UrlError::Host);
-            }
-            (host, port)
-        };
-        let port = port.filter(|port| !port.is_empty()).map(|digits| {
-            let port = digits.parse().ok().filter(|&port| port != 0 && !digits.starts_with('+'));
-            port.ok_or(UrlError::Port)
-        });
-        Ok(Self { user_information, host: host.to_ascii_lowercase(), port: port.transpose()? })
-    }
-}
-
-impl fmt::Display for Authority {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.host.contains(':') {
-            write!(out, "[{}]", self.host)?;
-        } else {
-            out.write_str(&self.host)?;
-        }
-        self.port.map_or(Ok(()), |port| write!(out, ":{port}"))
+    pub(super) fn as_parsed(&self) -> &url::Url {
+        &self.parsed
     }
 }
 
 impl fmt::Display for Url {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}:", self.scheme)?;
-        if let Some(authority) = &self.authority {
-            write!(out, "//{authority}")?;
-        } else if self.path.starts_with("//") {
-            // Or the start of the path would be read back as a host.
-            out.write_str("/.")?;
-        }
-        out.write_str(&self.path)?;
-        for (mark, part) in [('?', &self.query), ('#', &self.fragment)] {
-            if let Some(part) = part {
-                out.write_char(mark)?;
-                out.write_str(part)?;
-            }
-        }
-        Ok(())
+        let Some(query) = &self.written_query else { return out.write_str(self.parsed.as_str()) };
+        let (before, after) =
+            (&self.parsed[..Position::BeforeQuery], &self.parsed[Position::AfterQuery..]);
+        write!(out, "{before}{query}{after}")
     }
 }
 
@@ -273,16 +240,25 @@ impl fmt::Debug for Url {
     }
 }
 
+fn take_credentials(url: &mut url::Url) -> Option<Box<(String, String)>> {
+    if url.username().is_empty() && url.password().is_none() {
+        return None;
+    }
+    let user = percent_decode(url.username()).into_owned();
+    let password = percent_decode(url.password().unwrap_or_default()).into_owned();
+    // Both fail only for a URL that cannot have credentials.
+    let _ = (url.set_password(None), url.set_username(""));
+    Some(Box::new((user, password)))
+}
+
+/// The value of [`Url::written_query`] for this query.
+fn keep(query: &str) -> Option<Box<str>> {
+    query.contains('\'').then(|| utf8_percent_encode(query, UNSAFE_IN_QUERY).collect())
+}
+
 /// Bytes that are not UTF-8 become U+FFFD.
 pub fn percent_decode(text: &str) -> Cow<'_, str> {
     percent_decode_str(text).decode_utf8_lossy()
-}
-
-/// Browsers ignore surrounding blanks, and tabs and line breaks anywhere.
-fn clean(text: &str) -> Cow<'_, str> {
-    let text = text.trim_matches(|c| c <= ' ');
-    let breaks = ['\t', '\n', '\r'];
-    if text.contains(breaks) { text.replace(breaks, "").into() } else { text.into() }
 }
 
 /// What stands before the first `:` and after it, if that can be a scheme.
@@ -291,29 +267,6 @@ pub fn split_scheme(text: &str) -> Option<(&str, &str)> {
         scheme.starts_with(|c: char| c.is_ascii_alphabetic())
             && scheme.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '+' | '-' | '.'))
     })
-}
-
-fn split_off(text: &str, mark: char) -> (&str, Option<&str>) {
-    text.split_once(mark).map_or((text, None), |(before, after)| (before, Some(after)))
-}
-
-fn encode(text: &str, unsafe_bytes: &'static AsciiSet) -> String {
-    utf8_percent_encode(text, unsafe_bytes).collect()
-}
-
-fn remove_dot_segments(path: &str) -> String {
-    let mut kept = Vec::new();
-    for segment in path[1..].split('/') {
-        match segment {
-            "." => {}
-            ".." => drop(kept.pop()),
-            _ => kept.push(segment),
-        }
-    }
-    if path.ends_with("/.") || path.ends_with("/..") {
-        kept.push("");
-    }
-    format!("/{}", kept.join("/"))
 }
 
 #[cfg(test)]
@@ -328,7 +281,14 @@ mod tests {
             ("g", "http://a/b/c/g"),
             ("./g/", "http://a/b/c/g/"),
             ("/g", "http://a/g"),
-            ("//G:81", "http://g:81"),
+            ("//G:81", "http://g:81/"),
+            ("//g:80", "http://g/"),
+            (r"\\g\h", "http://g/h"),
+            ("/g/%2e%2E/h", "http://a/h"),
+            ("//0x7f.1", "http://127.0.0.1/"),
+            ("//xn--bcher-kva.test", "http://xn--bcher-kva.test/"),
+            ("?b='1 2'&a=%27#'", "http://a/b/c/d?b='1%202'&a=%27#'"),
+            ("redis://u:p@Cache", "redis://cache"),
             ("?y", "http://a/b/c/d?y"),
             ("#s", "http://a/b/c/d?q#s"),
             ("..", "http://a/b/"),
@@ -343,7 +303,9 @@ mod tests {
             assert_eq!(base.join(reference).unwrap().to_string(), expected, "{reference}");
         }
         assert_eq!(base.join("g").unwrap().credentials(), Some(("user".into(), "secret".into())));
-        assert_eq!(base.join("//a/g").unwrap().credentials(), None);
+        for reference in ["//a/g", r"\\g", r"/\g", "/\t/g"] {
+            assert_eq!(base.join(reference).unwrap().credentials(), None, "{reference}");
+        }
     }
 
     #[test]
@@ -351,8 +313,8 @@ mod tests {
         for (text, error) in [
             ("/a", UrlError::NoScheme),
             ("http://a b/", UrlError::Host),
-            ("http://a\\b/", UrlError::Host),
-            ("http://::1/", UrlError::Host),
+            ("http:///a", UrlError::NoHost),
+            ("http:a", UrlError::NoHost),
             ("http://[::1]x/", UrlError::Host),
             ("http://a:0/", UrlError::Port),
             ("http://a:+1/", UrlError::Port),
@@ -378,8 +340,8 @@ mod tests {
     }
 
     #[test]
-    fn a_path_is_never_shown_as_a_host() {
-        let joined = Url::parse("http://a/").unwrap().join("https:/.//b/c").unwrap();
-        assert_eq!((joined.host(), joined.to_string().as_str()), ("", "https:/.//b/c"));
+    fn a_query_is_sent_in_the_order_and_form_written() {
+        let url = Url::parse("http://a/{p}?z=%2f+&a={'b':[1|2]}&&z#f").unwrap();
+        assert_eq!(url.request_target(), "/%7Bp%7D?z=%2f+&a=%7B'b':[1|2]%7D&&z");
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Client, Request, Stream, Url, stream};
+use super::{Client, ConnectionSettings, Request, Stream, Url, stream};
 use crate::duration;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{self, Budget, Halt};
@@ -44,9 +44,14 @@ impl Dependency {
     }
 
     /// Waits for all at once, for `rounds` times `round`. No single probe outlasts a round.
-    pub fn wait_for_all(all: &[Self], round: Duration, rounds: u32) -> Result<()> {
+    pub fn wait_for_all(
+        all: &[Self],
+        round: Duration,
+        rounds: u32,
+        connections: &ConnectionSettings,
+    ) -> Result<()> {
         let budget = Budget { timeout: round.saturating_mul(rounds), memory: usize::MAX };
-        let client = &Client::for_statuses();
+        let client = &Client::for_statuses().with_connections(connections);
         let failures = crossbeam::scope(|scope| {
             let waits = all.iter().map(|dependency| {
                 scope.builder().spawn(move |_| budget.run(|| dependency.wait(client, round)))

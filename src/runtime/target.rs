@@ -174,7 +174,8 @@ fn run_url(target: &Url, options: &Map) -> Result<Url> {
         }
         Some(Data::String(path)) => match target.join(path) {
             Ok(url) if !url.is_http() => "must resolve to an HTTP/HTTPS URL",
-            Ok(url) if !url.host().is_empty() => return Ok(url),
+            // Joined as a browser joins it, `http:///run` would name the host `run`.
+            Ok(url) if Url::parse(path) != Err(UrlError::NoHost) => return Ok(url),
             _ => "must resolve to a valid HTTP/HTTPS URL",
         },
         Some(_) => "must be a JSON string",

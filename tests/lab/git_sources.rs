@@ -185,7 +185,7 @@ fn https_needs_a_trusted_certificate() {
     let url = format!("git+https://localhost:{port}/repo.git");
     let run = |variables| repository.0.lab_with(variables, &["run", "--reporter=simple", &url]);
     run(&[tls::TRUST]).reports(&[&format!("{url}//a.fql")], &[]);
-    run(&[]).fails_with("SSL_CERT_FILE");
+    run(&[]).fails_with("--cacert");
 }
 
 #[test]

@@ -66,7 +66,7 @@ fn a_private_ca_is_trusted_only_when_named_and_only_for_its_hosts() {
         folder.lab_with(variables, &["eval", ALLOW_LOCALHOST, "-e", &script])
     };
     assert_eq!(eval(&[TRUST], "localhost").json(), serde_json::json!(vec!["RETURN 0"; 3]));
-    eval(&[], "localhost").fails_with("SSL_CERT_FILE");
+    eval(&[], "localhost").fails_with("--cacert");
     eval(&[TRUST], "127.0.0.1").fails_with("not valid for name");
 }
 

@@ -28,7 +28,7 @@ fn giving_up_names_each_service_and_its_last_answer() {
     let silent = Server::start(|_| Reply::Stall(Vec::new()));
     let all = format!("http://user:secret@{},{}", broken.host, silent.url);
     let output = (folder().run(&["-w", &all, "--wait-timeout=1", "--wait-attempts=2", "a.fql"]))
-        .stops_with(&format!("timed out after 2s waiting for {}: it answers 503", broken.url))
+        .stops_with(&format!("timed out after 2s waiting for {}/: it answers 503", broken.url))
         .stops_with(&format!("waiting for {}", silent.url));
     assert!(!output.stderr.contains("secret"), "{output}");
     assert_eq!(broken.requests()[0].header("authorization"), Some("Basic dXNlcjpzZWNyZXQ="));

@@ -1,0 +1,83 @@
+//! Cookies that replies set, kept for later requests by the rules of RFC 6265.
+
+use std::cmp::Reverse;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use cookie_store::{CookieStore, RawCookie};
+
+use super::{Request, Response};
+
+/// Its clones share their cookies.
+#[derive(Clone, Default)]
+pub struct CookieJar(Arc<Mutex<CookieStore>>);
+
+impl CookieJar {
+    fn lock(&self) -> MutexGuard<'_, CookieStore> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Like a browser, it passes over a cookie that is malformed or meant for another site.
+    pub(super) fn store(&self, response: &Response) {
+        for header in response.set_cookies() {
+            let Ok(mut cookie) = RawCookie::parse(&*header) else { continue };
+            if cookie.domain() == Some(response.url.host()) && response.url.address().is_some() {
+                cookie.unset_domain();
+            }
+            let is_top_level = |domain: &str| {
+                !domain.is_empty()
+                    && !domain.trim_end_matches('.').contains('.')
+                    && !domain.eq_ignore_ascii_case(response.url.host())
+            };
+            // U+FFFD stands for a byte that cannot be sent back.
+            if !cookie.domain().is_some_and(is_top_level) && !cookie.value().contains('\u{fffd}') {
+                let _ = self.lock().insert_raw(&cookie, response.url.as_parsed());
+            }
+        }
+    }
+
+    /// The request's own cookies, then the jar's of other names. `None` if the jar has none for it.
+    pub(super) fn header_for(&self, request: &Request) -> Option<String> {
+        let store = self.lock();
+        let mut stored = store.matches(request.url.as_parsed());
+        if stored.is_empty() {
+            return None;
+        }
+        stored.sort_by_key(|cookie| Reverse(cookie.path.len()));
+        let headers = request.headers.iter().filter(|(name, _)| is_cookie_header(name));
+        let own: Vec<_> = headers.flat_map(|(_, value)| pairs(value)).collect();
+        stored.retain(|cookie| !own.iter().any(|pair| name_of(pair) == cookie.name()));
+        let stored = stored.iter().map(|cookie| format!("{}={}", cookie.name(), cookie.value()));
+        Some(own.into_iter().map(String::from).chain(stored).collect::<Vec<_>>().join("; "))
+    }
+}
+
+/// Takes the cookies that `response` sets anew, or deletes, out of a request's own headers.
+pub fn remove_replaced(headers: &mut Vec<(String, String)>, response: &Response) {
+    let replaced: Vec<_> = response.cookies().map(|(name, _)| name).collect();
+    headers.retain_mut(|(name, value)| {
+        if replaced.is_empty() || !is_cookie_header(name) {
+            return true;
+        }
+        let kept = pairs(value).filter(|pair| !replaced.iter().any(|name| name == name_of(pair)));
+        *value = kept.collect::<Vec<_>>().join("; ");
+        !value.is_empty()
+    });
+}
+
+/// Of a `Set-Cookie` value.
+pub fn name_and_value(header: &str) -> Option<(String, String)> {
+    let cookie = RawCookie::parse(header).ok()?;
+    Some((cookie.name().to_owned(), cookie.value().to_owned()))
+}
+
+fn is_cookie_header(name: &str) -> bool {
+    name.eq_ignore_ascii_case("cookie")
+}
+
+fn pairs(header: &str) -> impl Iterator<Item = &str> {
+    header.split(';').map(str::trim).filter(|pair| !pair.is_empty())
+}
+
+fn name_of(pair: &str) -> &str {
+    pair.split('=').next().unwrap_or(pair).trim_end()
+}
