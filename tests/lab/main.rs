@@ -19,6 +19,7 @@ mod mock_server;
 mod options;
 #[cfg(feature = "html")]
 mod pages;
+mod replies;
 mod reports;
 mod resilience;
 mod rest;
