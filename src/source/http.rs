@@ -1,6 +1,6 @@
 //! A test at an `http://` or `https://` address.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use super::{Source, unlisted};
 use crate::error::{Error, Result};
@@ -8,21 +8,21 @@ use crate::limits::MAX_FILE_SIZE;
 use crate::net::{self, Client, Policy, Request, Url};
 use crate::text;
 
-static CLIENT: LazyLock<Client> = LazyLock::new(|| Client::open(MAX_FILE_SIZE));
-
 struct HttpFile {
     name: String,
     url: Url,
+    /// The client for its own origin, if the user named that.
+    home: Option<Arc<Client>>,
     /// For an address that a remote suite chose, and the user did not.
     guarded: Arc<Client>,
-    is_foreign: bool,
 }
 
 pub fn list(location: &str, policy: &Policy) -> Vec<Box<dyn Source>> {
     let name = net::without_credentials(location).into_owned();
     let guarded = Arc::new(Client::new(policy.clone()));
+    let home = Some(Arc::new(Client::open(MAX_FILE_SIZE).with_connections(&policy.connections)));
     vec![match Url::parse(location) {
-        Ok(url) => Box::new(HttpFile { name, url, guarded, is_foreign: false }),
+        Ok(url) => Box::new(HttpFile { name, url, home, guarded }),
         Err(error) => unlisted(name, Error::usage(error)),
     }]
 }
@@ -31,7 +31,7 @@ pub fn list(location: &str, policy: &Policy) -> Vec<Box<dyn Source>> {
 /// `home`, it reaches no more than its scripts do.
 pub fn referred_to(
     url: Result<Url, net::UrlError>,
-    home: Option<&Url>,
+    home: Option<(&Url, &Arc<Client>)>,
     guarded: &Arc<Client>,
 ) -> Result<Box<dyn Source>> {
     let url = url.map_err(Error::usage)?;
@@ -41,8 +41,9 @@ pub fn referred_to(
         ));
     }
     let name = net::without_credentials(&url.to_string()).into_owned();
-    let is_foreign = !home.is_some_and(|home| home.same_origin(&url));
-    Ok(Box::new(HttpFile { name, url, guarded: Arc::clone(guarded), is_foreign }))
+    let home =
+        home.filter(|(home, _)| home.same_origin(&url)).map(|(_, client)| Arc::clone(client));
+    Ok(Box::new(HttpFile { name, url, home, guarded: Arc::clone(guarded) }))
 }
 
 impl Source for HttpFile {
@@ -55,7 +56,7 @@ impl Source for HttpFile {
     }
 
     fn read(&self) -> Result<String> {
-        let client = if self.is_foreign { &*self.guarded } else { &*CLIENT };
+        let client = self.home.as_ref().unwrap_or(&self.guarded);
         let response =
             client.send(Request::get(self.url.clone())).map_err(|error| match error {
                 net::Error::TooLarge(MAX_FILE_SIZE) => Error::usage(text::too_large()),
@@ -79,6 +80,7 @@ impl Source for HttpFile {
     }
 
     fn resolve(&self, reference: &str) -> Result<Box<dyn Source>> {
-        referred_to(self.url.join(reference), Some(&self.url), &self.guarded)
+        let home = self.home.as_ref().map(|client| (&self.url, client));
+        referred_to(self.url.join(reference), home, &self.guarded)
     }
 }

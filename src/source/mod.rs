@@ -75,7 +75,12 @@ impl FileKind {
 /// `policy` bounds what a remote suite there may refer to.
 pub fn list(location: &str, policy: &Policy) -> Vec<Box<dyn Source>> {
     match scheme(location).as_deref() {
-        None => files::list(location),
+        None => match as_git_url(location) {
+            Some(url) if !Path::new(location).exists() => {
+                vec![unlisted(location, Error::usage(format!("write this repository as {url}")))]
+            }
+            _ => files::list(location),
+        },
         Some("file") => files::list_url(location),
         Some("http" | "https") => http::list(location, policy),
         #[cfg(feature = "git")]
@@ -83,11 +88,19 @@ pub fn list(location: &str, policy: &Policy) -> Vec<Box<dyn Source>> {
         Some(scheme) => {
             let error = match scheme.starts_with("git+") {
                 true => "this build of Lab lacks the `git` feature".to_owned(),
+                false if scheme == "ssh" => "write a repository as git+ssh://…".to_owned(),
                 false => format!("unsupported scheme `{scheme}`"),
             };
             vec![unlisted(net::without_credentials(location), Error::usage(error))]
         }
     }
+}
+
+/// The location that means what `git@host:repository` means to git.
+fn as_git_url(location: &str) -> Option<String> {
+    let (destination, path) = location.split_once(':')?;
+    let is_remote = destination.contains('@') && !destination.contains(['/', '\\']);
+    is_remote.then(|| format!("git+ssh://{destination}/{}", path.trim_start_matches('/')))
 }
 
 /// The scheme of a URL in lower case, or `None` for a path.

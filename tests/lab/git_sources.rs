@@ -323,3 +323,65 @@ fn a_fragment_names_the_revision() {
     fs::rename(repository.0.path().join("repo.git"), repository.0.path().join("c#1")).unwrap();
     check(&format!("git+{local}/c#1"), "", &["t/a.fql"], &[]);
 }
+
+#[test]
+fn netrc_answers_a_server_that_asks_for_credentials() {
+    let repository = Repository::new();
+    repository.commit(&[("a.fql", PASSING)]);
+    let server = repository.serve(|request| match request.header("authorization") {
+        Some("Basic dXNlcjpzZWNyZXQ=") => None,
+        Some(_) => Some(Reply::new(403, "This token needs\nthe read scope.")),
+        None => Some(Reply::new(401, "<html>")),
+    });
+    let url = format!("git+{}/repo.git", server.url);
+    let run = |netrc: &str| {
+        let folder = Folder::with(&[(".netrc", netrc)]);
+        let home = folder.path().to_str().unwrap();
+        folder.lab_with(&[("HOME", home)], &["run", "--reporter=simple", &url])
+    };
+    run("machine localhost login user password secret").fails_with("401 Unauthorized; put valid");
+    assert!(server.requests().iter().all(|request| request.header("authorization").is_none()));
+    run("\u{feff}machine 127.0.0.1\r\nlogin user\r\npassword secret\r\n").succeeds();
+    run("default login user password old")
+        .fails_with("403 Forbidden (This token needs the read scope.)");
+}
+
+#[test]
+fn a_server_that_fails_while_it_sends_is_quoted() {
+    let repository = Repository::new();
+    repository.commit(&[("a.fql", PASSING)]);
+    let blob = repository.git(&["rev-parse", "HEAD:a.fql"]);
+    let objects = repository.0.path().join("repo.git/.git/objects");
+    fs::remove_file(objects.join(&blob[..2]).join(&blob[2..])).unwrap();
+    let server = repository.serve(|_| None);
+    (Folder::new().run(&[&format!("git+{}/repo.git", server.url)]))
+        .fails_with("the server says: ")
+        .fails_with(&blob)
+        .fails_with("repository corruption");
+}
+
+#[test]
+fn sha_256_ids_are_named_in_both_protocol_versions() {
+    let repository = Repository(Folder::with(&[("repo.git/a.fql", PASSING)]));
+    repository.git(&["init", "--object-format=sha256"]);
+    let id = repository.commit(&[]);
+    let old_protocol = repository.serve(|request| {
+        request.headers.retain(|(name, _)| name != "git-protocol");
+        None
+    });
+    for server in [old_protocol, repository.serve(|_| None)] {
+        for revision in [String::new(), format!("@{id}")] {
+            let url = format!("git+{}/repo.git{revision}", server.url);
+            Folder::new().run(&[&url]).fails_with("the repository has SHA-256 ids");
+        }
+    }
+}
+
+#[test]
+fn the_short_form_of_an_ssh_address_is_shown_as_a_location() {
+    let run = |location| Folder::with(&[("a@b:c.fql", PASSING)]).run(&[location]);
+    run("git@localhost:team/a.git").fails_with("as git+ssh://git@localhost/team/a.git");
+    run("git+ssh://git@localhost:team/a.git").fails_with("write `/` after the host");
+    run("ssh://git@localhost/team/a.git").fails_with("git+ssh://");
+    run("a@b:c.fql").succeeds();
+}

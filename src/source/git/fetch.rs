@@ -1,7 +1,9 @@
 //! One shallow fetch, over any of the transports, that ends with a pack in memory.
 
+use std::cell::RefCell;
 use std::io::Read;
 use std::ops::ControlFlow;
+use std::rc::Rc;
 
 use gix::ObjectId;
 use gix::protocol::fetch::{Arguments, Response};
@@ -14,11 +16,19 @@ use gix_transport::client::blocking_io::Transport;
 use super::location::Remote;
 use super::{MAX_SIZE, describe, http, process, too_large};
 use crate::error::{Error, Result};
+use crate::net::ConnectionSettings;
+use crate::text;
+
+const MAX_COMPLAINT: usize = 400;
 
 /// The commit or tag that `revision` names, and a pack with everything in it.
-pub fn fetch(remote: &Remote, revision: Option<&str>) -> Result<(ObjectId, Vec<u8>)> {
+pub fn fetch(
+    remote: &Remote,
+    revision: Option<&str>,
+    connections: &ConnectionSettings,
+) -> Result<(ObjectId, Vec<u8>)> {
     let command = match remote {
-        Remote::Http(url) => return converse(http::transport(url)?, revision),
+        Remote::Http(url) => return converse(http::transport(url, connections)?, revision),
         Remote::Ssh(url) => process::ssh(url)?,
         Remote::Local(path) => process::local(path),
     };
@@ -30,12 +40,26 @@ fn converse(mut transport: impl Transport, revision: Option<&str>) -> Result<(Ob
     let service = Service::UploadPack;
     let mut handshake =
         gix::protocol::handshake(&mut transport, service, no_credentials, Vec::new(), &mut Discard)
-            .map_err(describe)?;
+            .map_err(|error| match describe(error) {
+                // The old protocol lists its references at once, and gix fails on their ids.
+                error if error.message.contains("sized 64") => unsupported_hash(),
+                error => error,
+            })?;
+    let format = handshake.capabilities.capability("object-format");
+    if format.and_then(|format| format.value()).is_some_and(|name| name != "sha1") {
+        return Err(unsupported_hash());
+    }
     let id = match revision.and_then(|name| ObjectId::from_hex(name.as_bytes()).ok()) {
         Some(id) => id,
         None => find_reference(&mut transport, &mut handshake, revision)?,
     };
     Ok((id, download(&mut transport, &handshake, id)?))
+}
+
+fn unsupported_hash() -> Error {
+    Error::surroundings(
+        "the repository has SHA-256 ids, and Lab reads only SHA-1; clone it and run the folder",
+    )
 }
 
 fn find_reference(
@@ -102,8 +126,24 @@ fn download(
         return Err(Error::surroundings(format!("the server did not send {id}")));
     }
     // Setting a handler is what separates the pack from the server's progress messages.
-    reader.set_progress_handler(Some(Box::new(|_, _| ControlFlow::Continue(()))));
+    let complaints = Rc::new(RefCell::new(Vec::new()));
+    let heard = Rc::clone(&complaints);
+    reader.set_progress_handler(Some(Box::new(move |is_error, message| {
+        // The cause often comes as progress, before an error that only says "aborting".
+        let is_cause = message.starts_with(b"fatal:") || message.starts_with(b"error:");
+        let mut heard = heard.borrow_mut();
+        if is_error || (is_cause && heard.len() < MAX_COMPLAINT) {
+            heard.extend(message);
+            heard.push(b' ');
+        }
+        if is_error { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    })));
     let mut pack = Vec::new();
-    reader.take(MAX_SIZE as u64 + 1).read_to_end(&mut pack).map_err(Error::surroundings)?;
+    if let Err(error) = reader.take(MAX_SIZE as u64 + 1).read_to_end(&mut pack) {
+        return Err(match text::preview(&complaints.borrow(), MAX_COMPLAINT) {
+            said if said.is_empty() => Error::surroundings(error),
+            said => Error::surroundings(format!("the server says: {said}")),
+        });
+    }
     if pack.len() > MAX_SIZE { Err(too_large()) } else { Ok(pack) }
 }

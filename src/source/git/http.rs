@@ -9,12 +9,14 @@ use gix_transport::client::blocking_io::http::{
     GetResponse, Http, PostBodyDataKind, PostResponse, Transport,
 };
 
-use super::{MAX_SIZE, describe, too_large};
+use super::{MAX_SIZE, describe, netrc, too_large};
 use crate::error::Result;
-use crate::net::{self, Client, Request, Response, Url};
+use crate::net::{self, Client, ConnectionSettings, Request, Response, Url};
+use crate::{secrets, text};
 
-pub fn transport(url: &Url) -> Result<Transport<Adapter>> {
-    let adapter = Adapter { client: Rc::new(Client::open(MAX_SIZE)), repository: url.clone() };
+pub fn transport(url: &Url, connections: &ConnectionSettings) -> Result<Transport<Adapter>> {
+    let client = Rc::new(Client::open(MAX_SIZE).with_connections(connections));
+    let adapter = Adapter { client, repository: url.clone() };
     let shown = gix::url::parse(url.to_string().as_str()).map_err(describe)?;
     Ok(Transport::new_http(adapter, shown, Protocol::V2, false))
 }
@@ -26,6 +28,20 @@ pub struct Adapter {
 }
 
 impl Adapter {
+    /// Sends the first request, and again with what `.netrc` has for a server that asks who we are.
+    fn log_in(&self, mut request: Request) -> io::Result<Response> {
+        let response = send(&self.client, request.clone())?;
+        if response.status != 401 || response.url.credentials().is_some() {
+            return Ok(response);
+        }
+        let host = response.url.host();
+        let found = netrc::credentials(host, host == request.url.host());
+        let Some((login, password)) = found.map_err(io::Error::other)? else { return Ok(response) };
+        secrets::observe("password", &password);
+        request.url = response.url.or_credentials(&login, &password);
+        send(&self.client, request)
+    }
+
     fn request(
         &self,
         method: &str,
@@ -59,7 +75,7 @@ impl Http for Adapter {
         headers: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> gix::Result<GetResponse<Deferred, Deferred>> {
         let request = self.request("GET", url, base, headers);
-        let response = send(&self.client, request).map_err(gix::Error::from_error)?;
+        let response = self.log_in(request).and_then(accept).map_err(gix::Error::from_error)?;
         if let Some(path) = response.url.path().strip_suffix("/info/refs") {
             self.repository = response.url.clone().with_path(path);
         }
@@ -79,7 +95,7 @@ impl Http for Adapter {
         let (sent, received) = (Rc::<RefCell<Vec<u8>>>::default(), Rc::new(RefCell::default()));
         let (post_body, for_body) = (PostBody(Rc::clone(&sent)), Rc::clone(&received));
         let headers = Deferred::new(move || {
-            let [headers, body] = parts(send(&client, request.body(sent.take()))?);
+            let [headers, body] = parts(send(&client, request.body(sent.take())).and_then(accept)?);
             received.replace(body);
             Ok(headers)
         });
@@ -92,17 +108,27 @@ impl Http for Adapter {
 }
 
 fn send(client: &Client, request: Request) -> io::Result<Response> {
-    let response = client.send(request).map_err(|error| match error {
+    client.send(request).map_err(|error| match error {
         net::Error::TooLarge(_) => io::Error::other(too_large()),
         error => error.into(),
-    })?;
+    })
+}
+
+/// Any status but 2xx is an error.
+fn accept(response: Response) -> io::Result<Response> {
     let hint = match response.status {
         _ if response.is_success() => return Ok(response),
-        401 | 403 => "; put valid credentials in the URL as `user:token@host`",
+        401 | 403 => "; put valid credentials in the URL as `user:token@host`, or in ~/.netrc",
         404 => "; there is no such repository, or it needs credentials",
         _ => "",
     };
-    Err(io::Error::other(format!("the server answered {}{hint}", response.status_text())))
+    let mut message = format!("the server answered {}", response.status_text());
+    // Hosts explain a refusal in plain text. An HTML page is meant for a browser.
+    let reason = text::preview(&response.body, 400);
+    if !reason.is_empty() && !reason.starts_with('<') {
+        message += &format!(" ({reason})");
+    }
+    Err(io::Error::other(message + hint))
 }
 
 /// The one header that gix reads, and the body.

@@ -4,7 +4,7 @@
 use std::path::PathBuf;
 
 use crate::error::{Error, Result};
-use crate::net::{self, Url, percent_decode};
+use crate::net::{self, Url, UrlError, percent_decode};
 use crate::source::{FileKind, Glob};
 
 pub struct Location {
@@ -38,6 +38,9 @@ impl Location {
         let (versioned, path) = rest.split_once("//").unwrap_or((rest, ""));
         let (repository, revision) = split_revision(versioned);
         let url = |scheme| match Url::parse(&format!("{scheme}://{authority}{repository}")) {
+            Err(UrlError::Port) if scheme == "ssh" => Err(Error::usage(
+                "write `/` after the host, as in git+ssh://git@host/team/repo.git; `:` starts a port",
+            )),
             Ok(url) if url.host().is_empty() => Err(Error::usage("url host is required")),
             Ok(url) if url.fragment().is_some() => {
                 Err(Error::usage("write a `#` in a token as %23"))

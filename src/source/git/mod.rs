@@ -4,6 +4,7 @@ mod commit;
 mod fetch;
 mod http;
 mod location;
+mod netrc;
 mod pack;
 mod process;
 
@@ -55,7 +56,7 @@ pub fn list(location: &str, policy: &Policy) -> Vec<Box<dyn Source>> {
 
 fn list_files(location: &str, policy: &Policy) -> Result<Vec<Box<dyn Source>>> {
     let Location { name, remote, revision, path, filter } = Location::parse(location)?;
-    let (id, pack) = fetch::fetch(&remote, revision.as_deref())?;
+    let (id, pack) = fetch::fetch(&remote, revision.as_deref(), &policy.connections)?;
     let commit = Commit::new(Pack::new(pack)?, id)?;
     let paths = walk(&commit, path, filter.as_ref())?;
     let guarded = Arc::new(Client::new(policy.clone()));
