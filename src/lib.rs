@@ -39,6 +39,10 @@ pub mod html;
 // The standard library.
 pub mod stdlib;
 
+// JSON Schema, and OpenAPI specs as contracts.
+#[cfg(feature = "schema")]
+pub mod schema;
+
 // The folder that scripts may use.
 pub mod sandbox;
 

@@ -52,6 +52,7 @@ fn check_step(case: &Case<'_>, step: &Step, findings: &mut Findings) -> Result<b
             for (span, difference) in analysis.differences {
                 findings.warnings.push(locate(Error::script(difference).at(span)));
             }
+            findings.warnings.extend(analysis.warnings.into_iter().map(locate));
             Ok(analysis.has_check)
         }
         (Err(error), Some(contains)) => {

@@ -20,7 +20,7 @@ pub use function::{Call, Family, Function, Growth, Library, Purpose};
 pub use option_keys::{Clause, ClauseKeys, Keys};
 pub use options::Options;
 pub use program::{FalseItem, Inside, Program, Role, TopLevelLoops};
-pub use syntax::line_comments;
+pub use syntax::{line_comments, undecoded_escapes};
 pub use value::{Array, DateTime, Fields, Host, Object, Text, Value};
 
 pub use crate::error::{Error, ErrorKind, Result, Span};

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::{Executor, Output, Plans, Runtime, Script};
 use crate::data::Params;
 use crate::error::{Error, ErrorKind, Result, Span};
-use crate::fql::{Context, Family, Program, Services};
+use crate::fql::{self, Context, Family, Program, Services};
 use crate::{stdlib, text};
 
 /// The release of Ferret's core whose language the engine implements.
@@ -30,11 +30,15 @@ pub struct Analysis {
     pub differences: Vec<(Span, &'static str)>,
     /// The errors that a run will raise at the options objects that the script writes out.
     pub unknown_options: Vec<Error>,
+    /// What runs, but hardly as its author meant.
+    pub warnings: Vec<Error>,
 }
 
 impl Builtin {
     /// `services` holds what functions reach the outside through: files, HTTP, the browser.
     pub fn new(services: Services) -> Self {
+        #[cfg(feature = "schema")]
+        let services = services.with(crate::schema::Cache::default());
         Self { services }
     }
 
@@ -46,7 +50,8 @@ impl Builtin {
         let mut program = Program::compile(&script.text, script.role, LIBRARY)?;
         let unknown_options = program.take_unknown_options();
         let differences = program.differences().collect();
-        Ok(Analysis { has_check: program.has_check(), differences, unknown_options })
+        let warnings = fql::undecoded_escapes(&script.text);
+        Ok(Analysis { has_check: program.has_check(), differences, unknown_options, warnings })
     }
 }
 

@@ -101,6 +101,10 @@ assertions! {
     "SUBSET", "actual, expected",
         Assertion { notes: subset::differences, ..Assertion::new(2, subset::holds, "a value that includes {1}") },
         "every key of `expected` matches, at any depth; lists match item by item and in length";
+    #[cfg(feature = "schema")]
+    "SCHEMA", "value, schema",
+        Assertion { notes: super::schema::misfits, ..Assertion::new(2, super::schema::holds, "a value that fits the schema {1}") },
+        "the value fits the JSON Schema, given as an Object or a file's path";
     "GT", "actual, bound", Assertion::new(2, |call| Ok(order(call, 0, 1, 2)?.is_gt()), "a value above {1}"),
         "`actual > bound`";
     "GTE", "actual, bound", Assertion::new(2, |call| Ok(order(call, 0, 1, 2)?.is_ge()), "a value of at least {1}"),

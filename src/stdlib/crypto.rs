@@ -1,6 +1,7 @@
 //! Hashes and random tokens.
 
 use ring::digest::{self, Algorithm};
+use ring::hmac;
 use sha1::Digest;
 
 use crate::fql::{Call, Error, Family, Function, Result, Text, Value};
@@ -14,6 +15,8 @@ pub static FAMILY: Family = Family { title: "Hashes and tokens", functions: &[
     Function::new(&["CRYPTO::SHA1"], "data", sha1, "The SHA-1, likewise."),
     Function::new(&["CRYPTO::SHA256"], "data", |call| sha(call, &digest::SHA256), "The SHA-256, likewise."),
     Function::new(&["CRYPTO::SHA512"], "data", sha512, "The SHA-512, likewise."),
+    Function::new(&["CRYPTO::HMAC"], "algorithm, key, data", sign,
+        "The HMAC in hexadecimal, by `sha1`, `sha256`, `sha384` or `sha512`. Key and data are Strings or Binary."),
     Function::new(&["CRYPTO::RANDOM_TOKEN"], "length", random_token,
         "Letters and digits from the system's secure generator."),
 ]};
@@ -32,6 +35,18 @@ pub fn sha512(call: &Call<'_>) -> Result<Value> {
 
 fn sha(call: &Call<'_>, algorithm: &'static Algorithm) -> Result<Value> {
     Ok(hexadecimal(digest::digest(algorithm, call.bytes(0)?).as_ref()))
+}
+
+fn sign(call: &Call<'_>) -> Result<Value> {
+    let algorithm = match call.string(0)?.to_ascii_lowercase().replace('-', "").as_str() {
+        "sha1" => hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY,
+        "sha256" => hmac::HMAC_SHA256,
+        "sha384" => hmac::HMAC_SHA384,
+        "sha512" => hmac::HMAC_SHA512,
+        _ => return Err(call.invalid(0, "must be sha1, sha256, sha384 or sha512")),
+    };
+    let key = hmac::Key::new(algorithm, call.bytes(1)?);
+    Ok(hexadecimal(hmac::sign(&key, call.bytes(2)?).as_ref()))
 }
 
 fn hexadecimal(bytes: &[u8]) -> Value {

@@ -10,6 +10,8 @@ mod crypto;
 mod dates;
 mod encoding;
 mod io;
+#[cfg(feature = "jwt")]
+mod jwt;
 mod math;
 mod objects;
 mod paths;
@@ -17,6 +19,8 @@ mod patterns;
 mod random;
 mod removed;
 mod rest;
+#[cfg(feature = "schema")]
+mod schema;
 mod sets;
 mod statistics;
 mod strings;
@@ -43,6 +47,8 @@ pub static FAMILIES: &[&Family] = &[
     &random::FAMILY,
     &encoding::FAMILY,
     &crypto::FAMILY,
+    #[cfg(feature = "jwt")]
+    &jwt::FAMILY,
     &paths::FAMILY,
     &control::FAMILY,
     &io::FAMILY,

@@ -1,4 +1,4 @@
-//! Random values, not fit for secrets.
+//! Random values. Only a UUID is fit for a secret.
 
 use super::arrays::copy;
 use super::types::to_float;
@@ -13,6 +13,7 @@ pub static FAMILY: Family = Family { title: "Random values", functions: &[
     Function::new(&["RANDOM::CHOICE"], "array", |call| Ok(fastrand::choice(call.array(0)?.items().iter()).cloned().into()),
         "One of the items, or NONE."),
     Function::new(&["RANDOM::SHUFFLE"], "array", shuffle, "A copy in random order."),
+    Function::new(&["RANDOM::UUID"], "", uuid, "A version 4 UUID, from the system's secure generator."),
     Function::new(&["RAND"], "most?, least?", rand,
         "A Float below 1, or `least` plus a whole number up to `most`; `RAND(x)` spans `x / 2` to `x * 2`."),
 ]};
@@ -50,6 +51,16 @@ fn shuffle(call: &Call<'_>) -> Result<Value> {
     let mut items = copy(call)?;
     fastrand::shuffle(&mut items);
     Ok(items.into())
+}
+
+fn uuid(_: &Call<'_>) -> Result<Value> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).map_err(Error::runtime)?;
+    // The version, and the variant of RFC 9562.
+    bytes[6] = bytes[6] & 0x0f | 0x40;
+    bytes[8] = bytes[8] & 0x3f | 0x80;
+    let hex = format!("{:032x}", u128::from_be_bytes(bytes));
+    Ok([&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-").into())
 }
 
 fn rand(call: &Call<'_>) -> Result<Value> {

@@ -97,3 +97,36 @@ fn a_server_that_never_answers_is_no_expected_error() {
     let folder = Folder::with(&[("a.fail.fql", &script)]);
     folder.lab(&["run", ALLOW_LOCALHOST, "a.fail.fql"]).fails_with("T::EVENTUALLY waited 30ms");
 }
+
+#[test]
+fn check_warns_of_an_escape_that_stays_as_typed() {
+    let warned = [
+        (r#""say \"hi\"""#, r#"put other quotes around the string: 'say "hi"'"#),
+        (r"'it\'s'", r#"put other quotes around the string: "it's""#),
+        (r#""M\u00fcller""#, "write the character itself: ü"),
+        (r"`${1} \ud83d\ude00`", "write the character itself: 😀"),
+        (r#""a\u00a0b""#, r#"write ENCODING::JSON_PARSE('"\u00a0"')"#),
+        (r#"SPLIT("a", "\r\n")"#, r#"write ENCODING::JSON_PARSE('"\r"')"#),
+        (r#""1" =~ "\\d+""#, r"write one backslash: `\d`"),
+    ];
+    let quiet = [
+        r#""\d+\.\w*""#,
+        r#""id=\"(\d+)\"""#,
+        r#"REGEX_SPLIT("a", "\r\n")"#,
+        r#""a" =~ "a=\"b\"""#,
+        r#"ENCODING::JSON_PARSE('{"a": "\u00fc\"\r"}')"#,
+        r#""C:\users\\u00fc""#,
+        r#"1 // "\u00fc""#,
+    ];
+    let check = |value: &str| {
+        let script = format!("T::NOT::NONE({value}\n)");
+        Folder::with(&[("a.fql", &script)]).lab(&["check", "a.fql"]).succeeds().stdout
+    };
+    for (value, advice) in warned {
+        let shown = check(value);
+        assert!(shown.contains(advice) && shown.contains("1 warning\n"), "{shown}");
+    }
+    for value in quiet {
+        assert!(check(value).contains("0 warnings"), "{}", check(value));
+    }
+}

@@ -11,6 +11,8 @@ mod functions;
 mod git_sources;
 mod http;
 mod http_sources;
+#[cfg(feature = "jwt")]
+mod jwt;
 mod language;
 mod layers;
 mod long_integers;
@@ -25,6 +27,8 @@ mod resilience;
 mod rest;
 mod runtimes;
 mod sandbox;
+#[cfg(feature = "schema")]
+mod schemas;
 mod secrets;
 mod selection;
 mod slips;

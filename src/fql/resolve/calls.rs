@@ -46,6 +46,9 @@ impl Resolver {
                 format_args!("unresolved function: {}", call.name.text),
                 call.name.span,
             );
+            if let Some(advice) = super::add_ons::advice(&wanted) {
+                return Err(error.note(advice));
+            }
             // Suggestions cost a pass over the library, and only the first error is shown.
             return Err(if self.bad_call.is_some() {
                 error

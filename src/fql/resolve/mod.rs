@@ -1,6 +1,7 @@
 //! Gives every name its meaning: variables become slots, and calls get their function. All errors
 //! that need no run are found here, in dead branches too.
 
+mod add_ons;
 mod answers;
 mod calls;
 mod captures;

@@ -1,6 +1,7 @@
 //! From text to a tree, by a hand-written lexer and a recursive-descent parser.
 
 mod difference;
+mod escapes;
 mod expressions;
 mod hosts;
 mod lexer;
@@ -13,6 +14,7 @@ mod statements;
 mod token;
 pub mod tree;
 
+pub use escapes::undecoded_escapes;
 pub use lexer::line_comments;
 pub use parser::parse;
 

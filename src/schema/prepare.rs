@@ -1,0 +1,277 @@
+//! Finds every schema that one refers to, refuses its slips, and rewrites it for the validator.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde_json::json;
+use url::Url;
+
+use super::files::{Files, Location};
+use super::keywords::{self, Dialect, Holds};
+use super::{invalid, own_checks};
+use crate::data::{Data, Map};
+use crate::error::Result;
+use crate::limits;
+
+/// What the value that will be judged is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Subject {
+    Any,
+    /// A part of a reply, where a `writeOnly` property must be absent.
+    Reply,
+}
+
+/// The documents for the validator, by their URLs. One that cannot be read is an error only if the
+/// validator asks for it, since its URL may also be the `$id` of a part of another.
+pub type Documents = HashMap<Url, Result<Data>>;
+
+pub fn prepare(
+    files: &Files,
+    root: &Location,
+    dialect: Dialect,
+    subject: Subject,
+) -> Result<Documents> {
+    let mut search = Search { files, subject, found: BTreeMap::new(), documents: HashMap::new() };
+    search.enter(root, dialect)?;
+    let Search { found, mut documents, .. } = search;
+
+    // A schema sorts before those inside it, so it is copied before them and rewritten after them.
+    for location in found.keys() {
+        let original = files.get(&location.file)?;
+        // Of a spec, which may be large, only the schemas in use are copied.
+        let start = || {
+            Ok(if original.get("openapi").is_some() { json!({}) } else { Data::clone(&original) })
+        };
+        if let Ok(copy) = documents.entry(location.file.clone()).or_insert_with(start)
+            && copy.pointer(&location.pointer).is_none()
+        {
+            *make_place(copy, &location.pointer) = files.value(location)?;
+        }
+    }
+    for (location, schema) in found.iter().rev() {
+        if let Some(Ok(copy)) = documents.get_mut(&location.file)
+            && let Some(Data::Object(keywords)) = copy.pointer_mut(&location.pointer)
+        {
+            schema.rewrite(keywords, subject)?;
+            if location == root && schema.dialect == Dialect::Plain {
+                imply_type(keywords);
+            }
+        }
+    }
+    Ok(documents)
+}
+
+/// The value at `pointer`, with an object made for each step that is missing.
+fn make_place<'a>(document: &'a mut Data, pointer: &str) -> &'a mut Data {
+    let keys = pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~"));
+    keys.fold(document, |place, key| &mut place[key])
+}
+
+/// By the standard, `{required: ["id"]}` accepts all that is no object, such as a missing value.
+fn imply_type(schema: &mut Map) {
+    let has_any =
+        |keywords: [&str; 2]| keywords.iter().any(|&keyword| schema.contains_key(keyword));
+    let implied = match (has_any(["properties", "required"]), has_any(["items", "prefixItems"])) {
+        (true, false) => "object",
+        (false, true) => "array",
+        _ => return,
+    };
+    if schema.get("nullable").is_none() {
+        schema.entry("type").or_insert(implied.into());
+    }
+}
+
+struct Search<'a> {
+    files: &'a Files,
+    subject: Subject,
+    found: BTreeMap<Location, Found>,
+    documents: Documents,
+}
+
+/// What a schema takes over from those around it.
+#[derive(Clone)]
+struct Scope {
+    dialect: Dialect,
+    /// What a `$ref` is relative to, and the schema that has this URL.
+    base: (Url, Location),
+}
+
+struct Found {
+    dialect: Dialect,
+    /// The names of the `writeOnly` properties of the object that it describes.
+    write_only: Vec<String>,
+}
+
+impl Search<'_> {
+    /// Visits the target of a reference. A file that declares no dialect has that of the referrer.
+    fn enter(&mut self, target: &Location, dialect: Dialect) -> Result<()> {
+        let document = match self.files.get(&target.file) {
+            Ok(document) => document,
+            Err(error) => {
+                self.documents.insert(target.file.clone(), Err(error));
+                return Ok(());
+            }
+        };
+        let top = Location { file: target.file.clone(), pointer: String::new() };
+        let dialect = Dialect::declared_by(&document).unwrap_or(dialect);
+        let scope = Scope { dialect, base: (target.file.clone(), top.clone()) };
+        // The top of a file that is one schema may give it another URL, and holds its anchors.
+        if !target.pointer.starts_with('/')
+            || document.get("$id").is_some()
+            || document.get("$schema").is_some()
+        {
+            self.visit(&top, &document, &scope, &[])?;
+        }
+        match document.pointer(&target.pointer) {
+            Some(schema) => self.visit(target, schema, &scope, &[]),
+            // The validator finds an anchor, or says that nothing is there.
+            None if !target.pointer.starts_with('/') || document.get("openapi").is_none() => {
+                self.documents
+                    .entry(target.file.clone())
+                    .or_insert_with(|| Ok(Data::clone(&document)));
+                Ok(())
+            }
+            None => Err(invalid(format_args!("there is nothing at {target}"))),
+        }
+    }
+
+    fn visit(
+        &mut self,
+        at: &Location,
+        schema: &Data,
+        outer: &Scope,
+        inherited: &[String],
+    ) -> Result<()> {
+        limits::descend()?;
+        if self.found.contains_key(at) {
+            return Ok(());
+        }
+        let scope = outer.inside(at, schema);
+        let mut write_only = inherited.to_vec();
+        if self.subject == Subject::Reply {
+            self.find_write_only(at, &mut Vec::new(), &mut write_only);
+        }
+        self.found
+            .insert(at.clone(), Found { dialect: scope.dialect, write_only: write_only.clone() });
+
+        for (keyword, value) in schema.as_object().into_iter().flatten() {
+            if let Some((problem, advice)) = keywords::slip(keyword, value, scope.dialect) {
+                return Err(invalid(format_args!("{problem} in {at}")).note(advice));
+            }
+            let inner = at.child(keyword);
+            let shared: &[String] = if keyword == "allOf" { &write_only } else { &[] };
+            match (keywords::holds(keyword), value) {
+                (Some(Holds::Schemas), Data::Array(schemas)) => {
+                    for (index, schema) in schemas.iter().enumerate() {
+                        self.visit(&inner.child(&index.to_string()), schema, &scope, shared)?;
+                    }
+                }
+                (Some(Holds::Schemas), _) => self.visit(&inner, value, &scope, &[])?,
+                (Some(Holds::NamedSchemas | Holds::Definitions), Data::Object(schemas)) => {
+                    for (name, schema) in schemas {
+                        self.visit(&inner.child(name), schema, &scope, &[])?;
+                    }
+                }
+                _ => {}
+            }
+        }
+        let reference = schema.get("$ref").and_then(Data::as_str);
+        match reference.and_then(|reference| scope.resolve(reference)) {
+            Some(target) => self.enter(&target, scope.dialect),
+            None => Ok(()),
+        }
+    }
+
+    /// Looks through `$ref` and `allOf`. A reference that leads nowhere is reported elsewhere.
+    fn find_write_only(&self, at: &Location, seen: &mut Vec<Location>, names: &mut Vec<String>) {
+        let Ok((at, schema)) = self.files.follow(at.clone()) else { return };
+        if seen.contains(&at) {
+            return;
+        }
+        seen.push(at.clone());
+        for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+            let target = || self.files.follow(at.child("properties").child(name));
+            if property["writeOnly"] == true
+                || property.get("$ref").is_some()
+                    && target().is_ok_and(|(_, it)| it["writeOnly"] == true)
+            {
+                names.push(name.clone());
+            }
+        }
+        for index in 0..schema["allOf"].as_array().map_or(0, Vec::len) {
+            self.find_write_only(&at.child("allOf").child(&index.to_string()), seen, names);
+        }
+    }
+}
+
+impl Scope {
+    fn inside(&self, at: &Location, schema: &Data) -> Self {
+        let mut scope = self.clone();
+        let id =
+            schema.get(if self.dialect.draft() == 4 { "id" } else { "$id" }).and_then(Data::as_str);
+        if let Some(id) = id.filter(|id| !id.starts_with('#'))
+            && let Ok(url) = self.base.0.join(id)
+        {
+            scope.base = (Location::of_url(url).file, at.clone());
+            scope.dialect = Dialect::declared_by(schema).unwrap_or(self.dialect);
+        }
+        scope
+    }
+
+    fn resolve(&self, reference: &str) -> Option<Location> {
+        let (base, owner) = &self.base;
+        let target = Location::of_url(base.join(reference).ok()?);
+        if target.file != *base {
+            return Some(target);
+        }
+        let pointer = format!("{}{}", owner.pointer, target.pointer);
+        target.pointer.starts_with('/').then(|| Location { file: owner.file.clone(), pointer })
+    }
+}
+
+impl Found {
+    fn rewrite(&self, schema: &mut Map, subject: Subject) -> Result<()> {
+        // The validator checks every format, because our own checks are formats.
+        if matches!(self.dialect, Dialect::Draft(2019..)) {
+            schema.shift_remove("format");
+        }
+        if subject == Subject::Reply
+            && let Some(Data::Array(required)) = schema.get_mut("required")
+        {
+            required.retain(|name| !self.write_only.iter().any(|absent| name == absent));
+        }
+        let is_forbidden =
+            subject == Subject::Reply && schema.get("writeOnly") == Some(&Data::Bool(true));
+        own_checks::substitute(schema, is_forbidden)?;
+        if matches!(self.dialect, Dialect::OpenApi30 | Dialect::OpenApi31) {
+            // Specs are often loose about these, and they check nothing.
+            schema.retain(|keyword, _| {
+                !matches!(keyword.as_str(), "title" | "description" | "examples")
+            });
+        }
+        if matches!(self.dialect, Dialect::Plain | Dialect::OpenApi30) {
+            rewrite_openapi_30(schema);
+        }
+        Ok(())
+    }
+}
+
+fn rewrite_openapi_30(schema: &mut Map) {
+    for (flag, bound) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")] {
+        if let Some(&Data::Bool(is_exclusive)) = schema.get(flag) {
+            schema.shift_remove(flag);
+            if is_exclusive && let Some(bound) = schema.shift_remove(bound) {
+                schema.insert(flag.to_owned(), bound);
+            }
+        }
+    }
+    if schema.get("nullable") == Some(&Data::Bool(true)) {
+        // Generators write it beside `enum` and `allOf` too, and mean that null is allowed.
+        let mut unless_null = Map::new();
+        for keyword in ["type", "enum", "const", "$ref", "allOf", "anyOf", "oneOf", "not"] {
+            if let Some(value) = schema.shift_remove(keyword) {
+                unless_null.insert(keyword.to_owned(), value);
+            }
+        }
+        schema.insert("anyOf".to_owned(), json!([unless_null, {"type": "null"}]));
+    }
+}

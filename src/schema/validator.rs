@@ -1,0 +1,91 @@
+//! One compiled schema. The `boon` crate does the validating.
+
+use std::error::Error as StandardError;
+
+use boon::{CompileError, Compiler, SchemaIndex, Schemas, UrlLoader};
+use url::Url;
+
+use super::files::{Files, Location, without_root};
+use super::keywords::{self, Dialect};
+use super::prepare::{self, Documents, Subject};
+use super::{invalid, misfits, own_checks};
+use crate::data::Data;
+use crate::error::{Error, Result};
+
+pub struct Validator {
+    schemas: Schemas,
+    root: SchemaIndex,
+}
+
+impl Validator {
+    /// `dialect` holds unless the schema's file declares one.
+    pub fn compile(
+        files: &Files,
+        root: &Location,
+        dialect: Dialect,
+        subject: Subject,
+    ) -> Result<Self> {
+        let documents = prepare::prepare(files, root, dialect, subject)?;
+        let mut compiler = Compiler::new();
+        own_checks::register(&mut compiler);
+        compiler.use_loader(Box::new(Loader(documents)));
+        let mut schemas = Schemas::new();
+        let root = compiler.compile(&root.to_url(), &mut schemas).map_err(explain)?;
+        Ok(Self { schemas, root })
+    }
+
+    /// As [`Validator::compile`], for a schema that a test names: it must check something.
+    pub fn for_test(files: &Files, root: &Location) -> Result<Self> {
+        let (document, schema) = (files.get(&root.file)?, files.value(root)?);
+        if root.pointer.is_empty() && document.get("openapi").is_some() {
+            return Err(invalid(format_args!("{root} is an OpenAPI spec"))
+                .note(format!("name one schema in it, as in {root}#/components/schemas/Pet")));
+        }
+        let validator = Self::compile(files, root, Dialect::Plain, Subject::Any)?;
+        if let Data::Object(schema) = &schema
+            && !schema.contains_key("$schema")
+            && !keywords::checks_something(schema)
+        {
+            return Err(invalid(format_args!("{root} checks nothing"))
+                .note("give it a `type`, `properties` or another rule"));
+        }
+        Ok(validator)
+    }
+
+    /// A line for each of the first few places where `value` does not fit. None if it fits.
+    pub fn misfits(&self, value: &Data) -> Result<Vec<String>> {
+        match self.schemas.validate(value, self.root) {
+            Ok(()) => Ok(Vec::new()),
+            Err(error) if misfits::has_cycle(&error) => Err(invalid("a $ref leads back to itself")),
+            Err(error) => Ok(misfits::describe(&error, value)),
+        }
+    }
+}
+
+/// Takes the place of the crate's own loader, which would read any file.
+struct Loader(Documents);
+
+impl UrlLoader for Loader {
+    fn load(&self, url: &str) -> Result<Data, Box<dyn StandardError>> {
+        let unknown = || {
+            invalid(format_args!("{url} is no draft from 4 to 2020-12, and Lab fetches no schema"))
+        };
+        Ok(self.0.get(&Url::parse(url)?).ok_or_else(unknown)?.clone()?)
+    }
+}
+
+fn explain(error: CompileError) -> Error {
+    match error {
+        CompileError::LoadUrlError { src, .. } => match src.downcast::<Error>() {
+            Ok(error) => *error,
+            Err(other) => invalid(other),
+        },
+        CompileError::ValidationError { url, src } => {
+            let mut error =
+                invalid(format_args!("{} breaks the rules of its draft", without_root(&url)));
+            error.notes = misfits::describe_rules(&src);
+            error
+        }
+        other => invalid(without_root(&format!("{other:#}"))),
+    }
+}
