@@ -23,7 +23,10 @@ pub struct Cache {
 
 impl Service for Cache {}
 
-struct Shelf<T>(Mutex<HashMap<String, (Arc<Files>, Arc<T>)>>);
+/// What was compiled, and the files that it came from.
+type Entry<T> = (Arc<Files>, Arc<T>);
+
+struct Shelf<T>(Mutex<HashMap<String, Entry<T>>>);
 
 impl<T> Default for Shelf<T> {
     fn default() -> Self {

@@ -89,7 +89,8 @@ impl Machine<'_> {
             // These are all truthy, and would pass a loop that found nothing or said no.
             Value::Array(array) => {
                 let items = array.items();
-                !has_false(items.iter()) && (has_checked || !items.iter().all(Value::is_none))
+                let says_something = has_checked || !items.iter().all(Value::is_none);
+                !items.is_empty() && says_something && !has_false(items.iter())
             }
             Value::Object(object) => {
                 let fields = object.fields();
