@@ -36,6 +36,17 @@ pub fn parse_nanoseconds(text: &str) -> Result<i64, ParseError> {
     }
 }
 
+pub const SECONDS_FORM: &str = "a number of seconds, or a duration like 500ms";
+
+/// Reads a time limit in [`SECONDS_FORM`].
+pub fn parse_seconds(text: &str) -> Option<Duration> {
+    match (text.parse::<u64>(), text.parse::<f64>()) {
+        (Ok(seconds), _) => Some(Duration::from_secs(seconds)),
+        (_, Ok(seconds)) => Duration::try_from_secs_f64(seconds).ok(),
+        _ => parse(text),
+    }
+}
+
 /// A duration that is not negative.
 pub fn parse(text: &str) -> Option<Duration> {
     u64::try_from(parse_nanoseconds(text).ok()?).ok().map(Duration::from_nanos)

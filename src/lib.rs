@@ -8,17 +8,26 @@
 #[cfg(test)]
 mod shortcut_tests;
 
-// Flags and commands.
+// The commands.
 pub mod cli;
+
+// Settings from flags, variables and lab.yaml.
+pub mod config;
 
 // What a run prints and writes.
 pub mod report;
+
+// The runtime and servers of a command, and a run from its setup to its cleanup.
+pub mod session;
 
 // The servers of fixture folders and mock APIs.
 pub mod serve;
 
 // Workers, repeats and retries.
 pub mod runner;
+
+// Which tests run, each with its id.
+pub mod plan;
 
 // What a test is, and one attempt at it.
 pub mod case;

@@ -7,7 +7,8 @@
 use std::time::Duration;
 
 use crate::error::{ErrorKind, Result};
-use crate::fql::{Context, Library, Program, Role, Services, shortcuts};
+use crate::fql::value::json;
+use crate::fql::{Context, Input, Library, Program, Role, Services, shortcuts};
 use crate::limits::{self, Budget, Halt};
 use crate::stdlib;
 
@@ -146,13 +147,18 @@ impl Generator {
 
 fn run(script: &str, with_shortcuts: bool) -> Result<String> {
     shortcuts::ENABLED.set(with_shortcuts);
-    let params = [("given", r#"{"a": [1, 2], "x": 2}"#), ("long", "18446744073709551617")];
+    let own = [
+        ("given", Input::Json(r#"{"a": [1, 2], "x": 2}"#)),
+        ("long", Input::Json("18446744073709551617")),
+    ];
     let services = Services::default();
-    let budget = Budget { timeout: Duration::from_secs(60), memory: usize::MAX };
-    let (json, _) = budget.run(|| {
-        Program::compile(script, Role::UnderTest, LIBRARY)?.run(&params, &Context::new(&services))
-    })?;
-    Ok(String::from_utf8(json).unwrap())
+    let (context, budget) =
+        (Context::new(&services), Budget { timeout: Duration::from_secs(60), memory: usize::MAX });
+    let answer = budget.run(|| {
+        let program = Program::compile(script, Role::UnderTest, &Default::default(), LIBRARY)?;
+        json::to_string(&program.run(script, &Input::Object { maps: &[], own: &own }, &context)?.0)
+    });
+    context.end_attempt(None).and(answer)
 }
 
 #[test]

@@ -77,6 +77,11 @@ pub fn excerpt(text: &str, start: usize, limit: usize) -> String {
     [ellipsis(start > 0), &shown, ellipsis(is_cut)].concat()
 }
 
+/// `1 file`, `2 files`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
 /// The words of `text` with one space between them.
 pub fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")

@@ -1,26 +1,30 @@
 //! One attempt at a case: its steps in order, with what each did handed to `verdict`.
 
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::Arc;
 use std::time::Duration;
 
-use foldhash::HashSet;
-
-use super::params::LAB;
-use super::{Case, Expectation, Phase, Snapshots, Step};
+use super::params::{LAB, ROW};
+use super::{Case, Expectation, Form, Phase, Row, Snapshots, Step};
 use crate::data::yaml::Position;
+use crate::data::{Data, Map};
 use crate::error::{Error, Result};
+use crate::fql::value::json;
+use crate::fql::{ImportedFile, Input};
+use crate::journal;
 use crate::limits::{self, Budget};
-use crate::runtime::{Executor, Output, Role, Runtime, Script};
+use crate::runtime::{Compiler, Executor, Job, Output, Role, Runtime, Script};
 use crate::verdict::{self, script as rules};
-use crate::{data, journal};
 
 /// What every attempt of a run shares.
-#[derive(Clone, Copy)]
-pub struct Run<'a> {
-    pub runtime: &'a dyn Runtime,
-    /// The user's parameters, and `lab`, each as JSON.
-    pub params: &'a [(String, String)],
-    pub snapshots: &'a Snapshots,
+pub struct Run {
+    pub runtime: Arc<dyn Runtime>,
+    pub params: Arc<Map>,
+    /// The fields of `@lab`.
+    pub lab: Map,
+    /// The project's.
+    pub imports: Vec<Arc<ImportedFile>>,
+    pub snapshots: Snapshots,
 }
 
 /// The limits of each stage of a test, and whom to tell as a stage starts.
@@ -41,24 +45,35 @@ impl Bounds<'_> {
     }
 }
 
-impl Case<'_> {
-    /// Also gives the JSON result of a script that is only evaluated.
-    pub fn attempt(
-        &self,
-        run: Run<'_>,
-        bounds: Bounds<'_>,
-        executor: &mut dyn Executor,
-    ) -> (verdict::Attempt, Vec<u8>) {
+/// What the thread of an attempt brings to it.
+pub struct Worker<'a> {
+    pub run: &'a Run,
+    pub bounds: Bounds<'a>,
+    pub executor: &'a mut dyn Executor,
+    pub compiler: &'a Compiler,
+}
+
+/// What a single step leaves for its caller, as JSON. Secrets are not masked in it.
+#[derive(Debug, Default)]
+pub struct Kept {
+    pub result: Option<String>,
+    /// The object of what it gave to `LAB::SAVE`.
+    pub saved: Option<String>,
+}
+
+impl Case {
+    pub fn attempt(&self, row: Option<&Row>, worker: Worker<'_>) -> (verdict::Attempt, Kept) {
+        let bounds = worker.bounds;
         let mut steps = Steps {
             case: self,
-            run,
-            executor,
+            row,
+            worker,
             has_started: false,
             results: Vec::new(),
             has_asserted: false,
             unused_assertion: None,
             facts: verdict::Attempt::default(),
-            evaluated: Vec::new(),
+            kept: Kept::default(),
         };
         steps.facts.failure = bounds.run(|| steps.run_all()).err();
         if let Some(cleanup) = self.cleanup.as_ref().filter(|_| steps.has_started)
@@ -66,58 +81,78 @@ impl Case<'_> {
         {
             steps.facts.cleanup_failures.push(error);
         }
-        (steps.facts, steps.evaluated)
+        if self.form == Form::Single {
+            let saved = steps.worker.executor.saved();
+            steps.kept.saved = limits::with_grace(|| bounds.run(|| json::to_string(&saved))).ok();
+        }
+        (steps.facts, steps.kept)
     }
 }
 
-struct Steps<'a> {
-    case: &'a Case<'a>,
-    run: Run<'a>,
-    executor: &'a mut dyn Executor,
+struct Steps<'a, 'w> {
+    case: &'a Case,
+    row: Option<&'a Row>,
+    worker: Worker<'w>,
     /// Whether the first script has begun.
     has_started: bool,
-    /// The JSON result of each step so far.
-    results: Vec<String>,
+    /// The result of each step so far, and `None` for one that failed or never ran.
+    results: Vec<Option<Output>>,
     /// Whether a `T::` call of the test's own code has run.
     has_asserted: bool,
     /// The failure to report if none ever does.
     unused_assertion: Option<Error>,
     facts: verdict::Attempt,
-    evaluated: Vec<u8>,
+    kept: Kept,
 }
 
-impl Steps<'_> {
+impl Steps<'_, '_> {
     fn run_all(&mut self) -> Result<()> {
         let case = self.case;
-        // A missing file shows before any script has had an effect.
-        let scripts = case.steps.iter().map(|step| step.script(case.source));
-        let scripts = scripts.collect::<Result<Vec<_>>>()?;
+        let scripts = self.prepare()?;
+        let (expectation, mut snapshot_result) = (case.expectation.for_row(self.row), None);
         self.has_started = true;
         for (step, script) in case.steps.iter().zip(&scripts) {
-            match &case.expectation {
-                Expectation::Error { contains, position } if step.phase == Phase::Query => {
-                    return match self.execute(step, script) {
-                        Ok(_) => {
-                            Err(rules::missing_error()
-                                .in_place(position.as_ref().map(Position::place)))
-                        }
-                        Err(error) => rules::of_expected_error(error, contains)
-                            .map_err(|error| step.locate(script, error)),
-                    };
-                }
-                _ => self.run_step(step, script)?,
+            let is_query = step.phase == Phase::Query;
+            if let (true, Expectation::Error { contains, position }) = (is_query, &*expectation) {
+                return match self.execute(step, script) {
+                    Ok(_) => {
+                        Err(rules::missing_error().in_place(position.as_ref().map(Position::place)))
+                    }
+                    Err(error) => rules::of_expected_error(error, contains)
+                        .map_err(|error| step.locate(script, error)),
+                };
             }
+            let output = self.run_step(step, script)?;
+            let explain = |error| explain(case, step, script, error);
+            if case.form == Form::Single {
+                self.kept.result = Some(output.to_json().map_err(explain)?);
+                return Ok(());
+            }
+            // Taken now, since a later step could change the value.
+            if is_query && expectation.snapshot_path().is_some() {
+                snapshot_result = Some(output.to_data().map_err(explain)?);
+            }
+            self.results.push(Some(output));
         }
         if let Some(error) = self.unused_assertion.take().filter(|_| !self.has_asserted) {
             return Err(error);
         }
-        self.check_snapshot()
+        snapshot_result.map_or(Ok(()), |result| self.check_snapshot(&expectation, result))
     }
 
-    fn run_step(&mut self, step: &Step, script: &Script) -> Result<()> {
+    /// Gives the script of each step. A missing file or a broken import shows here, before any
+    /// script has had an effect.
+    fn prepare(&self) -> Result<Vec<Arc<Script>>> {
+        let case = self.case;
+        case.observe_credentials();
+        self.worker.compiler.check_imports(&case.imports, &*self.worker.run.runtime)?;
+        case.steps.iter().map(|step| step.script(&*case.source)).collect()
+    }
+
+    fn run_step(&mut self, step: &Step, script: &Arc<Script>) -> Result<Output> {
         let before = journal::checks();
         let output =
-            self.execute(step, script).map_err(|error| self.explain(step, script, error))?;
+            self.execute(step, script).map_err(|error| explain(self.case, step, script, error))?;
         let after = journal::checks();
         let locate = |error| step.locate(script, error);
         rules::of_output(script, &output, after.passed - before.passed).map_err(locate)?;
@@ -125,89 +160,86 @@ impl Steps<'_> {
         if script.role != Role::UnderTest {
             self.has_asserted |= after.assertions > before.assertions;
             if !self.has_asserted && self.unused_assertion.is_none() {
-                let first = output.inside.as_ref().and_then(|inside| inside.first_assertion);
+                let first = output.inside().and_then(|inside| inside.first_assertion);
                 self.unused_assertion = first.map(|span| locate(rules::no_assertion_ran(span)));
             }
         }
-        if self.case.is_suite {
-            let json = String::from_utf8(output.json).map_err(Error::runtime)?;
-            self.results.push(if json.is_empty() { "null".to_owned() } else { json });
-        } else if script.role == Role::UnderTest {
-            self.evaluated = output.json;
-        }
-        Ok(())
+        Ok(output)
     }
 
     fn clean_up(&mut self, step: &Step) -> Result<()> {
-        // The result of a step that failed or never ran reads as NONE.
-        self.results.resize(self.case.steps.len(), "null".to_owned());
-        let script = step.script(self.case.source)?;
+        self.results.resize_with(self.case.steps.len(), || None);
+        let script = step.script(&*self.case.source)?;
         let output = self.execute(step, &script);
         let judged = output.and_then(|output| rules::of_output(&script, &output, 0));
-        judged.map_err(|error| self.explain(step, &script, error))
+        judged.map_err(|error| explain(self.case, step, &script, error))
     }
 
-    /// The run's parameters with the step's own over them.
-    fn params<'p>(common: &'p [(String, String)], step: &'p Step) -> Vec<(&'p str, &'p str)> {
-        let own: HashSet<_> = step.params.iter().map(|(name, _)| name.as_str()).collect();
-        let inherited = data::borrow_fields(common).filter(|(name, _)| !own.contains(name));
-        inherited.chain(data::borrow_fields(&step.params)).collect()
-    }
+    fn execute(&mut self, step: &Step, script: &Arc<Script>) -> Result<Output> {
+        let (case, Worker { run, executor, compiler, .. }) = (self.case, &mut self.worker);
+        let maps_of = |step| params_of(run, case, step);
+        let row = Vec::from_iter(self.row.map(|row| (ROW, Input::Json(row.json()))));
 
-    /// The run's `@lab`, which is an object with fields, and `data` for the steps so far.
-    fn lab_with_data(&self, lab: &str) -> String {
-        let mut json = format!(r#"{},"data":{{"#, lab.strip_suffix('}').unwrap_or(lab));
-        json.reserve(self.results.iter().map(String::len).sum::<usize>() + 256);
-        for (index, (step, result)) in self.case.steps.iter().zip(&self.results).enumerate() {
-            let comma = if index == 0 { "" } else { "," };
-            json.extend([
-                comma,
-                "\"",
-                step.phase.key(),
-                r#"":{"result":"#,
-                result,
-                r#","params":"#,
-            ]);
-            data::write_object(&mut json, &Self::params(self.run.params, step));
-            json.push('}');
+        // `@lab.data` has the `result` and the `params` of each earlier step, and `saved`.
+        let earlier_maps: Vec<_> = case.steps[..self.results.len()].iter().map(maps_of).collect();
+        let mut earlier = Vec::new();
+        for (output, maps) in self.results.iter().zip(&earlier_maps) {
+            let result = output.as_ref().map_or(Input::Data(&Data::Null), Output::as_input);
+            earlier.push([("result", result), ("params", Input::Object { maps, own: &row })]);
         }
-        json + "}}"
-    }
-
-    fn execute(&mut self, step: &Step, script: &Script) -> Result<Output> {
-        let mut params = Self::params(self.run.params, step);
-        let lab;
-        if !self.results.is_empty()
-            && let Some((_, json)) = params.iter_mut().find(|(name, _)| *name == LAB)
-        {
-            lab = self.lab_with_data(json);
-            *json = &lab;
+        let saved = (!earlier.is_empty()).then(|| executor.saved());
+        let mut data = Vec::new();
+        for (step, own) in case.steps.iter().zip(&earlier) {
+            data.push((step.phase.key(), Input::Object { maps: &[], own }));
         }
-        rules::within_limits(self.executor.run(script, &params))
-    }
+        data.extend(saved.as_ref().map(|saved| ("saved", Input::Value(saved))));
 
-    fn explain(&self, step: &Step, script: &Script, error: Error) -> Error {
-        let error = step.locate(script, error);
-        if !self.case.is_suite || step.phase == Phase::Assert {
-            return error;
+        let lab_data = [("data", Input::Object { maps: &[], own: &data })];
+        let lab =
+            Input::Object { maps: &[&run.lab], own: if data.is_empty() { &[] } else { &lab_data } };
+        let mut own = row.clone();
+        // `lab eval` is given its `@lab` when it serves as another Lab's engine.
+        if !run.params.contains_key(LAB) {
+            own.push((LAB, lab));
         }
-        error.context(format_args!("failed to execute {} script", step.phase.key()))
+        let params = &Input::Object { maps: &maps_of(step), own: &own };
+        let output =
+            executor.run(Job { script, imports: case.imports_of(script), params, compiler });
+        // A query's result is what Ferret would give its caller, so a suite holds on every runtime.
+        let is_read_later = step.phase == Phase::Query
+            && case.form == Form::Suite
+            && script.role != Role::WholeTest;
+        rules::within_limits(if is_read_later {
+            output.and_then(Output::without_hosts)
+        } else {
+            output
+        })
     }
 
-    fn check_snapshot(&mut self) -> Result<()> {
-        let query =
-            self.case.steps.iter().zip(&self.results).find(|(step, _)| step.phase == Phase::Query);
-        let (Expectation::Snapshot(snapshot, position), Some((_, json))) =
-            (&self.case.expectation, query)
-        else {
-            return Ok(());
-        };
-        let result = rules::parse_result(json.as_bytes())?;
-        let checked = self.run.snapshots.check(snapshot, self.case.source, result);
+    fn check_snapshot(&mut self, expectation: &Expectation, result: Data) -> Result<()> {
+        let Expectation::Snapshot(snapshot, position) = expectation else { return Ok(()) };
+        let checked = self.worker.run.snapshots.check(snapshot, &*self.case.source, result);
         journal::count_check(checked.is_ok());
         if let Some(file) = checked.map_err(|error| error.in_place(position.place()))? {
             self.facts.warnings.push(Error::script(format_args!("wrote the snapshot {file}")));
         }
         Ok(())
     }
+}
+
+/// The parameters of a step, of which a later one wins.
+fn params_of<'a>(run: &'a Run, case: &'a Case, step: &'a Step) -> Vec<&'a Map> {
+    let shared = [&run.params].into_iter().chain(&case.params).map(|map| &**map);
+    shared.chain([&step.params]).collect()
+}
+
+/// Gives an error its place, and says which step it is from where that is not plain.
+fn explain(case: &Case, step: &Step, script: &Script, error: Error) -> Error {
+    let error = step.locate(script, error);
+    let is_only_script =
+        step.phase == Phase::Query && (case.form != Form::Suite || script.role == Role::WholeTest);
+    if is_only_script || step.phase == Phase::Assert {
+        return error;
+    }
+    error.context(format_args!("failed to execute {} script", step.phase.key()))
 }

@@ -1,9 +1,14 @@
 //! What can be said about a test without running it.
 
-use super::{Case, Expectation, Phase, Snapshots, Step};
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use foldhash::HashSet;
+
+use super::{Case, Expectation, Form, Phase, Row, Snapshots, Step};
 use crate::error::{Error, Result};
-use crate::runtime::builtin::Builtin;
-use crate::source::Source;
+use crate::fql::{self, ImportedFile};
+use crate::runtime::Compiler;
 use crate::verdict::script as rules;
 
 #[derive(Default)]
@@ -12,52 +17,102 @@ pub struct Findings {
     pub warnings: Vec<Error>,
 }
 
-pub fn check(source: &dyn Source, snapshots: &Snapshots) -> Result<Findings> {
-    let case = Case::load(source)?;
-    let mut findings =
-        Findings { errors: Vec::new(), warnings: Vec::from_iter(case.deprecation()) };
-    let mut has_check = !matches!(case.expectation, Expectation::Success);
-    for step in case.steps.iter().chain(&case.cleanup) {
-        match check_step(&case, step, &mut findings) {
-            Ok(step_has_check) => has_check |= step_has_check,
-            Err(error) => findings.errors.push(error),
-        }
-    }
-    if let Expectation::Snapshot(snapshot, position) = &case.expectation
-        && let Err(error) = snapshots.read(snapshot, source)
-    {
-        findings.errors.push(error.in_place(position.place()));
-    }
-    if !has_check && findings.errors.is_empty() {
-        let warning = Error::script("no assertion: nothing in this test checks a result");
-        findings.warnings.push(warning.in_place(case.steps.last().and_then(Step::place)));
-    }
-    Ok(findings)
+pub struct Checker<'a> {
+    compiler: Compiler,
+    seen_imports: RefCell<HashSet<String>>,
+    snapshots: &'a Snapshots,
+    /// Whether to warn of what upstream Ferret lacks or evaluates differently.
+    is_portable: bool,
 }
 
-/// Gives whether the step's script can fail the test on a wrong result.
-fn check_step(case: &Case<'_>, step: &Step, findings: &mut Findings) -> Result<bool> {
-    let script = step.script(case.source)?;
-    let locate = |error| step.locate(&script, error);
-    let expected_error = case.expected_error().filter(|_| step.phase == Phase::Query);
-    match (Builtin::analyse(&script), expected_error) {
-        (Ok(analysis), _) => {
-            for unknown in analysis.unknown_options {
-                let is_expected = expected_error
-                    .is_some_and(|text| !text.is_empty() && unknown.message.contains(text));
-                if !is_expected {
-                    findings.errors.push(locate(unknown));
+impl<'a> Checker<'a> {
+    pub fn new(snapshots: &'a Snapshots, is_portable: bool) -> Self {
+        Self {
+            compiler: Compiler::default(),
+            seen_imports: RefCell::default(),
+            snapshots,
+            is_portable,
+        }
+    }
+
+    /// Checks what is the same for every row.
+    pub fn case(&self, case: &Case, row: Option<&Row>, findings: &mut Findings) -> Result<()> {
+        case.observe_credentials();
+        self.imports(&case.imports, findings)?;
+        findings.warnings.extend(case.deprecation());
+        let expectation = case.expectation.for_row(row);
+        let mut needs_check = matches!(*expectation, Expectation::Success)
+            && case.form != Form::Single
+            && case.skip.is_none();
+        for step in case.all_steps() {
+            match self.step(case, step, &expectation, findings) {
+                Ok(has_check) => needs_check &= !has_check,
+                Err(error) => {
+                    needs_check = false;
+                    findings.errors.push(error);
                 }
             }
-            for (span, difference) in analysis.differences {
-                findings.warnings.push(locate(Error::script(difference).at(span)));
+        }
+        if needs_check {
+            let warning = Error::script("no assertion: nothing in this test checks a result");
+            findings.warnings.push(warning.in_place(case.steps.last().and_then(Step::place)));
+        }
+        Ok(())
+    }
+
+    pub fn snapshot(&self, case: &Case, row: Option<&Row>) -> Result<()> {
+        match &*case.expectation.for_row(row) {
+            Expectation::Snapshot(snapshot, position) if case.skip.is_none() => {
+                let read = self.snapshots.read(snapshot, &*case.source);
+                read.map(drop).map_err(|error| error.in_place(position.place()))
             }
-            findings.warnings.extend(analysis.warnings.into_iter().map(locate));
-            Ok(analysis.has_check)
+            _ => Ok(()),
         }
-        (Err(error), Some(contains)) => {
-            rules::of_expected_error(error, contains).map(|()| true).map_err(locate)
+    }
+
+    fn imports(&self, files: &[Arc<ImportedFile>], findings: &mut Findings) -> Result<()> {
+        let imports = self.compiler.imports(files)?;
+        imports.unresolved.clone().map_or(Ok(()), Err)?;
+        findings.errors.extend_from_slice(&imports.unknown_options);
+        for file in
+            files.iter().filter(|file| self.seen_imports.borrow_mut().insert(file.name.clone()))
+        {
+            let escapes = fql::undecoded_escapes(&file.text).into_iter();
+            findings.warnings.extend(escapes.map(|warning| file.locate(warning)));
         }
-        (Err(error), None) => Err(locate(error)),
+        if self.is_portable {
+            findings.warnings.extend(imports.differences());
+        }
+        Ok(())
+    }
+
+    /// Gives whether the step's script can fail the test on a wrong result.
+    fn step(
+        &self,
+        case: &Case,
+        step: &Step,
+        expectation: &Expectation,
+        findings: &mut Findings,
+    ) -> Result<bool> {
+        let script = step.script(&*case.source)?;
+        let locate = |error| step.locate(&script, error);
+        let unless_expected = |error: Error| match expectation {
+            Expectation::Error { contains, .. } if step.phase == Phase::Query => {
+                rules::of_expected_error(error, contains).map_err(locate)
+            }
+            _ => Err(locate(error)),
+        };
+        let program = match self.compiler.program(&script, case.imports_of(&script)) {
+            Ok(program) => program,
+            Err(error) => return unless_expected(error).map(|()| true),
+        };
+        for error in program.unknown_options() {
+            findings.errors.extend(unless_expected(error.clone()).err());
+        }
+        findings.warnings.extend(fql::undecoded_escapes(&script.text).into_iter().map(locate));
+        if self.is_portable {
+            findings.warnings.extend(program.differences().map(locate));
+        }
+        Ok(program.has_check())
     }
 }

@@ -6,6 +6,7 @@ use crate::data::{Data, Step};
 const PLACEHOLDER: &str = "(ignored)";
 
 /// The segments of each path. `*` stands for any key or index.
+#[derive(Clone)]
 pub struct IgnoredPaths(Vec<Vec<String>>);
 
 impl IgnoredPaths {

@@ -4,83 +4,149 @@
 
 mod attempt;
 mod check;
+mod expectation;
+mod files;
 mod ignored;
 pub mod params;
+mod rows;
 mod snapshot;
 mod step;
-mod suite;
+pub mod suite;
 
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
-pub use attempt::{Bounds, Run};
-pub use check::{Findings, check};
+pub use attempt::{Bounds, Kept, Run, Worker};
+pub use check::{Checker, Findings};
+pub use files::{Files, identity};
+pub use rows::Row;
 pub use snapshot::Snapshots;
+pub use step::{Phase, Step};
 
-use crate::data::yaml::Position;
+use crate::data::Map;
 use crate::error::{Error, Result};
+use crate::fql::ImportedFile;
 use crate::runtime::{Role, Script};
+use crate::secrets;
 use crate::source::{FileKind, Source};
-use snapshot::Snapshot;
-use step::{Phase, Step};
+use expectation::Expectation;
 
 const UNKNOWN_FILE_TYPE: &str = "unknown file type: a test ends in .fql, .yaml or .yml";
 
-pub struct Case<'a> {
-    source: &'a dyn Source,
-    is_suite: bool,
+pub struct Case {
+    pub source: Arc<dyn Source>,
+    form: Form,
     pub name: Option<String>,
     pub description: Option<String>,
     pub timeout: Option<Duration>,
-    /// Setup, query and assert, in that order. Only the query is always there.
+    pub tags: Vec<String>,
+    /// Why it does not run, which may be empty.
+    pub skip: Option<String>,
+    pub lock: Option<String>,
+    /// The project's, then the suite's, then its own.
+    imports: Vec<Arc<ImportedFile>>,
+    /// For every step: the suite's, then its own.
+    params: Vec<Arc<Map>>,
+    /// Setup, query and assert, in that order.
     steps: Vec<Step>,
     cleanup: Option<Step>,
     expectation: Expectation,
+    /// The local files of its imports and rows.
+    loaded_files: Vec<PathBuf>,
 }
 
-enum Expectation {
-    Success,
-    Error { contains: String, position: Option<Position> },
-    Snapshot(Snapshot, Position),
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Form {
+    Script,
+    Suite,
+    /// One step that is run for its result or its effect, and is no test.
+    Single,
 }
 
-impl<'a> Case<'a> {
-    pub fn load(source: &'a dyn Source) -> Result<Self> {
-        let text = source.read()?;
-        let kind = FileKind::of(source.path()).ok_or_else(|| Error::usage(UNKNOWN_FILE_TYPE))?;
-        let (role, expectation) = match kind {
-            FileKind::Suite => return suite::parse(source, text),
-            FileKind::Script if source.is_only_evaluated() => {
-                (Role::UnderTest, Expectation::Success)
-            }
-            FileKind::Script => (Role::WholeTest, Expectation::Success),
-            FileKind::FailingScript => {
-                (Role::Step, Expectation::Error { contains: String::new(), position: None })
-            }
-        };
-        let script = Script { name: source.name().to_owned(), text, role };
-        Ok(Self {
+impl Case {
+    fn new(
+        source: Arc<dyn Source>,
+        form: Form,
+        steps: Vec<Step>,
+        imports: &[Arc<ImportedFile>],
+    ) -> Self {
+        Self {
             source,
-            is_suite: false,
+            form,
             name: None,
             description: None,
             timeout: None,
-            steps: vec![Step::whole_file(script)],
+            tags: Vec::new(),
+            skip: None,
+            lock: None,
+            imports: imports.to_vec(),
+            params: Vec::new(),
+            steps,
             cleanup: None,
-            expectation,
-        })
+            expectation: Expectation::Success,
+            loaded_files: Vec::new(),
+        }
+    }
+
+    /// Reads a `.fql` test.
+    pub fn of_script(source: &Arc<dyn Source>, imports: &[Arc<ImportedFile>]) -> Result<Self> {
+        let text = source.read()?;
+        let (role, expectation) = match FileKind::of(source.path()) {
+            Some(FileKind::Script) => (Role::WholeTest, Expectation::Success),
+            Some(FileKind::FailingScript) => (Role::Step, Expectation::any_error()),
+            _ => return Err(Error::usage(UNKNOWN_FILE_TYPE)),
+        };
+        let step = Step::whole_file(Script { name: source.name().to_owned(), text, role });
+        Ok(Self { expectation, ..Self::new(Arc::clone(source), Form::Script, vec![step], imports) })
+    }
+
+    /// The project's `setup` or `cleanup`, or the script of `lab eval`.
+    pub fn of_single_step(
+        source: Arc<dyn Source>,
+        step: Step,
+        imports: &[Arc<ImportedFile>],
+    ) -> Self {
+        Self::new(source, Form::Single, vec![step], imports)
     }
 
     pub fn deprecation(&self) -> Option<Error> {
-        let is_legacy = !self.is_suite && self.expected_error().is_some();
+        let is_legacy =
+            self.form == Form::Script && matches!(self.expectation, Expectation::Error { .. });
         is_legacy
             .then(|| Error::script(".fail.fql is deprecated; use a YAML suite with expect.error"))
     }
 
-    /// The text that the query's error must contain, if the query must fail.
-    fn expected_error(&self) -> Option<&str> {
-        match &self.expectation {
-            Expectation::Error { contains, .. } => Some(contains),
-            _ => None,
+    fn all_steps(&self) -> impl Iterator<Item = &Step> {
+        self.steps.iter().chain(&self.cleanup)
+    }
+
+    /// Has the credentials among its parameters masked in what this thread reports.
+    fn observe_credentials(&self) {
+        let shared = self.params.iter().map(|map| &**map);
+        for (name, value) in shared.chain(self.all_steps().map(|step| &step.params)).flatten() {
+            secrets::observe_parameter(name, value);
         }
+    }
+
+    /// What `script` sees of the imports. A script that runs on Ferret in production has none there.
+    fn imports_of(&self, script: &Script) -> &[Arc<ImportedFile>] {
+        if script.role == Role::UnderTest && self.form == Form::Suite { &[] } else { &self.imports }
+    }
+
+    /// The files on this machine that it reads, beside its own and the project's imports.
+    pub fn files(&self, row: Option<&Row>) -> Vec<PathBuf> {
+        let expectation = self.expectation.for_row(row);
+        let references =
+            self.all_steps().filter_map(Step::reference).chain(expectation.snapshot_path());
+        let sources = references.filter_map(|reference| self.source.resolve_local(reference));
+        sources.chain(self.loaded_files.iter().cloned()).collect()
+    }
+
+    /// Whether `word` stands in one of its scripts or imports.
+    pub fn mentions(&self, word: &str) -> bool {
+        let in_step =
+            |step: &Step| step.script(&*self.source).is_ok_and(|it| it.text.contains(word));
+        self.all_steps().any(in_step) || self.imports.iter().any(|file| file.text.contains(word))
     }
 }

@@ -15,8 +15,9 @@ use crate::source::{FileKind, Source};
 const UPDATE_HINT: &str = "if the result is right, write it with --update-snapshots";
 
 /// A test's `expect.snapshot`.
+#[derive(Clone)]
 pub struct Snapshot {
-    path: String,
+    pub path: String,
     ignored: IgnoredPaths,
 }
 

@@ -1,14 +1,14 @@
 //! One script of a test: inline or in a file of its own, with its parameters.
 
-use std::borrow::Cow;
+use std::sync::Arc;
 
 use super::params;
-use crate::data::yaml::{Node, Position, Section};
-use crate::data::{self, Data, Map};
+use crate::data::Map;
+use crate::data::yaml::{Node, Position};
 use crate::error::{Error, Place, Result};
+use crate::fql;
 use crate::runtime::{Role, Script};
 use crate::source::Source;
-use crate::{fql, secrets};
 
 const STEP_KEYS: &[&str] = &["text", "ref", "params"];
 
@@ -29,64 +29,83 @@ impl Phase {
             Self::Cleanup => "cleanup",
         }
     }
-
-    /// The role of test code in this phase.
-    fn role(self) -> Role {
-        if self == Self::Assert { Role::Assert } else { Role::Step }
-    }
 }
 
 pub struct Step {
-    pub phase: Phase,
+    pub(super) phase: Phase,
     body: Body,
-    pub params: Vec<(String, String)>,
+    pub(super) params: Map,
     /// Its key in a suite.
     position: Option<Position>,
 }
 
 enum Body {
     /// A whole `.fql` file.
-    File(Script),
-    Inline(Script, Position),
-    Reference(String, Position),
+    File(Arc<Script>),
+    Inline(Arc<Script>, Position),
+    Reference(String, Role, Position),
 }
 
 impl Step {
-    pub fn whole_file(script: Script) -> Self {
-        Self { phase: Phase::Query, body: Body::File(script), params: Vec::new(), position: None }
+    fn new(phase: Phase, body: Body, position: Option<Position>) -> Self {
+        Self { phase, body, params: Map::new(), position }
     }
 
-    /// `file` is the name of the suite that `node` is in.
+    pub fn whole_file(script: Script) -> Self {
+        Self::new(Phase::Query, Body::File(script.into()), None)
+    }
+
+    /// Reads a mapping with `text` or `ref`, and `params`. `file` is the name of its file.
     pub fn read(phase: Phase, node: Node<'_>, file: &str) -> Result<Self> {
         let section = node.section(STEP_KEYS)?;
-        let body = match (section.get("text"), section.get("ref")) {
-            (Some(text), None) => {
-                let name = [file, " -> ", phase.key()].concat();
-                let script = Script { name, text: inline_script(text)?.into(), role: phase.role() };
-                Body::Inline(script, text.position())
+        let role = if phase == Phase::Assert { Role::Assert } else { Role::Step };
+        let step = match (section.get("text"), section.get("ref")) {
+            (Some(text), None) => Self::inline(phase, role, text, file)?,
+            (None, Some(path)) if phase == Phase::Query => {
+                Self::referenced(phase, Role::UnderTest, path)?
             }
-            (None, Some(path)) => Body::Reference(path.filled_text()?.into(), path.position()),
+            (None, Some(path)) => Self::referenced(phase, role, path)?,
             _ => {
                 let path = node.path();
                 return Err(node.error(format_args!("`{path}` takes one of `text` and `ref`")));
             }
         };
-        let params = data::encode_fields(&read_params(section)?);
-        Ok(Self { phase, body, params, position: Some(node.position()) })
+        Ok(Self {
+            params: params::read(section)?.unwrap_or_default(),
+            position: Some(node.position()),
+            ..step
+        })
+    }
+
+    pub(super) fn inline(phase: Phase, role: Role, text: Node<'_>, file: &str) -> Result<Self> {
+        let name = [file, " -> ", phase.key()].concat();
+        let script = Script { name, text: inline_script(text)?.into(), role };
+        Ok(Self::new(phase, Body::Inline(script.into(), text.position()), Some(text.position())))
+    }
+
+    pub(super) fn referenced(phase: Phase, role: Role, path: Node<'_>) -> Result<Self> {
+        let body = Body::Reference(path.filled_text()?.into(), role, path.position());
+        Ok(Self::new(phase, body, Some(path.position())))
+    }
+
+    pub fn reference(&self) -> Option<&str> {
+        match &self.body {
+            Body::Reference(reference, ..) => Some(reference),
+            _ => None,
+        }
     }
 
     /// A `ref` is read anew each time.
-    pub fn script(&self, suite: &dyn Source) -> Result<Cow<'_, Script>> {
-        let (reference, position) = match &self.body {
-            Body::File(script) | Body::Inline(script, _) => return Ok(Cow::Borrowed(script)),
-            Body::Reference(reference, position) => (reference, position),
+    pub fn script(&self, suite: &dyn Source) -> Result<Arc<Script>> {
+        let (reference, role, position) = match &self.body {
+            Body::File(script) | Body::Inline(script, _) => return Ok(Arc::clone(script)),
+            Body::Reference(reference, role, position) => (reference, *role, position),
         };
-        let role = if self.phase == Phase::Query { Role::UnderTest } else { self.phase.role() };
         let read = || -> Result<Script> {
             let file = suite.resolve(reference)?;
             Ok(Script { text: file.read()?, name: file.name().into(), role })
         };
-        read().map(Cow::Owned).map_err(|error| {
+        read().map(Arc::new).map_err(|error| {
             let phase = self.phase.key();
             error
                 .context(format_args!("resolve {phase} script: {reference}"))
@@ -99,24 +118,17 @@ impl Step {
     }
 
     /// Gives an error of this step's script its place. Without a span, that is the step's key.
+    /// An error in an imported file has its place already, and its span is that of the call.
     pub fn locate(&self, script: &Script, error: Error) -> Error {
         let exact = error.span.map(|span| match &self.body {
             Body::Inline(_, position) => position.place_inside(&script.text, span),
             _ => Place::new(&script.name, &script.text, span.into()),
         });
-        error.in_place(exact.or_else(|| self.place()))
-    }
-}
-
-fn read_params(section: Section<'_>) -> Result<Map> {
-    let Some(node) = section.filled("params") else { return Ok(Map::new()) };
-    match (node.data, node.get(params::LAB)) {
-        (_, Some(lab)) => Err(lab.error(params::RESERVED)),
-        (Data::Object(values), None) => {
-            values.iter().for_each(|(name, value)| secrets::observe_parameter(name, value));
-            Ok(values.clone())
+        match (&error.place, exact) {
+            (Some(_), Some(call)) => error.note(format!("called from {call}")),
+            (Some(_), None) => error,
+            (None, exact) => error.in_place(exact.or_else(|| self.place())),
         }
-        _ => Err(node.must_be("a mapping")),
     }
 }
 

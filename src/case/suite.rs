@@ -1,123 +1,229 @@
 //! Reading a YAML suite. A key that looks like a mistake is an error, because ignoring it could
 //! turn a failure green.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::snapshot::Snapshot;
-use super::{Case, Expectation, Phase, Step};
-use crate::data::Data;
-use crate::data::yaml::{Document, Node, Section};
-use crate::error::Result;
+use super::expectation::{ERROR_KEYS, EXPECT_KEYS, Expectation};
+use super::{Case, Files, Form, Phase, Row, Step, params};
+use crate::data::yaml::{Document, Node, Position, Section};
+use crate::data::{Data, Map};
+use crate::error::{Error, Result};
+use crate::fql::ImportedFile;
+use crate::runtime::Role;
 use crate::source::Source;
 use crate::{duration, text};
 
-const SUITE_KEYS: &[&str] =
-    &["name", "description", "timeout", "setup", "query", "assert", "cleanup", "expect"];
-const EXPECT_KEYS: &[&str] = &["error", "snapshot", "ignore"];
-const ERROR_KEYS: &[&str] = &["contains"];
+/// The keys of a suite. A test takes all but the last.
+const KEYS: &[&str] = &[
+    "name",
+    "description",
+    "timeout",
+    "setup",
+    "query",
+    "assert",
+    "cleanup",
+    "expect",
+    "text",
+    "ref",
+    "each",
+    "tags",
+    "skip",
+    "lock",
+    "import",
+    "params",
+    "tests",
+];
+const TEST_KEYS: &[&str] = KEYS.split_last().unwrap().1;
+/// The three ways to give the query.
+const QUERY_KEYS: [&str; 3] = ["query", "text", "ref"];
 
-pub fn parse(source: &dyn Source, yaml: String) -> Result<Case<'_>> {
-    let document = Document::parse(source.name(), yaml)?;
-    read(source, document.root()).map_err(|error| error.context("invalid suite"))
+/// A test as it is written. With `rows`, it stands for one test a row.
+pub struct Written {
+    pub case: Arc<Case>,
+    pub rows: Option<Arc<[Row]>>,
+    pub position: Position,
 }
 
-fn read<'a>(source: &'a dyn Source, root: Node<'_>) -> Result<Case<'a>> {
+/// `imports` are the project's.
+pub fn read(
+    source: &Arc<dyn Source>,
+    imports: &[Arc<ImportedFile>],
+    files: &mut Files,
+) -> Result<Vec<Written>> {
+    let document = Document::parse(source.name(), source.read()?)?;
+    read_tests(source, document.root(), imports, files).map_err(invalid)
+}
+
+pub fn invalid(error: Error) -> Error {
+    error.context("invalid suite")
+}
+
+fn read_tests(
+    source: &Arc<dyn Source>,
+    root: Node<'_>,
+    imports: &[Arc<ImportedFile>],
+    files: &mut Files,
+) -> Result<Vec<Written>> {
     if !root.data.is_object() {
-        return Err(root.error("expected a mapping with `query` and `assert`"));
+        return Err(root.error("expected a mapping with `text`, `query` or `tests`"));
     }
     refuse_slips(root)?;
     let suite = Section(root);
-    let step = |phase: Phase| {
-        suite.get(phase.key()).map(|node| Step::read(phase, node, source.name())).transpose()
-    };
-    let (setup, query) = (step(Phase::Setup)?, step(Phase::Query)?);
-    let (assert, cleanup) = (step(Phase::Assert)?, step(Phase::Cleanup)?);
-    let expectation = suite.get("expect").map_or(Ok(Expectation::Success), expectation)?;
-    match (suite.get("query"), suite.get("assert"), &expectation) {
-        (None, ..) => {
-            let hint = "if this file is not a test, leave it out with --exclude";
-            return Err(root.error("`query` is required").note(hint));
+    let mut reader =
+        Reader { source, imports, files, suite, suite_params: params::read(suite)?.map(Arc::new) };
+    let Some(list) = suite.get("tests") else { return Ok(vec![reader.test(None)?]) };
+    if list.items().next().is_none() {
+        return Err(list.must_be("a list with at least one test"));
+    }
+    list.items().map(|test| reader.test(Some(test.section(TEST_KEYS)?))).collect()
+}
+
+struct Reader<'a> {
+    source: &'a Arc<dyn Source>,
+    imports: &'a [Arc<ImportedFile>],
+    files: &'a mut Files,
+    suite: Section<'a>,
+    suite_params: Option<Arc<Map>>,
+}
+
+impl<'a> Reader<'a> {
+    /// `own` is an item of `tests`. Without it, the suite is the test.
+    fn test(&mut self, own: Option<Section<'a>>) -> Result<Written> {
+        let (suite, test) = (self.suite, own.unwrap_or(self.suite));
+        let get = |key| test.get(key).or_else(|| suite.get(key));
+        let filled = |key| get(key).filter(|node| !node.data.is_null());
+        let owned_text = |node: Node<'_>| node.text().map(str::to_owned);
+
+        let mut case = Case::new(Arc::clone(self.source), Form::Suite, Vec::new(), self.imports);
+        case.name = test.filled("name").map(owned_text).transpose()?;
+        case.description = filled("description").map(owned_text).transpose()?;
+        case.timeout = filled("timeout").map_or(Ok(None), timeout)?;
+        case.skip = get("skip").map_or(Ok(None), skip)?;
+        case.lock = filled("lock").map(owned_text).transpose()?;
+        case.expectation = get("expect").map_or(Ok(Expectation::Success), Expectation::read)?;
+        case.params.extend(self.suite_params.clone());
+        if let Some(own) = own {
+            case.params.extend(params::read(own)?.map(Arc::new));
         }
-        (Some(query), None, Expectation::Success) => {
-            return Err(query.error("`assert`, `expect.error` or `expect.snapshot` is required"));
+        for section in [suite].into_iter().chain(own) {
+            for tag in section.get("tags").into_iter().flat_map(Node::one_or_many) {
+                case.tags.push(tag.filled_text()?.to_owned());
+            }
+            if let Some(list) = section.get("import") {
+                self.files.add_imports(
+                    &**self.source,
+                    list,
+                    &mut case.imports,
+                    &mut case.loaded_files,
+                )?;
+            }
         }
-        (_, Some(assert), Expectation::Error { .. }) => {
+        let rows =
+            get("each").map(|each| self.files.rows(&**self.source, each, &mut case.loaded_files));
+        let rows = rows.transpose()?;
+
+        let file = self.source.name();
+        let step =
+            |phase: Phase| get(phase.key()).map(|node| Step::read(phase, node, file)).transpose();
+        let (setup, assert) = (step(Phase::Setup)?, step(Phase::Assert)?);
+        case.cleanup = step(Phase::Cleanup)?;
+        if let (Some(assert), Expectation::Error { .. }) = (get("assert"), &case.expectation) {
             return Err(assert.error("`assert` cannot be used with `expect.error`"));
         }
-        _ => {}
+        let is_judged = assert.is_some() || !matches!(case.expectation, Expectation::Success);
+        let query = match query_key(test)?.or(query_key(suite)?) {
+            Some((key, node)) => Some(query(key, node, is_judged, file)?),
+            None if case.skip.is_some() => None,
+            None if own.is_some() => {
+                return Err(test.0.error("a test needs `text`, `ref` or `query`"));
+            }
+            None => {
+                let hint = "if this file is not a test, leave it out with --exclude";
+                return Err(suite.0.error("`text`, `query` or `tests` is required").note(hint));
+            }
+        };
+        case.steps = [setup, query, assert].into_iter().flatten().collect();
+        Ok(Written {
+            case: Arc::new(case),
+            rows,
+            position: test.get("name").unwrap_or(test.0).position(),
+        })
     }
-    let label = |key| suite.filled(key).map(|node| node.text().map(str::to_owned)).transpose();
-    Ok(Case {
-        source,
-        is_suite: true,
-        name: label("name")?,
-        description: label("description")?,
-        timeout: suite.filled("timeout").map_or(Ok(None), timeout)?,
-        steps: [setup, query, assert].into_iter().flatten().collect(),
-        cleanup,
-        expectation,
-    })
+}
+
+fn query_key<'a>(section: Section<'a>) -> Result<Option<(&'a str, Node<'a>)>> {
+    let mut given = section.0.entries().filter(|(key, _)| QUERY_KEYS.contains(key));
+    let first = given.next();
+    match given.next() {
+        Some((_, second)) => {
+            Err(second.error("a test takes only one of `text`, `ref` and `query`"))
+        }
+        None => Ok(first),
+    }
+}
+
+/// `is_judged` says that an `assert` or an `expect` looks at what the query does.
+fn query(key: &str, node: Node<'_>, is_judged: bool, file: &str) -> Result<Step> {
+    match (key, is_judged) {
+        ("query", true) => Step::read(Phase::Query, node, file),
+        ("query", false) => {
+            Err(node.error("`assert`, `expect.error` or `expect.snapshot` is required").note(
+                "for a script that makes its own checks, write `text` or `ref` in place of `query`",
+            ))
+        }
+        ("text", true) => Step::inline(Phase::Query, Role::Step, node, file),
+        ("text", false) => Step::inline(Phase::Query, Role::WholeTest, node, file),
+        (_, true) => Step::referenced(Phase::Query, Role::UnderTest, node),
+        (_, false) => Step::referenced(Phase::Query, Role::WholeTest, node),
+    }
 }
 
 /// Other top-level keys are the user's own, such as a home for anchors.
 fn refuse_slips(root: Node<'_>) -> Result<()> {
-    for (key, node) in root.entries().filter(|(key, _)| !SUITE_KEYS.contains(key)) {
+    for (key, node) in root.entries().filter(|(key, _)| !KEYS.contains(key)) {
         if root.get("expect").is_some() && (EXPECT_KEYS.contains(&key) || ERROR_KEYS.contains(&key))
         {
             return Err(node.error(format_args!("`{key}` belongs under `expect`")));
         }
-        if text::nearest(key, SUITE_KEYS.iter().copied()).is_some() {
-            return Err(node.unknown_key(key, SUITE_KEYS));
+        if node.holds_anchor() {
+            continue;
         }
-        if holds_script(node) && !node.holds_anchor() {
+        if text::nearest(key, KEYS.iter().copied()).is_some() {
+            return Err(node.unknown_key(key, KEYS));
+        }
+        if holds_script(node) {
             return Err(node
-                .error(format_args!(
-                    "`{key}` holds a script, but is no step, so it would never run"
-                ))
-                .note("the steps are `setup`, `query`, `assert` and `cleanup`"));
+                .error(format_args!("`{key}` holds a script, but is no step, so it would never run"))
+                .note("the steps are `setup`, `query`, `assert` and `cleanup`, and a list of tests is `tests`"));
         }
     }
     Ok(())
 }
 
-/// Whether it is written like a step, or like a list of them.
+/// Whether it is written like a step or a test, or like a list of them.
 fn holds_script(node: Node<'_>) -> bool {
-    node.one_or_many().any(|step| step.get("text").or(step.get("ref")).is_some())
+    let is_step = |step: Node<'_>| step.get("text").or(step.get("ref")).is_some();
+    node.one_or_many().any(|item| is_step(item) || item.get("query").is_some_and(is_step))
 }
 
 /// Zero stands for the run's own limit.
 fn timeout(node: Node<'_>) -> Result<Option<Duration>> {
-    let timeout = match node.data {
-        Data::String(text) => {
-            text.parse().ok().map(Duration::from_secs).or_else(|| duration::parse(text))
-        }
-        other => other.as_f64().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
-    };
-    let timeout =
-        timeout.ok_or_else(|| node.must_be("a number of seconds or a duration like 500ms"))?;
+    let timeout = node.text().ok().and_then(duration::parse_seconds);
+    let timeout = timeout.ok_or_else(|| node.must_be(duration::SECONDS_FORM))?;
     Ok(Some(timeout).filter(|timeout| !timeout.is_zero()))
 }
 
-fn expectation(node: Node<'_>) -> Result<Expectation> {
-    let section = node.section(EXPECT_KEYS)?;
-    match (section.get("error"), section.get("snapshot"), section.get("ignore")) {
-        (None, None, None) => Ok(Expectation::Success),
-        (Some(error), None, None) if error.data.is_null() => {
-            Err(error.must_be("`{}`, or a mapping with `contains`"))
+fn skip(node: Node<'_>) -> Result<Option<String>> {
+    match node.data {
+        Data::Bool(is_skipped) => Ok(is_skipped.then(String::new)),
+        // YAML 1.1 reads these as false, and a reader would too.
+        Data::String(word)
+            if matches!(word.to_ascii_lowercase().as_str(), "no" | "off" | "false") =>
+        {
+            Ok(None)
         }
-        (Some(error), None, None) => {
-            let contains = error.section(ERROR_KEYS)?.get("contains").map_or(Ok(""), Node::text)?;
-            Ok(Expectation::Error {
-                contains: contains.to_owned(),
-                position: Some(error.position()),
-            })
-        }
-        (None, Some(path), ignore) => {
-            let ignored = ignore.into_iter().flat_map(Node::one_or_many).map(Node::filled_text);
-            let snapshot =
-                Snapshot::new(path.filled_text()?, &ignored.collect::<Result<Vec<_>>>()?);
-            Ok(Expectation::Snapshot(snapshot.map_err(|why| node.error(why))?, path.position()))
-        }
-        _ => Err(node.error("`expect` takes either `error`, or `snapshot` with optional `ignore`")),
+        Data::String(_) | Data::Number(_) => Ok(Some(node.filled_text()?.trim().to_owned())),
+        _ => Err(node.must_be("the reason, or true")),
     }
 }

@@ -1,53 +1,89 @@
 //! `lab check`: the mistakes that show without running anything.
 
 use std::io;
+use std::sync::Arc;
 
-use super::selection::Tests;
-use super::{Arguments, Status, budget, flags, policy, print, serve};
-use crate::case::{self, Bounds, Findings, Snapshots};
+use foldhash::HashSet;
+
+use super::{Status, on_worker, project_code, run};
+use crate::case::{Bounds, Case, Checker, Findings, Snapshots};
+use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::report::render::{self, Label, Style};
-use crate::source::Source;
-use crate::{limits, runner};
+use crate::limits::Budget;
+use crate::plan::{Body, Test};
+use crate::report::print;
+use crate::report::render::{self, Severity, Style};
+use crate::session::ProjectCode;
+use crate::{limits, runner, serve, text};
 
-pub fn command(arguments: &Arguments) -> Result<Status> {
-    let tests = Tests::named_by(arguments)?;
-    if arguments.switch(&flags::LIST) {
-        return tests.print();
+pub fn command(mut config: Config) -> Result<Status> {
+    config.read_project()?;
+    if config.is_listing() {
+        return run::list(&config);
     }
-    serve::check_mocks(arguments)?;
-    let files = tests.find()?;
-    let snapshots = Snapshots::new(policy::kept_files(arguments), false);
-    let work =
-        || check(&files, &snapshots, Bounds { budget: budget(arguments), announce: &|_| {} });
-    let checked =
-        crossbeam::scope(|scope| limits::spawn_scoped_worker(scope, work).ok()?.join().ok());
-    checked.ok().flatten().ok_or_else(|| Error::bug("the checking thread failed"))?
+    let request = config.tests()?;
+    config.mocks()?.iter().try_for_each(serve::check_mock)?;
+    let (project, files) = project_code(&config)?;
+    let plan = request.plan(&project.imports, files)?;
+    let steps = [&project.setup, &project.cleanup].into_iter().flatten();
+    let steps: Vec<_> = steps.map(|case| Test::of_case(Arc::clone(case), None)).collect();
+    let (snapshots, budget) = (Snapshots::new(config.kept_files(), false), config.budget());
+    let is_portable = config.checks_portability();
+    on_worker(|| {
+        let checker = Checker::new(&snapshots, is_portable);
+        check_all(steps.iter().chain(&*plan.tests), &project, &checker, budget)
+    })
 }
 
-fn check(files: &[Box<dyn Source>], snapshots: &Snapshots, bounds: Bounds<'_>) -> Result<Status> {
-    let style = Style::of(&io::stdout());
+fn check_all<'a>(
+    tests: impl Iterator<Item = &'a Test>,
+    project: &ProjectCode,
+    checker: &Checker<'_>,
+    budget: Budget,
+) -> Result<Status> {
+    let (style, bounds) = (Style::of(&io::stdout()), Bounds { budget, announce: &|_| {} });
     let (mut error_count, mut warning_count) = (0, 0);
-    for file in files {
+    // Tests share steps and imports, and each mistake in those is shown once.
+    let (mut files, mut cases, mut shown) =
+        (HashSet::default(), HashSet::default(), HashSet::default());
+    for test in tests {
         limits::check_exactly()?;
-        let Findings { errors, warnings } = (bounds.run(|| case::check(&**file, snapshots)))
-            .unwrap_or_else(|error| Findings { errors: vec![error], warnings: Vec::new() });
-        error_count += errors.len();
-        warning_count += warnings.len();
-        let mut text = String::new();
-        for (label, findings) in [(Label::Error, errors), (Label::Warning, warnings)] {
-            for mut finding in findings {
-                if finding.place.is_none() {
-                    finding = finding.context(render::printable(file.name()));
+        files.insert(test.source().name());
+        let mut findings = Findings::default();
+        let checked = bounds.run(|| match &test.body {
+            Body::Script(source) => {
+                checker.case(&Case::of_script(source, &project.imports)?, None, &mut findings)
+            }
+            Body::Case(case, row) => {
+                if cases.insert(Arc::as_ptr(case)) {
+                    checker.case(case, row.as_ref(), &mut findings)?;
                 }
-                style.problem(&mut text, "", label, &runner::masked(finding));
-                text.push('\n');
+                checker.snapshot(case, row.as_ref())
+            }
+            Body::Broken(_, error) => Err(error.clone()),
+        });
+        findings.errors.extend(checked.err());
+        let mut text = String::new();
+        for (severity, count, found) in [
+            (Severity::Error, &mut error_count, findings.errors),
+            (Severity::Warning, &mut warning_count, findings.warnings),
+        ] {
+            for mut finding in found {
+                if finding.place.is_none() {
+                    finding = finding.context(render::printable(test.source().name()));
+                }
+                let mut own = String::new();
+                style.problem(&mut own, "", severity, &runner::masked(finding));
+                if shown.insert(own.clone()) {
+                    *count += 1;
+                    text.extend([&own, "\n"]);
+                }
             }
         }
         print(text)?;
     }
-    let count = |number, noun| format!("{number} {noun}{}", if number == 1 { "" } else { "s" });
-    let (errors, warnings) = (count(error_count, "error"), count(warning_count, "warning"));
-    print(format!("Checked {}: {errors}, {warnings}\n", count(files.len(), "file")))?;
+    let (errors, warnings) =
+        (text::count(error_count, "error"), text::count(warning_count, "warning"));
+    print(format!("Checked {}: {errors}, {warnings}\n", text::count(files.len(), "file")))?;
     if error_count == 0 { Ok(Status::Success) } else { Err(Error::script("has errors")) }
 }

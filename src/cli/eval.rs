@@ -2,62 +2,65 @@
 
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
+use std::sync::Arc;
 
-use super::{
-    Arguments, Status, budget, execute, flags, is_verbose, parameters, policy, print, runtime,
-};
-use crate::case::params::{self, Bindings};
-use crate::case::{Run, Snapshots};
+use super::{Status, project_code, run};
+use crate::case::{Case, Step};
+use crate::config::Config;
 use crate::data::Data;
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::Entry;
 use crate::limits::Halt;
-use crate::report::render::{self, Label, Style};
-use crate::runner::{self, Event, Report, Settings};
-use crate::runtime::json_error;
-use crate::source::{self, Source};
-use crate::{data, secrets, text};
+use crate::plan::{Plan, Test};
+use crate::report::print;
+use crate::report::render::{self, Severity, Style};
+use crate::runner::{self, Event, Scope};
+use crate::runtime::{Role, Script, json_error};
+use crate::session::Session;
+use crate::{secrets, source, text};
 
-pub fn command(arguments: &Arguments) -> Result<Status> {
-    evaluate(arguments).or_else(|error| {
-        if !arguments.switch(&flags::JSON_ERRORS) || error.kind == ErrorKind::OutputClosed {
+pub fn command(scope: &Scope, mut config: Config) -> Result<Status> {
+    config.read_project().and_then(|()| evaluate(scope, &config)).or_else(|error| {
+        if !config.has_json_errors() || error.kind == ErrorKind::OutputClosed {
             return Err(error);
         }
         let status = Status::of(&error);
-        show_problems(arguments, &[runner::masked(error)], &[]);
+        show_problems(&config, &[runner::masked(error)], &[]);
         Ok(status)
     })
 }
 
-fn evaluate(arguments: &Arguments) -> Result<Status> {
-    let mut params = parameters::values(arguments)?;
-    let bindings = Bindings::parse(&arguments.list(&flags::PARAM_BIND), &params)?;
-    params.entry(params::LAB).or_insert_with(|| serde_json::json!({ "static": {}, "mock": {} }));
-    bindings.apply(&mut params)?;
-    let services = policy::services(arguments)?;
-    let connect = runtime::select(arguments)?;
-    let script = read_script(arguments)?;
+fn evaluate(scope: &Scope, config: &Config) -> Result<Status> {
+    let parts = config.session()?;
+    let (project, _) = project_code(config)?;
+    let script = read_script(config)?;
     super::watch_signals()?;
-    let runtime = connect(services)?;
+    let source = source::named(&script.name).into();
+    let case = Case::of_single_step(source, Step::whole_file(script), &project.imports);
+    let plan = Plan::of_one(Test::of_case(Arc::new(case), None));
 
-    let params = data::encode_fields(&params);
-    let snapshots = Snapshots::new(policy::kept_files(arguments), false);
-    let run = Run { runtime: &*runtime, params: &params, snapshots: &snapshots };
-    let settings =
-        Settings { verbose: is_verbose(arguments), ..Settings::new(run, budget(arguments)) };
-    let keep_report = |kept: &mut Option<Box<Report>>, event| {
-        if let Event::Finished(report) = event {
-            *kept = Some(report);
-        }
-    };
-    execute(vec![script], settings, None, keep_report, |report, _| {
-        show(arguments, *report.ok_or(Halt::Interrupted)?)
-    })
+    let session = Session::start(scope, parts, 1)?;
+    let (mut result, mut has_failed) = (None, false);
+    let checked = run::check_imports(&session, config, &project);
+    if checked.is_ok() {
+        session.run(&plan, &project, &mut |event| {
+            let Event::Finished(report) = event else { return };
+            show_problems(config, &report.verdict.failures, &report.verdict.log);
+            has_failed |= !report.verdict.passed();
+            result = result.take().or(report.kept.result);
+        });
+    }
+    let status = checked.and_then(|()| match result {
+        _ if has_failed => Ok(Status::Failure),
+        Some(json) => print_result(json).map(|()| Status::Success),
+        None => Err(Halt::Interrupted.into()),
+    });
+    let closed = session.close();
+    status.and_then(|status| closed.map(|()| status))
 }
 
-fn read_script(arguments: &Arguments) -> Result<Box<dyn Source>> {
-    let (name, text) = match (arguments.given(&flags::EXPRESSION), arguments.positional.as_slice())
-    {
+fn read_script(config: &Config) -> Result<Script> {
+    let (name, text) = match (config.expression(), config.positional.as_slice()) {
         (Some(text), []) => ("<expression>", Ok(text.to_owned())),
         (None, [path]) if path != "-" => (path.as_str(), text::read_file(Path::new(path))),
         (None, [_]) => ("<stdin>", text::read(io::stdin())),
@@ -66,12 +69,16 @@ fn read_script(arguments: &Arguments) -> Result<Box<dyn Source>> {
             return Err(Error::usage("`lab eval` takes one script: FILE, - for stdin, or -e TEXT"));
         }
     };
-    Ok(source::script(name, text.map_err(|error| Error::usage(error).context(name))?))
+    let text = text.map_err(|error| Error::usage(error).context(name))?;
+    Ok(Script { name: name.to_owned(), text, role: Role::UnderTest })
 }
 
-fn show_problems(arguments: &Arguments, errors: &[Error], log: &[Entry]) {
+fn show_problems(config: &Config, errors: &[Error], log: &[Entry]) {
+    if errors.is_empty() && log.is_empty() {
+        return;
+    }
     let mut text = String::new();
-    if arguments.switch(&flags::JSON_ERRORS) && !errors.is_empty() {
+    if config.has_json_errors() && !errors.is_empty() {
         let mut log: Vec<_> = log.iter().map(render::describe).collect();
         for error in errors {
             text += &json_error::write(error, &log);
@@ -80,34 +87,20 @@ fn show_problems(arguments: &Arguments, errors: &[Error], log: &[Entry]) {
     } else {
         let style = Style::of(&io::stderr());
         for error in errors {
-            style.problem(&mut text, "", Label::Error, error);
+            style.problem(&mut text, "", Severity::Error, error);
         }
         style.log(&mut text, "", log);
     }
     let _ = io::stderr().write_all(text.as_bytes());
 }
 
-fn show(arguments: &Arguments, report: Report) -> Result<Status> {
-    if !report.verdict.passed() || !report.verdict.log.is_empty() {
-        show_problems(arguments, &report.verdict.failures, &report.verdict.log);
-    }
-    if !report.verdict.passed() {
-        return Ok(Status::Failure);
-    }
-    let mut json = report.result;
-    json.truncate(json.trim_ascii_end().len());
-    if json.is_empty() {
-        json.extend(b"null");
-    } else if secrets::is_any_declared()
-        && secrets::declared_occur_in(&String::from_utf8_lossy(&json))
-    {
-        let parsed = serde_json::from_slice::<Data>(&json);
-        let mut result = parsed
+fn print_result(mut json: String) -> Result<()> {
+    if secrets::is_any_declared() && secrets::declared_occur_in(&json) {
+        let mut result = serde_json::from_str::<Data>(&json)
             .map_err(|error| Error::runtime(error).context("cannot mask a secret in the result"))?;
         secrets::mask_declared_in(&mut result);
-        json = result.to_string().into_bytes();
+        json = result.to_string();
     }
-    json.push(b'\n');
-    print(json)?;
-    Ok(Status::Success)
+    json.push('\n');
+    print(json)
 }

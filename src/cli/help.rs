@@ -1,7 +1,6 @@
 //! The text of `--help`, written from the flag table.
 
-use super::Command;
-use super::flags::{self, Kind};
+use crate::config::{Command, flags};
 
 const FLAG_WIDTH: usize = 30;
 
@@ -27,21 +26,25 @@ pub fn of(command: Command) -> String {
             text += &format!("  {usage:FLAG_WIDTH$} {}", flag.help);
             if !flag.default.is_empty() {
                 text += &format!(" (default: {})", flag.default);
-            } else if matches!(flag.kind, Kind::List | Kind::Pairs) {
+            } else if flag.kind.is_repeatable() {
                 text += " (repeatable)";
             }
             text.push('\n');
         }
     }
-    text + "\nEach flag has a variable: --some-name is LAB_SOME_NAME. The flag wins.\n"
+    if flags::flags_of(command).next().is_none() {
+        return text;
+    }
+    text + "\nA flag wins over its variable (--some-name is LAB_SOME_NAME), and that over lab.yaml.\n"
 }
 
 fn describe(command: Command) -> (&'static str, &'static str) {
     match command {
-        Command::Run => (" LOCATION...", "Run tests from files, folders, globs and URLs"),
-        Command::Check => (" LOCATION...", "Find mistakes in tests without running them"),
+        Command::Run => (" [LOCATION...]", "Run tests from files, folders, globs and URLs"),
+        Command::Check => (" [LOCATION...]", "Find mistakes in tests without running them"),
         Command::Eval => (" FILE | - | -e TEXT", "Run one script and print its result as JSON"),
         Command::Serve => ("", "Serve folders and API mocks until stopped"),
+        Command::Init => (" [FOLDER]", "Write a small project to start from"),
         Command::Version => ("", "Print the versions of Lab and of the runtime"),
     }
 }

@@ -1,65 +1,26 @@
-//! The command line. A command gives its exit status, or the error that stopped it.
+//! The commands. Each gives its exit status, or the error that stopped it.
 
-mod arguments;
 mod check;
 mod eval;
-pub mod flags;
 mod help;
-mod parameters;
-mod policy;
-mod rerun;
+mod init;
 mod run;
-mod runtime;
-mod selection;
 mod serve;
+mod watch;
 
 use std::io::{self, Write};
-use std::time::Duration;
+use std::panic::AssertUnwindSafe;
 use std::{env, panic};
 
-use arguments::Arguments;
-
+use crate::case::Files;
+use crate::config::{Arguments, Command, Config};
 use crate::error::{Error, ErrorKind, Result};
 use crate::fql::Services;
-use crate::limits::{self, Budget};
+use crate::limits::{self, Cancel};
+use crate::platform;
 use crate::report::{print, render};
-use crate::runner::{self, Event, Settings, Summary};
-use crate::source::Source;
-use crate::{platform, text};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Command {
-    Run,
-    Check,
-    Eval,
-    Serve,
-    Version,
-}
-
-impl Command {
-    pub const ALL: [Self; 5] = [Self::Run, Self::Check, Self::Eval, Self::Serve, Self::Version];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Run => "run",
-            Self::Check => "check",
-            Self::Eval => "eval",
-            Self::Serve => "serve",
-            Self::Version => "version",
-        }
-    }
-
-    fn named(word: &str) -> Result<Self> {
-        Self::ALL.into_iter().find(|command| command.name() == word).ok_or_else(|| {
-            // A flag's value may be a token.
-            let word = word.split('=').next().unwrap_or(word);
-            Error::usage(match text::nearest(word, Self::ALL.map(Self::name)) {
-                Some(name) => format!("unknown command {word:?}; did you mean `lab {name}`?"),
-                None => format!("unknown command {word:?}; tests run with `lab run LOCATION`"),
-            })
-        })
-    }
-}
+use crate::runner::{self, Scope};
+use crate::session::ProjectCode;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Status {
@@ -76,17 +37,20 @@ impl Status {
     }
 }
 
+/// Exits inside the scope of all threads: leaving it would wait for servers, and for any worker that
+/// ignores its deadline.
 pub fn main() -> ! {
-    exit(dispatch())
-}
-
-fn exit(result: Result<Status>) -> ! {
-    let status = result.unwrap_or_else(|error| {
-        let status = Status::of(&error);
-        show_error(error);
-        status
+    let _ = crossbeam::scope(|scope| {
+        let command = AssertUnwindSafe(|| Cancel::new().obey(|| dispatch(scope)));
+        let status =
+            panic::catch_unwind(command).unwrap_or(Ok(Status::Failure)).unwrap_or_else(|error| {
+                let status = Status::of(&error);
+                show_error(error);
+                status
+            });
+        platform::exit(status as u8)
     });
-    platform::exit(status as u8)
+    unreachable!("the process has exited")
 }
 
 fn show_error(error: Error) {
@@ -95,14 +59,14 @@ fn show_error(error: Error) {
     }
     let (error, mut text) = (runner::masked(error), String::new());
     if error.place.is_some() {
-        render::Style::of(&io::stderr()).problem(&mut text, "", render::Label::Error, &error);
+        render::Style::of(&io::stderr()).problem(&mut text, "", render::Severity::Error, &error);
     } else {
         render::paragraph(&mut text, "", &render::summarise(&error));
     }
     let _ = io::stderr().write_all(text.as_bytes());
 }
 
-fn dispatch() -> Result<Status> {
+fn dispatch(scope: &Scope) -> Result<Status> {
     let mut words = env::args_os().skip(1);
     let mut next_word = || words.next().map(|word| word.to_string_lossy().into_owned());
     let command = match next_word().as_deref() {
@@ -117,12 +81,11 @@ fn dispatch() -> Result<Status> {
         Some("--version") => Command::Version,
         Some(word) => Command::named(word)?,
     };
-    let parsed = Arguments::parse(command, lexopt::Parser::from_args(words));
-    let Some(arguments) = parsed? else {
+    let Some(arguments) = Arguments::parse(command, lexopt::Parser::from_args(words))? else {
         print(help::of(command))?;
         return Ok(Status::Success);
     };
-    parameters::declare_secrets(&arguments);
+    let config = Config::without_project(command, &arguments)?;
     // The default hook would print the message unmasked.
     panic::set_hook(Box::new(|panic| show_error(Error::bug(panic))));
     // These two first read input that may be a pipe, where a signal should simply end the process.
@@ -130,65 +93,44 @@ fn dispatch() -> Result<Status> {
         watch_signals()?;
     }
     match command {
-        Command::Run => run::command(&arguments),
-        Command::Check => check::command(&arguments),
-        Command::Eval => eval::command(&arguments),
-        Command::Serve => serve::command(&arguments).map(|()| Status::Success),
-        Command::Version => version(&arguments).map(|()| Status::Success),
+        Command::Run => run::command(scope, &arguments, config),
+        Command::Check => check::command(config),
+        Command::Eval => eval::command(scope, config),
+        Command::Serve => serve::command(scope, config).map(|()| Status::Success),
+        Command::Init => init::command(&config).map(|()| Status::Success),
+        Command::Version => version(&config).map(|()| Status::Success),
     }
 }
 
 fn watch_signals() -> Result<()> {
-    limits::watch_signals()
+    Cancel::current()
+        .on_signals()
         .map_err(|error| Error::runtime(error).context("cannot watch for signals"))
 }
 
-/// Runs tests with `listener` following, asks it for the status, and closes the runtime.
-fn execute<Listener>(
-    files: Vec<Box<dyn Source>>,
-    settings: Settings<'_>,
-    mut listener: Listener,
-    on_event: impl Fn(&mut Listener, Event),
-    status: impl FnOnce(Listener, &Summary) -> Result<Status>,
-) -> Result<Status> {
-    let scoped = crossbeam::scope(|scope| {
-        let summary =
-            runner::run(scope, files, settings, &mut |event| on_event(&mut listener, event));
-        let status = status(listener, &summary);
-        let closed = settings.budget.run(|| settings.run.runtime.close());
-        let result = status.and_then(|status| closed.map(|()| status));
-        // Leaving the scope would wait for the threads, and after a success nothing else is left.
-        if summary.has_stuck_workers || result == Ok(Status::Success) {
-            exit(result);
-        }
-        result
+/// The project's imports, `setup` and `cleanup`, and the files that were read for them.
+fn project_code(config: &Config) -> Result<(ProjectCode, Files)> {
+    let mut files = Files::default();
+    let code = config.project.as_ref().map(|project| project.code(&mut files)).transpose();
+    Ok((code.map_err(|error| error.with_kind(ErrorKind::Usage))?.unwrap_or_default(), files))
+}
+
+/// Runs `work` on a thread whose stack is large enough to compile any script.
+fn on_worker<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    let joined = crossbeam::scope(|scope| match limits::spawn_scoped_worker(scope, work) {
+        Ok(thread) => thread.join().ok(),
+        Err(error) => Some(Err(Error::runtime(error).context("cannot start a thread"))),
     });
-    scoped.unwrap_or_else(|_| Err(Error::bug("a worker failed")))
+    joined.ok().flatten().unwrap_or_else(|| Err(Error::bug("a thread failed")))
 }
 
-fn is_verbose(arguments: &Arguments) -> bool {
-    if arguments.is_set(&flags::VERBOSE) {
-        return arguments.switch(&flags::VERBOSE);
-    }
-    env::var_os("LOG_LEVEL").is_some_and(|level| level.eq_ignore_ascii_case("debug"))
-}
-
-/// What one attempt may use.
-fn budget(arguments: &Arguments) -> Budget {
-    Budget {
-        timeout: Duration::from_secs(arguments.positive(&flags::TIMEOUT)),
-        memory: usize::try_from(arguments.positive(&flags::MAX_MEMORY)).unwrap_or(usize::MAX),
-    }
-}
-
-fn version(arguments: &Arguments) -> Result<()> {
-    if !arguments.positional.is_empty() {
+fn version(config: &Config) -> Result<()> {
+    if !config.positional.is_empty() {
         return Err(Error::usage("`lab version` takes no arguments"));
     }
-    let connect = runtime::select(arguments)?;
-    let runtime = connect(Services::default())?;
-    let version = budget(arguments).run(|| runtime.version());
-    let closed = budget(arguments).run(|| runtime.close());
+    let runtime = config.runtime()?(Services::default())?;
+    let version = config.budget().run(|| runtime.version());
+    let closed = config.budget().run(|| runtime.close());
     let version = version.and_then(|version| closed.map(|()| version))?;
     let version = render::printable(&version);
     print(format!("Version\n  Self: {}\n  Runtime: {version}\n", env!("CARGO_PKG_VERSION")))

@@ -1,98 +1,113 @@
-//! `lab run`. Every flag is checked before anything is waited for, connected or started.
+//! `lab run`. Every setting is checked before anything is waited for, connected or started.
 
-use std::path::Path;
-use std::time::Duration;
-
-use super::rerun::rerun;
-use super::selection::Tests;
-use super::{
-    Arguments, Status, budget, execute, flags, is_verbose, parameters, policy, runtime, serve,
-};
-use crate::case::params::{self, Bindings};
-use crate::case::{Run, Snapshots};
-use crate::data;
-use crate::error::{Error, Result};
+use super::{Status, on_worker, project_code, watch};
+use crate::config::{Arguments, Config, Waiting};
+use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{self, Halt};
 use crate::net::Dependency;
-use crate::report::Reports;
-use crate::runner::Settings;
-use crate::verdict::Repeats;
+use crate::plan::{Body, Plan};
+use crate::report::{Reports, print, render};
+use crate::runner::{Label, Scope};
+use crate::runtime::Compiler;
+use crate::session::{ProjectCode, Session};
 
-pub fn command(arguments: &Arguments) -> Result<Status> {
-    if arguments.switch(&flags::LIST) {
+pub fn command(scope: &Scope, arguments: &Arguments, mut config: Config) -> Result<Status> {
+    let read = config.read_project();
+    if config.is_listing() {
         super::watch_signals()?;
-        return Tests::named_by(arguments)?.print();
+        return read.and_then(|()| list(&config));
     }
-    let (reporter, verbose) = (arguments.text(&flags::REPORTER), is_verbose(arguments));
-    let mut output = Reports::new(reporter, verbose, rerun(arguments))?;
-    let path = |flag| arguments.given(flag).filter(|path| !path.is_empty()).map(Path::new);
-    if let Some(path) = path(&flags::JUNIT) {
-        output.add_junit(path)?;
+    if config.is_watching() {
+        read?;
+        super::watch_signals()?;
+        return watch::command(scope, arguments);
     }
-    let tests = Tests::named_by(arguments)?;
-    let mut params = parameters::values(arguments)?;
-    if params.contains_key(params::LAB) {
-        return Err(Error::usage(params::RESERVED));
-    }
-    let bindings = Bindings::parse(&arguments.list(&flags::PARAM_BIND), &params)?;
-    let services = policy::services(arguments)?;
-    let connect = runtime::select(arguments)?;
+    // First, so that a run that cannot start leaves no older, green JUnit file.
+    let reports = open_reports(&config);
+    read?;
+    let reports = reports?;
+    let (request, parts, waiting) = (config.tests()?, config.session()?, config.waiting()?);
+    let (project, files) = project_code(&config)?;
 
     super::watch_signals()?;
-    wait_for_services(arguments)?;
-    let runtime = connect(services)?;
-    let prepared = tests.find().and_then(|files| {
-        let servers = serve::bind(arguments)?;
-        params.insert(params::LAB.into(), servers.urls());
-        bindings.apply(&mut params)?;
-        Ok((files, servers))
-    });
-    let (files, servers) =
-        prepared.inspect_err(|_| drop(budget(arguments).run(|| runtime.close())))?;
+    wait_for(&waiting)?;
+    let plan = request.plan(&project.imports, files)?;
+    let session = Session::start(scope, parts, plan.tests.len())?;
+    let status = run(&session, &config, &plan, &project, reports);
+    let closed = session.close();
+    status.and_then(|status| closed.map(|()| status))
+}
 
-    let updates = arguments.switch(&flags::UPDATE_SNAPSHOTS);
-    let snapshots = Snapshots::new(policy::kept_files(arguments), updates);
-    let params = data::encode_fields(&params);
-    let run = Run { runtime: &*runtime, params: &params, snapshots: &snapshots };
-    let concurrency =
-        usize::try_from(arguments.positive(&flags::CONCURRENCY)).unwrap_or(usize::MAX);
-    let settings = Settings {
-        concurrency: limits::fit_workers(concurrency.min(files.len())),
-        repeats: Repeats {
-            times: arguments.positive(&flags::TIMES),
-            attempts: arguments.positive(&flags::ATTEMPTS),
-            fail_on_flaky: arguments.switch(&flags::FAIL_ON_FLAKY),
-        },
-        interval: Duration::from_secs(arguments.number(&flags::TIMES_INTERVAL)),
-        fail_fast: arguments.switch(&flags::FAIL_FAST),
-        verbose,
-        artifacts: path(&flags::ARTIFACTS),
-        ..Settings::new(run, budget(arguments))
-    };
-    servers.serve_during(|| {
-        execute(files, settings, output, Reports::on, |mut output, summary| {
-            output.finish()?;
-            match summary {
-                _ if summary.is_success() => Ok(Status::Success),
-                _ if summary.interrupted => Err(Halt::Interrupted.into()),
-                _ => Err(Error::script("has errors")),
-            }
-        })
-    })
+pub fn open_reports(config: &Config) -> Result<Reports> {
+    let reporting = config.reporting();
+    let mut reports = Reports::new(&reporting.reporter, reporting.verbose, reporting.rerun)?;
+    if let Some(path) = &reporting.junit {
+        reports.add_junit(path)?;
+    }
+    Ok(reports)
 }
 
 /// Returns once every `--wait` service is ready.
-fn wait_for_services(arguments: &Arguments) -> Result<()> {
-    let parse = |(index, url)| {
-        Dependency::parse(url)
-            .map_err(|error| error.context(format_args!("invalid --wait entry {}", index + 1)))
-    };
-    let urls = arguments.list(&flags::WAIT).into_iter().enumerate();
-    let dependencies = urls.map(parse).collect::<Result<Vec<_>, _>>()?;
-    if dependencies.is_empty() {
+pub fn wait_for(waiting: &Waiting) -> Result<()> {
+    if waiting.services.is_empty() {
         return Ok(());
     }
-    let round = Duration::from_secs(arguments.positive(&flags::WAIT_TIMEOUT));
-    let rounds = arguments.positive(&flags::WAIT_ATTEMPTS).try_into().unwrap_or(u32::MAX);
-    Dependency::wait_for_all(&dependencies, round, rounds, &Default::default())
+    Dependency::wait_for_all(&waiting.services, waiting.round, waiting.rounds, &Default::default())
+}
+
+pub fn run(
+    session: &Session<'_>,
+    config: &Config,
+    plan: &Plan,
+    project: &ProjectCode,
+    mut reports: Reports,
+) -> Result<Status> {
+    check_imports(session, config, project)?;
+    let summary = session.run(plan, project, &mut |event| reports.on(event));
+    reports.finish()?;
+    if summary.is_success() {
+        Ok(Status::Success)
+    } else if summary.interrupted {
+        Err(Halt::Interrupted.into())
+    } else if summary.is_all_skipped {
+        Err(Error::script("no test ran: every selected test is skipped"))
+    } else {
+        Err(Error::script("has errors"))
+    }
+}
+
+/// A mistake in the project's imports is one error, and not one for each test.
+pub fn check_imports(session: &Session<'_>, config: &Config, project: &ProjectCode) -> Result<()> {
+    if project.imports.is_empty() {
+        return Ok(());
+    }
+    let (budget, runtime) = (config.budget(), session.runtime());
+    let checked =
+        on_worker(|| budget.run(|| Compiler::default().check_imports(&project.imports, runtime)));
+    checked.map_err(|error| {
+        if error.kind == ErrorKind::Compile { error.with_kind(ErrorKind::Usage) } else { error }
+    })
+}
+
+/// Prints the id of each selected test.
+pub fn list(config: &Config) -> Result<Status> {
+    let (project, files) = project_code(config)?;
+    let plan = config.tests()?.plan(&project.imports, files)?;
+    let (mut ids, mut errors) = (String::new(), Vec::new());
+    for test in plan.tests.iter() {
+        let id = Label::of(test).id;
+        match &test.body {
+            Body::Broken(_, error) if error.place.is_some() => errors.push(error.clone()),
+            Body::Broken(_, error) => errors.push(error.clone().context(id)),
+            _ if test.is_broken() => {
+                errors.extend(test.source().read().err().map(|error| error.context(id)))
+            }
+            _ => ids.extend([&render::printable(&id), "\n"]),
+        }
+    }
+    print(&ids)?;
+    limits::check_exactly()?;
+    let status = if errors.is_empty() { Status::Success } else { Status::Failure };
+    errors.into_iter().for_each(super::show_error);
+    Ok(status)
 }

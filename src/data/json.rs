@@ -3,9 +3,10 @@
 use std::fmt;
 use std::io::{self, BufReader, Read};
 
-use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, DeserializeSeed, Deserializer as _, MapAccess, SeqAccess, Visitor};
 
 use super::{Data, Map, number};
+use crate::error::{Error, Place, Result};
 use crate::limits;
 
 /// Parses JSON, whose tree may be many times its size. Once that outgrows the attempt's budget, the
@@ -33,6 +34,33 @@ pub fn from_json_file(text: &str) -> serde_json::Result<Data> {
     let mut input = serde_json::Deserializer::from_str(text);
     let data = UniqueKeys.deserialize(&mut input)?;
     input.end().map(|()| data)
+}
+
+/// [`from_json_file`] for a list, whose items are handed over one by one and never all held.
+pub fn for_each_json_item(name: &str, text: &str, visit: impl FnMut(Data)) -> Result<()> {
+    let mut input = serde_json::Deserializer::from_str(text);
+    input.deserialize_seq(EachItem(visit)).and_then(|()| input.end()).map_err(|error| {
+        let lines = text.split_inclusive('\n').take(error.line().saturating_sub(1));
+        let offset = lines.map(str::len).sum::<usize>() + error.column().saturating_sub(1);
+        Error::usage(error).context("invalid JSON").in_place(Place::new(name, text, offset..offset))
+    })
+}
+
+struct EachItem<Visit>(Visit);
+
+impl<'de, Visit: FnMut(Data)> Visitor<'de> for EachItem<Visit> {
+    type Value = ();
+
+    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("a list")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut access: A) -> Result<(), A::Error> {
+        while let Some(item) = access.next_element_seed(UniqueKeys)? {
+            self.0(item);
+        }
+        Ok(())
+    }
 }
 
 #[derive(Clone, Copy)]

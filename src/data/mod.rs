@@ -7,24 +7,14 @@ pub mod number;
 pub mod yaml;
 
 pub use difference::{Step, are_multi_line, differences, show_at, subset_differences, write_path};
-pub use json::{from_json, from_json_file};
+pub use json::{for_each_json_item, from_json, from_json_file};
 
 /// Objects keep their keys in insertion order, and whole numbers stay exact.
 pub type Data = serde_json::Value;
 pub type Map = serde_json::Map<String, Data>;
 
-/// The parameters of one run: unique names, each with its value as JSON. Every runtime reads or
-/// sends that form, so a large result passes from one script to the next without becoming a tree.
+/// The parameters of one run on a remote engine: unique names, each with its value as JSON.
 pub type Params<'a> = [(&'a str, &'a str)];
-
-/// The fields of a map, each with its value as JSON.
-pub fn encode_fields(map: &Map) -> Vec<(String, String)> {
-    map.iter().map(|(name, value)| (name.clone(), value.to_string())).collect()
-}
-
-pub fn borrow_fields(fields: &[(String, String)]) -> impl Iterator<Item = (&str, &str)> {
-    fields.iter().map(|(name, json)| (name.as_str(), json.as_str()))
-}
 
 /// Writes a JSON object from values that are JSON already.
 pub fn write_object(out: &mut String, fields: &Params<'_>) {

@@ -126,6 +126,10 @@ impl Error {
         }
     }
 
+    pub fn is_limit(&self) -> bool {
+        matches!(self.kind, ErrorKind::Limit(_))
+    }
+
     /// Whether a script's `?` and `ON ERROR` catch it.
     pub fn is_catchable(&self) -> bool {
         matches!(self.kind, ErrorKind::Script | ErrorKind::Surroundings)
@@ -158,11 +162,5 @@ impl From<Halt> for Error {
     #[cold]
     fn from(halt: Halt) -> Self {
         Self::new(ErrorKind::Limit(halt), halt)
-    }
-}
-
-impl From<String> for Error {
-    fn from(message: String) -> Self {
-        Self::usage(message)
     }
 }

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use super::value::release_cycles;
 use super::{Error, Result};
 
 /// Something that all tests share, such as the HTTP client.
@@ -36,15 +37,16 @@ pub trait Resource {
     fn close(&self, artifacts: Option<&Path>) -> Result<()>;
 }
 
-/// The surroundings of one case's scripts.
+/// The surroundings of one test's scripts.
 pub struct Context<'a> {
     services: &'a Services,
     resources: RefCell<Vec<Rc<dyn Resource>>>,
+    slots: RefCell<Vec<Rc<dyn Any>>>,
 }
 
 impl<'a> Context<'a> {
     pub fn new(services: &'a Services) -> Self {
-        Self { services, resources: RefCell::default() }
+        Self { services, resources: RefCell::default(), slots: RefCell::default() }
     }
 
     pub fn service<T: Service>(&self) -> Result<Arc<T>> {
@@ -53,16 +55,29 @@ impl<'a> Context<'a> {
         found.ok_or_else(|| Error::runtime(format_args!("{} is not available", type_name::<T>())))
     }
 
+    /// The attempt's own `T`, which is made on first use and dropped when the attempt ends.
+    pub fn slot<T: Default + 'static>(&self) -> Rc<RefCell<T>> {
+        let mut slots = self.slots.borrow_mut();
+        if let Some(found) = slots.iter().find_map(|slot| Rc::clone(slot).downcast().ok()) {
+            return found;
+        }
+        let made = Rc::<RefCell<T>>::default();
+        slots.push(Rc::clone(&made) as Rc<dyn Any>);
+        made
+    }
+
     pub fn close_later(&self, resource: Rc<dyn Resource>) {
         self.resources.borrow_mut().push(resource);
     }
 
-    /// Closes all of them, newest first, and gives the first error.
-    pub fn close_resources(&self, artifacts: Option<&Path>) -> Result<()> {
+    /// Closes the resources, newest first, and frees every value. Gives the first error.
+    pub fn end_attempt(&self, artifacts: Option<&Path>) -> Result<()> {
         let mut outcome = Ok(());
         for resource in self.resources.take().iter().rev() {
             outcome = outcome.and(resource.close(artifacts));
         }
+        self.slots.take();
+        release_cycles();
         outcome
     }
 }

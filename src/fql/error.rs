@@ -1,10 +1,15 @@
 //! The errors that scripts raise most, each starting with upstream's short text.
 
 use std::fmt::Display;
+use std::mem;
+use std::ops::Range;
 
+use super::ImportedFile;
 use crate::error::{Details, Error, Span};
+use crate::text;
 
 const MAX_CALLERS: usize = 3;
+const MAX_NOTES: usize = 40;
 
 impl Error {
     pub fn invalid_type(detail: impl Display) -> Self {
@@ -39,8 +44,12 @@ impl Error {
     }
 
     /// Records a call of a `FUNC` that the error passed through, if it is among the nearest few.
+    /// `file` is that of an imported function.
     #[cold]
-    pub(super) fn add_caller(&mut self, call: Span) {
+    pub(super) fn add_caller(&mut self, call: Span, file: Option<&ImportedFile>) {
+        if let Some(file) = file {
+            *self = self.clone().leaving(file);
+        }
         let Details { span, callers, .. } = &mut **self;
         if *span.get_or_insert(call) != call
             && callers.len() < MAX_CALLERS
@@ -48,5 +57,30 @@ impl Error {
         {
             callers.push(call);
         }
+    }
+
+    /// For an error whose spans are in `file`, as it returns to code that may be in another.
+    #[cold]
+    pub(super) fn leaving(self, file: &ImportedFile) -> Self {
+        let mut error = self.name_callers(&file.text);
+        if error.place.is_some() {
+            error.span = None;
+        }
+        file.locate(error)
+    }
+
+    /// Turns the callers, whose spans are in `script`, into notes. Each call is named by its text,
+    /// since a line number would be wrong for a script inside a suite.
+    pub(super) fn name_callers(mut self, script: &str) -> Self {
+        // Once it has a place in an imported file, its span is that of a call too.
+        let own_call = self.span.filter(|_| self.place.is_some());
+        for call in own_call.into_iter().chain(mem::take(&mut self.callers)) {
+            let line = script[Range::from(call)].lines().next().unwrap_or_default();
+            let note = format!("in the call `{}`", text::abbreviate(line, 80));
+            if self.notes.len() < MAX_NOTES && !self.notes.contains(&note) {
+                self.notes.push(note);
+            }
+        }
+        self
     }
 }

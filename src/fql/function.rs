@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use super::syntax::tree::Difference;
 use super::{Array, ClauseKeys, Context, DateTime, Error, Keys, Object, Result, Value};
 
 /// Every family that a script can call.
@@ -28,8 +29,8 @@ pub struct Function {
     /// What `QUERY`, `DISPATCH` and `WAITFOR EVENT` take on the host values that it makes.
     pub clauses: &'static [&'static [ClauseKeys]],
     pub purpose: Purpose,
-    /// Whether upstream has dropped this name, which `lab check` warns of.
-    pub removed_upstream: bool,
+    /// Why upstream Ferret could not call it, which `lab check --portable` tells.
+    pub(super) difference: Option<Difference>,
     pub growth: Option<Growth>,
     /// Whether it changes an array or object that it is given. The resolver relies on this to know
     /// when a copy can be left out.
@@ -96,7 +97,7 @@ impl Function {
             options: None,
             clauses: &[],
             purpose: Purpose::Other,
-            removed_upstream: false,
+            difference: None,
             growth: None,
             mutates: false,
             retries: false,
@@ -114,7 +115,13 @@ impl Function {
     }
 
     pub const fn removed_upstream(mut self) -> Self {
-        self.removed_upstream = true;
+        self.difference = Some(Difference::RemovedFunction);
+        self
+    }
+
+    /// For a function that Lab adds to Ferret's.
+    pub const fn only_in_lab(mut self) -> Self {
+        self.difference = Some(Difference::OwnFunction);
         self
     }
 

@@ -7,6 +7,7 @@ mod context;
 mod error;
 mod eval;
 mod function;
+mod input;
 mod option_keys;
 pub mod options;
 mod program;
@@ -17,9 +18,11 @@ pub mod value;
 
 pub use context::{Context, Resource, Service, Services};
 pub use function::{Call, Family, Function, Growth, Library, Purpose};
+pub use input::Input;
 pub use option_keys::{Clause, ClauseKeys, Keys};
 pub use options::Options;
-pub use program::{FalseItem, Inside, Program, Role, TopLevelLoops};
+pub use program::{FalseItem, Inside, Prelude, Program, Role, TopLevelLoops};
+pub use resolve::{ImportedFile, Imports, Item as ImportedItem};
 pub use syntax::{line_comments, undecoded_escapes};
 pub use value::{Array, DateTime, Fields, Host, Object, Text, Value};
 

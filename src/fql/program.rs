@@ -1,14 +1,27 @@
 //! A compiled script.
 
-use super::eval::Machine;
-use super::resolve::{self, Resolved};
-use super::syntax::tree::LoopEnd;
-use super::value::{json, release_cycles};
-use super::{Context, Error, ErrorKind, Library, Result, Span, Value, syntax};
-use crate::data::Params;
-use crate::text;
+use std::rc::Rc;
 
-pub struct Program(Resolved);
+use super::eval::Machine;
+use super::resolve::{self, Item, Resolved, Use};
+use super::syntax::tree::LoopEnd;
+use super::{Context, Error, Imports, Input, Library, Result, Span, Text, Value, syntax};
+use crate::{journal, text};
+
+pub struct Program {
+    script: Resolved,
+    parameters: Vec<Parameter>,
+}
+
+/// A parameter that the script or its imports read.
+struct Parameter {
+    index: usize,
+    /// The keys that are written after each of its uses, sorted.
+    paths: Vec<Vec<Text>>,
+    /// Its first use, and the imported declaration that has that.
+    span: Span,
+    item: Option<Rc<Item>>,
+}
 
 /// What a script is to its test. All but the script under test are test code, in which an answer
 /// that nobody reads is a check.
@@ -34,6 +47,12 @@ pub struct Inside {
     pub false_item: Option<FalseItem>,
 }
 
+impl Inside {
+    pub fn at_result(&self, error: Error) -> Error {
+        self.result.into_iter().fold(error, Error::at)
+    }
+}
+
 /// The first item for which a loop whose values nothing reads said no.
 #[derive(Debug)]
 pub struct FalseItem {
@@ -42,6 +61,16 @@ pub struct FalseItem {
     pub item: String,
     /// What the check saw, such as `4 == 5 is false`. It may be empty.
     pub detail: String,
+}
+
+impl FalseItem {
+    /// Counts it as a check that did not hold.
+    pub fn failure(&self) -> Error {
+        journal::count_check(false);
+        let message = format_args!("assertion error: a loop returned false for {}", self.item);
+        let error = Error::script(message).at(self.span);
+        if self.detail.is_empty() { error } else { error.note(&self.detail) }
+    }
 }
 
 /// The collecting loops at a script's top level. It is read from the syntax alone, so the script
@@ -68,55 +97,114 @@ impl TopLevelLoops {
     }
 }
 
+/// What has to be written into a script for an engine that knows nothing of imports.
+pub struct Prelude {
+    /// The name and the target of each `USE` to put first.
+    pub aliases: Vec<(Text, Text)>,
+    /// The byte of the script before which the items go.
+    pub position: usize,
+    pub items: Vec<Rc<Item>>,
+}
+
+impl Prelude {
+    /// A script that only the other engine can read gets every item.
+    pub fn of(text: &str, imports: &Rc<Imports>, library: Library) -> Self {
+        let mut aliases = imports.aliases.clone();
+        let (mut position, mut items) = (0, None);
+        if let Ok(script) = syntax::parse(text) {
+            aliases.retain(|name, _| !script.aliases.contains_key(name));
+            position = script.uses_end;
+            items =
+                resolve::resolve(script, Role::Step, imports, library).ok().map(|it| it.imported);
+        }
+        let mut aliases = Vec::from_iter(aliases);
+        aliases.sort();
+        Self { aliases, position, items: items.unwrap_or_else(|| imports.all_items()) }
+    }
+}
+
 impl Program {
-    pub fn compile(text: &str, role: Role, library: Library) -> Result<Self> {
-        resolve::resolve(syntax::parse(text)?, role, library).map(Self)
+    pub fn compile(
+        text: &str,
+        role: Role,
+        imports: &Rc<Imports>,
+        library: Library,
+    ) -> Result<Self> {
+        let mut script = resolve::resolve(syntax::parse(text)?, role, imports, library)?;
+        if let Some(error) = script.bad_call.take() {
+            return Err(error);
+        }
+        Ok(Self { parameters: parameters(&script), script })
     }
 
-    pub fn run(&self, params: &Params<'_>, context: &Context<'_>) -> Result<(Vec<u8>, Inside)> {
-        let parameters =
-            self.0.parameters.iter().map(|(name, span)| parameter(name, *span, params));
-        let mut machine = Machine::new(&self.0, parameters.collect::<Result<_>>()?, context);
-        let json = machine.run_script(&self.0.main).and_then(|value| {
-            let result_span =
-                self.0.main.result.as_ref().map_or(Span::default(), |result| result.span);
-            json::encode(&value).map_err(|error| error.at(result_span))
-        });
-        let false_item = machine.false_item.take();
-        drop(machine);
-        release_cycles();
-        let result = self.0.main.result.as_ref().map(|result| result.span);
-        Ok((json?, Inside { result, first_assertion: self.0.first_assertion, false_item }))
+    /// `text` is what it was compiled from. The values that it makes live until the attempt ends.
+    pub fn run(
+        &self,
+        text: &str,
+        params: &Input<'_>,
+        context: &Context<'_>,
+    ) -> Result<(Value, Inside)> {
+        let mut values = vec![Value::None; self.script.parameter_count()];
+        for parameter in &self.parameters {
+            values[parameter.index] = self.read(parameter, params).map_err(|error| {
+                let error = error.at(parameter.span);
+                parameter.item.iter().fold(error, |error, item| item.file.locate(error))
+            })?;
+        }
+        let mut machine = Machine::new(&self.script, values, context);
+        let value = machine.run_script(&self.script).map_err(|error| error.name_callers(text))?;
+        let inside = Inside {
+            result: self.script.main.result.as_ref().map(|result| result.span),
+            first_assertion: self.script.first_assertion,
+            false_item: machine.false_item.take(),
+        };
+        Ok((value, inside))
+    }
+
+    fn read(&self, parameter: &Parameter, params: &Input<'_>) -> Result<Value> {
+        let name = self.script.parameter_name(parameter.index);
+        let Some(input) = params.get(name) else {
+            let nearest = text::nearest(name, params.fields().into_iter().map(|(given, _)| given));
+            return Err(Error::compile(format_args!("missing parameter: @{name}"), parameter.span)
+                .suggest(nearest.map(|name| format!("@{name}"))));
+        };
+        input.to_value(&parameter.paths.iter().map(Vec::as_slice).collect::<Vec<_>>())
     }
 
     /// Whether anything in it can fail on a wrong result.
     pub fn has_check(&self) -> bool {
-        self.0.has_check
+        self.script.has_check
     }
 
-    /// The errors that a run will raise at the options objects that the script writes out.
-    pub fn take_unknown_options(&mut self) -> Vec<Error> {
-        std::mem::take(&mut self.0.unknown_options)
+    /// The errors that a run will raise at the options objects that are written out in it.
+    pub fn unknown_options(&self) -> &[Error] {
+        &self.script.unknown_options
     }
 
     /// The constructs that upstream Ferret rejects or evaluates differently, with what to do.
-    pub fn differences(&self) -> impl Iterator<Item = (Span, &'static str)> {
-        self.0.differences.iter().map(|&(span, difference)| (span, difference.explanation()))
+    pub fn differences(&self) -> impl Iterator<Item = Error> {
+        let differences = self.script.differences.iter();
+        differences.map(|&(span, difference)| Error::script(difference.explanation()).at(span))
     }
 }
 
-fn parameter(name: &str, span: Span, params: &Params<'_>) -> Result<Value> {
-    match params.iter().find(|&&(given, _)| given == name) {
-        Some(&(_, given)) => json::decode(given).map_err(|error| match error.kind {
-            ErrorKind::Script => {
-                Error::runtime(format_args!("cannot read the parameter @{name}: {error}")).at(span)
-            }
-            _ => error,
-        }),
-        None => {
-            let nearest = text::nearest(name, params.iter().map(|&(given, _)| given));
-            Err(Error::compile(format_args!("missing parameter: @{name}"), span)
-                .suggest(nearest.map(|name| format!("@{name}"))))
+fn parameters(script: &Resolved) -> Vec<Parameter> {
+    let imported = script
+        .imported
+        .iter()
+        .flat_map(|item| item.uses.iter().map(move |used| (used, Some(item))));
+    let mut uses = Vec::new();
+    for (used, item) in script.uses.iter().map(|used| (used, None)).chain(imported) {
+        if let Use::Parameter { index, keys, span } = used {
+            uses.push((*index, keys, *span, item));
         }
     }
+    uses.sort_by_key(|&(index, ..)| index);
+    let parameter = |uses: &[(usize, &Vec<Text>, Span, Option<&Rc<Item>>)]| {
+        let mut paths: Vec<_> = uses.iter().map(|&(_, keys, ..)| keys.clone()).collect();
+        paths.sort();
+        let (index, _, span, item) = uses[0];
+        Parameter { index, paths, span, item: item.cloned() }
+    };
+    uses.chunk_by(|left, right| left.0 == right.0).map(parameter).collect()
 }

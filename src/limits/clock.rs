@@ -1,12 +1,11 @@
-//! A coarse clock that is read with one load, and the flag that signals set.
+//! A coarse clock that is read with one load.
 
-use std::cell::Cell;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{io, thread};
 
-use crate::platform;
+use super::cancel;
 
 const TICK_LENGTH: Duration = Duration::from_millis(10);
 
@@ -19,15 +18,6 @@ const NOT_TICKING: u64 = u64::MAX;
 static TICK: AtomicU64 = AtomicU64::new(NOT_TICKING);
 static READS: AtomicU32 = AtomicU32::new(0);
 static START: LazyLock<Instant> = LazyLock::new(Instant::now);
-static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
-static FIRST_SEEN: OnceLock<Instant> = OnceLock::new();
-
-/// How long after a signal cleanup may still go on.
-pub const CLEANUP_GRACE: Duration = Duration::from_millis(500);
-
-thread_local! {
-    static GRACE: Cell<Duration> = const { Cell::new(Duration::ZERO) };
-}
 
 /// Notes a check that read the real clock. A short run ends before it needs the ticking thread.
 pub(super) fn count_read() {
@@ -38,11 +28,14 @@ pub(super) fn count_read() {
     }
     // If no thread can be had, checks stay slower, and still right.
     let _ = thread::Builder::new().stack_size(64 * 1024).spawn(|| {
-        while !interrupted() {
-            TICK.store(tick_at(Instant::now()), Relaxed);
+        loop {
+            // Only the exact check looks at a thread's token.
+            TICK.store(
+                if cancel::is_any_cancelled() { NOT_TICKING } else { tick_at(Instant::now()) },
+                Relaxed,
+            );
             thread::sleep(TICK_LENGTH);
         }
-        TICK.store(NOT_TICKING, Relaxed);
     });
 }
 
@@ -53,26 +46,4 @@ pub(super) fn tick() -> u64 {
 
 pub(super) fn tick_at(instant: Instant) -> u64 {
     instant.saturating_duration_since(*START).as_millis() as u64
-}
-
-/// From now on Ctrl-C and SIGTERM [`interrupt`] the run.
-pub fn watch_signals() -> io::Result<()> {
-    platform::flag_termination_signals(&INTERRUPTED)
-}
-
-/// Stops every attempt on every thread, for good.
-pub fn interrupt() {
-    INTERRUPTED.store(true, Relaxed);
-}
-
-pub fn interrupted() -> bool {
-    INTERRUPTED.load(Relaxed) && FIRST_SEEN.get_or_init(Instant::now).elapsed() >= GRACE.get()
-}
-
-/// Runs `work`, which must not panic, so that it sees a signal only [`CLEANUP_GRACE`] late.
-pub fn with_grace<T>(work: impl FnOnce() -> T) -> T {
-    GRACE.set(CLEANUP_GRACE);
-    let result = work();
-    GRACE.set(Duration::ZERO);
-    result
 }

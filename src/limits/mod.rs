@@ -4,6 +4,7 @@
 //! Code that loops calls [`check`], code that recurses calls [`descend`], code that sizes a result
 //! from its input calls [`reserve`], and code that blocks waits no longer than [`remaining`].
 
+mod cancel;
 mod capacity;
 mod clock;
 mod memory;
@@ -14,8 +15,8 @@ use std::fmt;
 use std::thread;
 use std::time::{Duration, Instant};
 
+pub use cancel::{CLEANUP_GRACE, Cancel, interrupted, with_grace};
 pub use capacity::fit_workers;
-pub use clock::{CLEANUP_GRACE, interrupt, interrupted, watch_signals, with_grace};
 pub use memory::CountingAllocator;
 
 use crate::duration;
@@ -152,8 +153,8 @@ impl Drop for OuterBudget {
 pub fn spawn_worker<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> std::io::Result<thread::JoinHandle<T>> {
-    let size = capacity::stack_size();
-    thread::Builder::new().stack_size(size).spawn(move || as_worker(size, work))
+    let (size, cancel) = (capacity::stack_size(), Cancel::current());
+    thread::Builder::new().stack_size(size).spawn(move || cancel.obey(|| as_worker(size, work)))
 }
 
 /// [`spawn_worker`] for a scoped thread.
@@ -161,8 +162,8 @@ pub fn spawn_scoped_worker<'scope, 'env, T: Send + 'env>(
     scope: &'scope crossbeam::thread::Scope<'env>,
     work: impl FnOnce() -> T + Send + 'env,
 ) -> std::io::Result<crossbeam::thread::ScopedJoinHandle<'scope, T>> {
-    let size = capacity::stack_size();
-    scope.builder().stack_size(size).spawn(move |_| as_worker(size, work))
+    let (size, cancel) = (capacity::stack_size(), Cancel::current());
+    scope.builder().stack_size(size).spawn(move |_| cancel.obey(|| as_worker(size, work)))
 }
 
 fn as_worker<T>(stack_size: usize, work: impl FnOnce() -> T) -> T {

@@ -54,7 +54,9 @@ impl Dependency {
         let client = &Client::for_statuses().with_connections(connections);
         let failures = crossbeam::scope(|scope| {
             let waits = all.iter().map(|dependency| {
-                scope.builder().spawn(move |_| budget.run(|| dependency.wait(client, round)))
+                let (cancel, wait) =
+                    (limits::Cancel::current(), move || dependency.wait(client, round));
+                scope.builder().spawn(move |_| cancel.obey(|| budget.run(wait)))
             });
             let outcomes = waits.collect::<Vec<_>>().into_iter().map(|wait| match wait {
                 Ok(wait) => wait.join().unwrap_or_else(|_| Err(Error::bug("--wait failed"))),

@@ -13,7 +13,11 @@ pub const STDOUT_PIECE: usize = libc::PIPE_BUF;
 
 /// Whether, within `patience`, a write to stdout would return at once: with success or an error.
 pub fn wait_for_stdout(patience: Duration) -> bool {
-    let mut watched = libc::pollfd { fd: libc::STDOUT_FILENO, events: libc::POLLOUT, revents: 0 };
+    is_ready(libc::STDOUT_FILENO, libc::POLLOUT, patience)
+}
+
+pub(super) fn is_ready(descriptor: i32, events: i16, patience: Duration) -> bool {
+    let mut watched = libc::pollfd { fd: descriptor, events, revents: 0 };
     // SAFETY: the pointer is to one valid entry.
     unsafe { libc::poll(&mut watched, 1, patience.as_millis() as i32) > 0 }
 }

@@ -6,6 +6,7 @@
 mod browser_process;
 mod child;
 mod files;
+mod folder_watcher;
 mod memory;
 mod piped_child;
 mod signals;
@@ -15,6 +16,7 @@ mod sockets;
 pub use browser_process::{BrowserProcess, is_root};
 pub use child::ProcessGroup;
 pub use files::{STDOUT_PIECE, never_block_on_open, stdout_was_closed, wait_for_stdout};
+pub use folder_watcher::FolderWatcher;
 pub use memory::{MemoryLimit, address_limit, container_limit};
 pub use piped_child::{ChildOutput, PipedChild};
 pub use signals::{exit, flag_termination_signals};

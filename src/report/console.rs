@@ -4,21 +4,21 @@ use std::borrow::Cow;
 use std::fmt::Write;
 
 use super::Reporter;
-use super::render::{self, Colour, Label, Style, printable};
+use super::render::{self, Colour, Severity, Style, printable};
 use crate::runner::{Event, Progress, Report, Summary};
 use crate::text;
 
-const MAX_RERUN_FILES: usize = 200;
+const MAX_RERUN_TESTS: usize = 200;
 const HEADLINE_CHARACTERS: usize = 100;
 const ERASE_LINE: &str = "\r\x1b[K";
 
-/// The words of a command that runs again whatever files are added to it. They are masked already.
+/// The words of a command that runs again whatever ids are added to it. They are masked already.
 pub struct Rerun(pub Vec<String>);
 
 pub struct Console {
     style: Style,
     rerun: Rerun,
-    failed_files: Vec<String>,
+    failed_ids: Vec<String>,
     failure_details: String,
     /// The progress line that is on the screen, if any.
     progress: String,
@@ -46,7 +46,7 @@ impl Console {
         Self {
             style,
             rerun,
-            failed_files: Vec::new(),
+            failed_ids: Vec::new(),
             failure_details: String::new(),
             progress: String::new(),
         }
@@ -84,6 +84,15 @@ impl Console {
     fn result(&mut self, report: &Report, out: &mut String) {
         let style = self.style;
         self.title(report, out);
+        if let Some(reason) = &report.skipped {
+            let colon = if reason.is_empty() { "" } else { ": " };
+            let _ = writeln!(
+                out,
+                " {}",
+                style.paint(Colour::Dim, &format!("(skipped{colon}{})", headline(reason)))
+            );
+            return;
+        }
         let mut time = render::rounded(report.duration_per_run());
         if report.verdict.attempts > report.verdict.times {
             let _ = write!(time, ", {} attempts", report.verdict.attempts);
@@ -117,12 +126,15 @@ impl Console {
 
     fn title(&self, report: &Report, out: &mut String) {
         let mark = match (report.verdict.passed(), report.verdict.is_flaky) {
+            _ if report.skipped.is_some() => self.style.paint(Colour::Dim, "-"),
             (false, _) => self.style.paint(Colour::Red, "✗"),
             (true, true) => self.style.paint(Colour::Yellow, "✓"),
             (true, false) => self.style.paint(Colour::Green, "✓"),
         };
-        let _ = write!(out, "{mark} {}", printable(&report.file));
-        if let Some(name) = &report.name {
+        let _ = write!(out, "{mark} {}", printable(&report.label.id));
+        if let Some(name) =
+            report.label.name.as_ref().filter(|_| report.label.id == report.label.file)
+        {
             let _ = write!(out, ": {}", printable(name.trim()));
         }
     }
@@ -132,7 +144,7 @@ impl Console {
         self.title(report, &mut details);
         details.push('\n');
         for failure in &report.verdict.failures {
-            self.style.problem(&mut details, "  ", Label::Error, failure);
+            self.style.problem(&mut details, "  ", Severity::Error, failure);
         }
         self.style.log(&mut details, "  ", &report.verdict.log);
         for retry in report
@@ -149,8 +161,8 @@ impl Console {
             );
         }
         self.failure_details += &details;
-        if self.failed_files.len() < MAX_RERUN_FILES {
-            self.failed_files.push(report.file.clone());
+        if self.failed_ids.len() < MAX_RERUN_TESTS && !report.is_project_step {
+            self.failed_ids.push(report.label.id.clone());
         }
     }
 
@@ -165,6 +177,9 @@ impl Console {
             );
         }
         let mut counts = format!("{} passed, {} failed", summary.passed, summary.failed);
+        if summary.skipped > 0 {
+            let _ = write!(counts, ", {} skipped", summary.skipped);
+        }
         if summary.flaky > 0 {
             let _ = write!(counts, ", {} flaky", summary.flaky);
         }
@@ -177,15 +192,15 @@ impl Console {
         let counts =
             style.paint(if summary.is_success() { Colour::Green } else { Colour::Red }, &counts);
         let _ = writeln!(out, "\nTests: {counts}\nTime: {}", render::rounded(summary.duration));
-        if summary.failed > 0 {
-            let which = match summary.failed > MAX_RERUN_FILES {
-                true => format!("first {MAX_RERUN_FILES} "),
+        if !self.failed_ids.is_empty() {
+            let which = match summary.failed > MAX_RERUN_TESTS {
+                true => format!("first {MAX_RERUN_TESTS} "),
                 false => String::new(),
             };
-            let needs_separator = self.failed_files.iter().any(|file| file.starts_with('-'));
+            let needs_separator = self.failed_ids.iter().any(|id| id.starts_with('-'));
             let flags =
                 self.rerun.0.iter().map(String::as_str).chain(needs_separator.then_some("--"));
-            let words = flags.chain(self.failed_files.iter().map(String::as_str));
+            let words = flags.chain(self.failed_ids.iter().map(String::as_str));
             let command = words.map(shell_word).collect::<Vec<_>>().join(" ");
             let _ = writeln!(out, "\nRerun the {which}failures:\n  {}", printable(&command));
         }

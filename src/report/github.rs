@@ -45,12 +45,12 @@ impl Reporter for Github {
 
 fn annotate(out: &mut String, level: &str, report: &Report, problem: &Error) {
     let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
-    let file = problem.place.as_ref().map_or(&report.file, |place| &place.file);
+    let file = problem.place.as_ref().map_or(&report.label.file, |place| &place.file);
     let _ = write!(out, "::{level} file={}", property(file.trim_start_matches("./")));
     if let Some(place) = &problem.place {
         let _ = write!(out, ",line={},col={}", place.line, place.column);
     }
-    let title = property(report.name.as_ref().unwrap_or(&report.file));
+    let title = property(report.label.name.as_ref().unwrap_or(&report.label.file));
     let message = problem.notes.iter().fold(problem.message.clone(), |all, note| all + "\n" + note);
     let _ = writeln!(out, ",title={title}::{}", data(&message));
 }

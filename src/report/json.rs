@@ -23,6 +23,7 @@ impl Reporter for Json {
                 "event": "summary",
                 "passed": summary.passed,
                 "failed": summary.failed,
+                "skipped": summary.skipped,
                 "flaky": summary.flaky,
                 "not_run": summary.not_run.len(),
                 "interrupted": summary.interrupted,
@@ -37,13 +38,21 @@ impl Reporter for Json {
 
 fn result(report: &Report) -> Data {
     let retry = |retry: &Retry| json!({ "attempt": retry.attempt, "error": problem(&retry.failure), "log": list(&retry.log, entry) });
+    let status = match (&report.skipped, report.verdict.passed()) {
+        (Some(_), _) => "skipped",
+        (None, true) => "passed",
+        (None, false) => "failed",
+    };
     json!({
         "event": "test",
-        "file": report.file,
-        "name": report.name,
+        "id": report.label.id,
+        "file": report.label.file,
+        "name": report.label.name,
+        "tags": report.tags,
         "description": report.description,
-        "status": if report.verdict.passed() { "passed" } else { "failed" },
+        "status": status,
         "flaky": report.verdict.is_flaky,
+        "skip_reason": report.skipped,
         "duration_ms": milliseconds(report.duration),
         "attempts": report.verdict.attempts,
         "times": report.verdict.times,

@@ -6,10 +6,10 @@ use std::io::{self, Seek, Write as _};
 use std::path::Path;
 use std::time::Duration;
 
-use super::render::{self, Label, Style};
+use super::render::{self, Severity, Style};
 use crate::error::Error;
 use crate::journal::Entry;
-use crate::runner::{Event, Report, Summary};
+use crate::runner::{Event, Label, Report, Summary};
 
 const UNFINISHED: &str = "<testcase classname=\"lab\" name=\"lab run\" time=\"0\">\
     <failure message=\"the run did not finish; see its output\"/></testcase>\n";
@@ -40,9 +40,8 @@ impl Junit {
         match event {
             Event::Finished(report) => _ = case(&mut self.cases, report),
             Event::Done(summary) => {
-                for file in &summary.not_run {
-                    let _ = open_case(&mut self.cases, file, Duration::ZERO);
-                    self.cases += "><skipped message=\"the run stopped first\"/></testcase>\n";
+                for label in &summary.not_run {
+                    let _ = skipped_case(&mut self.cases, label, "the run stopped first");
                 }
                 if self.is_regular {
                     self.file.set_len(0)?;
@@ -57,7 +56,7 @@ impl Junit {
 }
 
 fn document(summary: &Summary, cases: &str) -> String {
-    let (failed, skipped) = (summary.failed, summary.not_run.len());
+    let (failed, skipped) = (summary.failed, summary.skipped + summary.not_run.len());
     let counts = format!(
         r#"name="lab" tests="{}" failures="{failed}" errors="0" time="{}""#,
         summary.passed + failed + skipped,
@@ -69,19 +68,27 @@ fn document(summary: &Summary, cases: &str) -> String {
     )
 }
 
-/// Readers take the class and the name as a test's identity, so the name is the whole path.
-fn open_case(out: &mut String, file: &str, duration: Duration) -> fmt::Result {
-    let folder = Attribute(file.rsplit_once('/').map_or("lab", |(folder, _)| folder));
-    let (file, time) = (Attribute(file), Seconds(duration));
-    write!(out, r#"<testcase classname="{folder}" name="{file}" file="{file}" time="{time}""#)
+/// Readers take the class and the name as a test's identity, so the name is the whole id.
+fn open_case(out: &mut String, label: &Label, duration: Duration) -> fmt::Result {
+    let folder = Attribute(label.file.rsplit_once('/').map_or("lab", |(folder, _)| folder));
+    let (id, file, time) = (Attribute(&label.id), Attribute(&label.file), Seconds(duration));
+    write!(out, r#"<testcase classname="{folder}" name="{id}" file="{file}" time="{time}""#)
+}
+
+fn skipped_case(out: &mut String, label: &Label, reason: &str) -> fmt::Result {
+    open_case(out, label, Duration::ZERO)?;
+    writeln!(out, r#"><skipped message="{}"/></testcase>"#, Attribute(reason))
 }
 
 fn case(out: &mut String, report: &Report) -> fmt::Result {
-    open_case(out, &report.file, report.duration)?;
+    if let Some(reason) = &report.skipped {
+        return skipped_case(out, &report.label, reason);
+    }
+    open_case(out, &report.label, report.duration)?;
     let mut body = String::new();
     if let Some(first) = report.verdict.failures.first() {
         let (message, text) =
-            (Attribute(&first.message), detail(Label::Error, &report.verdict.failures, &[]));
+            (Attribute(&first.message), detail(Severity::Error, &report.verdict.failures, &[]));
         writeln!(
             body,
             r#"<failure message="{message}" type="failure">{}</failure>"#,
@@ -91,15 +98,16 @@ fn case(out: &mut String, report: &Report) -> fmt::Result {
     let element = if report.verdict.passed() { "flakyFailure" } else { "rerunFailure" };
     for retry in &report.verdict.retries {
         let message = Attribute(&retry.failure.message);
-        let text = detail(Label::Error, std::slice::from_ref(&retry.failure), &retry.log);
+        let text = detail(Severity::Error, std::slice::from_ref(&retry.failure), &retry.log);
         let trace = format!("<stackTrace>{}</stackTrace>", Content(&text));
         writeln!(body, r#"<{element} message="{message}" type="failure">{trace}</{element}>"#)?;
     }
     let mut output = String::new();
-    for text in report.name.iter().chain(&report.description) {
+    let name = report.label.name.iter().filter(|_| report.label.id == report.label.file);
+    for text in name.chain(&report.description) {
         render::paragraph(&mut output, "", text);
     }
-    output += &detail(Label::Warning, &report.verdict.warnings, &report.verdict.log);
+    output += &detail(Severity::Warning, &report.verdict.warnings, &report.verdict.log);
     for entry in &report.verdict.log {
         if let Entry::Artifact(path) = entry {
             writeln!(output, "[[ATTACHMENT|{}]]", path.display())?;
@@ -111,9 +119,9 @@ fn case(out: &mut String, report: &Report) -> fmt::Result {
     if body.is_empty() { out.write_str("/>\n") } else { writeln!(out, ">\n{body}</testcase>") }
 }
 
-fn detail(label: Label, problems: &[Error], log: &[Entry]) -> String {
+fn detail(severity: Severity, problems: &[Error], log: &[Entry]) -> String {
     let mut text = String::new();
-    problems.iter().for_each(|problem| Style::PLAIN.problem(&mut text, "", label, problem));
+    problems.iter().for_each(|problem| Style::PLAIN.problem(&mut text, "", severity, problem));
     Style::PLAIN.log(&mut text, "", log);
     text
 }

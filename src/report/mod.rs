@@ -77,7 +77,7 @@ impl Reports {
                 && let Err(error) = print(&self.unwritten)
             {
                 self.error = Some(error);
-                limits::interrupt();
+                limits::Cancel::current().cancel();
             }
             self.unwritten.clear();
         }

@@ -46,10 +46,10 @@ impl Style {
     }
 
     /// The message, the position, the excerpt and the notes, with each line indented.
-    pub fn problem(self, out: &mut String, indent: &str, label: Label, problem: &Error) {
-        let (word, colour) = match label {
-            Label::Error => ("error:", Colour::Red),
-            Label::Warning => ("warning:", Colour::Yellow),
+    pub fn problem(self, out: &mut String, indent: &str, severity: Severity, problem: &Error) {
+        let (word, colour) = match severity {
+            Severity::Error => ("error:", Colour::Red),
+            Severity::Warning => ("warning:", Colour::Yellow),
         };
         let _ = write!(out, "{indent}{} ", self.paint(colour, word));
         paragraph(out, &format!("{indent}  "), &problem.message);
@@ -84,7 +84,7 @@ impl Style {
 }
 
 #[derive(Clone, Copy)]
-pub enum Label {
+pub enum Severity {
     Error,
     Warning,
 }

@@ -18,6 +18,9 @@ impl Reporter for Simple {
                 let (passed, failed) = (summary.passed, summary.failed);
                 let duration = duration::display(summary.duration);
                 let _ = write!(out, "DONE passed={passed} failed={failed} duration={duration}");
+                if summary.skipped > 0 {
+                    let _ = write!(out, " skipped={}", summary.skipped);
+                }
                 if summary.interrupted || !summary.not_run.is_empty() {
                     let _ = write!(out, " not_run={}", summary.not_run.len());
                 }
@@ -32,10 +35,13 @@ impl Simple {
     fn result(&self, report: &Report, out: &mut String) {
         let mut line = |word: &str, name: &str, text: &str| {
             out.push_str(word);
-            field(out, "file", &report.file);
+            field(out, "file", &report.label.id);
             field(out, name, text);
             out.push('\n');
         };
+        if let Some(reason) = &report.skipped {
+            return line("SKIP", "reason", reason);
+        }
         if self.verbose {
             let retried = report.verdict.retries.iter().flat_map(|retry| &retry.log);
             for (kind, text) in retried.chain(&report.verdict.log).map(render::describe) {
@@ -46,7 +52,7 @@ impl Simple {
             line("WARN", "warning", &render::summarise(warning));
         }
         out.push_str(if report.verdict.passed() { "PASS" } else { "FAIL" });
-        field(out, "file", &report.file);
+        field(out, "file", &report.label.id);
         let duration = duration::display(report.duration_per_run());
         let _ = write!(
             out,

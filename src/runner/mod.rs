@@ -2,39 +2,40 @@
 
 mod mask;
 mod pool;
+mod queue;
 mod repeat;
-mod select;
 
-use std::path::Path;
+use std::path::PathBuf;
 use std::time::Duration;
 
 pub use mask::masked;
-pub use pool::run;
-pub use select::Selection;
+pub use pool::{Scope, run};
 
-use crate::case::Run;
+use crate::case::Kept;
 use crate::limits::Budget;
+use crate::plan::Test;
 use crate::secrets;
 use crate::verdict::{Repeats, Verdict};
 
-#[derive(Clone, Copy)]
-pub struct Settings<'a> {
-    pub run: Run<'a>,
+#[derive(Clone)]
+pub struct Settings {
     pub budget: Budget,
     pub concurrency: usize,
     pub repeats: Repeats,
+    /// The pause between two attempts at one test.
     pub interval: Duration,
     pub fail_fast: bool,
     /// Keep the whole log of each test, whether it fails or not.
     pub verbose: bool,
-    pub artifacts: Option<&'a Path>,
+    pub artifacts: Option<PathBuf>,
+    /// Whether the process goes on to more runs, so that the workers' stacks must be freed.
+    pub joins_workers: bool,
 }
 
-impl<'a> Settings<'a> {
+impl Settings {
     /// One test at a time, each once.
-    pub fn new(run: Run<'a>, budget: Budget) -> Self {
+    pub fn new(budget: Budget) -> Self {
         Self {
-            run,
             budget,
             concurrency: 1,
             repeats: Repeats::ONCE,
@@ -42,6 +43,7 @@ impl<'a> Settings<'a> {
             fail_fast: false,
             verbose: false,
             artifacts: None,
+            joins_workers: false,
         }
     }
 }
@@ -56,33 +58,63 @@ pub enum Event {
     Done(Summary),
 }
 
+/// What a test is known by. Secrets are masked in it.
+#[derive(Clone, Debug, Default)]
+pub struct Label {
+    pub id: String,
+    pub file: String,
+    pub name: Option<String>,
+}
+
+impl Label {
+    pub fn of(test: &Test) -> Self {
+        let mut label = Self {
+            id: test.id(),
+            file: test.source().name().to_owned(),
+            name: test.name().map(Into::into),
+        };
+        [&mut label.id, &mut label.file]
+            .into_iter()
+            .chain(&mut label.name)
+            .for_each(secrets::mask_name);
+        label
+    }
+}
+
 /// One finished test. Secrets are masked in it.
 #[derive(Debug, Default)]
 pub struct Report {
-    pub file: String,
-    pub name: Option<String>,
+    pub label: Label,
     pub description: Option<String>,
+    pub tags: Vec<String>,
+    /// Why it did not run, which may be empty.
+    pub skipped: Option<String>,
+    /// Whether it is the project's `setup` or `cleanup`, and so has no location.
+    pub is_project_step: bool,
     pub verdict: Verdict,
     /// The time of all attempts together.
     pub duration: Duration,
-    /// The JSON result of a script that is only evaluated. This alone is not masked.
-    pub result: Vec<u8>,
+    pub kept: Kept,
 }
 
 impl Report {
-    fn of(file: &str, verdict: Verdict) -> Self {
-        Self { file: shown_name(file), verdict, ..Self::default() }
+    fn of(test: &Test, verdict: Verdict) -> Self {
+        let mut description = test.case().and_then(|case| case.description.clone());
+        let mut skipped = test.skip().map(str::to_owned);
+        description.iter_mut().chain(&mut skipped).for_each(secrets::mask_name);
+        Self {
+            label: Label::of(test),
+            description,
+            tags: test.tags().to_vec(),
+            skipped,
+            verdict,
+            ..Self::default()
+        }
     }
 
     pub fn duration_per_run(&self) -> Duration {
         self.duration.div_f64(self.verdict.times.max(1) as f64)
     }
-}
-
-fn shown_name(file: &str) -> String {
-    let mut name = file.to_owned();
-    secrets::mask_name(&mut name);
-    name
 }
 
 pub struct Progress {
@@ -97,17 +129,29 @@ pub struct Progress {
 pub struct Summary {
     pub passed: usize,
     pub failed: usize,
+    pub skipped: usize,
     /// How many of `passed` needed a retry.
     pub flaky: usize,
-    pub not_run: Vec<String>,
+    pub not_run: Vec<Label>,
     pub interrupted: bool,
+    /// Whether every selected test is skipped, so that the run shows nothing.
+    pub is_all_skipped: bool,
     pub duration: Duration,
-    /// Whether a worker was given up. It may never end, so the process must exit without joining.
-    pub has_stuck_workers: bool,
 }
 
 impl Summary {
+    pub fn count(&mut self, report: &Report) {
+        if report.skipped.is_some() {
+            self.skipped += 1;
+        } else if report.verdict.passed() {
+            self.passed += 1;
+            self.flaky += usize::from(report.verdict.is_flaky);
+        } else {
+            self.failed += 1;
+        }
+    }
+
     pub fn is_success(&self) -> bool {
-        self.failed == 0 && self.not_run.is_empty() && !self.interrupted
+        self.failed == 0 && self.not_run.is_empty() && !self.interrupted && !self.is_all_skipped
     }
 }

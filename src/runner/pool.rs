@@ -4,17 +4,20 @@
 //! list on a timer, so a fast test costs no wake-up and no write of its own. On the same timer it
 //! gives up any worker that is long past its deadline.
 
+use std::mem;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
-use std::{iter, mem, vec};
 
-use crossbeam::thread::Scope;
+use crossbeam::thread::ScopedJoinHandle;
 
+use super::queue::Queue;
 use super::repeat::{self, Supervisor};
-use super::{Event, Progress, Report, Settings, Summary, shown_name};
+use super::{Event, Label, Progress, Report, Settings, Summary};
+use crate::case::Run;
 use crate::error::Error;
 use crate::limits::{self, Halt};
-use crate::source::Source;
+use crate::plan::Test;
+use crate::runtime::Compiler;
 use crate::verdict::Verdict;
 
 const MAX_WORKERS: usize = 1024;
@@ -24,7 +27,14 @@ const SIGNAL_GRACE: Duration = limits::CLEANUP_GRACE.saturating_add(Duration::fr
 /// Workers pause at this many unprinted reports, so that a slow reader bounds our memory.
 const MAX_BACKLOG: usize = 2048;
 
+/// The scope of all of the process's threads. A worker that was given up may never end, so `main`
+/// exits inside it, and threads own what they use.
+pub type Scope = crossbeam::thread::Scope<'static>;
+
 struct Pool {
+    tests: Arc<[Test]>,
+    run: Run,
+    settings: Settings,
     state: Mutex<State>,
     /// Wakes the supervisor before its timer.
     attention: Condvar,
@@ -33,7 +43,7 @@ struct Pool {
 }
 
 struct State {
-    queue: iter::Enumerate<vec::IntoIter<Box<dyn Source>>>,
+    queue: Queue,
     is_stopping: bool,
     // Boxed because an `Event` holds it so, and a moved pointer is cheaper than a moved report.
     #[allow(clippy::vec_box)]
@@ -51,31 +61,41 @@ struct Slot {
 }
 
 struct Running {
-    file: String,
+    index: usize,
     start: Instant,
     attempts: u64,
     stage_start: Instant,
     stage_limit: Duration,
 }
 
-/// Runs `files`, and calls `listen` on this thread for each event.
-pub fn run<'env>(
-    scope: &Scope<'env>,
-    files: Vec<Box<dyn Source>>,
-    settings: Settings<'env>,
+/// Runs `tests`, and calls `listen` on this thread as they finish. The summary has only the counts
+/// and the tests that did not run.
+pub fn run(
+    scope: &Scope,
+    tests: &Arc<[Test]>,
+    run: Run,
+    settings: &Settings,
     listen: &mut dyn FnMut(Event),
 ) -> Summary {
-    let (start, total) = (Instant::now(), files.len());
-    listen(Event::Started { tests: total });
-    let queue = files.into_iter().enumerate();
-    let state =
-        State { queue, is_stopping: false, reports: Vec::new(), slots: Vec::new(), active: 0 };
-    let pool =
-        Arc::new(Pool { state: state.into(), attention: Condvar::new(), drained: Condvar::new() });
-    let mut summary = Summary::default();
+    let state = State {
+        queue: Queue::new(tests),
+        is_stopping: false,
+        reports: Vec::new(),
+        slots: Vec::new(),
+        active: 0,
+    };
+    let pool = Arc::new(Pool {
+        tests: Arc::clone(tests),
+        run,
+        settings: settings.clone(),
+        state: state.into(),
+        attention: Condvar::new(),
+        drained: Condvar::new(),
+    });
+    let (mut summary, mut finished, mut threads) = (Summary::default(), 0, Vec::new());
     let mut signalled = None;
     loop {
-        pool.start_workers(scope, settings, total - summary.passed - summary.failed);
+        pool.start_workers(scope, tests.len() - finished, &mut threads);
         let is_quiet =
             |state: &mut State| state.active > 0 && state.reports.len() < MAX_BACKLOG / 2;
         let woken = pool.attention.wait_timeout_while(pool.lock(), limits::POLL_INTERVAL, is_quiet);
@@ -84,33 +104,41 @@ pub fn run<'env>(
             state.is_stopping = true;
             signalled.get_or_insert_with(Instant::now);
         }
-        if state.abandon_overdue(signalled) {
-            summary.has_stuck_workers = true;
+        if state.abandon_overdue(tests, signalled) {
             state.is_stopping |= settings.fail_fast;
         }
-        let is_over = state.active == 0 && (state.is_stopping || state.queue.len() == 0);
+        let is_over = state.active == 0 && (state.is_stopping || !state.queue.may_have_next());
         let running = state.slots.iter().filter_map(|slot| slot.running.as_ref());
-        let oldest =
-            running.min_by_key(|test| test.start).map(|t| (shown_name(&t.file), t.attempts));
+        let oldest = running.min_by_key(|test| test.start).map(|test| (test.index, test.attempts));
         let reports = mem::take(&mut state.reports);
         drop(state);
         pool.drained.notify_all();
         for report in reports {
-            summary.passed += usize::from(report.verdict.passed());
-            summary.failed += usize::from(!report.verdict.passed());
-            summary.flaky += usize::from(report.verdict.passed() && report.verdict.is_flaky);
+            finished += 1;
+            summary.count(&report);
             listen(Event::Finished(report));
         }
         if is_over {
             break;
         }
-        let Summary { passed, failed, .. } = summary;
-        listen(Event::Progress(Progress { finished: passed + failed, failed, total, oldest }));
+        let oldest = oldest.map(|(index, attempts)| (Label::of(&tests[index]).id, attempts));
+        listen(Event::Progress(Progress {
+            finished,
+            failed: summary.failed,
+            total: tests.len(),
+            oldest,
+        }));
     }
-    summary.not_run = pool.lock().queue.by_ref().map(|(_, file)| shown_name(file.name())).collect();
-    summary.interrupted = limits::interrupted();
-    summary.duration = start.elapsed();
-    listen(Event::Done(summary.clone()));
+    let state = pool.lock();
+    summary.not_run =
+        state.queue.rest().into_iter().map(|index| Label::of(&tests[index])).collect();
+    if settings.joins_workers {
+        for (thread, _) in
+            threads.into_iter().zip(&state.slots).filter(|(_, slot)| !slot.is_abandoned)
+        {
+            let _ = thread.join();
+        }
+    }
     summary
 }
 
@@ -120,44 +148,48 @@ impl Pool {
     }
 
     /// Starts workers until there are enough, which also replaces those that were given up.
-    fn start_workers<'env>(
+    fn start_workers<'s>(
         self: &Arc<Self>,
-        scope: &Scope<'env>,
-        settings: Settings<'env>,
+        scope: &'s Scope,
         unfinished: usize,
+        threads: &mut Vec<ScopedJoinHandle<'s, ()>>,
     ) {
-        let most = MAX_WORKERS.min(settings.run.runtime.max_concurrency());
-        let wanted = settings.concurrency.min(most).min(unfinished);
+        let most = MAX_WORKERS.min(self.run.runtime.max_concurrency());
+        let wanted = self.settings.concurrency.min(most).min(unfinished);
         loop {
             let mut state = self.lock();
-            if state.active >= wanted || state.is_stopping || state.queue.len() == 0 {
+            if state.active >= wanted || state.is_stopping || !state.queue.may_have_next() {
                 return;
             }
             let worker = Worker { pool: Arc::clone(self), slot: state.slots.len() };
             state.slots.push(Slot::default());
             state.active += 1;
             drop(state);
-            if let Err(error) = limits::spawn_scoped_worker(scope, move || worker.work(&settings)) {
-                // Fewer workers will do. With none, a test has to carry the reason.
-                let mut state = self.lock();
-                state.slots.pop();
-                state.active -= 1;
-                if state.active == 0
-                    && let Some((_, file)) = state.queue.next()
-                {
-                    let failure = Error::runtime(error).context("cannot start a thread");
-                    let report = Report::of(file.name(), Verdict::unfinished(failure, 0));
-                    state.reports.push(report.into());
-                }
-                return;
+            match limits::spawn_scoped_worker(scope, move || worker.work()) {
+                Ok(thread) => threads.push(thread),
+                Err(error) => return self.do_without_worker(Error::runtime(error)),
             }
+        }
+    }
+
+    /// Fewer workers will do. With none, a test has to carry the reason.
+    fn do_without_worker(&self, error: Error) {
+        let mut state = self.lock();
+        state.slots.pop();
+        state.active -= 1;
+        if state.active == 0
+            && let Some(index) = state.queue.take()
+        {
+            let verdict = Verdict::unfinished(error.context("cannot start a thread"), 0);
+            state.queue.release(index);
+            state.reports.push(Report::of(&self.tests[index], verdict).into());
         }
     }
 }
 
 impl State {
     /// Fails the test of each worker that should have stopped by now. Gives whether there was one.
-    fn abandon_overdue(&mut self, signalled: Option<Instant>) -> bool {
+    fn abandon_overdue(&mut self, tests: &[Test], signalled: Option<Instant>) -> bool {
         let is_last_call = signalled.is_some_and(|signalled| signalled.elapsed() > SIGNAL_GRACE);
         let is_overdue = |test: &mut Running| {
             is_last_call
@@ -168,12 +200,15 @@ impl State {
             let Some(test) = slot.running.take_if(is_overdue) else { continue };
             slot.is_abandoned = true;
             self.active -= 1;
+            self.queue.release(test.index);
             let halt =
                 if is_last_call { Halt::Interrupted } else { Halt::Timeout(test.stage_limit) };
             let note = "the test did not stop when told to, so it was given up without cleanup";
             let verdict = Verdict::unfinished(Error::from(halt).note(note), test.attempts);
-            let report =
-                Report { duration: test.start.elapsed(), ..Report::of(&test.file, verdict) };
+            let report = Report {
+                duration: test.start.elapsed(),
+                ..Report::of(&tests[test.index], verdict)
+            };
             self.reports.push(Box::new(report));
         }
         self.active < active_before
@@ -186,30 +221,34 @@ struct Worker {
 }
 
 impl Worker {
-    fn work(&self, settings: &Settings<'_>) {
+    fn work(&self) {
+        let Pool { tests, run, settings, .. } = &*self.pool;
+        let compiler = Compiler::default();
         let mut state = self.pool.lock();
         while !state.is_stopping && !limits::interrupted() {
             if state.reports.len() >= MAX_BACKLOG {
                 state = self.pool.drained.wait(state).unwrap_or_else(PoisonError::into_inner);
                 continue;
             }
-            let Some((index, file)) = state.queue.next() else { break };
+            let Some(index) = state.queue.take() else { break };
             let start = Instant::now();
             state.slots[self.slot].running = Some(Running {
-                file: file.name().to_owned(),
+                index,
                 start,
                 attempts: 0,
                 stage_start: start,
                 stage_limit: settings.budget.timeout,
             });
             drop(state);
-            let report = Box::new(repeat::run_test(&*file, index, settings, self));
-            drop(file);
+            let surroundings =
+                repeat::Surroundings { run, settings, compiler: &compiler, supervisor: self };
+            let report = Box::new(repeat::run_test(&tests[index], index, surroundings));
             state = self.pool.lock();
             if state.slots[self.slot].is_abandoned {
                 return;
             }
             state.slots[self.slot].running = None;
+            state.queue.release(index);
             state.is_stopping |= settings.fail_fast && !report.verdict.passed();
             state.reports.push(report);
             if state.reports.len() == MAX_BACKLOG / 2 {

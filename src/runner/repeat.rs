@@ -1,15 +1,16 @@
 //! One test from start to end: its attempts, and the report of them.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::mask::{self, masked};
 use super::{Report, Settings};
-use crate::case::{Bounds, Case};
+use crate::case::{Bounds, Case, Row, Run, Worker};
 use crate::journal::{self, Entry, Journal};
 use crate::limits::{self, Budget, Halt};
-use crate::runtime::Executor;
-use crate::source::Source;
+use crate::plan::{Body, Test};
+use crate::runtime::{Compiler, Executor};
 use crate::verdict::{Attempt, Repeats, Tally, Verdict};
 use crate::{secrets, text};
 
@@ -26,63 +27,76 @@ pub trait Supervisor {
     fn attempt(&self, number: u64) -> bool;
 }
 
+/// What a worker gives to each of its tests.
+#[derive(Clone, Copy)]
+pub struct Surroundings<'a> {
+    pub run: &'a Run,
+    pub settings: &'a Settings,
+    pub compiler: &'a Compiler,
+    pub supervisor: &'a dyn Supervisor,
+}
+
 /// `index` is the test's place in the run.
-pub fn run_test(
-    source: &dyn Source,
-    index: usize,
-    settings: &Settings<'_>,
-    supervisor: &impl Supervisor,
-) -> Report {
-    let mut report = Report::of(source.name(), Verdict::default());
+pub fn run_test(test: &Test, index: usize, around: Surroundings<'_>) -> Report {
+    let report = Report::of(test, Verdict::default());
+    if report.skipped.is_some() {
+        return report;
+    }
     // What the last test left as it closed is not this one's.
     journal::take();
     secrets::forget_seen();
-    let announce = |limit| supervisor.stage(limit);
+    let announce = |limit| around.supervisor.stage(limit);
     // Closing a page or a plan takes what it takes, however little time the scripts are given.
-    let closing = Bounds { budget: settings.budget, announce: &announce };
-    let Repeats { times, attempts, .. } = settings.repeats;
-    let runtime = settings.run.runtime;
-    let prepare = || Ok((Case::load(source)?, runtime.executor(times > 1 || attempts > 1)));
-    let (mut case, executor) = match closing.run(prepare) {
+    let closing = Bounds { budget: around.settings.budget, announce: &announce };
+    let Repeats { times, attempts, .. } = around.settings.repeats;
+    let prepare = || {
+        let (case, row) = match &test.body {
+            Body::Script(source) => (Arc::new(Case::of_script(source, &around.run.imports)?), None),
+            Body::Case(case, row) => (Arc::clone(case), row.as_ref()),
+            Body::Broken(_, error) => return Err(error.clone()),
+        };
+        Ok((case, row, around.run.runtime.executor(times > 1 || attempts > 1)))
+    };
+    let (case, row, executor) = match closing.run(prepare) {
         Ok(prepared) => prepared,
         Err(error) => return Report { verdict: Verdict::unfinished(masked(error), 0), ..report },
     };
-    report.name = case.name.take();
-    report.description = case.description.take();
-    report.name.iter_mut().chain(&mut report.description).for_each(secrets::mask_name);
-    let mut tally = Tally::new(settings.repeats);
+    let mut tally = Tally::new(around.settings.repeats);
     if let Some(warning) = case.deprecation() {
         tally.warn(warning);
     }
     let budget =
         Budget { timeout: case.timeout.unwrap_or(closing.budget.timeout), ..closing.budget };
     let bounds = Bounds { budget, ..closing };
-    let mut test = Test { case, index, settings, bounds, closing, executor, report };
-    test.repeat(&mut tally, supervisor);
+    let mut attempts =
+        Attempts { case: &case, row, index, around, bounds, closing, executor, report };
+    attempts.repeat(&mut tally);
 
-    let Test { executor, report, .. } = test;
+    let Attempts { executor, report, .. } = attempts;
     if let Err(error) = closing.run(|| executor.close()) {
         tally.fail(masked(error));
     }
     Report { verdict: tally.finish(), ..report }
 }
 
-struct Test<'a> {
-    case: Case<'a>,
+struct Attempts<'a> {
+    case: &'a Case,
+    row: Option<&'a Row>,
     index: usize,
-    settings: &'a Settings<'a>,
+    around: Surroundings<'a>,
     bounds: Bounds<'a>,
     closing: Bounds<'a>,
     executor: Box<dyn Executor + 'a>,
     report: Report,
 }
 
-impl Test<'_> {
-    fn repeat(&mut self, tally: &mut Tally, supervisor: &impl Supervisor) {
+impl Attempts<'_> {
+    fn repeat(&mut self, tally: &mut Tally) {
+        let Surroundings { supervisor, settings, .. } = self.around;
         while tally.needs_attempt() {
             if tally.attempts() > 0 {
-                supervisor.stage(self.settings.interval);
-                if let Err(halt) = limits::sleep(self.settings.interval) {
+                supervisor.stage(settings.interval);
+                if let Err(halt) = limits::sleep(settings.interval) {
                     return tally.fail(halt.into());
                 }
             }
@@ -100,16 +114,16 @@ impl Test<'_> {
     }
 
     fn attempt(&mut self, number: u64) -> Attempt {
-        let (settings, start) = (self.settings, Instant::now());
-        let (mut attempt, result) =
-            self.case.attempt(settings.run, self.bounds, &mut *self.executor);
-        let artifacts = settings.artifacts.filter(|_| attempt.has_failed());
+        let (Surroundings { run, settings, compiler, .. }, start) = (self.around, Instant::now());
+        let worker = Worker { run, bounds: self.bounds, executor: &mut *self.executor, compiler };
+        let (mut attempt, kept) = self.case.attempt(self.row, worker);
+        let artifacts = settings.artifacts.as_deref().filter(|_| attempt.has_failed());
         let artifacts = artifacts.map(|root| self.artifact_folder(root, number));
         if let Err(error) = self.closing.run(|| self.executor.end_attempt(artifacts.as_deref())) {
             attempt.cleanup_failures.push(error);
         }
         self.report.duration += start.elapsed();
-        self.report.result = result;
+        self.report.kept = kept;
 
         let journal = journal::take();
         attempt.checks = journal.checks;
@@ -126,7 +140,7 @@ impl Test<'_> {
     /// The index keeps apart two tests whose names differ only in punctuation.
     fn artifact_folder(&self, root: &Path, attempt: u64) -> PathBuf {
         let name =
-            self.report.file.replace(|c: char| !c.is_alphanumeric() && !"._".contains(c), "-");
+            self.report.label.id.replace(|c: char| !c.is_alphanumeric() && !"._".contains(c), "-");
         let name = &name[name.ceil_char_boundary(name.len().saturating_sub(100))..];
         root.join(format!("{}-{name}", self.index + 1)).join(format!("attempt-{attempt}"))
     }

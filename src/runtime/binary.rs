@@ -7,8 +7,9 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use super::diagnosis::diagnose;
+use super::remote::{Engine, Remote};
 use super::{Executor, Output, Runtime, Script, json_error, reply};
-use crate::data::{self, Map, Params};
+use crate::data::{Map, Params};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{self, MIB, POLL_INTERVAL};
 use crate::platform::{ChildOutput, PipedChild, ProcessGroup};
@@ -48,7 +49,7 @@ impl Binary {
         Self {
             program,
             flags,
-            shared: data::encode_fields(&shared),
+            shared: shared.into_iter().map(|(name, value)| (name, value.to_string())).collect(),
             needs_subcommand: OnceLock::new(),
         }
     }
@@ -69,7 +70,7 @@ impl Binary {
 
     fn arguments(&self, params: &Params<'_>) -> Result<Vec<String>> {
         let mut own = params.to_vec();
-        let shared = data::borrow_fields(&self.shared);
+        let shared = self.shared.iter().map(|(name, json)| (name.as_str(), json.as_str()));
         let mut shared: Vec<_> =
             shared.filter(|(name, _)| own.iter().all(|(other, _)| other != name)).collect();
         own.sort_by_key(|&(name, _)| name);
@@ -172,11 +173,11 @@ impl Runtime for Binary {
     }
 
     fn executor(&self, _repeats: bool) -> Box<dyn Executor + '_> {
-        Box::new(self)
+        Box::new(Remote(self))
     }
 }
 
-impl Executor for &Binary {
+impl Engine for &Binary {
     fn run(&mut self, script: &Script, params: &Params<'_>) -> Result<Output> {
         let finished = self.execute(&self.arguments(params)?, script.text.as_bytes())?;
         // A program that neither reads nor answers, such as `true`, has run no test.

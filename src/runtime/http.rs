@@ -1,6 +1,7 @@
 //! The HTTP runtime: the protocol of the Ferret Worker.
 
 use super::diagnosis::diagnose;
+use super::remote::{Engine, Remote};
 use super::{Executor, Output, Runtime, Script, reply};
 use crate::data::{self, Data, Params};
 use crate::error::{Error, ErrorKind, Result};
@@ -60,11 +61,11 @@ impl Runtime for Http {
     }
 
     fn executor(&self, _repeats: bool) -> Box<dyn Executor + '_> {
-        Box::new(self)
+        Box::new(Remote(self))
     }
 }
 
-impl Executor for &Http {
+impl Engine for &Http {
     fn run(&mut self, script: &Script, params: &Params<'_>) -> Result<Output> {
         let body = query(script, params);
         let response = self.send(Request::new("POST", self.run_url.clone()).body(body))?;

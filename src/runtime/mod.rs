@@ -1,30 +1,41 @@
-//! Where scripts run. Every runtime takes text and parameters and gives JSON, so that a suite
-//! behaves alike on all of them.
+//! Where scripts run: on the built-in engine, which passes values from one script to the next, or on
+//! a remote one, which takes and gives JSON.
 
 mod binary;
 pub mod builtin;
+mod compiler;
 mod diagnosis;
 mod ferret_errors;
 mod http;
 pub mod json_error;
+mod remote;
 mod reply;
 pub mod target;
 #[cfg(feature = "wire")]
 pub mod wire;
 
 use std::path::Path;
+use std::sync::Arc;
 
-use crate::data::Params;
-use crate::error::Result;
-use crate::fql::Inside;
+pub use compiler::{Compiler, families};
+
+use crate::data::{self, Data};
+use crate::error::{Error, Result};
 pub use crate::fql::Role;
+use crate::fql::value::json;
+use crate::fql::{ImportedFile, Input, Inside, Value};
 
 /// Shared by all workers. Every call is bounded by the calling thread's `limits::Budget`.
 pub trait Runtime: Send + Sync {
     fn version(&self) -> Result<String>;
 
-    /// The state for one case. `repeats` says that its scripts may run more than once.
+    /// The state for one test. `repeats` says that its scripts may run more than once.
     fn executor(&self, repeats: bool) -> Box<dyn Executor + '_>;
+
+    /// Whether its functions are those of Lab, and no others.
+    fn is_built_in(&self) -> bool {
+        false
+    }
 
     /// How many scripts it runs at once. Further tests wait their turn before their time starts.
     fn max_concurrency(&self) -> usize {
@@ -38,9 +49,14 @@ pub trait Runtime: Send + Sync {
     }
 }
 
-/// Runs the scripts of one case. It stays on its worker thread.
+/// Runs the scripts of one test. It stays on its worker thread.
 pub trait Executor {
-    fn run(&mut self, script: &Script, params: &Params<'_>) -> Result<Output>;
+    fn run(&mut self, job: Job<'_>) -> Result<Output>;
+
+    /// The object of what the attempt's scripts have given to `LAB::SAVE`.
+    fn saved(&self) -> Value {
+        Value::object::<&str>([])
+    }
 
     /// Closes what the attempt's scripts left open. `artifacts` is given after a failure, and is
     /// the folder (not yet created) in which to save evidence first.
@@ -48,10 +64,19 @@ pub trait Executor {
         Ok(())
     }
 
-    /// Releases the case's plans.
+    /// Releases the test's plans.
     fn close(self: Box<Self>) -> Result<()> {
         Ok(())
     }
+}
+
+/// One run of a script.
+#[derive(Clone, Copy)]
+pub struct Job<'a> {
+    pub script: &'a Arc<Script>,
+    pub imports: &'a [Arc<ImportedFile>],
+    pub params: &'a Input<'a>,
+    pub compiler: &'a Compiler,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -61,40 +86,61 @@ pub struct Script {
     pub role: Role,
 }
 
-#[derive(Debug, Default)]
-pub struct Output {
-    /// The result as JSON. Empty stands for `null`.
-    pub json: Vec<u8>,
-    /// Only the built-in runtime sees inside a script.
-    pub inside: Option<Inside>,
+/// What a script gave.
+pub enum Output {
+    /// From the built-in runtime, which alone sees inside a script.
+    Value(Value, Inside),
+    /// From a remote runtime. It is valid JSON.
+    Json(String),
 }
 
-/// The compiled scripts of one case, oldest first. A script that fails to compile is not kept.
-pub struct Plans<Plan>(Vec<(Script, Plan)>);
+impl Output {
+    pub fn inside(&self) -> Option<&Inside> {
+        match self {
+            Self::Value(_, inside) => Some(inside),
+            Self::Json(_) => None,
+        }
+    }
 
-impl<Plan> Plans<Plan> {
-    pub fn get_or_compile(
-        &mut self,
-        script: &Script,
-        compile: impl FnOnce() -> Result<Plan>,
-    ) -> Result<&Plan> {
-        let index = match self.0.iter().position(|(known, _)| known == script) {
-            Some(index) => index,
-            None => {
-                self.0.push((script.clone(), compile()?));
-                self.0.len() - 1
+    pub fn is_false(&self) -> bool {
+        match self {
+            Self::Value(value, _) => matches!(value, Value::Bool(false)),
+            Self::Json(json) => json.trim_ascii() == "false",
+        }
+    }
+
+    /// The result as a parameter of a later script.
+    pub fn as_input(&self) -> Input<'_> {
+        match self {
+            Self::Value(value, _) => Input::Value(value),
+            Self::Json(json) => Input::Json(json),
+        }
+    }
+
+    /// The result as Ferret gives it to its caller: an element as its HTML, for one.
+    pub fn without_hosts(mut self) -> Result<Self> {
+        if let Self::Value(value, inside) = &mut self {
+            *value = json::without_hosts(value).map_err(|error| inside.at_result(error))?;
+        }
+        Ok(self)
+    }
+
+    pub fn to_json(&self) -> Result<String> {
+        self.as_input().to_json().map_err(|error| self.at_result(error))
+    }
+
+    pub fn to_data(&self) -> Result<Data> {
+        match self {
+            Self::Value(value, inside) => {
+                json::to_data(value).map_err(|error| inside.at_result(error))
             }
-        };
-        Ok(&self.0[index].1)
+            Self::Json(json) => data::from_json(json.as_bytes())
+                .map_err(|error| Error::runtime(error).context("deserialize query output")),
+        }
     }
 
-    pub fn newest_first(self) -> impl Iterator<Item = Plan> {
-        self.0.into_iter().rev().map(|(_, plan)| plan)
-    }
-}
-
-impl<Plan> Default for Plans<Plan> {
-    fn default() -> Self {
-        Self(Vec::new())
+    /// Puts an error about the result at the expression that gave it, where that is known.
+    pub fn at_result(&self, error: Error) -> Error {
+        self.inside().into_iter().fold(error, |error, inside| inside.at_result(error))
     }
 }

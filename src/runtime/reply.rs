@@ -1,5 +1,7 @@
 //! What any remote engine may send as a result: JSON, up to a fixed size.
 
+use std::fmt::Display;
+
 use serde::de::IgnoredAny;
 
 use super::Output;
@@ -31,18 +33,18 @@ pub fn append(reply: &mut Vec<u8>, piece: &[u8]) -> Result<()> {
 /// Anything but JSON, such as a login page or a usage text, shows that no script ran.
 pub fn output(mut json: Vec<u8>) -> Result<Output> {
     json.truncate(json.trim_ascii_end().len());
-    let problem = match str::from_utf8(&json) {
-        Ok("") => None,
-        Ok(text) => serde_json::from_str::<IgnoredAny>(text).err().map(|error| error.to_string()),
-        Err(error) => Some(error.to_string()),
-    };
-    match problem {
-        None => Ok(Output { json, inside: None }),
-        Some(problem) => Err(Error::runtime(format!(
+    let not_json = |problem: &dyn Display, bytes: &[u8]| {
+        Error::runtime(format_args!(
             "the runtime's reply is not JSON ({problem}): {}",
-            preview(&json)
-        ))),
+            preview(bytes)
+        ))
+    };
+    let text = String::from_utf8(json).map_err(|error| not_json(&error, error.as_bytes()))?;
+    if text.is_empty() {
+        return Ok(Output::Json("null".to_owned()));
     }
+    serde_json::from_str::<IgnoredAny>(&text).map_err(|error| not_json(&error, text.as_bytes()))?;
+    Ok(Output::Json(text))
 }
 
 pub fn preview(bytes: &[u8]) -> String {

@@ -10,13 +10,13 @@ mod template;
 
 use std::net::TcpListener;
 use std::sync::Arc;
-use std::{fmt, io, panic};
+use std::{fmt, io};
 
-use serde_json::json;
+use crossbeam::thread::{Scope, ScopedJoinHandle};
 
 pub use entry::{Entry, Hosts};
 
-use crate::data::Data;
+use crate::data::{Data, Map};
 use crate::error::{Error, Result};
 use crate::platform;
 use exchange::Handler;
@@ -45,9 +45,10 @@ pub struct Server {
     /// With no trailing slash.
     pub url: String,
     listener: Listener,
+    mock: Option<Arc<mock::Reloadable>>,
 }
 
-/// Servers whose ports are open. Connections wait until [`Servers::serve_during`] is called.
+/// Servers whose ports are open. Connections wait until [`Servers::start`] is called.
 pub struct Servers(Vec<Server>);
 
 impl Servers {
@@ -62,15 +63,19 @@ impl Servers {
             *socket = entry.port.map(|_| open_port(entry, hosts)).transpose()?;
         }
         let servers = entries.into_iter().zip(sockets).map(|(entry, socket)| {
-            let handler: Arc<dyn Handler> = match entry.kind {
-                ServerKind::Static => Arc::new(files::Folder::open(&entry.path)?),
-                ServerKind::Mock => Arc::new(mock::Mock::load(&entry, log)?),
+            let mock = match entry.kind {
+                ServerKind::Static => None,
+                ServerKind::Mock => Some(Arc::new(mock::Reloadable::load(&entry, log)?)),
+            };
+            let handler: Arc<dyn Handler> = match &mock {
+                Some(mock) => mock.clone(),
+                None => Arc::new(files::Folder::open(&entry.path)?),
             };
             let socket = socket.map_or_else(|| open_port(&entry, hosts), Ok)?;
             let address = socket.local_addr().map_err(Error::runtime)?;
             let url = hosts.url(address.port());
             let listener = Listener::new(socket, handler).map_err(Error::runtime)?;
-            Ok(Server { entry, url, listener })
+            Ok(Server { entry, url, listener, mock })
         });
         servers.collect::<Result<_, _>>().map(Self)
     }
@@ -80,34 +85,56 @@ impl Servers {
     }
 
     /// The start of `@lab`: under `static` and `mock`, the URL of each alias.
-    pub fn urls(&self) -> Data {
+    pub fn urls(&self) -> Map {
         let of = |kind| -> Data {
             let servers = self.iter().filter(|server| server.entry.kind == kind);
             servers.map(|server| (&*server.entry.alias, &*server.url)).collect()
         };
-        json!({ "static": of(ServerKind::Static), "mock": of(ServerKind::Mock) })
+        Map::from_iter([
+            ("static".into(), of(ServerKind::Static)),
+            ("mock".into(), of(ServerKind::Mock)),
+        ])
     }
 
-    /// Answers requests for as long as `work` runs. Replies still under way are not waited for.
-    pub fn serve_during<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        struct Stop<'a>(&'a Servers);
-        impl Drop for Stop<'_> {
-            fn drop(&mut self) {
-                self.0.iter().for_each(|server| server.listener.stop());
+    /// Answers requests until [`Running::stop`], or until the process exits.
+    pub fn start<'s>(self, scope: &'s Scope<'static>) -> Result<Running<'s>> {
+        let mut running = Running { servers: Arc::new(self), threads: Vec::new() };
+        for (index, server) in running.servers.iter().enumerate() {
+            let servers = Arc::clone(&running.servers);
+            let started = scope.builder().spawn(move |_| servers.0[index].listener.supervise());
+            let context = format_args!("failed to start {}", server.entry.kind);
+            running.threads.push(started.map_err(|error| Error::runtime(error).context(context))?);
+        }
+        Ok(running)
+    }
+}
+
+pub struct Running<'s> {
+    servers: Arc<Servers>,
+    threads: Vec<ScopedJoinHandle<'s, ()>>,
+}
+
+impl Running<'_> {
+    pub fn iter(&self) -> impl Iterator<Item = &Server> {
+        self.servers.iter()
+    }
+
+    /// Reads each mock's spec again, and starts its sequences and its request log afresh.
+    pub fn reload_mocks(&self) -> Result<()> {
+        for server in self.iter() {
+            if let Some(mock) = &server.mock {
+                mock.reload(&server.entry)?;
             }
         }
+        Ok(())
+    }
 
-        crossbeam::scope(|scope| {
-            let _stop = Stop(self);
-            for server in self.iter() {
-                let started = scope.builder().spawn(|_| server.listener.supervise());
-                started.map_err(|error| {
-                    Error::runtime(format!("failed to start {}: {error}", server.entry.kind))
-                })?;
-            }
-            work()
-        })
-        .unwrap_or_else(|cause| panic::resume_unwind(cause))
+    /// Closes the ports. Replies still under way are not waited for.
+    pub fn stop(self) {
+        self.iter().for_each(|server| server.listener.stop());
+        for thread in self.threads {
+            let _ = thread.join();
+        }
     }
 }
 

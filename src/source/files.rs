@@ -11,14 +11,14 @@ use crate::{limits, net, text};
 
 const GLOB_CHARACTERS: [char; 4] = ['*', '?', '[', '{'];
 
-struct LocalFile {
+pub struct LocalFile {
     name: String,
     /// Set only where the name had to replace bytes that are not UTF-8.
     exact_path: Option<PathBuf>,
 }
 
 impl LocalFile {
-    fn at(path: PathBuf) -> Box<dyn Source> {
+    pub fn at(path: PathBuf) -> Box<dyn Source> {
         Box::new(match path.into_os_string().into_string() {
             Ok(name) => Self { name, exact_path: None },
             Err(path) => Self { name: path.display().to_string(), exact_path: Some(path.into()) },
@@ -80,12 +80,20 @@ pub fn list(location: &str) -> Vec<Box<dyn Source>> {
     found.unwrap_or_else(|error| vec![unlisted(location, error)])
 }
 
+/// The location up to its first wildcard or filter.
+pub fn start(location: &str) -> PathBuf {
+    let path = Path::new(location.split("?filter=").next().unwrap_or(location));
+    let is_plain =
+        |path: &&Path| path.exists() || !path.to_string_lossy().contains(GLOB_CHARACTERS);
+    path.ancestors().find(is_plain).unwrap_or(path).to_owned()
+}
+
 pub fn list_url(location: &str) -> Vec<Box<dyn Source>> {
     let (path, query) = split_url(location);
     list_filtered(&path, query).unwrap_or_else(|error| vec![unlisted(location, error)])
 }
 
-fn split_url(url: &str) -> (PathBuf, &str) {
+pub fn split_url(url: &str) -> (PathBuf, &str) {
     let rest = &url["file://".len()..];
     let rest = rest.strip_prefix("localhost").filter(|path| path.starts_with('/')).unwrap_or(rest);
     let (path, query) = rest.split_once('?').unwrap_or((rest, ""));

@@ -8,7 +8,7 @@ mod git;
 mod glob;
 mod http;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub use self::glob::Glob;
 use crate::error::{Error, Result};
@@ -30,6 +30,15 @@ pub trait Source: Send + Sync {
     /// The file that a `ref` or a snapshot in this one names. It is read on every attempt.
     fn resolve(&self, reference: &str) -> Result<Box<dyn Source>>;
 
+    /// Where the file that `reference` names is on this machine, if it is. Nothing is fetched.
+    fn resolve_local(&self, reference: &str) -> Option<PathBuf> {
+        self.local_path()?;
+        if scheme(reference).is_some_and(|scheme| scheme != "file") {
+            return None;
+        }
+        Some(self.resolve(reference).ok()?.local_path()?.to_owned())
+    }
+
     /// Where the file is on this machine, if it is.
     fn local_path(&self) -> Option<&Path> {
         None
@@ -37,11 +46,6 @@ pub trait Source: Send + Sync {
 
     /// Whether this stands for a location that could not be listed, which no selection may hide.
     fn is_unlisted(&self) -> bool {
-        false
-    }
-
-    /// Whether it is a script to evaluate, and not a test.
-    fn is_only_evaluated(&self) -> bool {
         false
     }
 }
@@ -114,9 +118,23 @@ pub fn unlisted(name: impl Into<String>, error: Error) -> Box<dyn Source> {
     Box::new(Known { name: name.into(), content: Err(error) })
 }
 
-/// A script that is in memory already, whatever its name.
-pub fn script(name: &str, text: String) -> Box<dyn Source> {
-    Box::new(Known { name: name.to_owned(), content: Ok(text) })
+/// A file on this machine, which need not be a test.
+pub fn local(path: PathBuf) -> Box<dyn Source> {
+    files::LocalFile::at(path)
+}
+
+/// Stands for a script that is in memory already.
+pub fn named(name: &str) -> Box<dyn Source> {
+    Box::new(Known { name: name.to_owned(), content: Ok(String::new()) })
+}
+
+/// The file or folder on this machine that holds all the tests of a location, if there is one.
+pub fn local_start(location: &str) -> Option<PathBuf> {
+    match scheme(location).as_deref() {
+        None => Some(files::start(location)),
+        Some("file") => Some(files::split_url(location).0),
+        Some(_) => None,
+    }
 }
 
 struct Known {
@@ -143,9 +161,5 @@ impl Source for Known {
 
     fn is_unlisted(&self) -> bool {
         self.content.is_err()
-    }
-
-    fn is_only_evaluated(&self) -> bool {
-        true
     }
 }

@@ -12,6 +12,7 @@ mod encoding;
 mod io;
 #[cfg(feature = "jwt")]
 mod jwt;
+mod lab;
 mod math;
 mod objects;
 mod paths;
@@ -26,6 +27,8 @@ mod statistics;
 mod strings;
 mod subset;
 mod types;
+
+pub use lab::Saved;
 
 use crate::fql::Family;
 
@@ -51,6 +54,7 @@ pub static FAMILIES: &[&Family] = &[
     &jwt::FAMILY,
     &paths::FAMILY,
     &control::FAMILY,
+    &lab::FAMILY,
     &io::FAMILY,
     &rest::FAMILY,
     &removed::FAMILY,

@@ -4,7 +4,7 @@
 
 use std::borrow::Cow;
 
-use crate::data::{self, Data};
+use crate::data::Data;
 use crate::error::{Error, ErrorKind, Result, Span};
 use crate::fql::TopLevelLoops;
 use crate::journal;
@@ -27,16 +27,14 @@ pub fn within_limits(result: Result<Output>) -> Result<Output> {
 
 /// A script that raised nothing. `checks` is how many checks it ran.
 pub fn of_output(script: &Script, output: &Output, checks: u64) -> Result<()> {
-    if let Some(found) = output.inside.as_ref().and_then(|inside| inside.false_item.as_ref()) {
-        let error =
-            failed_check(&format!("a loop returned false for {}", found.item)).at(found.span);
-        return Err(if found.detail.is_empty() { error } else { error.note(&found.detail) });
+    if let Some(found) = output.inside().and_then(|inside| inside.false_item.as_ref()) {
+        return Err(found.failure());
     }
     match script.role {
-        Role::WholeTest if output.json.trim_ascii() == b"false" => {
+        Role::WholeTest if output.is_false() => {
             let error = failed_check("the script returned false")
                 .note("if false is the right result, say so with T::FALSE(...)");
-            Err(at_result(error, output))
+            Err(output.at_result(error))
         }
         Role::Assert => of_assert(script, output, checks),
         _ => Ok(()),
@@ -44,10 +42,10 @@ pub fn of_output(script: &Script, output: &Output, checks: u64) -> Result<()> {
 }
 
 fn of_assert(script: &Script, output: &Output, checks: u64) -> Result<()> {
-    let result = parse_result(&output.json)?;
-    let is_unseen_loop = || output.inside.is_none() && TopLevelLoops::of(&script.text).returned;
+    let result = output.to_data()?;
+    let is_unseen_loop = || output.inside().is_none() && TopLevelLoops::of(&script.text).returned;
     if let Some(what) = false_answer(&result, is_unseen_loop) {
-        return Err(at_result(failed_check(&what), output));
+        return Err(output.at_result(failed_check(&what)));
     }
     if checks > 0 {
         return Ok(());
@@ -62,14 +60,14 @@ fn of_assert(script: &Script, output: &Output, checks: u64) -> Result<()> {
         }
     };
     // A remote runtime does not tell which checks ran.
-    if output.inside.is_none() {
+    if output.inside().is_none() {
         return Ok(());
     }
     let what = format!("nothing was checked: `assert` ran no check and returned {nothing}");
     let error = Error::script(what)
         .note("call a T:: function or return a comparison; a loop over no items checks nothing")
         .note("if the list should be empty, say so with T::EMPTY(...)");
-    Err(at_result(error, output))
+    Err(output.at_result(error))
 }
 
 /// How `result` says no, if it does.
@@ -92,7 +90,7 @@ fn false_answer(result: &Data, is_loop: impl FnOnce() -> bool) -> Option<String>
 /// A warning for an `assert` whose loop may have returned a `false` that nobody can see.
 pub fn unseen_loop(script: &Script, output: &Output) -> Option<Error> {
     let is_unseen = script.role == Role::Assert
-        && output.inside.is_none()
+        && output.inside().is_none()
         && TopLevelLoops::of(&script.text).discarded;
     is_unseen.then(|| {
         Error::script(
@@ -161,14 +159,6 @@ fn without_addresses(error: &Error) -> String {
     error.message.split_inclusive(is_boundary).map(shown).collect()
 }
 
-/// A query's result as a tree. No output stands for NONE.
-pub fn parse_result(json: &[u8]) -> Result<Data> {
-    if json.trim_ascii().is_empty() {
-        return Ok(Data::Null);
-    }
-    data::from_json(json).map_err(|error| Error::runtime(error).context("deserialize query output"))
-}
-
 fn failed_check(what: &str) -> Error {
     failed_check_with(&format!("assertion error: {what}"))
 }
@@ -176,11 +166,4 @@ fn failed_check(what: &str) -> Error {
 fn failed_check_with(message: &str) -> Error {
     journal::count_check(false);
     Error::script(message)
-}
-
-fn at_result(error: Error, output: &Output) -> Error {
-    match output.inside.as_ref().and_then(|inside| inside.result) {
-        Some(span) => error.at(span),
-        None => error,
-    }
 }

@@ -19,11 +19,11 @@ fn version_names_lab_and_the_runtime() {
 
 #[test]
 fn help_lists_the_flags_of_each_command() {
-    for command in lab::cli::Command::ALL {
+    for command in lab::config::Command::ALL {
         assert!(passing().lab(&["--help"]).succeeds().stdout.contains(command.name()));
         let help = passing().lab(&[command.name(), "-h"]).succeeds().stdout;
         assert!(
-            lab::cli::flags::flags_of(command).all(|flag| help.contains(&flag.usage())),
+            lab::config::flags::flags_of(command).all(|flag| help.contains(&flag.usage())),
             "{help}"
         );
     }
@@ -39,7 +39,8 @@ fn a_command_that_runs_nothing_fails_and_says_why() {
         (&["rnu", "a.fql"], "did you mean `lab run`?"),
         (&["run"], "no tests given"),
         (&["run", "a.fql", "--timeuot=1"], "did you mean --timeout?"),
-        (&["run", "a.fql", "-c2"], "flag provided but not defined"),
+        (&["run", "a.fql", "-fail-fats"], "did you mean --fail-fast?"),
+        (&["run", "a.fql", "-cx"], "flag provided but not defined"),
         (&["run", "a.fql", "--rp=a:1"], "use --runtime-option"),
         (&["run", "a.fql", "--static=."], "belongs to `lab serve`"),
         (&["run", "a.fql", "--timeout"], "--timeout needs a value"),
@@ -177,7 +178,7 @@ fn check_finds_errors_and_weak_tests_without_running_anything() {
         folder.lab(&["check", "good"]).succeeds().stdout,
         "Checked 3 files: 0 errors, 0 warnings\n"
     );
-    let weak = folder.lab(&["check", "weak"]).succeeds().stdout;
+    let weak = folder.lab(&["check", "--portable", "weak"]).succeeds().stdout;
     for text in
         ["weak/a.fql: no assertion", "weak/b.yaml:2:1", "weak/c.fql:1:1", "0 errors, 3 warnings"]
     {
@@ -212,7 +213,8 @@ fn check_warns_of_each_construct_that_does_not_carry_over() {
         ("RETURN [@a AND T::EQ(1, 1), UPPER(@a)?, IS_ARRAY([1]), -(1 + 2)]", ""),
     ];
     for (script, warning) in cases {
-        let output = Folder::with(&[("a.fql", script)]).lab(&["check", "a.fql"]).succeeds();
+        let output =
+            Folder::with(&[("a.fql", script)]).lab(&["check", "--portable", "a.fql"]).succeeds();
         let found = output.stdout.lines().find(|line| line.contains("upstream Ferret"));
         assert!(
             found.map_or(warning.is_empty(), |line| !warning.is_empty() && line.contains(warning)),

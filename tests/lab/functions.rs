@@ -5,7 +5,6 @@ use std::collections::HashSet;
 use std::{env, fs};
 
 use lab::fql::{Family, Function};
-use lab::runtime::builtin::Builtin;
 use serde_json::json;
 
 use crate::support::Folder;
@@ -49,7 +48,7 @@ fn section(family: &Family) -> String {
 #[test]
 #[cfg_attr(not(feature = "browser"), ignore = "the page lists the functions of every feature")]
 fn the_page_is_up_to_date() {
-    let page = INTRODUCTION.to_owned() + &Builtin::families().map(section).collect::<String>();
+    let page = INTRODUCTION.to_owned() + &lab::runtime::families().map(section).collect::<String>();
     if env::var_os("UPDATE_DOCS").is_some() {
         fs::write(PAGE, &page).unwrap();
     }
@@ -60,7 +59,9 @@ fn the_page_is_up_to_date() {
 #[test]
 fn names_are_unique_and_in_upper_case() {
     let mut seen = HashSet::new();
-    for name in Builtin::families().flat_map(|family| family.functions).flat_map(|row| row.names) {
+    for name in
+        lab::runtime::families().flat_map(|family| family.functions).flat_map(|row| row.names)
+    {
         assert_eq!(*name, name.to_uppercase());
         assert!(seen.insert(name), "{name} has two rows");
     }

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
-use lab::cli::flags::{self, Kind};
+use lab::config::flags;
 
 use crate::support::{Folder, LAB, Output, Process, search_path};
 
@@ -166,7 +166,7 @@ fn the_flags_page_follows_the_flag_table() {
         for flag in group.flags {
             let default =
                 if flag.default.is_empty() { String::new() } else { format!("`{}`", flag.default) };
-            let list = if matches!(flag.kind, Kind::List | Kind::Pairs) { " (list)" } else { "" };
+            let list = if flag.kind.is_repeatable() { " (list)" } else { "" };
             let (usage, variable) = (flag.usage(), flag.variable());
             expected +=
                 &format!("| `{usage}` | `{variable}` | {default} | {}{list} |\n", flag.help);

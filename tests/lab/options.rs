@@ -1,7 +1,5 @@
 //! An unknown key in an options object fails the test, and `lab check` finds it without a run.
 
-use lab::runtime::builtin::Builtin;
-
 use crate::support::{ALLOW_LOCALHOST, Folder, Reply, Server};
 
 /// A script with `KEY` in it, a slip for that key, and the key that was meant.
@@ -143,7 +141,7 @@ fn a_script_cannot_catch_the_error_and_a_test_must_name_it() {
 
 #[test]
 fn every_function_with_options_declares_their_keys() {
-    for function in Builtin::families().flat_map(|family| family.functions) {
+    for function in lab::runtime::families().flat_map(|family| family.functions) {
         let mut parameters = function.parameters.split(", ");
         if parameters.any(|name| matches!(name.trim_end_matches('?'), "options" | "config")) {
             assert!(function.options.is_some(), "{} needs `with_options`", function.names[0]);

@@ -9,11 +9,11 @@ use std::time::Duration;
 use std::{io, thread};
 
 use lab::case::{Run, Snapshots};
-use lab::data::Params;
 use lab::error::Result;
 use lab::limits::Budget;
+use lab::plan::{Request, Selection};
 use lab::runner::{self, Event, Report, Settings, Summary};
-use lab::runtime::{Executor, Output, Runtime, Script};
+use lab::runtime::{Executor, Job, Output, Runtime};
 use lab::sandbox::KeptFiles;
 
 use crate::support::{ALLOW_LOCALHOST, Folder, LAB, Process, Reply, Server, wait_until};
@@ -177,7 +177,7 @@ fn a_file_past_a_limit_fails_alone() {
     let folder = Folder::with(&[
         ("t/largest.fql", &largest),
         ("t/larger.fail.fql", &format!("{largest} ")),
-        ("t/deep.yaml", &(nested(100) + "\ntext: a" + &"[".repeat(10_000))),
+        ("t/deep.yaml", &(nested(100) + "\nnotes: a" + &"[".repeat(10_000))),
         ("t/deeper.yaml", &nested(100_000)),
         ("t/disguised.yaml", &format!("a: {}", r#"["]","#.repeat(1_000_000))),
         ("t/aliases.yaml", &suite(format!("k0: &k0 x\n{}", aliases.collect::<String>()))),
@@ -258,7 +258,10 @@ fn a_reader_that_has_stopped_does_not_hold_up_a_signal() {
 fn a_test_past_the_memory_limit_fails_alone() {
     let folder = Folder::with(&[
         ("t/a.fail.fql", "FOR i IN 1..10000000 RETURN [i]"),
-        ("t/b.yaml", "query: {text: RETURN 1..900000}\nassert: {text: RETURN LENGTH(@lab)}"),
+        (
+            "t/b.yaml",
+            "query: {text: RETURN 1..900000}\nassert: {text: 'RETURN @lab.data.query.result[*]'}",
+        ),
         ("t/big.yaml", &format!("a: [{}]", "1,".repeat(1_000_000))),
         ("t/c.fql", "FOR i IN 1..1000 RETURN [i]"),
     ]);
@@ -336,14 +339,15 @@ impl Runtime for Faulty {
 }
 
 impl Executor for &Faulty {
-    fn run(&mut self, script: &Script, _: &Params<'_>) -> Result<Output> {
+    fn run(&mut self, job: Job<'_>) -> Result<Output> {
+        let script = job.script;
         match script.text.as_str() {
             "panic" => panic!("on purpose"),
             "hang" => wait_until("the run is over", || self.is_released.load(SeqCst)),
             _ => {}
         }
         self.calls.lock().unwrap().push(script.text.clone());
-        Ok(Output::default())
+        Ok(Output::Json("null".into()))
     }
 
     fn end_attempt(&mut self, artifacts: Option<&Path>) -> Result<()> {
@@ -353,22 +357,38 @@ impl Executor for &Faulty {
 }
 
 fn run_faulty(files: &[(&str, &str)]) -> (Vec<Report>, Summary, Vec<String>) {
-    let (folder, runtime) = (Folder::with(files), Faulty::default());
-    let snapshots = Snapshots::new(KeptFiles::new(folder.path(), true), false);
-    let run = Run { runtime: &runtime, params: &[], snapshots: &snapshots };
+    let (folder, runtime) = (Folder::with(files), std::sync::Arc::new(Faulty::default()));
+    let run = Run {
+        runtime: runtime.clone(),
+        params: Default::default(),
+        lab: Default::default(),
+        imports: Vec::new(),
+        snapshots: Snapshots::new(KeptFiles::new(folder.path(), true), false),
+    };
     let budget = Budget { timeout: Duration::from_secs(60), memory: usize::MAX };
-    let settings = Settings { artifacts: Some(Path::new("saved")), ..Settings::new(run, budget) };
-    let files = lab::source::list(folder.path().to_str().unwrap(), &Default::default());
+    let settings = Settings { artifacts: Some("saved".into()), ..Settings::new(budget) };
+    let locations = vec![folder.path().display().to_string()];
+    let request = Request {
+        locations,
+        selection: Selection::default(),
+        not_tests: Vec::new(),
+        policy: Default::default(),
+        budget,
+    };
+    let plan = request.plan(&[], Default::default()).unwrap();
     let mut reports = Vec::new();
     let mut listen = |event| {
-        reports.extend(if let Event::Finished(report) = event { Some(*report) } else { None })
+        if let Event::Finished(report) = event {
+            reports.push(*report);
+        }
     };
     let summary = crossbeam::scope(|scope| {
-        let summary = runner::run(scope, files, settings, &mut listen);
+        let summary = runner::run(scope, &plan.tests, run, &settings, &mut listen);
         runtime.is_released.store(true, SeqCst);
         summary
     });
-    (reports, summary.unwrap(), runtime.calls.into_inner().unwrap())
+    let calls = runtime.calls.lock().unwrap().clone();
+    (reports, summary.unwrap(), calls)
 }
 
 #[test]
@@ -376,7 +396,7 @@ fn a_panic_fails_one_test_which_is_still_cleaned_up() {
     let suite = "query: {text: panic}\nexpect: {error: {}}\ncleanup: {text: tidy}";
     let (reports, summary, calls) = run_faulty(&[("a.yaml", suite), ("b.fql", "fine")]);
     assert_eq!(reports[0].verdict.failures[0].message, "internal error: on purpose");
-    assert_eq!((summary.passed, summary.failed, summary.has_stuck_workers), (1, 1, false));
+    assert_eq!((summary.passed, summary.failed), (1, 1));
     assert_eq!([&calls[0], &calls[2], &calls[3]], ["tidy", "fine", "end None"]);
     assert!(
         calls[1].starts_with("end Some(\"saved/1-") && calls[1].ends_with("a.yaml/attempt-1\")"),
@@ -392,7 +412,7 @@ fn a_worker_that_ignores_its_deadline_is_given_up_and_replaced() {
         reports[0].verdict.failures[0].message.ends_with("the test's limit is 10ms"),
         "{reports:?}"
     );
-    assert_eq!((summary.passed, summary.failed, summary.has_stuck_workers), (1, 1, true));
+    assert_eq!((summary.passed, summary.failed), (1, 1));
 }
 
 #[test]

@@ -11,7 +11,10 @@ const TREE: [&str; 6] =
 fn tree() -> Folder {
     let folder = Folder::with(&[("t/notes.txt", "")]);
     for name in TREE.iter().rev() {
-        folder.write(name, "RETURN 1 / 0");
+        folder.write(
+            name,
+            if name.ends_with(".yml") { "text: RETURN 1 / 0" } else { "RETURN 1 / 0" },
+        );
     }
     folder
 }

@@ -173,7 +173,7 @@ fn addresses_follow_the_flags() {
     let port = holder.local_addr().unwrap().port();
     let fixed = format!("--static=site@app:{port}");
     let in_use = format!("failed to start static file server on port {port}");
-    folder.lab(&["serve", &fixed]).is_rejected(&in_use);
+    folder.lab(&["serve", &fixed]).stops_with(&in_use);
     drop(holder);
     let flags =
         ["serve", "--mock=api.yaml", &fixed, "--serve-bind=localhost", "--serve-host=ci.test"];

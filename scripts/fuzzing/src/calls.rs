@@ -4,7 +4,6 @@
 use std::sync::LazyLock;
 
 use lab::fql::Function;
-use lab::runtime::builtin::Builtin;
 
 use crate::{Target, scripts};
 
@@ -26,7 +25,7 @@ pub const CALLS: Target = Target {
 };
 
 static FUNCTIONS: LazyLock<Vec<&Function>> =
-    LazyLock::new(|| Builtin::families().flat_map(|family| family.functions).collect());
+    LazyLock::new(|| lab::runtime::families().flat_map(|family| family.functions).collect());
 
 // The first byte of each kind of expression. Lower ones choose a value.
 const FORM: u8 = 160;

@@ -35,7 +35,9 @@ struct Open {
 }
 
 #[derive(Default)]
-struct Builder {
+struct Builder<'a> {
+    /// If it is set and the document is a list, it takes the items, and the list stays empty.
+    take_item: Option<&'a mut dyn FnMut(Data)>,
     open: Vec<Open>,
     /// `None` until the value of the anchor is complete.
     anchors: HashMap<String, Option<Tree>>,
@@ -44,13 +46,13 @@ struct Builder {
     root: Tree,
 }
 
-pub fn build(text: &str) -> Result<Tree> {
-    let mut builder = Builder::default();
+pub fn build(text: &str, take_item: Option<&mut dyn FnMut(Data)>) -> Result<Tree> {
+    let mut builder = Builder { take_item, ..Builder::default() };
     events::for_each(text, |event, span| builder.take(event, span))?;
     Ok(builder.root)
 }
 
-impl Builder {
+impl Builder<'_> {
     fn take(&mut self, event: Event<'_>, span: Span) -> Result<()> {
         limits::check()?;
         match event {
@@ -146,6 +148,12 @@ impl Builder {
         if let Some(name) = anchor {
             limits::reserve(tree.size)?;
             self.anchors.insert(name, Some(tree.clone()));
+        }
+        if let ([root], Some(take_item)) = (&self.open[..], &mut self.take_item)
+            && root.tree.data.is_array()
+        {
+            take_item(tree.data);
+            return Ok(());
         }
         let Some(parent) = self.open.last_mut() else {
             self.root = tree;

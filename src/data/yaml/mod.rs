@@ -13,7 +13,7 @@ pub use node::{Node, Section};
 pub use position::Position;
 
 use super::Data;
-use crate::error::{Place, Result, Span};
+use crate::error::{Error, Place, Result, Span};
 
 pub struct Document {
     file: Arc<File>,
@@ -46,12 +46,23 @@ impl Layout {
 impl Document {
     /// `name` is what errors call the file.
     pub fn parse(name: &str, text: String) -> Result<Self> {
-        let tree = builder::build(&text).map_err(|error| {
-            let place = error.span.map(|span| Place::new(name, &text, span.into()));
-            error.context("invalid YAML").in_place(place)
-        })?;
+        let tree = builder::build(&text, None).map_err(|error| invalid(name, &text, error))?;
         let file = Arc::new(File { name: name.to_owned(), text });
         Ok(Self { file, data: tree.data, layout: tree.layout })
+    }
+
+    /// Reads a document that is a list, whose items are handed over one by one and never all held.
+    pub fn for_each_item(name: &str, text: &str, mut visit: impl FnMut(Data)) -> Result<()> {
+        let tree =
+            builder::build(text, Some(&mut visit)).map_err(|error| invalid(name, text, error))?;
+        if tree.data.is_array() || tree.data.is_null() {
+            return Ok(());
+        }
+        Err(Error::usage("expected a list").in_place(Place::new(
+            name,
+            text,
+            tree.layout.value.into(),
+        )))
     }
 
     pub fn root(&self) -> Node<'_> {
@@ -61,6 +72,11 @@ impl Document {
     pub fn into_data(self) -> Data {
         self.data
     }
+}
+
+fn invalid(name: &str, text: &str, error: Error) -> Error {
+    let place = error.span.map(|span| Place::new(name, text, span.into()));
+    error.context("invalid YAML").in_place(place)
 }
 
 #[cfg(test)]

@@ -87,6 +87,9 @@ impl Machine<'_> {
         while self.stack.len() < base + function.slots {
             self.stack.extend([Value::None]);
         }
+        if self.bases.len() <= function.level {
+            self.bases.resize(function.level + 1, 0);
+        }
         let caller = (self.base, self.bases[function.level]);
         (self.base, self.bases[function.level]) = (base, base);
         self.call_depth += 1;
@@ -98,7 +101,7 @@ impl Machine<'_> {
         (self.base, self.bases[function.level]) = caller;
         self.trim_stack(base);
         if let Err(error) = &mut result {
-            error.add_caller(span);
+            error.add_caller(span, function.file.as_deref());
         }
         result
     }

@@ -111,7 +111,7 @@ impl Machine<'_> {
     }
 
     /// What a loop whose values nobody reads returns for one item. A no is kept to the end of the
-    /// script, so that a `?` around the loop cannot hide it.
+    /// script, so that a `?` around a top-level loop cannot hide it.
     #[inline(never)]
     pub(super) fn unread_item(
         &mut self,
@@ -134,7 +134,12 @@ impl Machine<'_> {
         };
         if let Some((part, detail)) = denial.filter(|_| self.false_item.is_none()) {
             let item = self.describe_row(variables);
-            self.false_item = Some(FalseItem { span: part.span, item, detail });
+            let found = FalseItem { span: part.span, item, detail };
+            // A function may be in another file, which only an error that leaves it can tell.
+            if self.call_depth > 0 {
+                return Err(found.failure());
+            }
+            self.false_item = Some(found);
         }
         Ok(value)
     }

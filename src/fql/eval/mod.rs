@@ -16,12 +16,12 @@ mod recovery;
 mod waits;
 
 use self::checks::Position;
-use super::resolve::{Resolved, Routine};
+use super::resolve::{Functions, Resolved, Routine};
 use super::syntax::tree::{Pattern, Place, Statement};
 use super::{Context, Error, FalseItem, Result, Role, Value};
 
 pub struct Machine<'a> {
-    functions: &'a [Routine],
+    functions: &'a Functions,
     context: &'a Context<'a>,
     parameters: Vec<Value>,
     stack: Vec<Value>,
@@ -39,17 +39,15 @@ pub struct Machine<'a> {
 
 impl<'a> Machine<'a> {
     pub fn new(script: &'a Resolved, parameters: Vec<Value>, context: &'a Context<'a>) -> Self {
-        let levels = script.functions.iter().map(|function| function.level).max().unwrap_or(0) + 1;
         let mut stack = Vec::with_capacity(script.main.slots + 16);
         stack.resize(script.main.slots, Value::None);
-        let (functions, bases) = (&script.functions, vec![0; levels]);
         Self {
-            functions,
+            functions: &script.functions,
             context,
             parameters,
             stack,
             base: 0,
-            bases,
+            bases: vec![0; 2],
             call_depth: 0,
             restart: false,
             role: script.role,
@@ -58,7 +56,13 @@ impl<'a> Machine<'a> {
     }
 
     /// Runs the script itself. Nothing in it reads the result of a test or of an `assert`.
-    pub fn run_script(&mut self, main: &Routine) -> Result<Value> {
+    pub fn run_script(&mut self, script: &Resolved) -> Result<Value> {
+        for item in &script.imported {
+            if let Some(statement) = &item.statement {
+                self.execute(statement).map_err(|error| error.leaving(&item.file))?;
+            }
+        }
+        let main = &script.main;
         let position = match self.role {
             Role::UnderTest | Role::Step => return self.run(main),
             Role::WholeTest => Position::TestResult,

@@ -2,7 +2,7 @@
 //!
 //! In test code an answer that nobody reads is a check. This tells answers from data and actions.
 
-use super::Routine;
+use super::{Functions, Routine};
 use crate::fql::syntax::tree::{
     Binary, Callee, Expression, Fallback, Kind, Logic, Recovery, Statement, StepKind,
 };
@@ -28,18 +28,18 @@ pub enum Gives {
     Data,
 }
 
-pub fn gives(expression: &Expression, functions: &[Routine]) -> Gives {
+pub fn gives(expression: &Expression, functions: &Functions) -> Gives {
     Classifier { functions, depth: 0 }.of(expression)
 }
 
 /// Sets each function's [`Routine::gives`]. One may call another that is declared after it.
-pub fn classify_functions(functions: &mut [Routine]) {
+pub fn classify_functions(functions: &mut Functions) {
     for _ in 0..MAX_DEPTH {
         let mut has_changed = false;
-        for index in 0..functions.len() {
-            if functions[index].gives == Gives::Data {
-                functions[index].gives = function_gives(&functions[index], functions);
-                has_changed |= functions[index].gives != Gives::Data;
+        for index in 0..functions.own.len() {
+            if functions.own[index].gives == Gives::Data {
+                functions.own[index].gives = function_gives(&functions.own[index], functions);
+                has_changed |= functions.own[index].gives != Gives::Data;
             }
         }
         if !has_changed {
@@ -48,7 +48,7 @@ pub fn classify_functions(functions: &mut [Routine]) {
     }
 }
 
-fn function_gives(function: &Routine, functions: &[Routine]) -> Gives {
+fn function_gives(function: &Routine, functions: &Functions) -> Gives {
     let Some(result) = &function.result else { return Gives::Nothing };
     let only_binds = function.statements.iter().all(|it| matches!(it, Statement::Bind { .. }));
     match gives(result, functions) {
@@ -61,7 +61,7 @@ fn function_gives(function: &Routine, functions: &[Routine]) -> Gives {
 
 #[derive(Clone, Copy)]
 struct Classifier<'a> {
-    functions: &'a [Routine],
+    functions: &'a Functions,
     depth: usize,
 }
 

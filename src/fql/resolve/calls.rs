@@ -1,8 +1,8 @@
 //! Finds the function of each call.
 
 use super::scope::Meaning;
-use super::{Resolver, Write};
-use crate::fql::syntax::tree::{Call, Callee, Difference, Expression, Kind};
+use super::{Resolver, Use, Write};
+use crate::fql::syntax::tree::{Call, Callee, Expression, Kind};
 use crate::fql::{Error, Function, Purpose, Result, Span, Text};
 use crate::text;
 
@@ -22,7 +22,10 @@ impl Resolver {
                     span,
                 ));
             }
-            self.captures.note_call(index, level, name, self.scopes.slots());
+            if let Some(own_index) = index.checked_sub(self.functions.first_own()) {
+                self.captures.note_call(own_index, level, name, self.scopes.slots());
+            }
+            self.note_use(Use::Function(index));
             call.callee = Callee::User(index);
         } else {
             match self.library_function(call, span) {
@@ -65,13 +68,16 @@ impl Resolver {
             return Err(Error::compile(message, span)
                 .note(format!("the form is {name}({})", function.parameters)));
         }
-        self.has_check |=
-            matches!(function.purpose, Purpose::Assertion | Purpose::Failure | Purpose::Wait);
-        if function.purpose == Purpose::Assertion {
-            self.first_assertion.get_or_insert(span);
+        match function.purpose {
+            Purpose::Assertion => {
+                self.first_assertion.get_or_insert(span);
+                self.uses.push(Use::Assertion);
+            }
+            Purpose::Failure | Purpose::Wait => self.uses.push(Use::Check),
+            _ => {}
         }
-        if function.removed_upstream {
-            self.differences.push((call.name.span, Difference::RemovedFunction));
+        if let Some(difference) = function.difference {
+            self.differences.push((call.name.span, difference));
         }
         Ok(Callee::Library(function, name))
     }
@@ -83,7 +89,7 @@ impl Resolver {
 
     fn expand_alias(&self, name: &Text) -> Text {
         let head = name.split("::").next().unwrap_or(name);
-        match self.aliases.get(head) {
+        match self.aliases.get(head).or_else(|| self.functions.imports.aliases.get(head)) {
             Some(target) => target.clone() + &name[head.len()..],
             None => name.clone(),
         }

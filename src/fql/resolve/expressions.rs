@@ -1,7 +1,7 @@
 //! Resolves the names inside expressions.
 
 use super::scope::Meaning;
-use super::{Resolver, differences, options};
+use super::{Resolver, Use, differences, options};
 use crate::fql::syntax::tree::{
     Amount, Callee, Difference, Expression, Fallback, Kind, Limit, Match, MatchPattern, Method,
     Name, Query, Recovery, Step, StepKind, Wait,
@@ -36,10 +36,7 @@ impl Resolver {
                 Ok(())
             }
             Kind::Parameter(name, index) => {
-                *index = *self.parameter_indexes.entry(name.clone()).or_insert_with(|| {
-                    self.parameters.push((name.clone(), span));
-                    self.parameters.len() - 1
-                });
+                *index = self.parameter(name, span);
                 Ok(())
             }
             Kind::Template(parts) | Kind::Record(_, parts) => self.each(parts),
@@ -49,6 +46,14 @@ impl Resolver {
             ),
             Kind::Path(source, steps) => {
                 self.expression(source)?;
+                if let (Kind::Parameter(..), Some(Use::Parameter { keys, .. })) =
+                    (&source.kind, self.uses.last_mut())
+                {
+                    keys.extend(steps.iter().map_while(|step| match &step.kind {
+                        StepKind::Key { key, .. } => Some(key.clone()),
+                        _ => None,
+                    }));
+                }
                 self.steps(steps)
             }
             Kind::Call(call) => self.call(call, span),
@@ -191,13 +196,15 @@ impl Resolver {
                 )?;
             }
             Method::Event { trigger } => {
-                self.has_check = true;
+                self.uses.push(Use::Check);
                 self.scoped(|resolver| {
                     trigger.iter_mut().try_for_each(|statement| resolver.statement(statement))
                 })?;
             }
         }
-        self.has_check |= matches!(wait.on_timeout, Some(Fallback::Fail));
+        if let Some(Fallback::Fail) = wait.on_timeout {
+            self.uses.push(Use::Check);
+        }
         wait.on_timeout.iter_mut().try_for_each(|fallback| self.fallback(fallback))
     }
 

@@ -2,8 +2,8 @@
 
 use std::mem;
 
-use super::Resolver;
 use super::scope::Meaning;
+use super::{Resolver, Use};
 use crate::fql::syntax::tree::{
     Action, Aggregate, Barrier, Body, Collect, Entry, Expression, Kind, Loop, LoopEnd, Pattern,
     Source, Statement,
@@ -38,8 +38,8 @@ impl Resolver {
                 LoopEnd::Nothing => Ok(()),
                 LoopEnd::Return { value, .. } => {
                     resolver.expression(value)?;
-                    if inner.watched.is_some() {
-                        resolver.note_unread(value);
+                    if inner.watched.is_some() && resolver.is_answer(value) {
+                        resolver.uses.push(Use::Check);
                     }
                     Ok(())
                 }

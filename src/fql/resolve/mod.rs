@@ -7,14 +7,20 @@ mod calls;
 mod captures;
 mod differences;
 mod expressions;
+mod imports;
 mod loops;
 mod options;
 mod scope;
+
+use std::rc::Rc;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 
 pub use self::answers::{Gives, gives};
 use self::captures::Captures;
+use self::imports::ItemEnd;
+pub use self::imports::{Functions, ImportedFile, Imports, Item, Use};
 pub use self::loops::visit_top_level_loops;
 use self::scope::{Meaning, Scopes};
 use super::syntax::tree::{
@@ -28,9 +34,14 @@ use super::{Error, Library, Result, Role, Span, Text};
 pub struct Resolved {
     pub role: Role,
     pub main: Routine,
-    pub functions: Vec<Routine>,
-    /// Each `@name`, with its first use.
-    pub parameters: Vec<(Text, Span)>,
+    pub functions: Functions,
+    /// The imported declarations that it needs.
+    pub imported: Vec<Rc<Item>>,
+    /// The names of the parameters whose indexes follow those of the imports.
+    parameters: Vec<Text>,
+    pub uses: Vec<Use>,
+    /// The first unknown library function or wrong arity. As upstream, name errors come before it.
+    pub bad_call: Option<Error>,
     pub unknown_options: Vec<Error>,
     pub differences: Vec<(Span, Difference)>,
     /// Whether anything in it can fail on a wrong result.
@@ -50,66 +61,63 @@ pub struct Routine {
     pub is_pure: bool,
     /// What a call of it gives. This is worked out for test code alone.
     pub gives: Gives,
+    /// Set for an imported function, whose spans are in that file.
+    pub file: Option<Arc<ImportedFile>>,
 }
 
-pub fn resolve(script: Script, role: Role, library: Library) -> Result<Resolved> {
-    let Script { aliases, mut body, differences } = script;
+impl Resolved {
+    pub fn parameter_name(&self, index: usize) -> &Text {
+        let imported = &self.functions.imports.parameters;
+        imported.get(index).unwrap_or_else(|| &self.parameters[index - imported.len()])
+    }
+
+    pub fn parameter_count(&self) -> usize {
+        self.functions.imports.parameters.len() + self.parameters.len()
+    }
+}
+
+pub fn resolve(
+    script: Script,
+    role: Role,
+    imports: &Rc<Imports>,
+    library: Library,
+) -> Result<Resolved> {
+    let Script { aliases, mut body, differences, .. } = script;
     if role != Role::UnderTest {
         watch_loops(&mut body, role != Role::Step);
     }
-    let mut resolver = Resolver {
-        library,
-        aliases,
-        scopes: Scopes::default(),
-        captures: Captures::default(),
-        functions: Vec::new(),
-        parameters: Vec::new(),
-        unknown_options: Vec::new(),
-        parameter_indexes: HashMap::default(),
-        differences,
-        role,
-        has_check: false,
-        first_assertion: None,
-        writes: Vec::new(),
-        bad_call: None,
-    };
-    let main = resolver.routine(&mut [], body);
-    // An undefined name is reported last, once it is known whether a declaration comes later.
-    let main = resolver.scopes.undefined().map_or(main, Err)?;
-    std::mem::take(&mut resolver.captures).check()?;
-    if let Some(error) = resolver.bad_call.take() {
-        return Err(error);
-    }
-    if role != Role::UnderTest {
-        answers::classify_functions(&mut resolver.functions);
-        resolver.has_check |= resolver.functions.iter().any(|it| it.gives == Gives::Answer);
-    }
+    let mut resolver = Resolver::new(library, role, imports, aliases, differences);
+    let main = resolver.script(body)?;
     match (role, &main.result) {
-        (Role::WholeTest, Some(result)) => resolver.note_unread(result),
-        (Role::Assert, Some(result)) => {
-            resolver.has_check |= !matches!(result.kind, Kind::Constant(_))
+        (Role::WholeTest, Some(result)) if resolver.is_answer(result) => {
+            resolver.uses.push(Use::Check)
+        }
+        (Role::Assert, Some(result)) if !matches!(result.kind, Kind::Constant(_)) => {
+            resolver.uses.push(Use::Check);
         }
         _ => {}
     }
-    let Resolver {
-        functions,
-        parameters,
-        unknown_options,
-        mut differences,
-        has_check,
-        first_assertion,
-        ..
-    } = resolver;
-    differences.sort_by_key(|(span, _)| span.start);
+    let imported = imports.needed_by(&resolver.uses);
+    let imported_uses = || imported.iter().flat_map(|item| &item.uses);
+    let has_check = resolver
+        .uses
+        .iter()
+        .chain(imported_uses())
+        .any(|used| matches!(used, Use::Check | Use::Assertion));
+    let has_imported_assertion = imported_uses().any(|used| matches!(used, Use::Assertion));
+    resolver.differences.sort_by_key(|(span, _)| span.start);
     Ok(Resolved {
         role,
         main,
-        functions,
-        parameters,
-        unknown_options,
-        differences,
+        functions: resolver.functions,
+        imported,
+        parameters: resolver.parameters,
+        uses: resolver.uses,
+        bad_call: resolver.bad_call,
+        unknown_options: resolver.unknown_options,
+        differences: resolver.differences,
         has_check,
-        first_assertion,
+        first_assertion: resolver.first_assertion.or(has_imported_assertion.then(Span::default)),
     })
 }
 
@@ -137,33 +145,75 @@ struct Resolver {
     aliases: HashMap<Text, Text>,
     scopes: Scopes,
     captures: Captures,
-    functions: Vec<Routine>,
-    parameters: Vec<(Text, Span)>,
+    functions: Functions,
+    parameters: Vec<Text>,
+    uses: Vec<Use>,
+    /// Kept for an imported file alone.
+    item_ends: Option<Vec<ItemEnd>>,
     unknown_options: Vec<Error>,
     parameter_indexes: HashMap<Text, usize>,
     differences: Vec<(Span, Difference)>,
     role: Role,
-    has_check: bool,
     first_assertion: Option<Span>,
     /// What the code so far may change, in order.
     writes: Vec<Write>,
-    /// The first unknown library function or wrong arity. As upstream, name errors come before it.
     bad_call: Option<Error>,
 }
 
 impl Resolver {
+    fn new(
+        library: Library,
+        role: Role,
+        imports: &Rc<Imports>,
+        aliases: HashMap<Text, Text>,
+        differences: Vec<(Span, Difference)>,
+    ) -> Self {
+        Self {
+            library,
+            aliases,
+            scopes: Scopes::new(imports),
+            captures: Captures::default(),
+            functions: Functions { imports: Rc::clone(imports), own: Vec::new() },
+            parameters: Vec::new(),
+            uses: Vec::new(),
+            item_ends: None,
+            unknown_options: Vec::new(),
+            parameter_indexes: HashMap::default(),
+            differences,
+            role,
+            first_assertion: None,
+            writes: Vec::new(),
+            bad_call: None,
+        }
+    }
+
+    fn script(&mut self, body: Body) -> Result<Routine> {
+        let main = self.routine(&mut [], body);
+        // An undefined name is reported last, once it is known whether a declaration comes later.
+        let main = self.scopes.undefined().map_or(main, Err)?;
+        std::mem::take(&mut self.captures).check()?;
+        if self.role != Role::UnderTest {
+            answers::classify_functions(&mut self.functions);
+            if self.functions.own.iter().any(|function| function.gives == Gives::Answer) {
+                self.uses.push(Use::Check);
+            }
+        }
+        Ok(main)
+    }
+
+    /// Resolves in the frame that is open.
     fn routine(&mut self, parameters: &mut [Name], body: Body) -> Result<Routine> {
         let Body { functions, mut statements, mut result } = body;
-        let (level, first_write) = (self.scopes.open_frame(), self.writes.len());
+        let (level, first_write) = (self.scopes.level(), self.writes.len());
         for parameter in parameters {
             self.scopes.declare(parameter, Meaning::Constant)?;
         }
-        let first_index = self.functions.len();
+        let first_index = self.functions.end();
         for function in &functions {
-            let (index, arity) = (self.functions.len(), function.parameters.len());
-            let meaning = Meaning::Function { index, arity, level: level as u32 };
-            self.scopes.declare(&mut function.name.clone(), meaning)?;
-            self.functions.push(Routine::default());
+            let (index, arity) = (self.functions.end(), function.parameters.len());
+            self.scopes
+                .declare(&mut function.name.clone(), Meaning::Function { index, arity, level })?;
+            self.functions.own.push(Routine::default());
             self.captures.add_function();
         }
         let mut functions = (first_index..).zip(functions).peekable();
@@ -172,37 +222,47 @@ impl Resolver {
                 functions.next_if(|(_, function)| function.position <= position)
             {
                 self.function(index, function)?;
+                self.end_item(Some(index));
             }
             if let Some(statement) = statements.get_mut(position) {
                 self.statement(statement)?;
+                self.end_item(None);
             }
         }
         self.optional(&mut result)?;
-        let is_own = |write| matches!(write, Write::To(place) if place.level as usize == level);
+        let is_own = |write| matches!(write, Write::To(place) if place.level == level);
         let is_pure = self.writes.drain(first_write..).all(is_own);
-        Ok(Routine {
-            statements,
-            result,
-            level,
-            slots: self.scopes.close_frame(),
-            is_pure,
-            gives: Gives::Data,
-        })
+        let (level, slots) = (level as usize, self.scopes.slots() as usize);
+        Ok(Routine { statements, result, level, slots, is_pure, ..Routine::default() })
+    }
+
+    fn end_item(&mut self, function: Option<usize>) {
+        if let Some(ends) = self.item_ends.as_mut().filter(|_| self.scopes.level() == 0) {
+            ends.push(ItemEnd { function, uses: self.uses.len(), slots: self.scopes.slots() });
+        }
+    }
+
+    /// Notes a use of what an import declares, or may declare.
+    fn note_use(&mut self, used: Use) {
+        if self.item_ends.is_some() || !self.functions.imports.is_empty() {
+            self.uses.push(used);
+        }
     }
 
     fn function(&mut self, index: usize, mut declaration: Declaration) -> Result<()> {
         if self.role != Role::UnderTest {
             watch_loops(&mut declaration.body, false);
         }
-        self.captures.open.push(index);
+        let own_index = index - self.functions.first_own();
+        self.captures.open.push(own_index);
+        self.scopes.open_frame();
         let mut routine = self.routine(&mut declaration.parameters, declaration.body)?;
+        self.scopes.close_frame();
         self.captures.open.pop();
-        if let Some(result) = &mut routine.result
-            && super::shortcuts::enabled()
-        {
+        if let Some(result) = &mut routine.result {
             calls::mark_tail_calls(result, index);
         }
-        self.functions[index] = routine;
+        self.functions.own[own_index] = routine;
         Ok(())
     }
 
@@ -245,8 +305,29 @@ impl Resolver {
 
     /// Notes a value that nothing reads, which in test code may be a check.
     fn note_unread(&mut self, expression: &Expression) {
-        self.has_check |=
-            self.role != Role::UnderTest && gives(expression, &self.functions) == Gives::Answer;
+        if self.is_answer(expression) {
+            self.uses.push(Use::Check);
+            if !matches!(expression.kind, Kind::Wait(_)) {
+                self.differences.push((expression.span, Difference::UnreadAnswer));
+            }
+        }
+    }
+
+    fn is_answer(&self, expression: &Expression) -> bool {
+        self.role != Role::UnderTest && gives(expression, &self.functions) == Gives::Answer
+    }
+
+    /// Gives the index of `@name`.
+    fn parameter(&mut self, name: &Text, span: Span) -> usize {
+        let imported = &self.functions.imports.parameters;
+        let index = *self.parameter_indexes.entry(name.clone()).or_insert_with(|| {
+            imported.iter().position(|known| known == name).unwrap_or_else(|| {
+                self.parameters.push(name.clone());
+                imported.len() + self.parameters.len() - 1
+            })
+        });
+        self.uses.push(Use::Parameter { index, keys: Vec::new(), span });
+        index
     }
 
     fn pattern(&mut self, pattern: &mut Pattern, meaning: Meaning) -> Result<()> {
@@ -279,6 +360,9 @@ impl Resolver {
     fn look_up(&mut self, variable: &mut Name) -> Option<Meaning> {
         let meaning = self.scopes.look_up(variable)?;
         self.captures.note_use(variable);
+        if variable.place.level == 0 {
+            self.note_use(Use::Slot(variable.place.slot));
+        }
         Some(meaning)
     }
 

@@ -1,7 +1,10 @@
 //! Which names are visible, and which slot each variable has.
 
+use std::rc::Rc;
+
 use foldhash::{HashMap, HashSet};
 
+use super::Imports;
 use crate::fql::syntax::tree::{Name, Place};
 use crate::fql::{Error, Result, Text};
 use crate::text;
@@ -40,8 +43,9 @@ struct Undefined {
     declared_later: bool,
 }
 
-#[derive(Default)]
 pub struct Scopes {
+    /// What is visible where nothing else has its name.
+    imports: Rc<Imports>,
     bindings: Vec<Binding>,
     visible: HashMap<Text, usize>,
     scopes: Vec<Scope>,
@@ -56,17 +60,46 @@ pub struct Scopes {
 }
 
 impl Scopes {
-    /// Enters a function, and gives its nesting level.
-    pub fn open_frame(&mut self) -> usize {
-        self.frames.push(0);
-        self.open();
-        self.level() as usize
+    /// Opens the script's own frame, whose first slots are those of the imports.
+    pub fn new(imports: &Rc<Imports>) -> Self {
+        let mut scopes = Self {
+            imports: Rc::clone(imports),
+            bindings: Vec::new(),
+            visible: HashMap::default(),
+            scopes: Vec::new(),
+            opened: 0,
+            frames: vec![imports.slots()],
+            called: HashMap::default(),
+            collected: HashSet::default(),
+            undefined: None,
+        };
+        scopes.open();
+        scopes
     }
 
-    /// Leaves a function, and gives the size of its frame.
-    pub fn close_frame(&mut self) -> usize {
+    /// What the script's own frame declares.
+    pub fn take_top_level(&mut self) -> impl Iterator<Item = (Text, (Meaning, Place))> {
+        self.bindings
+            .drain(..)
+            .map(|Binding { name, meaning, .. }| (name.text, (meaning, name.place)))
+    }
+
+    fn find(&self, name: &Text) -> Option<(Meaning, Place)> {
+        match self.visible.get(name) {
+            Some(&index) => Some((self.bindings[index].meaning, self.bindings[index].name.place)),
+            None => self.imports.names.get(name).copied(),
+        }
+    }
+
+    /// Enters a function.
+    pub fn open_frame(&mut self) {
+        self.frames.push(0);
+        self.open();
+    }
+
+    pub fn close_frame(&mut self) {
         self.close();
-        self.frames.pop().unwrap_or(0) as usize
+        self.frames.pop();
     }
 
     pub fn level(&self) -> u32 {
@@ -154,7 +187,7 @@ impl Scopes {
 
     /// Sets the name's place. If nothing declares it, that is kept for [`Scopes::undefined`].
     pub fn look_up(&mut self, name: &mut Name) -> Option<Meaning> {
-        let Some(&index) = self.visible.get(&name.text) else {
+        let Some((meaning, place)) = self.find(&name.text) else {
             if self.undefined.is_none() {
                 let suggestion = text::nearest(&name.text, self.names(false)).map(Text::from);
                 self.undefined = Some(Undefined {
@@ -166,16 +199,16 @@ impl Scopes {
             }
             return None;
         };
-        name.place = self.bindings[index].name.place;
-        Some(self.bindings[index].meaning)
+        name.place = place;
+        Some(meaning)
     }
 
     /// The `FUNC` that a call of `name` means, if any.
     pub fn callee(&mut self, name: &Name) -> Result<Option<Meaning>> {
-        match self.visible.get(&name.text).map(|&index| self.bindings[index].meaning) {
+        match self.find(&name.text).map(|(meaning, _)| meaning) {
             function @ Some(Meaning::Function { .. }) => Ok(function),
-            Some(_) => Err(conflict(name)),
-            None => {
+            Some(_) if self.visible.contains_key(&name.text) => Err(conflict(name)),
+            _ => {
                 self.called.insert(name.text.clone(), self.opened);
                 Ok(None)
             }
@@ -184,10 +217,11 @@ impl Scopes {
 
     /// The visible functions, or the visible variables.
     pub fn names(&self, functions: bool) -> impl Iterator<Item = &str> {
-        let wanted = move |binding: &&Binding| {
-            matches!(binding.meaning, Meaning::Function { .. }) == functions
-        };
-        self.bindings.iter().filter(wanted).map(|binding| binding.name.text.as_str())
+        let own = self.bindings.iter().map(|binding| (&binding.name.text, binding.meaning));
+        let imported = self.imports.names.iter().map(|(name, (meaning, _))| (name, *meaning));
+        own.chain(imported)
+            .filter(move |(_, meaning)| matches!(meaning, Meaning::Function { .. }) == functions)
+            .map(|(name, _)| name.as_str())
     }
 
     pub fn undefined(&mut self) -> Option<Error> {

@@ -1,4 +1,4 @@
-//! What `lab check` warns of: constructs that upstream Ferret rejects or evaluates differently.
+//! What `lab check --portable` warns of: constructs that upstream Ferret rejects or evaluates differently.
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Difference {
@@ -16,6 +16,8 @@ pub enum Difference {
     ListType,
     CollectInto,
     RemovedFunction,
+    OwnFunction,
+    UnreadAnswer,
 }
 
 impl Difference {
@@ -51,6 +53,10 @@ impl Difference {
             }
             Self::CollectInto => {
                 "upstream Ferret gives a wrong key where `COLLECT .. INTO` groups by a bare variable"
+            }
+            Self::OwnFunction => "upstream Ferret lacks this function",
+            Self::UnreadAnswer => {
+                "upstream Ferret discards this answer, so it checks nothing there; use a T:: function"
             }
             Self::RemovedFunction => {
                 "upstream Ferret has this function only under its namespaced name"

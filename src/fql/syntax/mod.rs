@@ -16,7 +16,7 @@ pub mod tree;
 
 pub use escapes::undecoded_escapes;
 pub use lexer::line_comments;
-pub use parser::parse;
+pub use parser::{parse, parse_import};
 
 use super::{Error, Span};
 

@@ -18,15 +18,24 @@ const MAX_NESTING: usize = 2_000;
 const MAX_HEIGHT: usize = 20_000;
 
 pub fn parse(text: &str) -> Result<Script> {
-    if text.len() > MAX_FILE_SIZE {
-        return Err(Halt::Exceeded { limit: MAX_FILE_SIZE, what: "bytes in a script" }.into());
-    }
     if text.trim_start().is_empty() {
         return Err(syntax_error("the script is empty", Span::default()));
     }
+    start(text)?.script()
+}
+
+/// Also gives the span of each `FUNC` and `LET`, in their order.
+pub fn parse_import(text: &str) -> Result<(Script, Vec<Span>)> {
+    start(text)?.import()
+}
+
+fn start(text: &str) -> Result<Parser<'_>> {
+    if text.len() > MAX_FILE_SIZE {
+        return Err(Halt::Exceeded { limit: MAX_FILE_SIZE, what: "bytes in a script" }.into());
+    }
     let mut differences = Vec::new();
     let tokens = lexer::tokenize(text, &mut differences)?;
-    let mut parser = Parser {
+    Ok(Parser {
         text,
         tokens,
         differences,
@@ -35,8 +44,7 @@ pub fn parse(text: &str) -> Result<Script> {
         height: 0,
         in_true_branch: false,
         ternaries: HashMap::default(),
-    };
-    parser.script()
+    })
 }
 
 pub(super) struct Parser<'a> {

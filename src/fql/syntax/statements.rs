@@ -10,17 +10,47 @@ use super::tree::{
     Statement, StepKind, Target,
 };
 use crate::fql::value::arithmetic::Operator;
-use crate::fql::{Error, Result, Value};
+use crate::fql::{Error, Result, Span, Text, Value};
 use crate::text;
 
 impl Parser<'_> {
-    pub fn script(&mut self) -> Result<Script> {
+    /// The aliases at the start of a file, and the byte after them.
+    fn uses(&mut self) -> Result<(HashMap<Text, Text>, usize)> {
         let mut aliases = HashMap::default();
         while self.eat(Keyword::Use) {
             let target = self.qualified_name()?.text;
             self.expect(Keyword::As, "'AS' after the name in USE")?;
             aliases.insert(self.name("an alias after 'AS'")?.text, target);
         }
+        let end = if aliases.is_empty() { 0 } else { self.previous().span.end as usize };
+        Ok((aliases, end))
+    }
+
+    pub fn import(&mut self) -> Result<(Script, Vec<Span>)> {
+        let (aliases, uses_end) = self.uses()?;
+        let (mut body, mut spans) = (Body::default(), Vec::new());
+        while !self.at(Kind::End) {
+            let start = self.token(0).span;
+            if self.at(Keyword::Func) {
+                body.functions.push(self.nested(|parser| parser.function(body.statements.len()))?);
+            } else if self.at(Keyword::Let) || self.at(Keyword::Use) {
+                body.statements.push(self.statement()?);
+            } else {
+                let found = self.found();
+                return Err(self.error(format_args!(
+                    "an imported file holds only USE, FUNC and LET, not {found}"
+                )));
+            }
+            spans.push(start.to(self.previous().span));
+        }
+        Ok((
+            Script { aliases, uses_end, body, differences: std::mem::take(&mut self.differences) },
+            spans,
+        ))
+    }
+
+    pub fn script(&mut self) -> Result<Script> {
+        let (aliases, uses_end) = self.uses()?;
         let mut body = self.body(Kind::End)?;
         let ends_in_loop = |statement: &mut Statement| matches!(statement, Statement::Loop(last) if last.collects());
         if body.result.is_none()
@@ -33,7 +63,7 @@ impl Parser<'_> {
             self.differs(last.span, Difference::FinalLoop);
             body.result = Some(Expression { span: last.span, kind: tree::Kind::Loop(last) });
         }
-        Ok(Script { aliases, body, differences: std::mem::take(&mut self.differences) })
+        Ok(Script { aliases, uses_end, body, differences: std::mem::take(&mut self.differences) })
     }
 
     fn body(&mut self, end: Kind) -> Result<Body> {

@@ -17,6 +17,8 @@ use crate::pattern::Regex;
 pub struct Script {
     /// The target of each name in a `USE target AS name`.
     pub aliases: HashMap<Text, Text>,
+    /// The byte after the last `USE`, or 0.
+    pub uses_end: usize,
     pub body: Body,
     pub differences: Vec<(Span, Difference)>,
 }

@@ -31,6 +31,27 @@ pub fn to_data(value: &Value) -> Result<Data> {
     })
 }
 
+/// The value with each page or other host value in it replaced by what stands for that in JSON.
+/// It fails where [`encode`] would.
+pub fn without_hosts(value: &Value) -> Result<Value> {
+    fn convert(value: &Value, depth: usize) -> Result<Value> {
+        match value {
+            Value::Host(host) => convert(&host.to_plain()?, deeper(depth)?),
+            Value::Array(array) => {
+                let depth = deeper(depth)?;
+                array.items().iter().map(|item| convert(item, depth)).collect()
+            }
+            Value::Object(object) => {
+                let depth = deeper(depth)?;
+                Ok(object.fields().try_map(|field| convert(field, depth))?.into())
+            }
+            Value::Float(number) if !number.is_finite() => encode(value).map(|_| Value::None),
+            _ => Ok(value.clone()),
+        }
+    }
+    convert(value, 0)
+}
+
 fn write(value: &Value, out: &mut Vec<u8>, depth: usize) -> Result<()> {
     match value {
         Value::None => out.extend_from_slice(b"null"),

@@ -54,7 +54,7 @@ pub(super) fn note_write<T: Container + 'static>(container: &Rc<T>) {
     });
 }
 
-/// Empties every container that was written to and is still alive. Call it when a run has ended.
+/// Empties every container that was written to and is still alive. Call it when an attempt has ended.
 pub fn release_cycles() {
     for container in WRITTEN.take().iter().filter_map(Weak::upgrade) {
         drop_values(container.take_values());

@@ -8,11 +8,11 @@ pub mod frames;
 mod grpc;
 mod host;
 mod messages;
+mod plans;
 mod streams;
 mod transport;
 
 use std::net::{Ipv4Addr, SocketAddr};
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
@@ -20,7 +20,9 @@ use std::time::Duration;
 use self::grpc::CallError;
 use self::host::{Host, ResourceKind};
 use self::messages::{Id, Map};
-use super::{Executor, Output, Plans, Runtime, Script, reply};
+use self::plans::Plans;
+use super::remote::{Engine, Remote};
+use super::{Executor, Output, Runtime, Script, reply};
 use crate::data::Params;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{self, POLL_INTERVAL};
@@ -64,7 +66,7 @@ impl Runtime for Wire {
 
     fn executor(&self, repeats: bool) -> Box<dyn Executor + '_> {
         let (plans, spent, cleanup_failures) = Default::default();
-        Box::new(Case { wire: self, compiles: repeats, plans, spent, cleanup_failures })
+        Box::new(Remote(Case { wire: self, compiles: repeats, plans, spent, cleanup_failures }))
     }
 
     fn max_concurrency(&self) -> usize {
@@ -172,7 +174,7 @@ impl Case<'_> {
     }
 }
 
-impl Executor for Case<'_> {
+impl Engine for Case<'_> {
     fn run(&mut self, script: &Script, params: &Params<'_>) -> Result<Output> {
         self.release_spent();
         let params = Map::from_params(params)?;
@@ -182,17 +184,17 @@ impl Executor for Case<'_> {
         }?)
     }
 
-    fn end_attempt(&mut self, _artifacts: Option<&Path>) -> Result<()> {
+    fn end_attempt(&mut self) -> Result<()> {
         self.release_spent();
         let failures = std::mem::take(&mut self.cleanup_failures);
         if failures.is_empty() { Ok(()) } else { Err(Error::runtime(failures.join("\n"))) }
     }
 
-    fn close(mut self: Box<Self>) -> Result<()> {
+    fn close(mut self) -> Result<()> {
         for plan in std::mem::take(&mut self.plans).newest_first().flatten() {
             self.release_plan(&plan);
         }
-        self.end_attempt(None)
+        self.end_attempt()
     }
 }
 

@@ -7,6 +7,8 @@ mod plan;
 mod routes;
 mod spec;
 
+use std::sync::{Arc, PoisonError, RwLock};
+
 use super::exchange::{Handler, Reply, Request};
 use super::{Entry, Log, template};
 use crate::data::Data;
@@ -93,5 +95,30 @@ impl Handler for Mock {
             return self.history.reply(request);
         }
         self.answer(request).shared_with(request)
+    }
+}
+
+/// A mock whose spec can be read again while its port stays open.
+pub struct Reloadable(RwLock<Arc<Mock>>);
+
+impl Reloadable {
+    pub fn load(entry: &Entry, log: Log) -> Result<Self> {
+        Ok(Self(RwLock::new(Arc::new(Mock::load(entry, log)?))))
+    }
+
+    pub fn reload(&self, entry: &Entry) -> Result<()> {
+        let fresh = Arc::new(Mock::load(entry, self.current().log)?);
+        *self.0.write().unwrap_or_else(PoisonError::into_inner) = fresh;
+        Ok(())
+    }
+
+    fn current(&self) -> Arc<Mock> {
+        Arc::clone(&self.0.read().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+impl Handler for Reloadable {
+    fn reply(&self, request: &Request<'_>) -> Reply {
+        self.current().reply(request)
     }
 }

@@ -1,35 +1,41 @@
 //! The command that runs the failed tests again.
 
 use super::flags::{self, Flag, Kind};
-use super::{Arguments, arguments};
+use super::given::{Given, Origin, Value};
 use crate::case::params;
 use crate::report::Rerun;
 use crate::secrets::{self, MASK};
 
 /// This command without its selection and its report file. It ends up in logs, so any value that
 /// may be a credential is left out.
-pub fn rerun(arguments: &Arguments) -> Rerun {
+pub fn rerun(given: &Given) -> Rerun {
     let mut words = vec!["lab".to_owned(), "run".to_owned()];
-    for (flag, value) in arguments.command_line() {
-        let mut dropped = flags::SELECTION.flags.iter().copied().chain([&flags::JUNIT]);
-        if dropped.any(|dropped| dropped.name == flag.name) {
-            continue;
-        }
-        let values = match flag.kind {
-            Kind::Pairs => arguments::split(value, flag.kind),
-            _ => vec![value.as_str()],
+    let is_dropped = |flag: &Flag| {
+        flags::SELECTION.flags.contains(&flag) || *flag == flags::JUNIT || *flag == flags::WATCH
+    };
+    for Value { flag, text, .. } in
+        given.values().filter(|it| it.origin == Origin::CommandLine && !is_dropped(it.flag))
+    {
+        let mut word = match flag.kind {
+            Kind::Switch if text == "true" => format!("--{}", flag.name),
+            _ => format!("--{}={}", flag.name, without_credentials(flag, text)),
         };
-        for value in values {
-            let mut word = match flag.kind {
-                Kind::Switch if value == "true" => format!("--{}", flag.name),
-                _ => format!("--{}={}", flag.name, without_credentials(flag, value)),
-            };
-            secrets::mask_name(&mut word);
-            words.push(word);
-        }
+        secrets::mask_name(&mut word);
+        words.push(word);
     }
-    if arguments.is_set(&flags::SHARD) && !arguments.is_typed(&flags::SHARD) {
-        words.push("--shard=1/1".to_owned());
+    // A selection that the command line had replaced would be back, and might leave the tests out.
+    for &flag in flags::SELECTION
+        .flags
+        .iter()
+        .filter(|flag| ***flag != flags::FILES && ***flag != flags::LIST)
+    {
+        if given.all(flag).any(|value| value.origin < Origin::CommandLine) {
+            if *flag == flags::SHARD {
+                words.push("--shard=1/1".to_owned());
+            } else if given.origin(flag) == Some(Origin::CommandLine) {
+                words.push(format!("--{}=", flag.name));
+            }
+        }
     }
     Rerun(words)
 }

@@ -1,0 +1,60 @@
+//! The rows of `each`, from CSV, JSON or YAML.
+
+mod csv;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::data::yaml::Document;
+use crate::data::{self, Data};
+use crate::error::{Error, Result};
+use crate::source::Source;
+
+/// One row as JSON, which takes a tenth of the memory of a tree.
+#[derive(Clone)]
+pub struct Row(Arc<str>);
+
+impl Row {
+    pub fn new(data: &Data) -> Self {
+        Self(data.to_string().into())
+    }
+
+    pub fn json(&self) -> &str {
+        &self.0
+    }
+
+    /// `template` with the row's value for each `{column}` or `{column.key}`, if it has any. Other
+    /// braces stay, as in `GET /users/{id}`.
+    pub fn fill(&self, template: &str) -> Option<String> {
+        let (start, rest) = template.split_once('{')?;
+        let row: Data = serde_json::from_str(&self.0).ok()?;
+        let (mut filled, mut has_value) = (start.to_owned(), false);
+        for part in rest.split('{') {
+            let found = part.split_once('}').and_then(|(name, after)| {
+                let by_path = || name.split('.').try_fold(&row, |value, key| value.get(key));
+                Some((row.get(name).or_else(by_path)?, after))
+            });
+            match found {
+                Some((Data::String(text), after)) => filled.extend([text, after]),
+                Some((Data::Null, after)) => filled += after,
+                Some((value, after)) => filled.extend([&value.to_string(), after]),
+                None => filled.extend(["{", part]),
+            }
+            has_value |= found.is_some();
+        }
+        has_value.then_some(filled)
+    }
+}
+
+pub fn read(source: &dyn Source) -> Result<Vec<Row>> {
+    let extension = Path::new(source.path()).extension().unwrap_or_default().to_ascii_lowercase();
+    let (name, mut rows) = (source.name(), Vec::new());
+    let add = |item: Data| rows.push(Row::new(&item));
+    match extension.to_str() {
+        Some("csv" | "tsv" | "txt") => return csv::read(name, &source.read()?),
+        Some("json") => data::for_each_json_item(name, &source.read()?, add)?,
+        Some("yaml" | "yml") => Document::for_each_item(name, &source.read()?, add)?,
+        _ => return Err(Error::usage("a file of rows ends in .csv, .tsv, .json or .yaml")),
+    }
+    Ok(rows)
+}

@@ -1,0 +1,59 @@
+//! `lab init`: a small project that passes offline.
+
+use std::fs;
+use std::io::Write;
+use std::path::Path;
+
+use crate::config::Config;
+use crate::error::{Error, Result};
+use crate::report::{print, render};
+
+macro_rules! starter {
+    ($name:literal) => {
+        ($name, include_str!(concat!("starter/", $name)))
+    };
+}
+
+const FILES: &[(&str, &str)] = &[
+    starter!("lab.yaml"),
+    starter!("lib/shop.fql"),
+    starter!("mocks/shop.yaml"),
+    starter!("site/index.html"),
+    starter!("tests/orders.yaml"),
+    starter!("tests/quantities.csv"),
+    #[cfg(feature = "html")]
+    starter!("tests/home.fql"),
+];
+
+pub fn command(config: &Config) -> Result<()> {
+    let folder = match config.positional.as_slice() {
+        [] => Path::new(""),
+        [folder] => Path::new(folder),
+        _ => {
+            return Err(Error::usage(
+                "`lab init` takes one folder, or none for the working folder",
+            ));
+        }
+    };
+    let paths: Vec<_> = FILES.iter().map(|(name, _)| folder.join(name)).collect();
+    if let Some(taken) = paths.iter().find(|path| path.symlink_metadata().is_ok()) {
+        return Err(Error::usage(format_args!(
+            "{} exists already, so nothing was written",
+            taken.display()
+        ))
+        .note("`lab init FOLDER` starts a project in another folder"));
+    }
+    let mut told = String::new();
+    for (path, (_, text)) in paths.iter().zip(FILES) {
+        let write = || {
+            path.parent().map_or(Ok(()), fs::create_dir_all)?;
+            fs::File::create_new(path)?.write_all(text.as_bytes())
+        };
+        write().map_err(|error| {
+            Error::runtime(error).context(format_args!("cannot write {}", path.display()))
+        })?;
+        told += &format!("Wrote {}\n", render::printable(&path.to_string_lossy()));
+    }
+    let place = if config.positional.is_empty() { "" } else { " in that folder" };
+    print(format!("{told}\nRun the tests with `lab run`{place}.\n"))
+}

@@ -1,0 +1,271 @@
+//! `lab run --watch`: all the tests once, and then those that a change of a file bears on.
+//!
+//! One session serves every run, so servers and browser stay warm. A change of the settings
+//! themselves starts a new one.
+
+mod changes;
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use foldhash::HashSet;
+
+use self::changes::{Changes, Watcher};
+use super::{Status, project_code, run, show_error};
+use crate::case::Case;
+use crate::config::{Arguments, Command, Config};
+use crate::error::{Error, ErrorKind, Result};
+use crate::limits;
+use crate::plan::{self, Body, Plan, Request, Test};
+use crate::report::render::{Colour, Style};
+use crate::runner::Scope;
+use crate::serve::{Entry, ServerKind};
+use crate::session::{ProjectCode, Session};
+use crate::source::{self, FileKind};
+
+pub fn command(scope: &Scope, arguments: &Arguments) -> Result<Status> {
+    let mut watcher = Watcher::new()?;
+    let mut has_run = false;
+    loop {
+        let mut config = Config::without_project(Command::Run, arguments)?;
+        let read = config.read_project();
+        let files = config.project_file().into_iter().chain(config.parameter_files());
+        let settings_files = files.map(|path| watcher.file(&path)).collect::<Result<Vec<_>>>()?;
+        match read.and_then(|()| start(scope, &config)) {
+            Ok((request, session)) => {
+                let mut watch = Watch {
+                    config: &config,
+                    request,
+                    session: &session,
+                    watcher: &mut watcher,
+                    settings_files,
+                    used: HashSet::default(),
+                    ids: HashSet::default(),
+                };
+                let watched = watch.until_settings_change();
+                let closed = session.close();
+                watched.and(closed)?;
+                session.servers.stop();
+            }
+            // Only a mistake that the user is in the middle of making is waited out.
+            Err(error) if has_run => {
+                pause(Some(error))?;
+                let mocks = config
+                    .mocks()
+                    .unwrap_or_default()
+                    .into_iter()
+                    .map(|mock| watcher.file(&mock.path));
+                let files = [settings_files, mocks.collect::<Result<_>>()?].concat();
+                watcher.wait(|path| files.iter().any(|file| file.starts_with(path)))?;
+            }
+            Err(error) => return Err(error),
+        }
+        has_run = true;
+    }
+}
+
+fn start<'s>(scope: &'s Scope, config: &Config) -> Result<(Request, Session<'s>)> {
+    let (request, parts, waiting) = (config.tests()?, config.session()?, config.waiting()?);
+    run::open_reports(config)?;
+    run::wait_for(&waiting)?;
+    Ok((request, Session::start(scope, parts, usize::MAX)?))
+}
+
+/// Shows why the last run could not start or end well, and that the watch goes on. A signal ends it.
+fn pause(error: Option<Error>) -> Result<()> {
+    match error {
+        Some(error) if error.kind == ErrorKind::OutputClosed || limits::interrupted() => {
+            return Err(error);
+        }
+        Some(error) => show_error(error),
+        None => {}
+    }
+    let line =
+        Style::of(&io::stderr()).paint(Colour::Dim, "Watching for changes. Press Ctrl-C to stop.");
+    let _ = io::stderr().write_all(format!("\n{line}\n\n").as_bytes());
+    Ok(())
+}
+
+struct Watch<'a, 's> {
+    config: &'a Config,
+    request: Request,
+    session: &'a Session<'s>,
+    watcher: &'a mut Watcher,
+    settings_files: Vec<PathBuf>,
+    /// The real path of every file that a test has used.
+    used: HashSet<PathBuf>,
+    /// The tests of the last plan. Any other is new, and runs.
+    ids: HashSet<String>,
+}
+
+impl Watch<'_, '_> {
+    fn until_settings_change(&mut self) -> Result<()> {
+        let mut changes = Changes(HashSet::default());
+        loop {
+            let trees = self.watch_trees()?;
+            match self.run_affected(&changes) {
+                Ok(false) => {}
+                ran => pause(ran.err())?,
+            }
+            let reporting = self.config.reporting();
+            let outputs =
+                reporting.junit.into_iter().chain(self.session.artifacts().map(Into::into));
+            let outputs =
+                outputs.map(|path| self.watcher.file(&path)).collect::<Result<Vec<_>>>()?;
+            changes = self.watcher.wait(|path| {
+                let is_in =
+                    |folders: &[PathBuf]| folders.iter().any(|folder| path.starts_with(folder));
+                let may_be_test = FileKind::of(&path.to_string_lossy()).is_some() || path.is_dir();
+                !is_in(&outputs)
+                    && (may_be_test && is_in(&trees.of_tests)
+                        || is_in(&trees.served) && !is_scratch(path)
+                        || self
+                            .used
+                            .iter()
+                            .chain(&self.settings_files)
+                            .any(|file| file.starts_with(path)))
+            })?;
+            if self.settings_files.iter().any(|file| changes.touch(file)) {
+                return Ok(());
+            }
+        }
+    }
+
+    fn watch_trees(&mut self) -> Result<Trees> {
+        let mut trees = Trees::default();
+        for file in &self.settings_files {
+            self.watcher.file(file)?;
+        }
+        for (location, _) in plan::by_file(&self.request.locations) {
+            let Some(path) = source::local_start(location) else { continue };
+            trees.of_tests.push(if path.is_file() {
+                self.watcher.file(&path)?
+            } else {
+                self.watcher.tree(&path)?
+            });
+        }
+        for server in self.session.servers.iter() {
+            trees.served.push(watch_server(self.watcher, &server.entry)?);
+        }
+        Ok(trees)
+    }
+
+    /// Gives whether any test was affected.
+    fn run_affected(&mut self, changes: &Changes) -> Result<bool> {
+        // After a run that could not start, every test is new.
+        let known_ids = std::mem::take(&mut self.ids);
+        let shared_files = self.config.project.iter().flat_map(|project| project.code_files());
+        let mut is_all_affected = self.any_changed(shared_files.collect(), changes)?;
+        let (project, files) = project_code(self.config)?;
+        let plan = self.request.plan(&project.imports, files)?;
+        self.any_changed(plan.support_files.iter().cloned().collect(), changes)?;
+        let words = self.words_of_changed_servers(changes)?;
+        is_all_affected |= [&project.setup, &project.cleanup]
+            .into_iter()
+            .flatten()
+            .any(|case| mentions_any(case, &words));
+
+        let (mut affected, mut has_server_user) = (Vec::new(), false);
+        for test in plan.tests.iter() {
+            let mut files = Vec::from_iter(test.source().local_path().map(Path::to_owned));
+            if let Body::Case(case, row) = &test.body {
+                files.extend(case.files(row.as_ref()));
+            }
+            let uses_server = !words.is_empty() && uses_any(test, &project, &words);
+            has_server_user |= uses_server;
+            if self.any_changed(files, changes)?
+                || uses_server
+                || test.is_broken()
+                || !known_ids.contains(&test.id())
+            {
+                affected.push(test.clone());
+            }
+        }
+        // A server that no test names is reached in some way that does not show in their text.
+        is_all_affected |= !words.is_empty() && !has_server_user;
+        let ids = plan.tests.iter().map(Test::id).collect();
+        let plan = if is_all_affected { plan } else { Plan { tests: affected.into(), ..plan } };
+        if plan.tests.is_empty() {
+            self.ids = ids;
+            return Ok(false);
+        }
+        if !changes.0.is_empty() {
+            self.session.servers.reload_mocks()?;
+        }
+        let status =
+            run::run(self.session, self.config, &plan, &project, run::open_reports(self.config)?);
+        match status {
+            // The report has said that tests failed.
+            Err(error) if error.kind != ErrorKind::Script => Err(error),
+            _ => {
+                self.ids = ids;
+                Ok(true)
+            }
+        }
+    }
+
+    /// Watches `files` from now on, and gives whether one of them is among the changes.
+    fn any_changed(&mut self, files: Vec<PathBuf>, changes: &Changes) -> Result<bool> {
+        let mut has_changed = false;
+        for file in files {
+            let real = self.watcher.file(&file)?;
+            has_changed |= changes.touch(&real);
+            self.used.insert(real);
+        }
+        Ok(has_changed)
+    }
+
+    /// What a script that uses a changed mock or folder has in its text: its alias, its port, or a
+    /// parameter that is bound to it.
+    fn words_of_changed_servers(&mut self, changes: &Changes) -> Result<Vec<String>> {
+        let mut words = Vec::new();
+        for server in self.session.servers.iter() {
+            let Entry { alias, port, .. } = &server.entry;
+            if changes.touch_tree(&watch_server(self.watcher, &server.entry)?) {
+                let bound = self
+                    .session
+                    .bindings
+                    .iter()
+                    .filter(|it| it.source.get(2).is_none_or(|name| name == alias));
+                words.extend(bound.map(|binding| format!("@{}", binding.target[0])));
+                words.extend(port.map(|port| port.to_string()));
+                words.push(alias.clone());
+            }
+        }
+        Ok(words)
+    }
+}
+
+/// The real paths of what is watched with all that is in it.
+#[derive(Default)]
+struct Trees {
+    of_tests: Vec<PathBuf>,
+    served: Vec<PathBuf>,
+}
+
+fn watch_server(watcher: &mut Watcher, entry: &Entry) -> Result<PathBuf> {
+    match entry.kind {
+        ServerKind::Static => watcher.tree(&entry.path),
+        ServerKind::Mock => watcher.file(&entry.path),
+    }
+}
+
+fn uses_any(test: &Test, project: &ProjectCode, words: &[String]) -> bool {
+    match &test.body {
+        Body::Script(source) => {
+            Case::of_script(source, &project.imports).is_ok_and(|case| mentions_any(&case, words))
+        }
+        Body::Case(case, _) => mentions_any(case, words),
+        Body::Broken(..) => false,
+    }
+}
+
+fn mentions_any(case: &Case, words: &[String]) -> bool {
+    words.iter().any(|word| case.mentions(word))
+}
+
+/// An editor's swap file or backup.
+fn is_scratch(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.starts_with(['.', '#']) || name.ends_with('~')
+}

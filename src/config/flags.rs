@@ -1,0 +1,261 @@
+//! The one table of flags. Parsing, `LAB_*` variables, `lab.yaml`, `--help` and the manual all follow it.
+
+use super::Command;
+
+#[derive(Debug)]
+pub struct Flag {
+    pub name: &'static str,
+    /// A second name, or empty.
+    pub alias: &'static str,
+    pub kind: Kind,
+    /// What `--help` calls the value.
+    pub placeholder: &'static str,
+    /// The value when the flag is not set, as a user would write it, or empty.
+    pub default: &'static str,
+    pub help: &'static str,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Switch,
+    /// A whole number that is not negative.
+    Number,
+    /// A number of bytes, with an optional unit.
+    Size,
+    Duration,
+    /// A number of seconds, or a duration.
+    Seconds,
+    Text,
+    /// A JSON object.
+    Json,
+    /// Repeatable, and never split.
+    Texts,
+    /// Repeatable, and split at commas outside brackets.
+    List,
+    /// Repeatable `name:<JSON>` entries, split at commas outside JSON.
+    Pairs,
+}
+
+impl Kind {
+    pub fn is_repeatable(self) -> bool {
+        matches!(self, Self::Texts | Self::List | Self::Pairs)
+    }
+}
+
+pub struct Group {
+    pub title: &'static str,
+    pub commands: &'static [Command],
+    pub flags: &'static [&'static Flag],
+}
+
+impl PartialEq for Flag {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Flag {
+    const fn new(
+        name: &'static str,
+        kind: Kind,
+        placeholder: &'static str,
+        help: &'static str,
+    ) -> Self {
+        Self { name, alias: "", kind, placeholder, default: "", help }
+    }
+
+    const fn switch(name: &'static str, help: &'static str) -> Self {
+        Self::new(name, Kind::Switch, "", help)
+    }
+
+    const fn alias(self, alias: &'static str) -> Self {
+        Self { alias, ..self }
+    }
+
+    const fn default(self, default: &'static str) -> Self {
+        Self { default, ..self }
+    }
+
+    pub fn variable(&self) -> String {
+        format!("LAB_{}", self.name.to_ascii_uppercase().replace('-', "_"))
+    }
+
+    /// The flag as the help shows it: `-t, --timeout SECONDS`.
+    pub fn usage(&self) -> String {
+        let alias = match self.alias.len() {
+            0 => String::new(),
+            1 => format!("-{}, ", self.alias),
+            _ => format!("--{}, ", self.alias),
+        };
+        format!("{alias}--{} {}", self.name, self.placeholder).trim_end().to_owned()
+    }
+}
+
+pub fn groups_of(command: Command) -> impl Iterator<Item = &'static Group> {
+    GROUPS.iter().copied().filter(move |group| group.commands.contains(&command))
+}
+
+pub fn flags_of(command: Command) -> impl Iterator<Item = &'static Flag> {
+    groups_of(command).flat_map(|group| group.flags.iter().copied())
+}
+
+/// Flags that upstream once had, each with what to use now.
+pub const REMOVED: &[(&str, &str)] = &[
+    ("runtime-endpoint", "--runtime=wire+tcp://127.0.0.1:<port>"),
+    ("runtime-connect-timeout", "--runtime-option='connect-timeout:\"10s\"'"),
+    ("rp", "--runtime-option"),
+];
+
+/// Makes a static of each flag and each group, and lists the groups.
+macro_rules! table {
+    ($($group:ident: $title:literal for [$($command:ident),+] { $($id:ident = $flag:expr;)+ })+) => {
+        $($(pub static $id: Flag = $flag;)+)+
+        $(pub static $group: Group =
+            Group { title: $title, commands: &[$(Command::$command),+], flags: &[$(&$id),+] };)+
+        pub static GROUPS: &[&Group] = &[$(&$group),+];
+    };
+}
+
+table! {
+    PROJECT: "Project" for [Run, Check, Eval, Serve] {
+        CONFIG = Flag::new("config", Kind::Text, "FILE", "Read this file in place of lab.yaml");
+        NO_CONFIG = Flag::switch("no-config", "Read no lab.yaml");
+        ENV = Flag::new("env", Kind::Text, "NAME", "Use this environment of the project");
+    }
+    SELECTION: "Selecting tests" for [Run, Check] {
+        FILES = Flag::new("files", Kind::List, "LOCATION",
+            "A file, folder, glob or URL with tests").alias("f");
+        INCLUDE = Flag::new("include", Kind::List, "GLOB", "Take only the tests that match");
+        EXCLUDE = Flag::new("exclude", Kind::List, "GLOB", "Leave out the tests that match");
+        TAG = Flag::new("tag", Kind::List, "TAG", "Take only the tests with one of these tags");
+        SKIP_TAG = Flag::new("skip-tag", Kind::List, "TAG",
+            "Leave out the tests with one of these tags");
+        NAME = Flag::new("name", Kind::Texts, "GLOB", "Take only the tests whose name matches");
+        SHARD = Flag::new("shard", Kind::Text, "I/N", "Take part I of N, counting from 1");
+        LIST = Flag::switch("list", "Print the ids of the selected tests and stop");
+    }
+    CHECKING: "Checking" for [Check] {
+        PORTABLE = Flag::switch("portable",
+            "Also warn of what upstream Ferret lacks or evaluates differently");
+    }
+    RUNNING: "Running" for [Run] {
+        CONCURRENCY = Flag::new("concurrency", Kind::Number, "N",
+            "How many tests run at once").alias("c").default("1");
+        ATTEMPTS = Flag::new("attempts", Kind::Number, "N",
+            "How often a failing run is tried in all").alias("a").default("1");
+        TIMES = Flag::new("times", Kind::Number, "N", "How often each test must pass").default("1");
+        TIMES_INTERVAL = Flag::new("times-interval", Kind::Number, "SECONDS",
+            "Pause between repeats and retries").default("0");
+        FAIL_FAST = Flag::switch("fail-fast", "Start no more tests after a failure");
+        FAIL_ON_FLAKY = Flag::switch("fail-on-flaky", "Fail a test that passed only on a retry");
+        UPDATE_SNAPSHOTS = Flag::switch("update-snapshots", "Write snapshots from the results");
+        WATCH = Flag::switch("watch", "Run the affected tests again whenever a file changes");
+    }
+    REPORTS: "Reports" for [Run] {
+        REPORTER = Flag::new("reporter", Kind::Text, "NAME",
+            "console, simple, json or github").default("console");
+        JUNIT = Flag::new("junit", Kind::Text, "FILE", "Also write a JUnit XML report");
+        ARTIFACTS = Flag::new("artifacts", Kind::Text, "DIR",
+            "Save the open pages of failed tests here");
+    }
+    SCRIPT: "Script" for [Eval] {
+        EXPRESSION = Flag::new("expression", Kind::Text, "TEXT",
+            "The script itself, in place of a file").alias("e");
+        JSON_ERRORS = Flag::switch("json-errors", "Write each error to stderr as a line of JSON");
+    }
+    EXECUTION: "Execution" for [Run, Eval] {
+        TIMEOUT = Flag::new("timeout", Kind::Seconds, "SECONDS",
+            "Time limit of one attempt, also as a duration such as 500ms").alias("t").default("30");
+        MAX_MEMORY = Flag::new("max-memory", Kind::Size, "SIZE",
+            "Memory limit of one attempt").default("1GiB");
+        VERBOSE = Flag::switch("verbose", "Show PRINT output and HTTP requests");
+    }
+    PARAMETERS: "Parameters" for [Run, Eval] {
+        PARAM = Flag::new("param", Kind::Pairs, "NAME:VALUE",
+            "Set @NAME to a JSON value or plain text").alias("p");
+        PARAM_FILE = Flag::new("param-file", Kind::List, "FILE",
+            "Read parameters from JSON or YAML");
+        PARAM_BIND = Flag::new("param-bind", Kind::List, "PATH=@SOURCE",
+            "Set a parameter from another one");
+        SECRET = Flag::new("secret", Kind::List, "NAME",
+            "Set @NAME from the environment, and mask it");
+    }
+    RUNTIMES: "Runtime" for [Run, Eval, Version] {
+        RUNTIME = Flag::new("runtime", Kind::Text, "TARGET",
+            "builtin, an HTTP(S) URL, bin:PATH or wire+tcp://127.0.0.1:PORT").alias("r").default("builtin");
+        RUNTIME_OPTION = Flag::new("runtime-option", Kind::Pairs, "NAME:JSON",
+            "Configure the runtime's adapter");
+        RUNTIME_PARAM = Flag::new("runtime-param", Kind::Pairs, "NAME:JSON",
+            "A shared parameter, or flags, for a bin: runtime");
+    }
+    BROWSERS: "Browser" for [Run, Eval] {
+        CDP = Flag::new("cdp", Kind::Text, "URL", "Address of a running browser");
+        BROWSER = Flag::new("browser", Kind::Text, "PATH", "A browser for Lab to start");
+    }
+    FIXTURES: "Fixtures" for [Run, Eval] {
+        SERVE = Flag::new("serve", Kind::List, "DIR[@ALIAS][:PORT]",
+            "Serve a folder as @lab.static.ALIAS");
+    }
+    FOLDERS: "Folders" for [Serve] {
+        STATIC = Flag::new("static", Kind::List, "DIR[@ALIAS][:PORT]", "Serve a folder");
+    }
+    MOCKS: "Mocks" for [Run, Eval, Serve, Check] {
+        MOCK = Flag::new("mock", Kind::List, "FILE[@ALIAS][:PORT]",
+            "Mock an OpenAPI spec as @lab.mock.ALIAS");
+    }
+    SERVERS: "Server addresses" for [Run, Eval, Serve] {
+        SERVE_BIND = Flag::new("serve-bind", Kind::Text, "HOST",
+            "The interface that servers listen on");
+        SERVE_HOST = Flag::new("serve-host", Kind::Text, "HOST", "The host in the servers' URLs");
+    }
+    WAITING: "Waiting for services" for [Run] {
+        WAIT = Flag::new("wait", Kind::List, "URL", "Wait until this service answers").alias("w");
+        WAIT_TIMEOUT = Flag::new("wait-timeout", Kind::Number, "SECONDS",
+            "Length of one round of waiting").alias("wt").default("5");
+        WAIT_ATTEMPTS = Flag::new("wait-attempts", Kind::Number, "N",
+            "How many rounds to wait").default("5");
+    }
+    FILE_POLICY: "File policy" for [Run, Eval, Check] {
+        POLICY_FS_ROOT = Flag::new("policy-fs-root", Kind::Text, "DIR",
+            "The folder that scripts may use").default(".");
+        POLICY_FS_READ_ONLY = Flag::switch("policy-fs-read-only", "Refuse writes");
+    }
+    HTTP_POLICY: "HTTP policy" for [Run, Eval] {
+        POLICY_HTTP_ALLOWED_SCHEMES = Flag::new("policy-http-allowed-schemes", Kind::List, "SCHEME",
+            "Allowed URL schemes").default("http,https");
+        POLICY_HTTP_ALLOWED_METHODS = Flag::new("policy-http-allowed-methods", Kind::List, "METHOD",
+            "Allowed methods").default("GET,HEAD,POST,PUT,PATCH,DELETE,OPTIONS");
+        POLICY_HTTP_ALLOWED_HOSTS = Flag::new("policy-http-allowed-hosts", Kind::List, "HOST[:PORT]",
+            "Allow only these hosts");
+        POLICY_HTTP_BLOCKED_HOSTS = Flag::new("policy-http-blocked-hosts", Kind::List, "HOST[:PORT]",
+            "Refuse these hosts");
+        POLICY_HTTP_ALLOW_LOCALHOST = Flag::switch("policy-http-allow-localhost",
+            "Allow loopback addresses");
+        POLICY_HTTP_ALLOW_PRIVATE_NETWORKS = Flag::switch("policy-http-allow-private-networks",
+            "Allow private addresses");
+        POLICY_HTTP_ALLOW_LINK_LOCAL = Flag::switch("policy-http-allow-link-local",
+            "Allow link-local addresses");
+        POLICY_HTTP_DEFAULT_HEADERS = Flag::new("policy-http-default-headers", Kind::Json, "JSON",
+            "Headers for every request, as an object of strings");
+        POLICY_HTTP_BLOCKED_REQUEST_HEADERS = Flag::new("policy-http-blocked-request-headers", Kind::List, "NAME",
+            "Headers that scripts may not send");
+        POLICY_HTTP_TIMEOUT = Flag::new("policy-http-timeout", Kind::Duration, "DURATION",
+            "Time limit of one request").default("30s");
+        POLICY_HTTP_NO_TIMEOUT = Flag::switch("policy-http-no-timeout",
+            "Lift the time limit of a request");
+        POLICY_HTTP_MAX_REQUEST_SIZE = Flag::new("policy-http-max-request-size", Kind::Size, "SIZE",
+            "Largest request body").default("16MiB");
+        POLICY_HTTP_UNLIMITED_REQUEST_SIZE = Flag::switch("policy-http-unlimited-request-size",
+            "Lift the limit on request bodies");
+        POLICY_HTTP_MAX_RESPONSE_SIZE = Flag::new("policy-http-max-response-size", Kind::Size, "SIZE",
+            "Largest response body").default("16MiB");
+        POLICY_HTTP_UNLIMITED_RESPONSE_SIZE = Flag::switch("policy-http-unlimited-response-size",
+            "Lift the limit on response bodies");
+        POLICY_HTTP_MAX_RESPONSE_HEADER_SIZE = Flag::new("policy-http-max-response-header-size", Kind::Size, "SIZE",
+            "Largest response header").default("1MiB");
+        POLICY_HTTP_FOLLOW_REDIRECTS = Flag::switch("policy-http-follow-redirects",
+            "Follow redirects").default("true");
+        POLICY_HTTP_MAX_REDIRECTS = Flag::new("policy-http-max-redirects", Kind::Number, "N",
+            "Most redirects to follow").default("10");
+    }
+}

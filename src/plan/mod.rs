@@ -1,0 +1,188 @@
+//! The tests of a run, each with its id. Suites are read here; a `.fql` file is read by its worker.
+
+mod selection;
+mod test;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashSet;
+
+pub use selection::{Selection, Shard};
+pub use test::{Body, ID_SEPARATOR, Test};
+
+use crate::case::{self, Bounds, Files};
+use crate::error::{Error, Result};
+use crate::fql::ImportedFile;
+use crate::limits::{self, Budget, Halt};
+use crate::source::{self, FileKind, Source};
+use crate::{net, text};
+
+/// The name of a project's file, which is never a test.
+pub const PROJECT_FILE: &str = "lab.yaml";
+/// A clone or a large folder may take longer than one test is allowed to.
+const MIN_LISTING_TIME: Duration = Duration::from_secs(300);
+
+/// Which tests to find.
+pub struct Request {
+    pub locations: Vec<String>,
+    pub selection: Selection,
+    /// Files that have another job, such as mock specs.
+    pub not_tests: Vec<PathBuf>,
+    /// Bounds what a remote suite may refer to.
+    pub policy: net::Policy,
+    pub budget: Budget,
+}
+
+pub struct Plan {
+    pub tests: Arc<[Test]>,
+    /// Whether the selection has a test that is not skipped, on this shard or on another.
+    pub has_work: bool,
+    /// The imports and rows that suites name, whether they could be read or not.
+    pub support_files: HashSet<PathBuf>,
+}
+
+impl Plan {
+    pub fn of_one(test: Test) -> Self {
+        Self { tests: Arc::new([test]), has_work: true, support_files: HashSet::default() }
+    }
+}
+
+/// A file that was found, and the tests in it that a location names. None stands for all.
+struct Found<'a> {
+    source: Arc<dyn Source>,
+    names: Vec<&'a str>,
+}
+
+impl Request {
+    /// Fails if there is no test on any shard. `imports` are the project's, and `files` has them.
+    pub fn plan(&self, imports: &[Arc<ImportedFile>], mut files: Files) -> Result<Plan> {
+        let found = self.find()?;
+        let bounds = Bounds { budget: self.budget, announce: &|_| {} };
+        // A suite that is not included is read all the same, since what it imports is no test.
+        let mut loaded = Vec::with_capacity(found.len());
+        for file in found.iter().filter(|file| !self.selection.excludes(&*file.source)) {
+            let tests = match FileKind::of(file.source.path()) {
+                // It will not run, and the summary counts it as one test.
+                Some(FileKind::Suite) if limits::interrupted() => {
+                    vec![Test::broken(&file.source, Halt::Interrupted.into())]
+                }
+                Some(FileKind::Suite) => bounds
+                    .run(|| test::of_suite(case::suite::read(&file.source, imports, &mut files)?))
+                    .unwrap_or_else(|error| vec![Test::broken(&file.source, error)]),
+                _ => vec![Test::of_script(&file.source)],
+            };
+            loaded.push((file, tests));
+        }
+
+        let other_jobs = OtherJobs::new(self.not_tests.iter().chain(&files.named));
+        let mut tests = Vec::new();
+        for (file, mut own) in loaded {
+            if self.selection.includes(&*file.source) && !other_jobs.has(&*file.source) {
+                keep_named(&mut own, file)?;
+                own.retain(|test| self.selection.wants(test));
+                tests.append(&mut own);
+            }
+        }
+        if tests.is_empty() {
+            let files = text::count(found.len(), "file");
+            return Err(Error::script(format_args!(
+                "no tests found: the selection leaves none of {files}"
+            )));
+        }
+        let has_work = tests.iter().any(|test| test.skip().is_none());
+        self.selection.shard.keep_own(&mut tests);
+        Ok(Plan { tests: tests.into(), has_work, support_files: files.named })
+    }
+
+    fn find(&self) -> Result<Vec<Found<'_>>> {
+        let Budget { timeout, memory } = self.budget;
+        let budget = Budget { timeout: timeout.max(MIN_LISTING_TIME), memory };
+        let mut found = Vec::new();
+        for (location, names) in by_file(&self.locations) {
+            let mut sources = net::with_silence_limit(timeout, || {
+                budget.run(|| source::list(location, &self.policy))
+            });
+            sources.retain(|source| source.path().rsplit('/').next() != Some(PROJECT_FILE));
+            if sources.is_empty() {
+                let location = net::without_credentials(location);
+                return Err(Error::script(format_args!("no tests found in {location}"))
+                    .note("a test ends in .fql, .yaml or .yml"));
+            }
+            found.extend(
+                sources
+                    .into_iter()
+                    .map(|source| Found { source: source.into(), names: names.clone() }),
+            );
+        }
+        Ok(found)
+    }
+}
+
+/// Takes the `::NAME` off each location, and gathers the names that one file is given.
+pub fn by_file(locations: &[String]) -> Vec<(&str, Vec<&str>)> {
+    let mut files: Vec<(&str, Vec<&str>)> = Vec::new();
+    for location in locations {
+        let ends_suite = |&at: &usize| {
+            let path = location[..at].split('?').next().unwrap_or_default();
+            FileKind::of(path).is_some()
+        };
+        let Some(at) = location.match_indices(ID_SEPARATOR).map(|(at, _)| at).find(ends_suite)
+        else {
+            files.push((location, Vec::new()));
+            continue;
+        };
+        let (file, name) = (&location[..at], &location[at + ID_SEPARATOR.len()..]);
+        match files.iter_mut().find(|(known, names)| *known == file && !names.is_empty()) {
+            Some((_, names)) => names.push(name),
+            None => files.push((file, vec![name])),
+        }
+    }
+    files
+}
+
+fn keep_named(tests: &mut Vec<Test>, file: &Found<'_>) -> Result<()> {
+    if file.names.is_empty() || tests.iter().any(Test::is_broken) {
+        return Ok(());
+    }
+    for &name in &file.names {
+        if !tests.iter().any(|test| test.name() == Some(name)) {
+            let error =
+                Error::script(format_args!("no test in {} is named {name:?}", file.source.name()));
+            return Err(error.suggest(text::nearest(name, tests.iter().filter_map(Test::name))));
+        }
+    }
+    tests.retain(|test| test.name().is_some_and(|name| file.names.contains(&name)));
+    Ok(())
+}
+
+/// The files that are not tests, though their names say so.
+struct OtherJobs {
+    identities: HashSet<PathBuf>,
+    /// Their names, as given and behind any link. Only a namesake is worth a look at the disk.
+    names: HashSet<std::ffi::OsString>,
+}
+
+impl OtherJobs {
+    fn new<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> Self {
+        let mut all = Self { identities: HashSet::default(), names: HashSet::default() };
+        for path in paths {
+            let real = path.canonicalize().unwrap_or_else(|_| path.clone());
+            all.names
+                .extend([path, &real].into_iter().filter_map(|it| it.file_name()).map(Into::into));
+            all.identities.insert(real);
+        }
+        all
+    }
+
+    fn has(&self, source: &dyn Source) -> bool {
+        if self.identities.is_empty() || source.is_unlisted() {
+            return false;
+        }
+        let path = source.local_path().unwrap_or(source.name().as_ref());
+        let may_be_one =
+            path.file_name().is_some_and(|name| self.names.contains(name)) || path.is_symlink();
+        may_be_one && self.identities.contains(&case::identity(source))
+    }
+}

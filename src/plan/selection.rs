@@ -1,0 +1,83 @@
+//! Choosing among the tests that were found: by path, tag and name, then by shard.
+
+use super::Test;
+use crate::error::Result;
+use crate::pattern;
+use crate::source::{Glob, Source};
+
+#[derive(Default)]
+pub struct Selection {
+    pub include: Vec<Glob>,
+    pub exclude: Vec<Glob>,
+    pub tags: Vec<String>,
+    pub skip_tags: Vec<String>,
+    pub names: Vec<pattern::Glob>,
+    pub shard: Shard,
+}
+
+impl Selection {
+    /// A pattern that matches the end of a test's path, or of a folder above it.
+    pub fn path_pattern(pattern: &str) -> Result<Glob> {
+        Glob::new(pattern)?;
+        let pattern = pattern.trim_start_matches("./").trim_end_matches('/');
+        Glob::new(&format!("{{,**/}}{pattern}{{,/**}}"))
+    }
+
+    pub(super) fn excludes(&self, file: &dyn Source) -> bool {
+        !file.is_unlisted() && self.exclude.iter().any(|glob| glob.matches(file.path()))
+    }
+
+    pub(super) fn includes(&self, file: &dyn Source) -> bool {
+        self.include.is_empty()
+            || file.is_unlisted()
+            || self.include.iter().any(|glob| glob.matches(file.path()))
+    }
+
+    pub(super) fn wants(&self, test: &Test) -> bool {
+        let has_any = |tags: &[String]| test.tags().iter().any(|tag| tags.contains(tag));
+        let file_name = test.source().path().rsplit('/').next().unwrap_or_default();
+        let name = test.name().unwrap_or(file_name);
+        let is_wanted = (self.tags.is_empty() || has_any(&self.tags))
+            && !has_any(&self.skip_tags)
+            && (self.names.is_empty() || self.names.iter().any(|glob| glob.matches(name)));
+        is_wanted || test.is_broken()
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Shard {
+    /// From 0.
+    part: usize,
+    parts: usize,
+}
+
+impl Default for Shard {
+    fn default() -> Self {
+        Self { part: 0, parts: 1 }
+    }
+}
+
+impl Shard {
+    /// Reads `I/N`, where `I` counts from 1.
+    pub fn parse(text: &str) -> Option<Self> {
+        let (part, parts) = text.split_once('/')?;
+        let (part, parts): (usize, usize) = (part.parse().ok()?, parts.parse().ok()?);
+        (1..=parts).contains(&part).then(|| Self { part: part - 1, parts })
+    }
+
+    /// Deals the tests out by id, because `find` and a shell's `*` give locations in each machine's
+    /// own order. A location that could not be listed stays on every shard.
+    pub(super) fn keep_own(self, tests: &mut Vec<Test>) {
+        if self.parts == 1 {
+            return;
+        }
+        let mut is_kept: Vec<_> = tests.iter().map(|test| test.source().is_unlisted()).collect();
+        let mut order: Vec<_> = (0..tests.len()).filter(|&at| !is_kept[at]).collect();
+        order.sort_by_cached_key(|&at| tests[at].id());
+        for at in order.into_iter().skip(self.part).step_by(self.parts) {
+            is_kept[at] = true;
+        }
+        let mut is_kept = is_kept.into_iter();
+        tests.retain(|_| is_kept.next().unwrap_or(false));
+    }
+}
