@@ -71,7 +71,7 @@ macro_rules! assertions {
                 "check, timeout?",
                 |_| Err(Error::bug("T::EVENTUALLY was called with its argument evaluated")),
                 "Evaluates `check` again and again, and fails unless it holds in time: 5s by default.",
-            ).purpose(Purpose::Assertion).retrying(),
+            ).purpose(Purpose::Assertion).retrying().only_in_lab(),
             Function::new(&["T::FAIL"], "message?", fail, "Always fails.").purpose(Purpose::Failure),
         ]};
         pub static NEGATED: Family = Family { title: "Negated assertions", functions: &[
@@ -100,11 +100,11 @@ assertions! {
         "they are equal, as by `==`";
     "SUBSET", "actual, expected",
         Assertion { notes: subset::differences, ..Assertion::new(2, subset::holds, "a value that includes {1}") },
-        "every key of `expected` matches, at any depth; lists match item by item and in length";
+        "every key of `expected` matches, at any depth; lists match item by item and in length", only_in_lab;
     #[cfg(feature = "schema")]
     "SCHEMA", "value, schema",
         Assertion { notes: super::schema::misfits, ..Assertion::new(2, super::schema::holds, "a value that fits the schema {1}") },
-        "the value fits the JSON Schema, given as an Object or a file's path";
+        "the value fits the JSON Schema, given as an Object or a file's path", only_in_lab;
     "GT", "actual, bound", Assertion::new(2, |call| Ok(order(call, 0, 1, 2)?.is_gt()), "a value above {1}"),
         "`actual > bound`";
     "GTE", "actual, bound", Assertion::new(2, |call| Ok(order(call, 0, 1, 2)?.is_ge()), "a value of at least {1}"),

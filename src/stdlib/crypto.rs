@@ -16,7 +16,7 @@ pub static FAMILY: Family = Family { title: "Hashes and tokens", functions: &[
     Function::new(&["CRYPTO::SHA256"], "data", |call| sha(call, &digest::SHA256), "The SHA-256, likewise."),
     Function::new(&["CRYPTO::SHA512"], "data", sha512, "The SHA-512, likewise."),
     Function::new(&["CRYPTO::HMAC"], "algorithm, key, data", sign,
-        "The HMAC in hexadecimal, by `sha1`, `sha256`, `sha384` or `sha512`. Key and data are Strings or Binary."),
+        "The HMAC in hexadecimal, by `sha1`, `sha256`, `sha384` or `sha512`. Key and data are Strings or Binary.").only_in_lab(),
     Function::new(&["CRYPTO::RANDOM_TOKEN"], "length", random_token,
         "Letters and digits from the system's secure generator."),
 ]};

@@ -13,7 +13,7 @@ pub static FAMILY: Family = Family { title: "Random values", functions: &[
     Function::new(&["RANDOM::CHOICE"], "array", |call| Ok(fastrand::choice(call.array(0)?.items().iter()).cloned().into()),
         "One of the items, or NONE."),
     Function::new(&["RANDOM::SHUFFLE"], "array", shuffle, "A copy in random order."),
-    Function::new(&["RANDOM::UUID"], "", uuid, "A version 4 UUID, from the system's secure generator."),
+    Function::new(&["RANDOM::UUID"], "", uuid, "A version 4 UUID, from the system's secure generator.").only_in_lab(),
     Function::new(&["RAND"], "most?, least?", rand,
         "A Float below 1, or `least` plus a whole number up to `most`; `RAND(x)` spans `x / 2` to `x * 2`."),
 ]};
