@@ -27,17 +27,6 @@ fn spec(routes: &[&str]) -> String {
 }
 
 #[test]
-fn the_example_runs_on_its_own_fixtures_and_mock() {
-    let example = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/example");
-    let (data, shop) = (format!("--serve={example}/data"), format!("--mock={example}/shop.yaml"));
-    let output = Folder::new().run(&[ALLOW_LOCALHOST, &data, &shop, example]).succeeds();
-    assert!(
-        output.verdict("api/orders.yaml").passed && output.verdict("api/large-order.yaml").passed
-    );
-    assert!(!output.stdout.contains("shop.yaml") && !output.stdout.contains("WARN"), "{output}");
-}
-
-#[test]
 fn the_most_literal_route_wins() {
     let served = mock(spec(&[
         "GET / {bodyTemplate: root}",

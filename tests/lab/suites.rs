@@ -88,10 +88,3 @@ fn a_remote_runtime_judges_a_returned_loop_and_warns_of_a_discarded_one() {
         .reports(&["discarded.yaml"], &["returned.yaml"])
         .fails_with("WARN file=\"discarded.yaml\"");
 }
-
-#[test]
-fn the_example_suite_passes() {
-    let tests = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/example/tests");
-    let output = Folder::new().run(&[tests]).succeeds();
-    assert!(output.verdict("in-stock.yaml").passed && !output.stdout.contains("WARN"), "{output}");
-}

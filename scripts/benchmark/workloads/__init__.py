@@ -1,9 +1,10 @@
 """Every workload, in the order of the table."""
 
-from . import engine, pages, runner, runtimes, servers, sources
+from . import engine, pages, projects, runner, runtimes, servers, sources
 
 WORKLOADS = [
     *runner.WORKLOADS,
+    *projects.WORKLOADS,
     *engine.WORKLOADS,
     *sources.WORKLOADS,
     *servers.WORKLOADS,

@@ -16,13 +16,9 @@ mod scripts;
 
 // Private to the library, so compiled here a second time, with the names that they import.
 #[allow(dead_code)]
-#[path = "../../../src/cli/arguments.rs"]
-mod arguments;
-#[allow(dead_code)]
 #[path = "../../../src/source/git/location.rs"]
 mod location;
-use lab::cli::{Command, flags};
-use lab::{duration, error, net, source, text};
+use lab::{error, net, source, text};
 
 use std::path::Path;
 use std::process::ExitCode;

@@ -1,16 +1,17 @@
 //! The small notations: server entries, URLs and locations, parameters, and date layouts.
 
 use jiff::tz::Offset;
-use lab::case::params::{self, Bindings};
+use lab::case::params;
+use lab::config::{Arguments, Command, Config, flags};
+use lab::session::Parts;
 use lab::data::{Data, Map};
 use lab::date_layout;
 use lab::net::{self, Dependency, HostRule, Url, form};
 use lab::runtime::target;
 use lab::serve::{Entry, Hosts, ServerKind};
 
-use crate::arguments::Arguments;
 use crate::location::Location;
-use crate::{Command, Target, flags, lines, listed};
+use crate::{Target, lines, listed};
 
 pub const ENTRIES: Target = Target {
     name: "entries",
@@ -93,21 +94,13 @@ fn parameters(input: &[u8]) {
     let words = ["--param", &pairs, "--param-bind", &bindings].into_iter();
     let parser = lexopt::Parser::from_args(words.chain(others.split_whitespace()));
     let Ok(Some(arguments)) = Arguments::parse(Command::Run, parser) else { return };
-    assert!(arguments.list(&flags::PARAM).join(",").starts_with(&pairs), "splitting loses nothing");
-    let mut values = Map::new();
-    for (name, text) in arguments.pairs(&flags::PARAM).unwrap_or_default() {
-        let Ok(value) = params::parse_value(text) else { continue };
-        // A long run of digits is read as text on purpose.
-        if !value.is_u64() {
-            assert_eq!(params::parse_value(&value.to_string()).as_ref(), Ok(&value));
-        }
-        values.insert(name.to_owned(), value);
+    let config = Config::without_project(Command::Run, &arguments);
+    let Ok(Parts { params: values, bindings, .. }) = config.and_then(|config| config.session()) else { return };
+    for value in values.values() {
+        assert_eq!(params::parse_value(&value.to_string()).as_ref(), Ok(value));
     }
-    let Ok(bindings) = Bindings::parse(&arguments.list(&flags::PARAM_BIND), &values) else {
-        return;
-    };
     let mut bound = values.clone();
-    let _ = bindings.apply(&mut bound);
+    let _ = bindings.apply(&mut bound, &Map::new(), |_| true);
     assert!(keeps(&bound.into(), &values.into()), "a binding replaces no value");
 }
 

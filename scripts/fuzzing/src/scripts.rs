@@ -3,14 +3,15 @@
 use std::fs;
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use lab::error::Error;
-use lab::fql::Services;
+use lab::fql::{Input, Services};
 use lab::journal;
 use lab::limits::Budget;
 use lab::runtime::builtin::Builtin;
-use lab::runtime::{Role, Runtime, Script};
+use lab::runtime::{Compiler, Job, Role, Runtime, Script};
 use serde::de::IgnoredAny;
 
 use crate::{Target, listed, stretched};
@@ -18,11 +19,11 @@ use crate::{Target, listed, stretched};
 pub const FQL: Target = Target {
     name: "fql",
     run: |input| {
-        let script = Script { name: String::new(), text: stretched(input), role: Role::Assert };
+        let script = Arc::new(Script { name: String::new(), text: stretched(input), role: Role::Assert });
         // Compiling has no excuse to be slow, so no deadline hides it.
         let unhurried = Budget { timeout: Duration::MAX, memory: usize::MAX };
-        match unhurried.run(|| Builtin::analyse(&script)) {
-            Ok(_) => run(script.text, r#"{"key":"a","big":9007199254740993}"#),
+        match unhurried.run(|| Compiler::default().program(&script, &[])) {
+            Ok(_) => run(script.text.clone(), r#"{"key":"a","big":9007199254740993}"#),
             Err(failure) => check_failure(&script, failure),
         }
     },
@@ -37,7 +38,7 @@ pub const FQL: Target = Target {
         seeds
     },
     words: || {
-        let functions = Builtin::families().flat_map(|family| family.functions);
+        let functions = lab::runtime::families().flat_map(|family| family.functions);
         functions.fold(SYNTAX.to_owned(), |words, function| words + " " + function.names[0] + "(")
     },
 };
@@ -51,14 +52,14 @@ const SYNTAX: &str = r#"RETURN DISPATCH DELETE QUERY USING NONE NULL LET VAR USE
 
 /// Runs a script with the JSON `given` as its one parameter.
 pub fn run(text: String, given: &str) {
-    let script = Script { name: "fuzz".to_owned(), text, role: Role::WholeTest };
-    let runtime = Builtin::new(Services::default());
-    match runtime.executor(false).run(&script, &[("given", given)]) {
-        Ok(output) => {
-            serde_json::from_slice::<IgnoredAny>(&output.json).expect("a result is JSON");
-        }
-        Err(failure) => check_failure(&script, failure),
+    let script = &Arc::new(Script { name: "fuzz".to_owned(), text, role: Role::WholeTest });
+    let (runtime, compiler) = (Builtin::new(Services::default()), &Compiler::default());
+    let (mut executor, params) = (runtime.executor(false), &Input::Object { maps: &[], own: &[("given", Input::Json(given))] });
+    match executor.run(Job { script, imports: &[], params, compiler }).and_then(|it| it.to_json()) {
+        Ok(json) => drop(serde_json::from_str::<IgnoredAny>(&json).expect("a result is JSON")),
+        Err(failure) => check_failure(script, failure),
     }
+    executor.end_attempt(None).expect("nothing is open");
     journal::take();
 }
 

@@ -72,6 +72,24 @@ fn on_remote_runtimes(flags: &'static [&'static str], check: impl Fn(&[&str])) {
 }
 
 #[test]
+fn a_project_gives_the_same_verdicts_everywhere() {
+    let project = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/runtimes/project");
+    let check = |flags: &[&str]| {
+        let mut command =
+            Folder::new().command(&[&["run", "--reporter=simple", "tests"], flags].concat());
+        let output = crate::support::Process::start(command.current_dir(project)).finish();
+        let [first, second, setup, own, failing] =
+            ["1 doubles", "2 doubles", "sees the setup", "has its own", "fails in the import"]
+                .map(|name| format!("tests/prices.yaml::{name}"));
+        let output = output.reports(&[&first, &setup, &own], &[&second, &failing]);
+        assert!(output.verdict(&second).error.contains("tests/prices.yaml:4:"), "{output}");
+        assert!(output.verdict(&failing).error.contains("lib/prices.fql:10:"), "{output}");
+    };
+    check(&[]);
+    on_remote_runtimes(&[], check);
+}
+
+#[test]
 fn one_suite_gives_the_same_verdicts_everywhere() {
     let [passing, failing] = ["passing", "failing"].map(|name| {
         let entries = fs::read_dir(format!("{SUITES}/{name}")).unwrap();
