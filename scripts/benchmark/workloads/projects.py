@@ -36,11 +36,18 @@ def unread_parameters(space: Workspace) -> Comparison:
 
     def beyond_the_reading() -> Sample:
         lab = space.programs.lab
-        whole, once = space.run_tests(lab, SUITES, flag, "tests"), space.run_tests(lab, 1, flag, "one.fql")
+        whole, once = (
+            space.run_tests(lab, SUITES, flag, "tests"),
+            space.run_tests(lab, 1, flag, "one.fql"),
+        )
         start = space.run_tests(lab, 1, "one.fql")
-        return Sample(whole.wall - once.wall + start.wall, whole.cpu - once.cpu + start.cpu, whole.peak)
+        return Sample(
+            whole.wall - once.wall + start.wall, whole.cpu - once.cpu + start.cpu, whole.peak
+        )
 
-    return Comparison(Contender("Lab", beyond_the_reading), space.lab_run("no file", SUITES, "tests"))
+    return Comparison(
+        Contender("Lab", beyond_the_reading), space.lab_run("no file", SUITES, "tests")
+    )
 
 
 def large_import(space: Workspace) -> Comparison:
@@ -95,7 +102,12 @@ def within(milliseconds: float) -> Goal:
 
 WORKLOADS = [
     *(
-        Workload(f"projects/rows-{kind}", f"{ROWS} rows", partial(rows, kind), [within(2000), peak_at_most(100)])
+        Workload(
+            f"projects/rows-{kind}",
+            f"{ROWS} rows",
+            partial(rows, kind),
+            [within(2000), peak_at_most(100)],
+        )
         for kind in ("csv", "json", "yaml")
     ),
     Workload(
@@ -104,8 +116,15 @@ WORKLOADS = [
         unread_parameters,
         [time_at_most(1.2)],
     ),
-    Workload("projects/import", f"{TESTS * 10} tests that import {FUNCTIONS} FUNCs", large_import, [time_at_most(1.3)]),
-    Workload("projects/watch", f"a save among {TESTS} suites", partial(watch, False), [within(100)]),
+    Workload(
+        "projects/import",
+        f"{TESTS * 10} tests that import {FUNCTIONS} FUNCs",
+        large_import,
+        [time_at_most(1.3)],
+    ),
+    Workload(
+        "projects/watch", f"a save among {TESTS} suites", partial(watch, False), [within(100)]
+    ),
     Workload(
         "projects/idle",
         f"an idle watch of {TESTS} suites",
