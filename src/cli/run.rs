@@ -52,7 +52,7 @@ pub fn wait_for(waiting: &Waiting) -> Result<()> {
     if waiting.services.is_empty() {
         return Ok(());
     }
-    Dependency::wait_for_all(&waiting.services, waiting.round, waiting.rounds, &Default::default())
+    Dependency::wait_for_all(&waiting.services, waiting.round, waiting.rounds, &waiting.connections)
 }
 
 pub fn run(

@@ -188,6 +188,13 @@ table! {
         RUNTIME_PARAM = Flag::new("runtime-param", Kind::Pairs, "NAME:JSON",
             "A shared parameter, or flags, for a bin: runtime");
     }
+    CONNECTIONS: "TLS and proxy" for [Run, Eval, Check, Version] {
+        CACERT = Flag::new("cacert", Kind::Text, "FILE", "Also trust the certificates in this PEM file");
+        CERT = Flag::new("cert", Kind::Text, "FILE", "A client certificate, in PEM");
+        KEY = Flag::new("key", Kind::Text, "FILE", "The private key of --cert, in PEM");
+        INSECURE = Flag::switch("insecure", "Accept any server certificate");
+        PROXY = Flag::new("proxy", Kind::Text, "URL", "Send requests through this HTTP(S) proxy");
+    }
     BROWSERS: "Browser" for [Run, Eval] {
         CDP = Flag::new("cdp", Kind::Text, "URL", "Address of a running browser");
         BROWSER = Flag::new("browser", Kind::Text, "PATH", "A browser for Lab to start");

@@ -5,6 +5,7 @@
 
 mod arguments;
 mod command;
+mod connections;
 pub mod flags;
 mod given;
 mod parameters;
@@ -26,7 +27,7 @@ pub use project::Project;
 use crate::case::params::LAB;
 use crate::error::{Error, Result};
 use crate::limits::Budget;
-use crate::net::Dependency;
+use crate::net::{ConnectionSettings, Dependency};
 use crate::report::Rerun;
 use crate::runner::Settings;
 use crate::runtime::target::Connector;
@@ -59,6 +60,7 @@ pub struct Waiting {
     pub services: Vec<Dependency>,
     pub round: Duration,
     pub rounds: u32,
+    pub connections: ConnectionSettings,
 }
 
 impl Config {
@@ -199,7 +201,7 @@ impl Config {
         }
         let round = Duration::from_secs(self.given.positive(&flags::WAIT_TIMEOUT));
         let rounds = self.given.positive(&flags::WAIT_ATTEMPTS).try_into().unwrap_or(u32::MAX);
-        Ok(Waiting { services, round, rounds })
+        Ok(Waiting { services, round, rounds, connections: connections::settings(&self.given)? })
     }
 
     /// The folders to serve, then the mocks.

@@ -77,7 +77,7 @@ pub fn http(given: &Given) -> Result<Policy> {
     };
     let blocked_request_headers = list(given, &flags::POLICY_HTTP_BLOCKED_REQUEST_HEADERS, token)?;
     Ok(Policy {
-        connections: Default::default(),
+        connections: super::connections::settings(given)?,
         allowed_schemes: list(given, &flags::POLICY_HTTP_ALLOWED_SCHEMES, token)?,
         allowed_methods: list(given, &flags::POLICY_HTTP_ALLOWED_METHODS, token)?,
         allowed_hosts: list(given, &flags::POLICY_HTTP_ALLOWED_HOSTS, HostRule::parse)?,

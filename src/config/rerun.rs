@@ -48,6 +48,10 @@ fn without_credentials(flag: &Flag, value: &str) -> String {
     if flag.name == flags::POLICY_HTTP_DEFAULT_HEADERS.name && holds_credential("", value) {
         return MASK.to_owned();
     }
+    if let Some((start, host)) = value.rsplit_once('@').filter(|_| *flag == flags::PROXY) {
+        let scheme = start.find("://").map_or("", |end| &start[..end + "://".len()]);
+        return format!("{scheme}{MASK}@{host}");
+    }
     let Some((name, text)) = value.split_once(':').filter(|_| flag.kind == Kind::Pairs) else {
         return value.to_owned();
     };

@@ -50,7 +50,8 @@ pub fn select(given: &Given) -> Result<Connector> {
     if target != Target::Builtin {
         refuse_local_flags(given, target.kind())?;
     }
-    target.configure(&options, shared).map_err(locate)
+    let connections = super::connections::settings(given)?;
+    target.configure(&options, shared, &connections).map_err(locate)
 }
 
 /// A bare name is looked for on `PATH`, and anything else is a path.

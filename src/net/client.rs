@@ -3,8 +3,11 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use ureq::http::header::{ACCEPT, ACCEPT_ENCODING, RANGE, USER_AGENT};
-use ureq::http::{HeaderMap, HeaderValue};
+use ureq::http::header::{
+    ACCEPT, ACCEPT_ENCODING, ACCEPT_RANGES, CONNECTION, CONTENT_LENGTH, CONTENT_TYPE, DATE, ETAG,
+    LAST_MODIFIED, RANGE, SERVER, USER_AGENT,
+};
+use ureq::http::{HeaderMap, HeaderName, HeaderValue};
 
 use super::connection::MAX_LINE;
 use super::network::{Audience, Network};
@@ -16,6 +19,20 @@ use super::{
 use crate::{fql, secrets, text};
 
 const MAX_SHOWN_URL: usize = 500;
+/// Nearly every exchange has these, and they hold no credential, so they are not searched for one.
+static ROUTINE_HEADERS: [HeaderName; 11] = [
+    ACCEPT,
+    ACCEPT_ENCODING,
+    ACCEPT_RANGES,
+    CONNECTION,
+    CONTENT_LENGTH,
+    CONTENT_TYPE,
+    DATE,
+    ETAG,
+    LAST_MODIFIED,
+    SERVER,
+    USER_AGENT,
+];
 
 /// It keeps connections open, is shared by all threads, and builds nothing until it is used.
 pub struct Client {
@@ -235,7 +252,7 @@ fn bad_location(cause: impl std::fmt::Display) -> Error {
 
 fn observe(headers: &HeaderMap) {
     for (name, value) in headers {
-        if !secrets::is_public_header(name.as_str()) {
+        if !ROUTINE_HEADERS.contains(name) && !secrets::is_public_header(name.as_str()) {
             secrets::observe(name.as_str(), &String::from_utf8_lossy(value.as_bytes()));
         }
     }

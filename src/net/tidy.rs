@@ -171,8 +171,10 @@ fn mend_head(head: &[u8], out: &mut Vec<u8>) -> Next {
         let mut is_kept = is_token(name);
         if name.eq_ignore_ascii_case(b"transfer-encoding") {
             let value = out[value_start..].trim_ascii();
-            is_chunked |= value.eq_ignore_ascii_case(b"chunked");
-            is_kept = !value.eq_ignore_ascii_case(b"identity");
+            let says_chunked = value.eq_ignore_ascii_case(b"chunked");
+            let is_repeated = says_chunked && is_chunked;
+            is_kept = !is_repeated && !value.eq_ignore_ascii_case(b"identity");
+            is_chunked |= says_chunked;
         }
         if is_kept {
             out.extend(b"\r\n");

@@ -5,7 +5,7 @@ use super::remote::{Engine, Remote};
 use super::{Executor, Output, Runtime, Script, reply};
 use crate::data::{self, Data, Params};
 use crate::error::{Error, ErrorKind, Result};
-use crate::net::{self, Client, Request, Response, Url};
+use crate::net::{self, Client, ConnectionSettings, Request, Response, Url};
 
 const STANDARD_HEADERS: [(&str, &str); 4] = [
     ("content-type", "application/json"),
@@ -23,11 +23,16 @@ pub struct Http {
 
 impl Http {
     /// `headers` are sent with every request, beside the standard ones.
-    pub fn new(target: Url, run_url: Url, headers: Vec<(String, String)>) -> Self {
+    pub fn new(
+        target: Url,
+        run_url: Url,
+        headers: Vec<(String, String)>,
+        connections: &ConnectionSettings,
+    ) -> Self {
         let standard = STANDARD_HEADERS.map(|(name, value)| (name.to_owned(), value.to_owned()));
         let headers = standard.into_iter().chain(headers).collect();
         // The `path` option may hold a token.
-        let client = Client::open(reply::MAX_SIZE).hiding_urls();
+        let client = Client::open(reply::MAX_SIZE).with_connections(connections).hiding_urls();
         // A redirect that turns the POST into a GET could be answered with 200, and no script run.
         let client = client.keeping_methods();
         Self { client, target, run_url, headers }

@@ -10,7 +10,7 @@ use crate::data::{Data, Map};
 use crate::duration;
 use crate::error::{Error, Result};
 use crate::fql::Services;
-use crate::net::{Policy, Url, UrlError};
+use crate::net::{ConnectionSettings, Policy, Url, UrlError};
 
 const DEFAULT_CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const TARGETS: &str = "builtin, an HTTP/HTTPS URL, bin:<path>, or wire+tcp://127.0.0.1:<port>";
@@ -53,7 +53,12 @@ impl Target {
     }
 
     /// `shared` holds the parameters that a binary runtime gets with every script.
-    pub fn configure(self, options: &Map, shared: Map) -> Result<Connector> {
+    pub fn configure(
+        self,
+        options: &Map,
+        shared: Map,
+        connections: &ConnectionSettings,
+    ) -> Result<Connector> {
         let supported: &[&str] = match self {
             Self::Builtin => &[],
             Self::Http(_) => &["headers", "cookies", "path"],
@@ -77,7 +82,7 @@ impl Target {
             Self::Builtin => Ok(Box::new(|services| Ok(Box::new(Builtin::new(services))))),
             Self::Http(url) => {
                 let (headers, run_url) = (headers(options)?, run_url(&url, options)?);
-                Ok(ready(Box::new(Http::new(url, run_url, headers))))
+                Ok(ready(Box::new(Http::new(url, run_url, headers, connections))))
             }
             Self::Binary(program) => {
                 Ok(ready(Box::new(Binary::new(program, flags(options)?, shared))))

@@ -22,6 +22,7 @@ mod options;
 #[cfg(feature = "html")]
 mod pages;
 mod projects;
+mod proxies;
 mod replies;
 mod reports;
 mod resilience;

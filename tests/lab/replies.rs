@@ -99,6 +99,7 @@ fn a_test_sees_the_encoding_and_a_range_or_a_head_asks_for_none() {
 fn an_untidy_reply_is_read_on_a_kept_connection() {
     let extension = "e".repeat(5000);
     let chunks = format!("1 ;{extension}\r\n4\r\n00000000000000000000001\n2\n0;a\r\nB: 1\r\n\r\n");
+    let chunked = "Transfer-Encoding : chunked\r\n";
     let sized = "Content-Length: 2\r\n\r\n42";
     for (rest, value) in [
         (format!("X-A : v\r\n{sized}"), "v"),
@@ -107,7 +108,8 @@ fn an_untidy_reply_is_read_on_a_kept_connection() {
         (format!("no colon\r\nA B: 1\r\n: 2\r\nX-A: v\n{sized}"), "v"),
         (format!("X-A: v\r\nTransfer-Encoding: identity\r\n{sized}"), "v"),
         (format!("X-A: v\r\nContent-Length: 2\r\n{sized}"), "v"),
-        (format!("X-A: v\r\nTransfer-Encoding : chunked\r\n\r\n{chunks}"), "v"),
+        (format!("X-A: v\r\n{chunked}\r\n{chunks}"), "v"),
+        (format!("X-A: v\r\n{chunked}{chunked}\r\n{chunks}"), "v"),
     ] {
         let reply = format!("HTTP/1.1 103 Early\r\nLink: a\r\n\r\nHTTP/1.1 200\r\n{rest}");
         let server = Server::start(move |request| match request.index {
