@@ -350,14 +350,15 @@ fn netrc_answers_a_server_that_asks_for_credentials() {
 fn a_server_that_fails_while_it_sends_is_quoted() {
     let repository = Repository::new();
     repository.commit(&[("a.fql", PASSING)]);
-    let blob = repository.git(&["rev-parse", "HEAD:a.fql"]);
-    let objects = repository.0.path().join("repo.git/.git/objects");
-    fs::remove_file(objects.join(&blob[..2]).join(&blob[2..])).unwrap();
-    let server = repository.serve(|_| None);
+    let server = repository.serve(|request| {
+        let lines = ["packfile\n", "\x02Counting\n", "\x02fatal: disk full\n", "\x03aborting"];
+        let body = lines.map(|line| format!("{:04x}{line}", line.len() + 4)).concat();
+        let reply =
+            Reply::new(200, body).header("Content-Type", "application/x-git-upload-pack-result");
+        String::from_utf8_lossy(&request.body).contains("command=fetch").then_some(reply)
+    });
     (Folder::new().run(&[&format!("git+{}/repo.git", server.url)]))
-        .fails_with("the server says: ")
-        .fails_with(&blob)
-        .fails_with("repository corruption");
+        .fails_with("the server says: fatal: disk full aborting");
 }
 
 #[test]
