@@ -40,6 +40,8 @@ pub enum Entry {
     Print(String),
     /// One HTTP exchange. It has no status if no reply came.
     Request { method: String, url: String, status: Option<u16>, duration: Duration },
+    /// Something done to a page, with the time that it took, its wait included.
+    Action { text: String, duration: Duration },
     /// Something that is no error but may explain one, such as a click that matched nothing.
     Note(String),
     /// A file saved for a failed attempt.

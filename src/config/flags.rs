@@ -198,6 +198,10 @@ table! {
     BROWSERS: "Browser" for [Run, Eval] {
         CDP = Flag::new("cdp", Kind::Text, "URL", "Address of a running browser");
         BROWSER = Flag::new("browser", Kind::Text, "PATH", "A browser for Lab to start");
+        ACTION_TIMEOUT = Flag::new("action-timeout", Kind::Duration, "DURATION",
+            "How long an action or a page check waits").default("5s");
+        SLOW_MO = Flag::new("slow-mo", Kind::Duration, "DURATION",
+            "A pause before each action, to watch a test").default("0s");
     }
     FIXTURES: "Fixtures" for [Run, Eval] {
         SERVE = Flag::new("serve", Kind::List, "DIR[@ALIAS][:PORT]",

@@ -16,7 +16,10 @@ use crate::sandbox::Sandbox;
 pub fn services(given: &Given) -> Result<Services> {
     let services = Services::default().with(sandbox(given)?).with(Client::new(http(given)?));
     #[cfg(feature = "browser")]
-    let services = services.with(browser(given)?);
+    let services = services.with(browser(given)?).with(crate::html::browser::Pace {
+        timeout: given.duration(&flags::ACTION_TIMEOUT),
+        slow_motion: given.duration(&flags::SLOW_MO),
+    });
     Ok(services)
 }
 

@@ -152,6 +152,16 @@ pub struct Call<'a> {
     pub name: &'static str,
     pub arguments: &'a [Value],
     pub context: &'a Context<'a>,
+    pub reader: Reader,
+}
+
+/// Who reads what a call gives. An action that finds no element goes by this.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reader {
+    /// It is in test code, and its answer goes nowhere.
+    Nobody,
+    TestCode,
+    ScriptUnderTest,
 }
 
 impl<'a> Call<'a> {

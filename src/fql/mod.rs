@@ -17,7 +17,7 @@ mod syntax;
 pub mod value;
 
 pub use context::{Context, Resource, Service, Services};
-pub use function::{Call, Family, Function, Growth, Library, Purpose};
+pub use function::{Call, Family, Function, Growth, Library, Purpose, Reader};
 pub use input::Input;
 pub use option_keys::{Clause, ClauseKeys, Keys};
 pub use options::Options;

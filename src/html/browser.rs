@@ -6,11 +6,11 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::cookie::Cookie;
-use super::dom::{NodeId, Nodes};
+use super::dom::{Field, NodeId, Nodes};
 use super::keys::Key;
 use crate::data::Data;
 use crate::fql::value::Subscription;
-use crate::fql::{Result, Text, Value};
+use crate::fql::{Result, Service, Text, Value};
 use crate::pattern::Regex;
 
 /// One frame of a page in a browser.
@@ -20,20 +20,17 @@ pub trait Browser {
     /// The page's address now, as far as it is known without asking the browser.
     fn last_url(&self) -> Text;
 
-    /// Runs in the page, on the first of the nodes. There is no result if there is no node.
-    fn perform(&self, nodes: Nodes<'_>, action: &Action<'_>) -> Result<Option<Value>>;
+    fn pace(&self) -> Pace;
 
-    /// Scrolls the first of the nodes into view and uses the mouse on it. False if there is none.
-    fn mouse(&self, nodes: Nodes<'_>, mouse: &Mouse) -> Result<bool>;
+    /// Waits until the first of the nodes is ready for the action, and acts. It waits for there to
+    /// be one only if `waits_for_match`.
+    fn act(&self, nodes: Nodes<'_>, action: &Action<'_>, waits_for_match: bool) -> Result<Outcome>;
 
     /// False if the pointer was there already.
     fn move_mouse(&self, x: f64, y: f64) -> Result<bool>;
 
     /// Sends keys to whatever has the focus.
     fn keyboard(&self, strokes: &[Stroke]) -> Result<()>;
-
-    /// While hidden, what the page logs is left out of its saved console.
-    fn hide_console(&self, is_hidden: bool);
 
     /// False if `timeout` passes first.
     fn wait(&self, nodes: Nodes<'_>, condition: &Condition<'_>, timeout: Duration) -> Result<bool>;
@@ -43,8 +40,8 @@ pub trait Browser {
     /// Moves through the history, back if `steps` is negative. False at its end.
     fn traverse(&self, steps: i64, timeout: Duration) -> Result<bool>;
 
-    /// Lets a load that the last action started finish.
-    fn settle(&self) -> Result<()>;
+    /// Waits until no request of the page's scripts is in flight. False if there was none.
+    fn wait_for_fetches(&self, timeout: Duration) -> Result<bool>;
 
     /// Takes a navigation since the last action began, and waits for its load. False if `timeout`
     /// passes first.
@@ -62,18 +59,71 @@ pub trait Browser {
     fn pdf(&self, options: Data) -> Result<Vec<u8>>;
 }
 
+/// From `--action-timeout` and `--slow-mo`.
+#[derive(Clone, Copy)]
+pub struct Pace {
+    /// How long an action waits for its element, and a check for its condition.
+    pub timeout: Duration,
+    /// The pause before each action.
+    pub slow_motion: Duration,
+}
+
+impl Default for Pace {
+    fn default() -> Self {
+        Self { timeout: Duration::from_secs(5), slow_motion: Duration::ZERO }
+    }
+}
+
+impl Service for Pace {}
+
+/// How an action ended. All but the first say what was in its way when its time was up.
+pub enum Outcome {
+    Done(Value),
+    Missing(End),
+    /// A `BY::` selector matches more than one element.
+    Several(End),
+    /// A sentence about the element, such as `<button#save> is disabled`.
+    Blocked(String),
+}
+
+/// Which element of an action is meant. Only a drag has both.
+#[derive(Clone, Copy)]
+pub enum End {
+    Source,
+    Target,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Upload {
+    pub name: String,
+    pub media_type: &'static str,
+    pub base64: String,
+}
+
+/// `actions.js` says what each needs of its element.
 #[derive(Serialize)]
 #[serde(tag = "kind", content = "value", rename_all = "camelCase")]
 pub enum Action<'a> {
+    /// Nothing is done once something matches.
+    Appear,
+    Mouse(Mouse),
+    /// Onto the first of these nodes.
+    Drag(Nodes<'a>),
     Focus,
-    /// Focuses and selects the whole text, so that the next key replaces it.
-    SelectText,
     Blur,
-    /// Selects the options with these values, and gives the values now selected.
+    /// At the end of a field, with this pause between keys. In a document, wherever the focus is.
+    Type(&'a str, Duration),
+    /// Replaces the value, and reads it back.
+    Fill(&'a str),
+    /// Clicks unless the element is in this state of being checked, and reads that back.
+    Mark(bool),
+    Upload(&'a [Upload]),
+    /// Selects the options with these values or labels, and gives the values now selected.
     Choose(&'a [Text]),
     /// Sets the value, if there is one, and fires these events.
     Enter(Option<&'a [Text]>, &'a [&'a str]),
-    /// No state toggles.
+    /// Sets the state as a script would. No state toggles.
     Check(Option<bool>),
     Submit,
     Reset,
@@ -103,7 +153,7 @@ pub struct ScrollStyle {
     pub inline: &'static str,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize)]
 pub struct Mouse {
     pub gesture: Gesture,
     pub button: &'static str,
@@ -118,7 +168,8 @@ impl Mouse {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub enum Gesture {
     Click,
     DoubleClick,
@@ -126,6 +177,10 @@ pub enum Gesture {
     Up,
     Hover,
     Leave,
+    /// A move to the element with a button down, whatever lies over it.
+    Drag,
+    /// The same in the browser's own drag and drop, where nothing may lie over it.
+    Drop,
 }
 
 #[derive(Clone)]
@@ -138,12 +193,14 @@ pub enum Stroke {
     Insert(char),
 }
 
-/// What a wait asks of its nodes. All but the first two need at least one node, and hold for each.
+/// What a wait asks of its nodes. All but the first three need at least one node, and hold for each.
 #[derive(Serialize)]
 #[serde(tag = "kind", content = "value", rename_all = "camelCase")]
 pub enum Condition<'a> {
     Present(bool),
     Displayed(bool),
+    /// Reading this would not give what the last read gave.
+    Changed(Field<'a>),
     Class(&'a str, bool),
     /// The name, the value, and whether they are to be equal.
     Attribute(&'a str, Option<&'a str>, bool),

@@ -9,6 +9,8 @@ use std::rc::Rc;
 use serde::Serialize;
 
 use super::browser::Browser;
+use super::by::{By, ByKind};
+use crate::fql::value::json;
 use crate::fql::{Error, Host, Result, Text, Value};
 use crate::limits::Halt;
 use crate::text;
@@ -25,18 +27,24 @@ const MAX_SELECTOR_LENGTH: usize = 16 * 1024;
 pub enum Selector {
     Css(Text),
     XPath(Text),
+    By(Box<By>),
 }
 
 impl Selector {
     pub fn css(text: &str) -> Result<Self> {
-        Ok(Self::Css(bounded(text)?.into()))
+        let selector = Self::Css(bounded(text)?.into());
+        if looks_like_xpath(text) {
+            Err(selector.invalid("it cannot be parsed"))
+        } else {
+            Ok(selector)
+        }
     }
 
     pub fn xpath(text: &str) -> Result<Self> {
         Ok(Self::XPath(bounded(text)?.into()))
     }
 
-    /// A CSS string, the result of `X`, or that result's JSON form.
+    /// A CSS string, the result of `X` or of a `BY::` function, or that result's JSON form.
     pub fn from_value(value: &Value) -> Result<Option<Self>> {
         match value {
             Value::String(text) => Self::css(text).map(Some),
@@ -46,6 +54,10 @@ impl Selector {
                 {
                     (Some("css"), Some(text)) => Self::css(text).map(Some),
                     (Some("xpath"), Some(text)) => Self::xpath(text).map(Some),
+                    (Some("by"), _) => {
+                        let by = serde_json::from_value(json::to_data(&text.into())?);
+                        Ok(by.ok().map(Self::By))
+                    }
                     _ => Ok(None),
                 }
             }
@@ -53,15 +65,29 @@ impl Selector {
         }
     }
 
-    pub fn text(&self) -> &Text {
-        let (Self::Css(text) | Self::XPath(text)) = self;
-        text
+    pub fn text(&self) -> Text {
+        match self {
+            Self::Css(text) | Self::XPath(text) => text.clone(),
+            Self::By(by) => by.to_string().into(),
+        }
     }
 
     pub fn invalid(&self, reason: impl fmt::Display) -> Error {
         let language = if matches!(self, Self::Css(_)) { "CSS selector" } else { "XPath" };
-        Error::invalid_argument(format_args!("{self} is not a valid {language}: {reason}"))
+        let error =
+            Error::invalid_argument(format_args!("{self} is not a valid {language}: {reason}"));
+        match self {
+            Self::Css(text) if looks_like_xpath(text) => {
+                error.note(format!("for XPath, write X({})", Value::from(text.clone()).preview()))
+            }
+            _ => error,
+        }
     }
+}
+
+/// No CSS starts like this.
+fn looks_like_xpath(text: &str) -> bool {
+    ["/", "./", "../", "("].iter().any(|start| text.trim_start().starts_with(start))
 }
 
 /// Refuses a selector or query past the length limit.
@@ -74,7 +100,10 @@ pub fn bounded(text: &str) -> Result<&str, Halt> {
 
 impl fmt::Display for Selector {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "`{}`", text::abbreviate(self.text(), 200))
+        match self {
+            Self::By(by) => by.fmt(out),
+            _ => write!(out, "`{}`", text::abbreviate(&self.text(), 200)),
+        }
     }
 }
 
@@ -84,12 +113,11 @@ impl Host for Selector {
     }
 
     fn to_plain(&self) -> Result<Value> {
-        let kind = if matches!(self, Self::Css(_)) { "css" } else { "xpath" };
-        Ok(Value::object([("kind", kind.into()), ("value", self.text().clone().into())]))
+        Ok(Value::from(&serde_json::json!(self)))
     }
 
     fn to_text(&self) -> Result<Text> {
-        Ok(self.text().clone())
+        Ok(self.text())
     }
 
     fn equals(&self, other: &Value) -> Result<bool> {
@@ -121,6 +149,15 @@ pub enum Field<'a> {
     /// The text of its own text nodes.
     OwnText,
     Child(usize),
+    /// A list of the ways to write its text, each trimmed and with single spaces.
+    Texts,
+    /// Of a form field; a list for a `<select multiple>`.
+    Value,
+    IsShown,
+    /// Whether it is shown, and nothing marks it as disabled.
+    IsUsable,
+    /// For a message: `element`, `role`, `name` (what a selector of this kind calls it), `isHidden`.
+    Summary(ByKind),
     /// These three take CSS, which must be valid even if there is no node to read.
     Matches(&'a str),
     Has(&'a str),

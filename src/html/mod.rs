@@ -5,6 +5,7 @@
 
 mod address;
 pub mod browser;
+pub mod by;
 #[cfg(feature = "browser")]
 mod cdp;
 pub mod cookie;

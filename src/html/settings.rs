@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use encoding_rs::Encoding;
 
+use super::browser::Pace;
 use super::cookie::{self, Cookie};
 use crate::fql::{Call, Error, Keys, Options, Result, Text, Value};
 use crate::net::{Policy, header};
@@ -38,6 +39,7 @@ pub struct Settings {
     pub blocked_resources: Vec<BlockedResource>,
     pub charset: Option<&'static Encoding>,
     pub init_script: Option<InitScript>,
+    pub pace: Pace,
 }
 
 #[cfg_attr(test, derive(Default))]
@@ -105,6 +107,7 @@ impl Settings {
                 Encoding::for_label(text.as_bytes()).or_else(|| header::charset(text))
             })?,
             init_script,
+            pace: call.context.service::<Pace>().map(|pace| *pace).unwrap_or_default(),
         })
     }
 }

@@ -16,6 +16,7 @@ mod error;
 pub mod form;
 pub mod header;
 mod idn;
+pub mod media;
 mod message;
 mod network;
 mod policy;

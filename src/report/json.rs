@@ -91,6 +91,9 @@ fn entry(entry: &Entry) -> Data {
             "status": status,
             "duration_ms": milliseconds(*duration),
         }),
+        Entry::Action { duration, .. } => {
+            json!({ "kind": kind, "text": text, "duration_ms": milliseconds(*duration) })
+        }
         _ => json!({ "kind": kind, "text": text }),
     }
 }

@@ -106,6 +106,9 @@ pub fn describe(entry: &Entry) -> (&'static str, Cow<'_, str>) {
     match entry {
         Entry::Print(text) => ("print", text.into()),
         Entry::Note(text) => ("note", text.into()),
+        Entry::Action { text, duration } => {
+            ("action", format!("{text} ({})", rounded(*duration)).into())
+        }
         Entry::Artifact(path) => ("saved", path.to_string_lossy()),
         Entry::Request { method, url, status, duration } => {
             let status = status.map_or("no reply".to_owned(), |status| status.to_string());

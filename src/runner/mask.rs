@@ -46,7 +46,7 @@ fn mask_error(error: &mut Error) {
 
 fn mask_entry(entry: &mut Entry) {
     match entry {
-        Entry::Print(text) | Entry::Note(text) => mask_text(text),
+        Entry::Print(text) | Entry::Note(text) | Entry::Action { text, .. } => mask_text(text),
         Entry::Request { method, url, .. } => {
             mask_text(method);
             mask_text(url);

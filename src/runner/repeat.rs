@@ -17,6 +17,7 @@ use crate::{secrets, text};
 /// How much of its log a failed attempt shows.
 const SHOWN_PRINTS: usize = 50;
 const SHOWN_REQUESTS: usize = 5;
+const SHOWN_ACTIONS: usize = 10;
 const SHOWN_CHARACTERS: usize = 4000;
 
 /// How a test keeps its supervisor informed.
@@ -149,6 +150,7 @@ impl Attempts<'_> {
 /// The latest entries of each kind, or all of them.
 fn shown_log(journal: Journal, keeps_all: bool) -> Vec<Entry> {
     let (mut prints, mut requests, mut hidden) = (0, 0, journal.dropped_entries);
+    let mut actions = 0;
     let mut log = Vec::new();
     for entry in journal.entries.into_iter().rev() {
         let is_surplus = match entry {
@@ -159,6 +161,10 @@ fn shown_log(journal: Journal, keeps_all: bool) -> Vec<Entry> {
             Entry::Request { .. } => {
                 requests += 1;
                 requests > SHOWN_REQUESTS
+            }
+            Entry::Action { .. } => {
+                actions += 1;
+                actions > SHOWN_ACTIONS
             }
             Entry::Artifact(_) => false,
         };

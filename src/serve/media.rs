@@ -4,68 +4,17 @@ use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::Path;
 
-use super::exchange::{JSON, PLAIN_TEXT};
-
-/// HTML and XML carry no charset, which would override the document's own declaration.
-const HTML: &str = "text/html";
-const XML: &str = "text/xml";
+use super::exchange::PLAIN_TEXT;
+use crate::net::media::{self, HTML, XML};
 
 pub fn of_file(name: &Path, file: &mut File) -> io::Result<&'static str> {
-    let extension = name.extension().and_then(|extension| extension.to_str());
-    if let Some(known) = extension.and_then(|text| of_extension(&text.to_ascii_lowercase())) {
+    if let Some(known) = media::of_name(name) {
         return Ok(known);
     }
     let mut start = Vec::with_capacity(512);
     file.take(512).read_to_end(&mut start)?;
     file.rewind()?;
     Ok(sniff(&start))
-}
-
-fn of_extension(extension: &str) -> Option<&'static str> {
-    Some(match extension {
-        "html" | "htm" => HTML,
-        "xml" => XML,
-        "json" | "map" => JSON,
-        "txt" => PLAIN_TEXT,
-        "css" => "text/css; charset=utf-8",
-        "js" | "mjs" | "cjs" => "text/javascript; charset=utf-8",
-        "csv" => "text/csv; charset=utf-8",
-        "tsv" => "text/tab-separated-values; charset=utf-8",
-        "md" => "text/markdown; charset=utf-8",
-        "ics" => "text/calendar; charset=utf-8",
-        "vtt" => "text/vtt; charset=utf-8",
-        "xhtml" => "application/xhtml+xml",
-        "rss" => "application/rss+xml",
-        "atom" => "application/atom+xml",
-        "jsonld" => "application/ld+json",
-        "webmanifest" => "application/manifest+json",
-        "yaml" | "yml" => "application/yaml",
-        "wasm" => "application/wasm",
-        "pdf" => "application/pdf",
-        "zip" => "application/zip",
-        "gz" => "application/gzip",
-        "tar" => "application/x-tar",
-        "docx" => "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
-        "xlsx" => "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
-        "svg" => "image/svg+xml",
-        "png" => "image/png",
-        "jpg" | "jpeg" => "image/jpeg",
-        "gif" => "image/gif",
-        "webp" => "image/webp",
-        "avif" => "image/avif",
-        "bmp" => "image/bmp",
-        "ico" => "image/vnd.microsoft.icon",
-        "woff" => "font/woff",
-        "woff2" => "font/woff2",
-        "ttf" => "font/ttf",
-        "otf" => "font/otf",
-        "mp3" => "audio/mpeg",
-        "ogg" => "audio/ogg",
-        "wav" => "audio/wav",
-        "mp4" => "video/mp4",
-        "webm" => "video/webm",
-        _ => return None,
-    })
 }
 
 fn sniff(start: &[u8]) -> &'static str {

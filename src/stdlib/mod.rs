@@ -28,6 +28,7 @@ mod strings;
 mod subset;
 mod types;
 
+pub use assertions::error as assertion_error;
 pub use lab::Saved;
 
 use crate::fql::Family;

@@ -68,8 +68,8 @@ impl Machine<'_> {
         span: Span,
     ) -> Result<Value> {
         limits::check().map_err(|halt| Error::from(halt).at(span))?;
-        let mut result =
-            (function.run)(&Call { name, arguments: &self.stack[start..], context: self.context });
+        let (arguments, reader) = (&self.stack[start..], self.reader(span));
+        let mut result = (function.run)(&Call { name, arguments, context: self.context, reader });
         self.trim_stack(start);
         if let Err(error) = &mut result {
             error.locate(span);
@@ -93,9 +93,10 @@ impl Machine<'_> {
         let caller = (self.base, self.bases[function.level]);
         (self.base, self.bases[function.level]) = (base, base);
         self.call_depth += 1;
-        let mut result = self.run(function);
+        let is_unread = self.unread_call == Some(span);
+        let mut result = if is_unread { self.run_unread(function) } else { self.run(function) };
         if self.restart {
-            self.repeat(function, &mut result);
+            self.repeat(function, is_unread, &mut result);
         }
         self.call_depth -= 1;
         (self.base, self.bases[function.level]) = caller;
@@ -108,9 +109,11 @@ impl Machine<'_> {
 
     /// Runs `function` again for as long as it ends by calling itself.
     #[inline(never)]
-    fn repeat(&mut self, function: &Routine, result: &mut Result<Value>) {
+    fn repeat(&mut self, function: &Routine, is_unread: bool, result: &mut Result<Value>) {
         while mem::take(&mut self.restart) {
-            *result = limits::check().map_err(Error::from).and_then(|()| self.run(function));
+            *result = limits::check().map_err(Error::from).and_then(|()| {
+                if is_unread { self.run_unread(function) } else { self.run(function) }
+            });
         }
     }
 }

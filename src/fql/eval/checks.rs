@@ -36,12 +36,12 @@ impl Machine<'_> {
             _ => {}
         }
         let value = match (gives(expression, self.functions), &expression.kind) {
-            (Gives::Nothing | Gives::Assertion, _) => return self.evaluate(expression),
+            (Gives::Nothing | Gives::Assertion, _) => return self.evaluate_unread(expression),
             (Gives::Answer, _) => return self.check(expression, position),
             (Gives::Read, _) if position != Position::TestResult => {
                 return self.check(expression, position);
             }
-            (Gives::Action, _) => match self.evaluate(expression)? {
+            (Gives::Action, _) => match self.evaluate_unread(expression)? {
                 Value::Bool(false) => {
                     return Err(failed(expression, &describe_miss(expression), position));
                 }
@@ -52,7 +52,7 @@ impl Machine<'_> {
                 left if logic.is_decided_by(&left) => left,
                 _ => return self.unread(&operands[1], position),
             },
-            _ => self.evaluate(expression)?,
+            _ => self.evaluate_unread(expression)?,
         };
         if position == Position::AssertResult && !value.is_truthy() {
             return Err(failed(expression, &describe_value(&value, position), position));
@@ -126,7 +126,7 @@ impl Machine<'_> {
                 (observed.value, denial)
             }
             other => {
-                let value = self.evaluate(expression)?;
+                let value = self.evaluate_unread(expression)?;
                 let counts = other == Gives::Action || self.role == Role::Assert;
                 let is_no = counts && matches!(value, Value::Bool(false));
                 (value, is_no.then(|| (expression, String::new())))

@@ -231,6 +231,7 @@ impl<'a> Machine<'a> {
     ) -> Result<()> {
         let value = match watched {
             Some(variables) => self.unread_item(expression, variables)?,
+            None if results.is_none() => self.evaluate_unread(expression)?,
             None => self.evaluate(expression)?,
         };
         match results {

@@ -13,12 +13,13 @@ mod observed;
 mod paths;
 mod peek;
 mod recovery;
+mod unread;
 mod waits;
 
 use self::checks::Position;
 use super::resolve::{Functions, Resolved, Routine};
 use super::syntax::tree::{Pattern, Place, Statement};
-use super::{Context, Error, FalseItem, Result, Role, Value};
+use super::{Context, Error, FalseItem, Result, Role, Span, Value};
 
 pub struct Machine<'a> {
     functions: &'a Functions,
@@ -33,6 +34,8 @@ pub struct Machine<'a> {
     call_depth: usize,
     /// Set by a tail call, which has put its arguments in place, for the function to start again.
     restart: bool,
+    /// The call being evaluated whose value nobody reads.
+    unread_call: Option<Span>,
     role: Role,
     pub false_item: Option<FalseItem>,
 }
@@ -50,6 +53,7 @@ impl<'a> Machine<'a> {
             bases: vec![0; 2],
             call_depth: 0,
             restart: false,
+            unread_call: None,
             role: script.role,
             false_item: None,
         }

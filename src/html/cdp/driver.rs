@@ -5,16 +5,16 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use super::frame::Frame;
+use super::frame::{Frame, WAIT_GRACE, milliseconds_until};
 use super::shared::SharedBrowser;
-use super::state::FrameState;
+use super::state::{FrameState, State};
 use super::tab::Tab;
-use super::{events, input, open_pages, rules};
+use super::{actions, events, input, open_pages, rules};
 use crate::data::Data;
 use crate::fql::value::Subscription;
 use crate::fql::{Context, Result, Text, Value};
 use crate::html::browser::{
-    Action, Browser, Condition, Events, Mouse, NavigationFilter, Screenshot, Stroke,
+    Action, Browser, Condition, Events, NavigationFilter, Outcome, Pace, Screenshot, Stroke,
 };
 use crate::html::cookie::Cookie;
 use crate::html::dom::{Change, DOCUMENT, Dom, Field, NodeId, Nodes, Selector};
@@ -23,8 +23,6 @@ use crate::net::Client;
 
 /// How long listing the frames waits for one that has no document yet.
 const FRAME_PATIENCE: Duration = Duration::from_secs(2);
-/// A page times its own waits. One that is this late with the answer is busy, and has timed out.
-const WAIT_GRACE: Duration = Duration::from_secs(2);
 
 pub fn open(
     content: Content<'_>,
@@ -96,10 +94,12 @@ impl Dom for Frame {
     }
 
     fn response(&self) -> Result<Value> {
+        self.follow_action_patiently()?;
         Ok(self.tab.watch.state().network.document.as_ref().map(events::response).into())
     }
 
     fn cookies(&self) -> Result<Vec<Cookie>> {
+        self.follow_action_patiently()?;
         self.tab.cookies()
     }
 
@@ -117,26 +117,12 @@ impl Browser for Frame {
         self.look(|frame| frame.url.as_str().into())
     }
 
-    fn perform(&self, nodes: Nodes<'_>, action: &Action<'_>) -> Result<Option<Value>> {
-        self.tab.begin_action();
-        let results: Vec<Data> = self.call("perform", json!([nodes, action]))?;
-        // A custom element's properties are in the page's world alone.
-        if let Some(node) = results.first().and_then(|result| result["$custom"].as_u64()) {
-            match action {
-                Action::Assign(name, value) => self.set_page_property(node, name, value.clone())?,
-                Action::Enter(Some(values), events) => {
-                    self.set_page_property(node, "value", values.join(",").into())?;
-                    self.perform(Nodes::One(node), &Action::Enter(None, events))?;
-                }
-                _ => {}
-            }
-            return Ok(Some(Value::None));
-        }
-        Ok(results.first().map(Value::from))
+    fn pace(&self) -> Pace {
+        self.tab.pace
     }
 
-    fn mouse(&self, nodes: Nodes<'_>, mouse: &Mouse) -> Result<bool> {
-        input::mouse(self, nodes, mouse)
+    fn act(&self, nodes: Nodes<'_>, action: &Action<'_>, waits_for_match: bool) -> Result<Outcome> {
+        actions::act(self, nodes, action, waits_for_match)
     }
 
     fn move_mouse(&self, x: f64, y: f64) -> Result<bool> {
@@ -144,31 +130,36 @@ impl Browser for Frame {
     }
 
     fn keyboard(&self, strokes: &[Stroke]) -> Result<()> {
-        input::keyboard(&self.tab, strokes)
-    }
-
-    fn hide_console(&self, is_hidden: bool) {
-        self.tab.watch.state().is_console_hidden = is_hidden;
+        self.follow_action_patiently()?;
+        input::keyboard(&self.tab, strokes)?;
+        input::finish(self, None).map(drop)
     }
 
     fn wait(&self, nodes: Nodes<'_>, condition: &Condition<'_>, timeout: Duration) -> Result<bool> {
         let end = Instant::now() + timeout;
-        let left = || end.saturating_duration_since(Instant::now()).as_secs_f64() * 1000.0;
-        let parameters = || json!([nodes, condition, left().ceil()]);
-        self.until("wait", parameters, end, WAIT_GRACE)
+        let parameters = || json!([nodes, condition, milliseconds_until(end)]);
+        Ok(self.follow_action(end)? && self.until("wait", parameters, end, WAIT_GRACE)?)
     }
 
     fn navigate(&self, url: &str, timeout: Duration) -> Result<()> {
         rules::check_url(self.tab.client.policy(), url)?;
+        self.let_action_land(timeout)?;
         self.go_to(url, timeout)
     }
 
     fn traverse(&self, steps: i64, timeout: Duration) -> Result<bool> {
+        self.let_action_land(timeout)?;
         self.step_through_history(steps, timeout)
     }
 
-    fn settle(&self) -> Result<()> {
-        self.finish_loading()
+    fn wait_for_fetches(&self, timeout: Duration) -> Result<bool> {
+        let is_fetching = |state: &State| {
+            state.network.types().iter().any(|kind| kind == "fetch" || kind == "xhr")
+        };
+        let was_fetching = is_fetching(&self.tab.watch.state());
+        let end = Instant::now() + timeout;
+        self.tab.watch.wait(Some(end), |state| (!is_fetching(state)).then_some(()))?;
+        Ok(was_fetching)
     }
 
     fn wait_for_navigation(&self, filter: NavigationFilter, timeout: Duration) -> Result<bool> {
@@ -195,6 +186,7 @@ impl Browser for Frame {
     }
 
     fn screenshot(&self, options: &Screenshot) -> Result<Vec<u8>> {
+        self.follow_action_patiently()?;
         let mut params = json!({"format": options.format, "quality": options.quality});
         let Screenshot { x, y, width, height, .. } = *options;
         let given = [("x", x), ("y", y), ("width", width), ("height", height)];

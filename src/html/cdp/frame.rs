@@ -10,21 +10,29 @@ use serde_json::json;
 
 use super::protocol::replies::{Evaluated, RemoteObject};
 use super::protocol::{self, WORLD};
-use super::state::{FrameState, World};
+use super::state::{FrameState, Progress, World};
 use super::tab::Tab;
 use crate::data::Data;
-use crate::fql::{Error, Result};
-use crate::html::values;
+use crate::error::{Error, ErrorKind, Result};
+use crate::html::{address, values};
 use crate::limits;
 
 /// The first call in a document. The scripts share one scope, and leave `labCall` for later calls.
 const FIRST_CALL: &str = concat!(
-    "function (name, parameters, nextId) { 'use strict';\n",
+    "function (name, parameters, nextId) { 'use strict'; const tables = ",
+    include_str!("../aria.json"),
+    ";\n",
     include_str!("isolated/nodes.js"),
+    include_str!("isolated/seen.js"),
+    include_str!("isolated/by.js"),
+    include_str!("isolated/shadow.js"),
     include_str!("isolated/find.js"),
     include_str!("isolated/content.js"),
-    include_str!("isolated/actions.js"),
     include_str!("isolated/waits.js"),
+    include_str!("isolated/scroll.js"),
+    include_str!("isolated/pointer.js"),
+    include_str!("isolated/fields.js"),
+    include_str!("isolated/actions.js"),
     "return labCall(name, parameters); }",
 );
 const LATER_CALL: &str = "function (name, parameters) { return labCall(name, parameters); }";
@@ -33,6 +41,22 @@ pub const CALL_FUNCTION: &str = "Runtime.callFunctionOn";
 const IDS_PER_DOCUMENT: u64 = 1 << 24;
 /// How long a frame may be between two documents.
 pub const DOCUMENT_PATIENCE: Duration = Duration::from_secs(30);
+
+/// A page times its own waits. One that is this late with the answer is busy, and has timed out.
+pub const WAIT_GRACE: Duration = Duration::from_secs(2);
+/// A navigation that the page has asked for, and that has not started by then, never will.
+const START_PATIENCE: Duration = Duration::from_secs(1);
+
+/// Chrome's codes for a failed load that say nothing against the network or the policy: the server
+/// answered with a status or a download, or the script wrote a bad URL or blocked it with `ignore`.
+const OWN_LOAD_FAILURES: [&str; 5] = [
+    "net::ERR_HTTP_RESPONSE_CODE_FAILURE",
+    "net::ERR_INVALID_AUTH_CREDENTIALS",
+    "net::ERR_ABORTED",
+    "net::ERR_INVALID_URL",
+    BLOCKED,
+];
+const BLOCKED: &str = "net::ERR_BLOCKED_BY_CLIENT";
 
 #[derive(Clone)]
 pub struct Frame {
@@ -99,32 +123,11 @@ impl Frame {
         parameters: impl Fn() -> Data,
         end: Option<Instant>,
     ) -> Result<Option<Data>> {
-        static DOCUMENTS: AtomicU64 = AtomicU64::new(1);
         loop {
             let Some(world) = self.world(end)? else { return Ok(None) };
-            let (function, first_id) = match world.has_scripts {
-                true => (LATER_CALL, 0),
-                false => (FIRST_CALL, DOCUMENTS.fetch_add(1, Relaxed) * IDS_PER_DOCUMENT),
-            };
-            let request = json!({
-                "uniqueContextId": world.id, "functionDeclaration": function,
-                "arguments": [{"value": method}, {"value": parameters()}, {"value": first_id}],
-                "awaitPromise": true, "returnByValue": true,
-            });
-            let id = self.tab.ask(&world.session, CALL_FUNCTION, &request);
-            if !world.has_scripts {
-                self.note_scripts(&world);
-            }
-            match self.tab.reply(id, end)? {
+            match self.tab.reply(self.ask(&world, method, parameters()), end)? {
                 None => return Ok(None),
-                Some(Ok(reply)) => {
-                    let result = thrown(protocol::read(CALL_FUNCTION, reply)?, "the driver")?;
-                    let outcome: Outcome = protocol::read(method, result.value)?;
-                    return match outcome.failure {
-                        Some(failure) => Err(Error::script(failure)),
-                        None => Ok(Some(outcome.value)),
-                    };
-                }
+                Some(Ok(reply)) => return answer(method, reply).map(Some),
                 Some(Err(refusal)) if refusal.is_document_gone() => {
                     self.tab.watch.wait(Some(Instant::now() + limits::POLL_INTERVAL), |state| {
                         let current = state.frame(&self.id).and_then(|frame| frame.world.as_ref());
@@ -140,6 +143,25 @@ impl Frame {
         }
     }
 
+    /// Sends a call, and gives the id of its reply.
+    pub fn ask(&self, world: &World, method: &str, parameters: Data) -> u64 {
+        static DOCUMENTS: AtomicU64 = AtomicU64::new(1);
+        let (function, first_id) = match world.has_scripts {
+            true => (LATER_CALL, 0),
+            false => (FIRST_CALL, DOCUMENTS.fetch_add(1, Relaxed) * IDS_PER_DOCUMENT),
+        };
+        let request = json!({
+            "uniqueContextId": world.id, "functionDeclaration": function,
+            "arguments": [{"value": method}, {"value": parameters}, {"value": first_id}],
+            "awaitPromise": true, "returnByValue": true,
+        });
+        let id = self.tab.ask(&world.session, CALL_FUNCTION, &request);
+        if !world.has_scripts {
+            self.note_scripts(world);
+        }
+        id
+    }
+
     fn note_scripts(&self, world: &World) {
         let mut state = self.tab.watch.state();
         let current = state.frame_mut(&self.id).and_then(|frame| frame.world.as_mut());
@@ -148,9 +170,75 @@ impl Frame {
         }
     }
 
+    /// Calls a method in the document that the last action leads to.
     pub fn call<T: DeserializeOwned>(&self, method: &str, parameters: Data) -> Result<T> {
+        self.follow_action_patiently()?;
+        self.call_now(method, parameters)
+    }
+
+    pub fn call_now<T: DeserializeOwned>(&self, method: &str, parameters: Data) -> Result<T> {
         let answer = self.call_until(method, || parameters.clone(), None)?;
         protocol::read(method, answer.unwrap_or_default())
+    }
+
+    pub fn follow_action_patiently(&self) -> Result<()> {
+        if self.follow_action(Instant::now() + DOCUMENT_PATIENCE)? {
+            return Ok(());
+        }
+        let awaited = "the page that the last action leads to";
+        Err(values::deadline_exceeded(DOCUMENT_PATIENCE, awaited)
+            .with_kind(ErrorKind::Surroundings))
+    }
+
+    /// Waits for a navigation that the last action began, and raises if that failed. False if `end`
+    /// comes first.
+    pub fn follow_action(&self, end: Instant) -> Result<bool> {
+        loop {
+            let stage = self.tab.watch.wait(Some(end), |state| {
+                let frame = state.frame(&self.id).filter(|_| state.is_after_action);
+                match frame.map_or(Progress::Staying, |frame| frame.progress) {
+                    Progress::Requested(since) if since.elapsed() < START_PATIENCE => None,
+                    Progress::Started => None,
+                    Progress::Committed => {
+                        let mut own = state.navigations.iter().filter(|it| it.frame == self.id);
+                        Some(own.rfind(|navigation| !navigation.loader.is_empty()).cloned())
+                    }
+                    _ => Some(None),
+                }
+            })?;
+            let Some(stage) = stage else { return Ok(false) };
+            let Some(navigation) = stage else { return Ok(true) };
+            self.note_arrival();
+            if let Some(reason) = &navigation.error {
+                return Err(self.load_failure(&address::display(&navigation.url), reason));
+            }
+            // The new page may leave again as it loads, so look once more afterwards.
+            if !self.until("arrived", || json!([milliseconds_until(end)]), end, Duration::ZERO)? {
+                return Ok(false);
+            }
+        }
+    }
+
+    /// Later reads need not wait for the load of the document that the frame shows now.
+    pub fn note_arrival(&self) {
+        if let Some(frame) = self.tab.watch.state().frame_mut(&self.id)
+            && frame.progress == Progress::Committed
+        {
+            frame.progress = Progress::Staying;
+        }
+    }
+
+    pub fn load_failure(&self, url: &str, reason: &str) -> Error {
+        let denial = self.tab.watch.state().last_denial.clone();
+        if let Some(denial) = denial.filter(|_| reason.starts_with(BLOCKED)) {
+            return Error::surroundings(format_args!("cannot load {denial}"));
+        }
+        let message = format_args!("cannot load {url}: {reason}");
+        if OWN_LOAD_FAILURES.iter().any(|code| reason.starts_with(code)) {
+            Error::script(message)
+        } else {
+            Error::surroundings(message)
+        }
     }
 
     /// False if `end` comes first.
@@ -176,6 +264,18 @@ impl Frame {
             limits::sleep(left.min(limits::POLL_INTERVAL))?;
         }
     }
+}
+
+/// What a method gave, from the reply to [`Frame::ask`].
+pub fn answer(method: &str, reply: Data) -> Result<Data> {
+    let result = thrown(protocol::read(CALL_FUNCTION, reply)?, "the driver")?;
+    let outcome: Outcome = protocol::read(method, result.value)?;
+    outcome.failure.map_or(Ok(outcome.value), |failure| Err(Error::script(failure)))
+}
+
+/// For a method that waits in the page.
+pub fn milliseconds_until(end: Instant) -> f64 {
+    (end.saturating_duration_since(Instant::now()).as_secs_f64() * 1000.0).ceil()
 }
 
 /// The result of running JavaScript, or what it threw.

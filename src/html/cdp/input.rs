@@ -1,32 +1,36 @@
 //! Real mouse and keyboard events. Those of one action are sent together, with no pause between.
 
+use std::time::Duration;
+
 use serde::Deserialize;
 use serde_json::json;
 
-use super::frame::Frame;
-use super::protocol::Refusal;
+use super::frame::{self, Frame};
 use super::protocol::replies::{BoxModel, NodeReference};
+use super::protocol::{self, Refusal};
+use super::state::Progress;
 use super::tab::Tab;
 use crate::data::Data;
 use crate::fql::Result;
 use crate::html::browser::{Gesture, Mouse, Stroke};
 use crate::html::dom::Nodes;
-use crate::html::keys::SHIFT;
+use crate::html::keys::{self, SHIFT};
+use crate::limits;
 
 /// How far outside an element the pointer goes to leave it.
 const LEAVE_DISTANCE: f64 = 16.0;
+/// How many characters are sent before the browser has to catch up.
+const TYPING_BATCH: usize = 64;
 
 /// The part of an element that is in view, and the size of the viewport.
 #[derive(Deserialize)]
-struct Place {
+pub struct Place {
     left: f64,
     right: f64,
     top: f64,
     bottom: f64,
     x: f64,
     y: f64,
-    /// The element's top left corner.
-    origin: (f64, f64),
     width: f64,
     height: f64,
 }
@@ -37,28 +41,112 @@ struct Viewport {
     height: f64,
 }
 
-pub fn mouse(frame: &Frame, nodes: Nodes<'_>, mouse: &Mouse) -> Result<bool> {
-    let Some(place) = frame.call::<Option<Place>>("locate", json!([nodes]))? else {
-        return Ok(false);
-    };
-    let mut point = (
-        mouse.offset.0.map_or(place.x, |offset| place.origin.0 + offset),
-        mouse.offset.1.map_or(place.y, |offset| place.origin.1 + offset),
-    );
-    if mouse.gesture == Gesture::Leave {
-        point = outside(&place, point);
+impl Place {
+    pub fn centre(&self) -> (f64, f64) {
+        (self.x, self.y)
     }
+
+    /// Of the viewport's width and height.
+    pub fn fractions(&self) -> (f64, f64) {
+        (self.x / self.width, self.y / self.height)
+    }
+}
+
+/// A point as the session that takes its mouse events sees it.
+pub struct Pointer {
+    pub session: String,
+    point: (f64, f64),
+}
+
+impl Pointer {
+    pub fn at(frame: &Frame, point: (f64, f64)) -> Result<Self> {
+        let (session, point) = in_session(frame, point)?;
+        Ok(Self { session, point })
+    }
+
+    /// To the right and down.
+    pub fn shifted(&self, distance: f64) -> Self {
+        Self {
+            session: self.session.clone(),
+            point: (self.point.0 + distance, self.point.1 + distance),
+        }
+    }
+
+    pub fn toward(&self, other: &Self, share: f64) -> Self {
+        let between = |from: f64, to: f64| from + (to - from) * share;
+        let point = (between(self.point.0, other.point.0), between(self.point.1, other.point.1));
+        Self { session: self.session.clone(), point }
+    }
+
+    pub fn hover(&self, tab: &Tab) -> Result<()> {
+        send_mouse(tab, &self.session, self.point, "none", &[])
+    }
+
+    pub fn release(&self, tab: &Tab) -> Result<()> {
+        send_mouse(tab, &self.session, self.point, "left", &[("mouseReleased", 1)])
+    }
+
+    /// Ends the browser's own drag and drop here.
+    pub fn drop_data(&self, tab: &Tab, data: &Data) -> Result<()> {
+        let (x, y) = self.point;
+        // A page accepts a drop while it is dragged over, so each waits for the one before.
+        for kind in ["dragEnter", "dragOver", "dragOver", "drop"] {
+            let params = json!({"type": kind, "x": x, "y": y, "data": data, "modifiers": tab.modifiers.get()});
+            tab.commands(&self.session, [("Input.dispatchDragEvent", params)])?;
+        }
+        tab.buttons.set(0);
+        Ok(())
+    }
+
+    pub fn cancel_drag(&self, tab: &Tab) -> Result<()> {
+        let nothing = json!({"items": [], "dragOperationsMask": 0});
+        let params =
+            json!({"type": "dragCancel", "x": self.point.0, "y": self.point.1, "data": nothing});
+        tab.commands(&self.session, [("Input.dispatchDragEvent", params)])?;
+        // Beside the element, or the press would become a click.
+        Self { session: self.session.clone(), point: (-1.0, -1.0) }.release(tab)
+    }
+}
+
+/// Lets the page answer real input, so that a navigation which that begins is known. Gives what the
+/// pointer met in place of its target. `clicked` is the target of a click.
+pub fn finish(frame: &Frame, clicked: Option<Nodes<'_>>) -> Result<Option<String>> {
+    let tab = &frame.tab;
+    let Some(world) = frame.look(|state| state.world.clone()).filter(|world| world.has_scripts)
+    else {
+        return Ok(None);
+    };
+    let id = frame.ask(&world, "finish", json!([clicked]));
+    // While a page is leaving, the browser holds back what is sent to it.
+    let reply = tab.watch.wait(None, |state| {
+        let has_started =
+            |id: &str| state.frame(id).is_some_and(|frame| frame.progress == Progress::Started);
+        let is_leaving = has_started(&frame.id) || has_started(&state.target);
+        state.replies.remove(&id).map(Some).or(is_leaving.then_some(None))
+    });
+    tab.router.forget(id);
+    match reply?.flatten() {
+        Some(Ok(reply)) => protocol::read("finish", frame::answer("finish", reply)?),
+        _ => Ok(None),
+    }
+}
+
+pub fn mouse(frame: &Frame, place: &Place, mouse: &Mouse) -> Result<()> {
+    let point = if mouse.gesture == Gesture::Leave {
+        outside(place, place.centre())
+    } else {
+        place.centre()
+    };
     let (down, up) = ("mousePressed", "mouseReleased");
     let presses: &[(&str, i64)] = match mouse.gesture {
         Gesture::Click => &[(down, mouse.count), (up, mouse.count)],
         Gesture::DoubleClick => &[(down, 1), (up, 1), (down, 2), (up, 2)],
         Gesture::Down => &[(down, mouse.count)],
         Gesture::Up => &[(up, mouse.count)],
-        Gesture::Hover | Gesture::Leave => &[],
+        Gesture::Hover | Gesture::Leave | Gesture::Drag | Gesture::Drop => &[],
     };
     let (session, point) = in_session(frame, point)?;
-    send_mouse(&frame.tab, &session, point, mouse.button, presses)?;
-    Ok(true)
+    send_mouse(&frame.tab, &session, point, mouse.button, presses)
 }
 
 /// A point beside the box, in the viewport if there is room.
@@ -91,7 +179,7 @@ fn in_session(frame: &Frame, (x, y): (f64, f64)) -> Result<(String, (f64, f64))>
         "DOM.getBoxModel",
         json!({"backendNodeId": owner.backend_node_id}),
     )?;
-    let viewport: Viewport = frame.call("viewport", json!([]))?;
+    let viewport: Viewport = frame.call_now("viewport", json!([]))?;
     // The corners go clockwise from the top left, so this holds for a scaled frame too.
     let corner = |index: usize| model.model.content[index];
     let (across, down) = (x / viewport.width, y / viewport.height);
@@ -145,6 +233,23 @@ fn send_mouse(
     let events = [("mouseMoved", 0)].iter().chain(presses).map(event);
     // A click may take its own frame away before the answer comes.
     tab.commands_excusing(session, events, |refusal| *refusal == Refusal::SessionEnded).map(drop)
+}
+
+pub fn type_text(tab: &Tab, text: &str, delay: Duration) -> Result<()> {
+    let characters: Vec<char> = text.replace("\r\n", "\n").chars().collect();
+    let batch = if delay.is_zero() { TYPING_BATCH } else { 1 };
+    for (index, characters) in characters.chunks(batch).enumerate() {
+        if index > 0 {
+            limits::sleep(delay)?;
+        }
+        keyboard(tab, &characters.iter().copied().flat_map(keys::typing).collect::<Vec<_>>())?;
+    }
+    Ok(())
+}
+
+/// Enters it all at once, as pasting does.
+pub fn insert_text(tab: &Tab, text: &str) -> Result<()> {
+    tab.commands(&tab.session, [("Input.insertText", json!({"text": text}))]).map(drop)
 }
 
 pub fn keyboard(tab: &Tab, strokes: &[Stroke]) -> Result<()> {

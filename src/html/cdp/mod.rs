@@ -9,6 +9,9 @@
 // The two driver traits.
 mod driver;
 
+// Actions, from the steps in the page and real input.
+mod actions;
+
 // What a test's thread does with a frame.
 mod events;
 mod input;

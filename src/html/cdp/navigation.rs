@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use super::frame::{DOCUMENT_PATIENCE, Frame, thrown};
+use super::frame::{Frame, thrown};
 use super::protocol::{
     self,
     replies::{History, NavigationStarted},
@@ -13,17 +13,6 @@ use super::state::Navigation;
 use crate::data::Data;
 use crate::error::{Error, ErrorKind, Result};
 use crate::html::{address, values};
-
-/// Chrome's codes for a failed load that say nothing against the network or the policy: the server
-/// answered with a status or a download, or the script wrote a bad URL or blocked it with `ignore`.
-const OWN_LOAD_FAILURES: [&str; 5] = [
-    "net::ERR_HTTP_RESPONSE_CODE_FAILURE",
-    "net::ERR_INVALID_AUTH_CREDENTIALS",
-    "net::ERR_ABORTED",
-    "net::ERR_INVALID_URL",
-    BLOCKED,
-];
-const BLOCKED: &str = "net::ERR_BLOCKED_BY_CLIENT";
 
 impl Frame {
     /// Replaces the blank page.
@@ -36,12 +25,21 @@ impl Frame {
         {
             return Err(values::deadline_exceeded(timeout, "the HTML to load"));
         }
-        self.tab.begin_action();
+        self.tab.begin_load();
         self.run_init_script()
     }
 
     pub fn go_to(&self, url: &str, timeout: Duration) -> Result<()> {
         self.travel("Page.navigate", json!({"url": url, "frameId": self.id}), url, timeout)
+    }
+
+    /// Before another load, which would cancel the submission of a form. The script is leaving, so
+    /// it does not matter how that ends.
+    pub fn let_action_land(&self, timeout: Duration) -> Result<()> {
+        match self.follow_action(Instant::now() + timeout) {
+            Err(error) if !error.is_catchable() => Err(error),
+            _ => Ok(()),
+        }
     }
 
     /// Sends a command that navigates, and waits for the load.
@@ -58,7 +56,7 @@ impl Frame {
             values::deadline_exceeded(timeout, format_args!("{url} to load"))
                 .with_kind(ErrorKind::Surroundings)
         };
-        tab.begin_action();
+        tab.begin_load();
         let before = tab.watch.state().navigation_count;
         let reply = tab.reply(tab.ask(&tab.session, method, &params), Some(end))?;
         let reply = reply
@@ -88,6 +86,8 @@ impl Frame {
 
     /// Waits for the load that a navigation began. False if `end` comes first.
     pub fn arrive(&self, navigation: &Navigation, end: Instant) -> Result<bool> {
+        // Whoever waits for this load also hears of its failure, so a later read need not.
+        self.other(&navigation.frame).note_arrival();
         if let Some(reason) = &navigation.error {
             return Err(self.load_failure(&address::display(&navigation.url), reason));
         }
@@ -104,19 +104,6 @@ impl Frame {
             self.tab.watch.state().age_navigations(leaves);
         }
         Ok(true)
-    }
-
-    fn load_failure(&self, url: &str, reason: &str) -> Error {
-        let denial = self.tab.watch.state().last_denial.clone();
-        if let Some(denial) = denial.filter(|_| reason.starts_with(BLOCKED)) {
-            return Error::surroundings(format_args!("cannot load {denial}"));
-        }
-        let message = format_args!("cannot load {url}: {reason}");
-        if OWN_LOAD_FAILURES.iter().any(|code| reason.starts_with(code)) {
-            Error::script(message)
-        } else {
-            Error::surroundings(message)
-        }
     }
 
     fn run_init_script(&self) -> Result<()> {
@@ -138,21 +125,5 @@ impl Frame {
         let params = json!({"entryId": entry.id});
         self.travel("Page.navigateToHistoryEntry", params, &entry.url, timeout)?;
         Ok(true)
-    }
-
-    pub fn finish_loading(&self) -> Result<()> {
-        self.call::<bool>("flush", json!([]))?;
-        let end = Instant::now() + DOCUMENT_PATIENCE;
-        let stopped = self.tab.watch.wait(Some(end), |state| {
-            let is_ours =
-                |navigation: &&Navigation| navigation.is_fresh && navigation.frame == self.id;
-            let is_loading = state.frame(&self.id).is_some_and(|frame| frame.is_loading);
-            (!is_loading).then(|| state.navigations.iter().rfind(is_ours).cloned())
-        })?;
-        match stopped {
-            Some(None) => Ok(()),
-            Some(Some(navigation)) if self.arrive(&navigation, end)? => Ok(()),
-            _ => Err(values::deadline_exceeded(DOCUMENT_PATIENCE, "the next page to load")),
-        }
     }
 }

@@ -17,6 +17,8 @@ pub struct Network {
     pub document: Option<Exchange>,
     /// The loader of the last document that got no response, and why.
     failed_load: Option<(String, String)>,
+    /// The loader of the last document that got one.
+    answered_load: String,
 }
 
 impl Network {
@@ -25,8 +27,15 @@ impl Network {
         self.in_flight.values().map(|exchange| exchange.kind.clone()).collect()
     }
 
+    /// Why a load has ended on the browser's error page. Nothing if the server answered: that page
+    /// also stands in for an error status with no body.
     pub fn load_error(&self, loader: &str) -> Option<String> {
-        self.failed_load.as_ref().filter(|failed| failed.0 == loader).map(|failed| failed.1.clone())
+        match &self.failed_load {
+            Some((failed, reason)) if failed == loader => Some(reason.clone()),
+            _ if self.answered_load == loader => None,
+            // An older browser gives the reason only after it has shown that page.
+            _ => Some("the browser shows its error page".into()),
+        }
     }
 
     /// Forgets the requests of documents that are gone, by frame and loader. Chrome may never end them.
@@ -66,6 +75,9 @@ impl Network {
             format!("request: {} {} {problem}", exchange.method, address::display(&exchange.url))
         });
         if exchange.kind == "document" {
+            if name == RESPONSE_RECEIVED {
+                self.answered_load.clone_from(&exchange.loader_id);
+            }
             if name == RESPONSE_RECEIVED && exchange.frame_id == main_frame {
                 self.document = Some(exchange);
             } else if let (REQUEST_FAILED, Some(problem)) = (name, problem) {

@@ -83,7 +83,7 @@ fn save(tab: &Rc<Tab>, folder: &Path, number: usize) {
     // Reading the cookies gets them masked in the files.
     let _ = budget.run(|| tab.cookies());
     save("png", &|| tab.capture("Page.captureScreenshot", json!({"format": "png"})));
-    save("html", &|| Ok(Frame::main(tab).call::<String>("source", json!([]))?.into()));
+    save("html", &|| Ok(Frame::main(tab).call_now::<String>("source", json!([]))?.into()));
     save("log", &|| {
         Ok(tab
             .watch

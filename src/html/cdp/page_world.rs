@@ -100,7 +100,7 @@ impl Frame {
     }
 
     /// Takes a node into the isolated world, which gives it an id.
-    fn adopt(&self, node: &NodeReference) -> Result<Data> {
+    pub fn adopt(&self, node: &NodeReference) -> Result<Data> {
         let World { session, number, .. } = self.current_world()?;
         let params = json!({"backendNodeId": node.backend_node_id, "executionContextId": number});
         let resolved: ResolvedNode = self.tab.get(&session, "DOM.resolveNode", params)?;

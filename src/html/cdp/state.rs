@@ -12,6 +12,7 @@ use super::network::Network;
 use super::protocol::events::{Event, ExecutionContext, FrameDetails};
 use super::protocol::{self, Reply, WORLD};
 use super::rules::Rules;
+use crate::data::Data;
 use crate::fql::{Error, Result};
 use crate::html::address;
 use crate::journal::{self, Entry};
@@ -46,6 +47,10 @@ pub struct State {
     pub frames: Vec<FrameState>,
     pub navigations: VecDeque<Navigation>,
     pub navigation_count: u64,
+    /// Whether input came later than the last load that Lab started.
+    pub is_after_action: bool,
+    /// What the browser's own drag and drop carries, once it has begun.
+    pub drag: Option<Data>,
     pub network: Network,
     pub listeners: Listeners,
     pub console: VecDeque<String>,
@@ -66,7 +71,20 @@ pub struct FrameState {
     /// Whether it shows the browser's own error page.
     pub is_unreachable: bool,
     pub is_loading: bool,
+    pub progress: Progress,
     pub world: Option<World>,
+}
+
+/// How far a frame is on its way to another document.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Progress {
+    #[default]
+    Staying,
+    /// The page has asked to leave, at that time. The browser may never start.
+    Requested(Instant),
+    Started,
+    /// The new document is there, and nobody has waited for its load.
+    Committed,
 }
 
 /// The isolated world of a document. It shares the DOM with the page's scripts, and nothing else.
@@ -208,11 +226,23 @@ impl State {
                 let stays = usize::from(detached.reason == "swap");
                 self.remove_frames(&self.subtree(&detached.frame_id)[stays..]);
             }
+            Event::DragIntercepted(drag) => self.drag = Some(drag.data),
+            Event::NavigationRequested(request) => {
+                if let Some(frame) = self.frame_mut(&request.frame_id)
+                    && request.disposition == "currentTab"
+                {
+                    frame.progress = Progress::Requested(Instant::now());
+                }
+            }
             Event::StartedLoading(frame) => self.set_loading(&frame.frame_id, true),
             Event::StoppedLoading(frame) => self.set_loading(&frame.frame_id, false),
             Event::Navigated(navigated) => self.commit(navigated.frame),
             Event::NavigatedWithinDocument(moved) => {
-                self.frame_entry(&moved.frame_id).url.clone_from(&moved.url);
+                let frame = self.frame_entry(&moved.frame_id);
+                frame.url.clone_from(&moved.url);
+                if matches!(frame.progress, Progress::Requested(_)) {
+                    frame.progress = Progress::Staying;
+                }
                 self.record(Navigation {
                     frame: moved.frame_id,
                     url: moved.url,
@@ -261,6 +291,12 @@ impl State {
     fn set_loading(&mut self, id: &str, is_loading: bool) {
         if let Some(frame) = self.frame_mut(id) {
             frame.is_loading = is_loading;
+            if is_loading && !frame.loaded_url.is_empty() {
+                frame.progress = Progress::Started;
+            } else if frame.progress == Progress::Started {
+                // A download, or a reply with no content.
+                frame.progress = Progress::Staying;
+            }
         }
     }
 
@@ -278,13 +314,14 @@ impl State {
         self.remove_frames(&self.subtree(&id)[1..]);
         self.network.abandon(&mut self.listeners, |frame, other| frame == id && other != loader);
         let is_unreachable = details.unreachable_url.is_some();
-        let error = self.network.load_error(&loader).filter(|_| is_unreachable);
+        let error = if is_unreachable { self.network.load_error(&loader) } else { None };
         let url = details.unreachable_url.unwrap_or(details.url + &details.url_fragment);
         let frame = self.frame_entry(&id);
         let is_first = frame.loaded_url.is_empty();
         frame.url.clone_from(&url);
         frame.loaded_url.clone_from(&url);
         frame.is_unreachable = is_unreachable;
+        frame.progress = if is_first { Progress::Staying } else { Progress::Committed };
         frame.name = details.name;
         frame.parent = details.parent_id;
         let mime_type = details.mime_type;

@@ -16,6 +16,7 @@ use super::state::Watch;
 use super::websocket_policy;
 use crate::data::Data;
 use crate::fql::{Error, Result, Text};
+use crate::html::browser::Pace;
 use crate::html::cookie::Cookie;
 use crate::html::settings::Settings;
 use crate::limits;
@@ -31,6 +32,7 @@ pub struct Tab {
     pub after_navigation: Option<Text>,
     /// Whether the blank page that every tab starts with is the script's own first page.
     pub starts_blank: bool,
+    pub pace: Pace,
     pub pointer: Cell<(f64, f64)>,
     /// The mouse buttons and the modifier keys that are down, as the protocol's bits.
     pub buttons: Cell<u8>,
@@ -59,6 +61,7 @@ impl Tab {
             session: BROWSER.into(),
             after_navigation: script.map(|script| script.source),
             starts_blank: url.is_none(),
+            pace: settings.pace,
             pointer: Cell::default(),
             buttons: Cell::default(),
             modifiers: Cell::default(),
@@ -154,9 +157,19 @@ impl Tab {
         protocol::read(method, self.commands(session, [(method, params)])?)
     }
 
-    /// What a navigation wait takes from now on is the doing of the action that follows.
+    /// What a navigation wait takes from now on is the doing of the action that follows, and reads
+    /// wait for it.
     pub fn begin_action(&self) {
-        self.watch.state().age_navigations(|_| false);
+        let mut state = self.watch.state();
+        state.age_navigations(|_| false);
+        state.is_after_action = true;
+    }
+
+    /// The same for a load that Lab starts and waits for itself.
+    pub fn begin_load(&self) {
+        let mut state = self.watch.state();
+        state.age_navigations(|_| false);
+        state.is_after_action = false;
     }
 
     pub fn cookies(&self) -> Result<Vec<Cookie>> {

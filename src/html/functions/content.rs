@@ -57,7 +57,11 @@ fn find(call: &Call<'_>, mode: QueryMode) -> Result<Value> {
 }
 
 fn xpath(call: &Call<'_>) -> Result<Value> {
-    let (root, xpath) = (root(call)?, Selector::xpath(selector(call, 1)?.text())?);
+    let text = match call.value(1) {
+        Value::String(text) => text.clone(),
+        _ => selector(call, 1)?.text(),
+    };
+    let (root, xpath) = (root(call)?, Selector::xpath(&text)?);
     Rc::clone(&root.dom).evaluate(root.id, &xpath)
 }
 

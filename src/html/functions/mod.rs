@@ -7,7 +7,10 @@ macro_rules! function {
     };
 }
 
+mod by;
+mod checks;
 mod content;
+mod forms;
 mod input;
 mod navigation;
 mod pages;
@@ -15,13 +18,21 @@ mod waits;
 
 use std::time::Duration;
 
-use super::browser::Browser;
+use super::browser::{Action, Browser};
 use super::dom::Selector;
-use super::values::{Kind, Node};
-use crate::fql::{Call, Family, Result, Value};
+use super::values::{Kind, Node, OnMiss};
+use crate::fql::{Call, Family, Reader, Result, Value};
 
-pub const FAMILIES: &[&Family] =
-    &[&pages::FAMILY, &content::FAMILY, &input::FAMILY, &navigation::FAMILY, &waits::FAMILY];
+pub const FAMILIES: &[&Family] = &[
+    &pages::FAMILY,
+    &content::FAMILY,
+    &by::FAMILY,
+    &input::FAMILY,
+    &forms::FAMILY,
+    &navigation::FAMILY,
+    &waits::FAMILY,
+    &checks::FAMILY,
+];
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(5);
 
@@ -43,12 +54,41 @@ fn browser<'a>(call: &Call<'a>) -> Result<&'a dyn Browser> {
 
 fn selector(call: &Call<'_>, index: usize) -> Result<Selector> {
     let selector = Selector::from_value(call.value(index))?;
-    selector.ok_or_else(|| call.wrong_type(index, "a CSS selector or X(xpath)"))
+    selector.ok_or_else(|| call.wrong_type(index, "a selector: CSS, X(xpath) or a BY:: call"))
 }
 
 /// For `root, selector?, ...`: the selector if `is_given`, and the index of the next argument.
 fn selector_if(call: &Call<'_>, is_given: bool) -> Result<(Option<Selector>, usize)> {
     Ok(if is_given { (Some(selector(call, 1)?), 2) } else { (None, 1) })
+}
+
+/// Acts on the root, or on its match. It gives nothing if there is none and the answer is read.
+/// `is_optional` says that a script under test gets that too; upstream raises for most actions.
+fn act(
+    call: &Call<'_>,
+    selector: Option<&Selector>,
+    action: &Action<'_>,
+    is_optional: bool,
+) -> Result<Option<Value>> {
+    root(call)?.act(call.name, selector, action, on_miss(call, is_optional))
+}
+
+fn on_miss(call: &Call<'_>, is_optional: bool) -> OnMiss {
+    match call.reader {
+        Reader::Nobody => OnMiss::Wait,
+        Reader::ScriptUnderTest if !is_optional => OnMiss::Raise,
+        Reader::ScriptUnderTest | Reader::TestCode => OnMiss::Answer,
+    }
+}
+
+/// For an action whose result is data, so that `false` could not stand for a miss.
+fn act_for_result(
+    call: &Call<'_>,
+    selector: Option<&Selector>,
+    action: &Action<'_>,
+) -> Result<Value> {
+    let on_miss = if call.reader == Reader::ScriptUnderTest { OnMiss::Raise } else { OnMiss::Wait };
+    Ok(root(call)?.act(call.name, selector, action, on_miss)?.into())
 }
 
 /// Milliseconds or a Duration.

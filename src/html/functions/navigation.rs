@@ -6,9 +6,10 @@ use std::time::Duration;
 use super::{DEFAULT_WAIT, browser, count, document, duration, selector};
 use crate::fql::value::Items;
 use crate::fql::{Call, Family, Host, Result, Value};
-use crate::html::browser::{Gesture, Mouse};
-use crate::html::dom::{Nodes, Selector};
-use crate::html::values::Node;
+use crate::html::address;
+use crate::html::browser::{Action, Condition, Gesture, Mouse};
+use crate::html::dom::{Field, Nodes, Selector};
+use crate::html::values::{self, Node, OnMiss};
 
 #[rustfmt::skip]
 pub const FAMILY: Family = Family { title: "Navigation", functions: &[
@@ -18,19 +19,26 @@ pub const FAMILY: Family = Family { title: "Navigation", functions: &[
     function!("NAVIGATE_FORWARD", "page, steps?, timeout?", |call| traverse(call, 1),
         "Goes forward; false at the end of the history."),
     function!("PAGINATION", "page, selector", pagination,
-        "Yields 0, 1, 2 and so on, clicking the match before each but the first, while there is one."),
+        "Yields 0, 1, 2 and so on, clicking the match before each but the first, until it is gone or disabled."),
 ]};
+
+/// What a page gets for showing what it has fetched.
+const TIME_TO_DRAW: Duration = Duration::from_millis(250);
 
 fn timeout(call: &Call<'_>) -> Result<Duration> {
     Ok(call.optional(2, duration)?.unwrap_or(DEFAULT_WAIT))
 }
 
 fn navigate(call: &Call<'_>) -> Result<Value> {
-    browser(call)?.navigate(call.string(1)?, timeout(call)?).map(|()| true.into())
+    let (browser, url, timeout) = (browser(call)?, call.string(1)?, timeout(call)?);
+    let step = format!("{} {}", call.name, address::display(url));
+    values::as_step(browser, step, || browser.navigate(url, timeout)).map(|()| true.into())
 }
 
 fn traverse(call: &Call<'_>, direction: i64) -> Result<Value> {
-    browser(call)?.traverse(direction * count(call, 1)?.max(1), timeout(call)?).map(Value::from)
+    let (browser, timeout) = (browser(call)?, timeout(call)?);
+    let steps = direction * count(call, 1)?.max(1);
+    values::as_step(browser, call.name.into(), || browser.traverse(steps, timeout)).map(Value::from)
 }
 
 fn pagination(call: &Call<'_>) -> Result<Value> {
@@ -47,10 +55,22 @@ struct Pagination {
 impl Pagination {
     fn turn(&self) -> Result<bool> {
         let browser = self.page.browser("PAGINATION")?;
-        let link = Nodes::First(self.page.id, &self.next);
-        let turned = browser.mouse(link, &Mouse::new(Gesture::Click))?;
-        // Or the loop's body would read the old page a second time.
-        browser.settle().map(|()| turned)
+        let next = Nodes::First(self.page.id, &self.next);
+        let is_usable = || {
+            let found = self.page.read_all(next, Field::IsUsable)?;
+            Result::<_>::Ok(found.first().map(Value::is_truthy))
+        };
+        // A page may disable its button, or leave it out, only while it fetches the next items.
+        if is_usable()? != Some(true) {
+            if browser.wait_for_fetches(browser.pace().timeout)? {
+                browser.wait(next, &Condition::Changed(Field::IsUsable), TIME_TO_DRAW)?;
+            }
+            if is_usable()? != Some(true) {
+                return Ok(false);
+            }
+        }
+        let click = Action::Mouse(Mouse::new(Gesture::Click));
+        Ok(self.page.act("PAGINATION", Some(&self.next), &click, OnMiss::Answer)?.is_some())
     }
 }
 
@@ -60,7 +80,7 @@ impl Host for Pagination {
     }
 
     fn to_plain(&self) -> Result<Value> {
-        Ok(self.next.text().clone().into())
+        Ok(self.next.text().into())
     }
 
     fn iterate(&self) -> Result<Items> {

@@ -8,8 +8,7 @@ use crate::fql::{Call, Error, Family, Keys, Options, Result, Value};
 use crate::html::browser::Condition;
 use crate::html::dom::{Field, Nodes};
 use crate::html::style;
-use crate::html::values::{self, Kind};
-use crate::limits::{self, Budget};
+use crate::html::values::{self, Kind, explaining};
 use crate::{journal, text};
 
 #[rustfmt::skip]
@@ -81,8 +80,7 @@ const HAS: bool = true;
 const LACKS: bool = false;
 const EVERY: bool = true;
 const FIRST: bool = false;
-/// How long a failed wait may spend on reading what is there in place of what it wanted.
-const EXPLANATION_TIME: Duration = Duration::from_secs(1);
+const NO_MATCH: &str = "nothing matches the selector";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Aspect {
@@ -126,7 +124,13 @@ fn element(call: &Call<'_>, wanted: bool) -> Result<Value> {
     if root.browser(call.name)?.wait(nodes, &condition, timeout)? {
         return Ok(held());
     }
-    Err(timed_out(call, timeout, &selector.to_string(), goal)?)
+    let error = timed_out(call, timeout, &selector.to_string(), goal)?;
+    Err(match explaining(|| root.read_all(all, Field::IsShown)) {
+        Ok(found) if found.is_empty() => root.with_nearest(error.note(NO_MATCH), Some(&selector)),
+        Ok(found) if found.iter().any(Value::is_truthy) => error.note("a match is visible"),
+        Ok(_) => error.note("it is in the page, but hidden"),
+        Err(_) => error,
+    })
 }
 
 fn state(call: &Call<'_>, aspect: Aspect, wanted: bool, every: bool) -> Result<Value> {
@@ -163,18 +167,14 @@ fn state(call: &Call<'_>, aspect: Aspect, wanted: bool, every: bool) -> Result<V
     };
     let subject = selector.as_ref().map_or("the element".into(), ToString::to_string);
     let error = timed_out(call, timeout, &subject, &goal)?;
-    let budget = Budget {
-        timeout: limits::remaining().min(EXPLANATION_TIME),
-        memory: limits::DEFAULT_MAX_MEMORY,
-    };
-    let Ok(found) = budget.run(|| root.read_all(nodes, field)) else { return Err(error) };
+    let Ok(found) = explaining(|| root.read_all(nodes, field)) else { return Err(error) };
     let preview = |found: &Value| match found.as_object() {
         Some(styles) => Value::from(styles.get(&property)).preview(),
         None => found.preview(),
     };
     let found: Vec<_> = found.iter().map(preview).collect();
     Err(error.note(if found.is_empty() {
-        "nothing matches the selector".into()
+        NO_MATCH.into()
     } else {
         format!("found: {}", text::abbreviate(&found.join(", "), 300))
     }))

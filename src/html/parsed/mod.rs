@@ -1,8 +1,10 @@
 //! The static driver: a document parsed in memory. No script runs and nothing more is fetched.
 
+mod by;
 mod css;
 mod markup;
 pub mod parse;
+mod seen;
 mod xpath;
 
 use std::cell::RefCell;
@@ -18,6 +20,7 @@ use super::values::Node;
 use super::{address, style};
 use crate::fql::{Error, Result, Text, Value};
 use crate::limits;
+use by::Finder;
 use css::Matcher;
 use xpath::Answer;
 
@@ -95,6 +98,10 @@ impl Parsed {
             Nodes::First(root, selector) => (self.node(root), selector, 1),
             Nodes::All(root, selector) => (self.node(root), selector, usize::MAX),
         };
+        if let Selector::By(by) = selector {
+            let found = Finder::new(self).find(root, by)?;
+            return Ok(found.into_iter().take(limit).map(Found::Node).collect());
+        }
         let Selector::Css(css) = selector else {
             return match xpath::evaluate(root, selector, &mut self.order.borrow_mut())? {
                 Answer::Nodes(found) => Ok(found.into_iter().take(limit).collect()),
@@ -171,14 +178,7 @@ impl Parsed {
             "className" => text("class").into(),
             "htmlFor" => text("for").into(),
             "selectedOptions" if node.has_name("select") => {
-                let options = node.descendants_it().filter(|node| node.has_name("option"));
-                let mut options: Vec<_> = options.collect();
-                if options.iter().any(|option| option.has_attr("selected")) {
-                    options.retain(|option| option.has_attr("selected"));
-                } else {
-                    options.truncate(usize::from(!node.has_attr("multiple")));
-                }
-                options.into_iter().map(|option| self.value(option)).collect()
+                seen::selected_options(node).into_iter().map(|option| self.value(option)).collect()
             }
             _ if BOOLEAN_PROPERTIES.contains(&name) => attribute(node, name).is_some().into(),
             _ => attribute(node, name).into(),
@@ -254,12 +254,16 @@ impl Dom for Parsed {
             _ => None,
         };
         let mut caches = Default::default();
+        let finder = Finder::new(&self);
         let read = |found| {
             limits::check()?;
             let node = match (found, field) {
                 (Found::Node(node), _) => node,
                 (Found::Text(text), Field::Itself | Field::Property("innerText" | "innerHTML")) => {
                     return Ok(text.into());
+                }
+                (Found::Text(text), Field::Texts) => {
+                    return Ok(vec![Value::from(super::by::normalize(&text))].into());
                 }
                 (Found::Text(_), _) => return Ok(Value::None),
             };
@@ -272,6 +276,13 @@ impl Dom for Parsed {
                 (Field::Attribute(name), _) => attribute(element(node), name).into(),
                 (Field::OwnText, _) => (*node.immediate_text()).into(),
                 (Field::Child(index), _) => value(children(node).nth(index)),
+                (Field::Texts, _) => vec![Value::from(seen::text(node)?)].into(),
+                (Field::Value, _) => seen::field_value(node),
+                (Field::IsShown, _) => seen::is_rendered(node).into(),
+                (Field::IsUsable, _) => {
+                    (seen::is_rendered(node) && !node.has_attr("disabled")).into()
+                }
+                (Field::Summary(kind), _) => finder.summary(node, kind)?,
                 (_, None) => Value::None,
                 (Field::Matches(_), Some(matcher)) => matches(matcher, &node).into(),
                 (Field::Has(_), Some(matcher)) => (!select(node, matcher, 1)?.is_empty()).into(),

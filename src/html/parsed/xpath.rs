@@ -32,7 +32,7 @@ pub fn evaluate<'a>(
     xpath: &Selector,
     order: &mut Option<Order>,
 ) -> Result<Answer<'a>> {
-    let mut expression = xpath_eval::parse(xpath.text()).map_err(|error| xpath.invalid(error))?;
+    let mut expression = xpath_eval::parse(&xpath.text()).map_err(|error| xpath.invalid(error))?;
     let mut rewrite = Rewrite { confines: !context.is_document(), neighbours: Vec::new() };
     rewrite.expression(&mut expression, true);
 

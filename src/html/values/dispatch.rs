@@ -1,14 +1,11 @@
-//! `DISPATCH`, and the typing, pressing and scrolling that it shares with the functions.
+//! `DISPATCH`, and the options of scrolling, which it shares with the functions.
 
-use std::time::Duration;
-
-use super::{Kind, Node};
+use super::{Kind, Node, press};
 use crate::fql::options::texts;
-use crate::fql::{Clause, ClauseKeys, Error, Keys, Options, Result, Text, Value};
-use crate::html::browser::{Action, Browser, Destination, Gesture, Mouse, ScrollStyle, Stroke};
-use crate::html::dom::Nodes;
-use crate::html::keys::{self, Key};
-use crate::{limits, text};
+use crate::fql::{Clause, ClauseKeys, Error, Keys, Options, Result, Value};
+use crate::html::browser::{Action, Destination, Gesture, Mouse, ScrollStyle, Stroke};
+use crate::html::keys::Key;
+use crate::text;
 
 /// Every event, with the keys of its payload.
 pub const PAYLOADS: &[ClauseKeys] = &[
@@ -28,8 +25,6 @@ const SCROLL_KEYS: Keys = Keys::new(&["x", "y", "intoView"])
     .including(&[&SCROLL_STYLE_KEYS]);
 const POINT_KEYS: Keys = Keys::new(&["x", "y"]);
 pub const SCROLL_STYLE_KEYS: Keys = Keys::new(&["behavior", "block", "inline"]);
-/// How many characters are sent before the browser has to catch up.
-const TYPING_BATCH: usize = 64;
 
 const fn payload(events: &'static [&'static str], keys: &'static Keys) -> ClauseKeys {
     ClauseKeys::new(Clause::DispatchWith, events, keys)
@@ -46,7 +41,7 @@ pub fn dispatch(node: &Node, event: &str, payload: &Value) -> Result<()> {
     let browser = node.browser("DISPATCH")?;
     let row = PAYLOADS.iter().find(|row| row.is_for(event)).ok_or_else(|| unknown_event(event))?;
     let options = Options::new(payload, &owner, row.keys)?;
-    let perform = |action: Action<'_>| node.perform(&owner, None, &action).map(drop);
+    let perform = |action: Action<'_>| node.perform(&owner, &action);
     // Keys sent to a page go to whatever has the focus.
     let focus = || if node.kind == Kind::Element { perform(Action::Focus) } else { Ok(()) };
     let mouse = |gesture| {
@@ -56,7 +51,7 @@ pub fn dispatch(node: &Node, event: &str, payload: &Value) -> Result<()> {
             count: options.whole("count", 1, i32::MAX.into())?.unwrap_or(1),
             offset: (options.number("x")?, options.number("y")?),
         };
-        browser.mouse(Nodes::One(node.id), &mouse).map(drop)
+        perform(Action::Mouse(mouse))
     };
     let key = |stroke: fn(Key) -> Stroke| {
         let key = Key::named(&options.required_string("key")?)?;
@@ -81,9 +76,9 @@ pub fn dispatch(node: &Node, event: &str, payload: &Value) -> Result<()> {
         "type" => {
             let (text, delay) = (options.required_string("text")?, options.duration("delay")?);
             if options.boolean("clear")?.unwrap_or(false) {
-                clear(browser, Nodes::One(node.id))?;
+                perform(Action::Fill(""))?;
             }
-            focus().and_then(|()| type_text(browser, &text, delay.unwrap_or_default()))
+            perform(Action::Type(&text, delay.unwrap_or_default()))
         }
         "input" | "select" | "change" => {
             let value = Some(options.value("value")).filter(|value| !value.is_none());
@@ -134,38 +129,4 @@ pub fn scroll_style(options: &Options) -> Result<ScrollStyle> {
         block: options.choice("block", &alignments)?,
         inline: options.choice("inline", &alignments)?,
     })
-}
-
-pub fn press(browser: &dyn Browser, names: &[Text], count: i64) -> Result<()> {
-    let strokes = keys::chord(names)?;
-    (0..count).try_for_each(|_| browser.keyboard(&strokes))
-}
-
-pub fn type_text(browser: &dyn Browser, text: &str, delay: Duration) -> Result<()> {
-    // A page may log each key.
-    browser.hide_console(crate::secrets::observe_typing(text));
-    let typed = type_characters(browser, text, delay);
-    browser.hide_console(false);
-    typed
-}
-
-fn type_characters(browser: &dyn Browser, text: &str, delay: Duration) -> Result<()> {
-    let characters: Vec<char> = text.replace("\r\n", "\n").chars().collect();
-    let batch = if delay.is_zero() { TYPING_BATCH } else { 1 };
-    for (index, characters) in characters.chunks(batch).enumerate() {
-        if index > 0 {
-            limits::sleep(delay)?;
-        }
-        browser.keyboard(&characters.iter().copied().flat_map(keys::typing).collect::<Vec<_>>())?;
-    }
-    Ok(())
-}
-
-/// Empties a field as a user would. False if there is none.
-pub fn clear(browser: &dyn Browser, nodes: Nodes<'_>) -> Result<bool> {
-    let found = browser.perform(nodes, &Action::SelectText)?.is_some();
-    if found {
-        press(browser, &["Backspace".into()], 1)?;
-    }
-    Ok(found)
 }

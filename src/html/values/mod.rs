@@ -1,14 +1,18 @@
 //! The values that scripts hold: pages, documents, elements, and what is read from them.
 
+mod actions;
 mod dispatch;
 mod events;
 mod http;
+mod nearest;
 mod node;
 mod view;
 
-pub use dispatch::{SCROLL_STYLE_KEYS, clear, press, scroll_style, type_text};
+pub use actions::{OnMiss, as_step, press};
+pub use dispatch::{SCROLL_STYLE_KEYS, scroll_style};
 pub use events::{NAVIGATION_FILTER_KEYS, deadline_exceeded, navigation_filter};
 pub use http::{Headers, Record, request, response};
+pub use nearest::explaining;
 pub use node::{Kind, Node};
 
 use crate::fql::ClauseKeys;

@@ -78,17 +78,6 @@ impl Node {
         if found { Ok(()) } else { Err(self.not_found(selector)) }
     }
 
-    /// Acts on [`Node::or_first`], which must exist.
-    pub fn perform(
-        &self,
-        what: &str,
-        selector: Option<&Selector>,
-        action: &Action<'_>,
-    ) -> Result<Value> {
-        let result = self.browser(what)?.perform(self.or_first(selector), action)?;
-        result.ok_or_else(|| self.not_found(selector))
-    }
-
     /// `what` is the function or statement that needs it.
     pub fn browser(&self, what: &str) -> Result<&dyn Browser> {
         self.dom.browser().ok_or_else(|| {
@@ -103,14 +92,13 @@ impl Node {
         address::display(&url)
     }
 
-    pub fn not_found(&self, selector: Option<&Selector>) -> Error {
-        let what = selector.map_or("the element".into(), Selector::to_string);
-        Error::script(format_args!("element(s) not found: {what} on {}", self.location()))
-    }
-
     /// The same node, not merely one that looks alike.
     pub fn is(&self, other: &Self) -> bool {
         self.identity() == other.identity()
+    }
+
+    pub fn is_in_frame_of(&self, other: &Self) -> bool {
+        self.identity().0 == other.identity().0
     }
 
     fn identity(&self) -> (DocumentId<'_>, NodeId) {
@@ -245,7 +233,7 @@ impl Host for Node {
                 return fields.iter().try_for_each(|(key, value)| collection.set(self, key, value));
             }
         };
-        self.perform(name, None, &Action::Assign(name, json::to_data(&assigned)?)).map(drop)
+        self.perform(name, &Action::Assign(name, json::to_data(&assigned)?))
     }
 
     fn remove(&self, key: &Value) -> Result<()> {

@@ -47,7 +47,7 @@ impl Collection {
             }
             (Self::Classes, Value::Bool(_) | Value::None) => {
                 let action = Action::SetClass(name, value.is_truthy());
-                return element.perform("classes", None, &action).map(drop);
+                return element.perform("classes", &action);
             }
             (Self::Classes, _) => {
                 return Err(Error::invalid_type(format_args!(

@@ -183,7 +183,8 @@ fn a_failed_test_leaves_its_pages_and_shows_a_missed_click() {
     let (site, folder) = (site(), Folder::new());
     folder.write(
         "a.fql",
-        open(&site, "form.html") + "CLICK(page, '#sned') WAIT_CLASS(page, '#done', 'ready', 50)",
+        open(&site, "form.html")
+            + "LET _ = CLICK(page, '#sned') WAIT_CLASS(page, '#done', 'ready', 50)",
     );
     folder.write("b.fql", open(&site, "form.html"));
     let output = folder.lab(&["run", &flag(), "--artifacts=saved", "a.fql", "b.fql"]);

@@ -1,6 +1,8 @@
 //! Pages on both drivers: the site that the tests open, and the cases in `fixtures/pages`.
 
 #[cfg(feature = "browser")]
+mod actions;
+#[cfg(feature = "browser")]
 mod browser;
 #[cfg(feature = "browser")]
 mod journeys;
@@ -10,6 +12,7 @@ use std::path::Path;
 use std::time::Duration;
 use std::{fs, thread};
 
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 
 use crate::support::{ALLOW_LOCALHOST, Folder, Reply, Request, Server};
@@ -47,6 +50,7 @@ fn answer(request: &Request) -> Reply {
             thread::sleep(Duration::from_millis(400));
             html(200, "<title>Slow</title><p id=arrived>")
         }
+        "/no-content" => Reply::new(204, ""),
         "/stall" => Reply::Stall(Vec::new()),
         "/drop" => Reply::Raw(Vec::new()),
         "/empty-error" => html(500, ""),
@@ -79,9 +83,20 @@ fn run_cases(file: &str, driver: &str, first_page: &str, flags: &[&str]) {
     let (mut names, mut errors) = (Vec::new(), Vec::new());
     for (case, (line, _)) in cases.as_array().unwrap().iter().zip(lines) {
         let script = case["run"].as_str().unwrap();
+        let mut text = format!("LET page = DOCUMENT(@site + @path, @driver)\n{script}");
+        let mut expected = &case["gives"];
+        if let Some(log) = case.get("says") {
+            text += "\nRETURN INNER_TEXT(page, '#log')";
+            expected = log;
+        }
+        let mut path = format!("/{first_page}");
+        if let Some(html) = case["html"].as_str() {
+            path += &format!("#{}", utf8_percent_encode(html, NON_ALPHANUMERIC));
+        }
         let mut suite = json!({"query": {
-            "text": format!("LET page = DOCUMENT(@site + '/{first_page}', @driver)\n{script}"),
+            "text": text,
             "params": {
+                "path": path,
                 "site": site.url, "other": site.url.replace("127.0.0.1", "localhost"), "driver": driver,
             },
         }});
@@ -89,7 +104,7 @@ fn run_cases(file: &str, driver: &str, first_page: &str, flags: &[&str]) {
             Some(_) => "RETURN true",
             None => "RETURN T::EQ(@lab.data.query.result, @expected)",
         };
-        suite["assert"] = json!({"text": text, "params": {"expected": case["gives"]}});
+        suite["assert"] = json!({"text": text, "params": {"expected": expected}});
         errors.push(case["fails"].as_str());
         names.push(format!("line-{line}.yaml"));
         folder.write(names.last().unwrap(), suite.to_string());

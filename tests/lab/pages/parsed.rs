@@ -11,6 +11,11 @@ fn shared_cases_hold() {
 }
 
 #[test]
+fn finding_cases_hold() {
+    run_cases("finding.yaml", "memory", "account.html", &[]);
+}
+
+#[test]
 fn static_cases_hold() {
     run_cases("static.yaml", "memory", "shop.html", &[]);
 }

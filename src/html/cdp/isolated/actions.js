@@ -1,135 +1,181 @@
-// Acting on nodes.
+// Find, check, act, retry: the one way in which every action reaches its element.
 
-function connected(node) {
-  return node.isConnected ? node : fail(`element detached: ${label(node)} is no longer in the page`);
-}
+// Stops an action that has done nothing yet, to be tried again.
+const block = (obstacle) => { throw { obstacle }; };
 
-// Keys sent after a focus that did not take would land in some other field.
-function focus(node) {
-  if (isDocument(node)) return;
-  let took = connected(node).getRootNode().activeElement === node;
-  const notice = () => { took = true; };
-  window.addEventListener("focus", notice, true);
-  node.focus();
-  window.removeEventListener("focus", notice, true);
-  if (!took && !node.contains(node.getRootNode().activeElement)) {
-    fail(`invalid operation: ${label(node)} is not focusable: it is hidden, disabled or takes no input`);
-  }
-}
+// Where an element is scrolled to when it is not hit. A sticky bar may lie over one of these.
+const ALIGNMENTS = ["center", "end", "start"];
 
-function enter(node, [values, events]) {
-  if (values && isCustom(connected(node))) return { $custom: give(node).$node };
-  if (!("value" in connected(node)) && !isCustom(node)) fail(`invalid operation: ${label(node)} has no value`);
-  if (values && node.localName === "select") {
-    const wanted = [...node.options].filter((option) => values.includes(option.value));
-    node.selectedIndex = -1;
-    for (const option of node.multiple ? wanted : wanted.slice(0, 1)) option.selected = true;
-  } else if (values) {
-    node.value = values.join(",");
-  }
-  for (const type of events) fire(node, type);
-}
-
-function form(node) {
-  if (node.localName === "form") return node;
-  return node.form ?? node.closest?.("form") ?? fail(`invalid operation: ${label(node)} is in no form`);
-}
-
-// A page hears of a scroll at its next frame. One that is not being drawn has no frames.
-const nextFrame = () => canWait && new Promise((resolve) => {
-  requestAnimationFrame(resolve);
-  setTimeout(resolve, 250);
-});
-
-async function scroll(node, [{ kind, value }, style]) {
-  if (kind.startsWith("intoView")) {
-    const box = connected(element(node)).getBoundingClientRect();
-    const shown = box.top >= 0 && box.left >= 0 && box.bottom <= innerHeight && box.right <= innerWidth;
-    if (shown && kind === "intoViewIfHidden") return false;
-    element(node).scrollIntoView(style);
-  } else {
-    const area = isDocument(node) ? node.scrollingElement ?? node.documentElement : connected(node);
-    const { scrollLeft, scrollTop } = area;
-    const [x, y] = {
-      to: () => [value[0] ?? scrollLeft, value[1] ?? scrollTop],
-      by: () => [scrollLeft + value[0], scrollTop + value[1]],
-      top: () => [scrollLeft, 0],
-      bottom: () => [scrollLeft, area.scrollHeight],
-    }[kind]();
-    const width = area.scrollWidth - area.clientWidth;
-    const left = getComputedStyle(area).direction === "rtl" ? clamp(x, -width, 0) : clamp(x, 0, width);
-    const top = clamp(y, 0, area.scrollHeight - area.clientHeight);
-    if (Math.abs(left - scrollLeft) < 1 && Math.abs(top - scrollTop) < 1) return false;
-    area.scrollTo({ left, top, behavior: style.behavior });
-  }
-  await nextFrame();
-  return true;
-}
+// An action's `aim` takes the match to the element that is meant. That element must then be
+//   enabled:  not disabled;
+//   editable: a field that takes text;
+//   rendered: not hidden, though it may have no size;
+//   pointer:  visible, still and in the viewport. With "hit" it is also what the pointer would hit,
+//             and with "near" that may be a decoration of it.
+// Then `run` is called, with no pause in between.
+const asField = { aim: (node) => controlOf(node, FIELDS), enabled: true, pointer: "near" };
 
 const actions = {
-  focus,
-  selectText(node) {
-    focus(node);
-    const field = isDocument(node) ? node.activeElement : node;
-    if (field.select) field.select();
-    else getSelection().selectAllChildren(field);
-  },
-  blur: (node) => (isDocument(node) ? node.activeElement : node).blur(),
-  choose(node, values) {
-    if (node.localName !== "select") fail(`invalid operation: ${label(node)} is not a <select>`);
-    enter(node, [values, ["input", "change"]]);
-    return [...node.selectedOptions].map((option) => option.value);
-  },
-  enter,
-  check(node, state) {
-    if (!["checkbox", "radio"].includes(connected(node).type)) {
-      fail(`invalid operation: ${label(node)} is not a checkbox or radio button`);
+  focus: (node) => (isDocument(node) ? { run() {} } : {
+    aim: (match) => (match.shadowRoot ? controlOf(match, `${FIELDS}, ${CLICKABLE}`) : match),
+    enabled: true, rendered: true, run: (target) => focus(target, true),
+  }),
+  blur: () => ({ run: (node) => (isDocument(node) ? node.activeElement : controlOf(node, FIELDS)).blur() }),
+  type: (node, [text]) => ({ ...(isDocument(node) ? {} : { ...asField, editable: true }), run: (field) => prepareToType(field, text) }),
+  fill: (_, text) => ({
+    ...asField, editable: true,
+    aim: (node) => controlOf(isDocument(node) ? node.activeElement : node, FIELDS),
+    run: (field) => prepareToFill(field, text),
+  }),
+  choose: (_, values) => ({
+    ...asField,
+    run(select) {
+      choose(select, values);
+      enter(select, [null, ["input", "change"]]);
+      return [...select.selectedOptions].map((option) => option.value);
+    },
+  }),
+  upload: (_, files) => ({ aim: fileFieldOf, enabled: true, run: (node) => upload(node, files) }),
+
+  mouse: (_, { gesture, offset }) => ({
+    aim: element, offset, run: (_node, place) => place,
+    enabled: ["click", "doubleClick", "down"].includes(gesture),
+    // What is being dragged may lie over the place where it is let go.
+    pointer: ["leave", "up", "drag"].includes(gesture) ? "anywhere" : "hit",
+    firstEvents: { hover: ["pointerover", "pointermove"], leave: null, up: null, drag: null, drop: null }[gesture],
+  }),
+  mark(node, state) {
+    const box = controlOf(element(node), BOXES);
+    mustBeBox(box);
+    if (isChecked(box) === state) return { run: () => null };
+    if (!state && (box.type === "radio" || roleOf(box) === "radio")) {
+      fail(`invalid operation: ${label(box)} is a radio button; CHECK another of its group`);
     }
-    node.checked = state ?? !node.checked;
-    for (const type of ["click", "input", "change"]) fire(node, type);
+    return { aim: () => box, enabled: true, pointer: "hit", run: (_box, place) => [give(box).$node, place] };
   },
+
+  // These send events as a script would, so the element may be hidden.
+  enter: (_, value) => ({ enabled: true, run: (node) => enter(node, value) }),
+  check: (_, state) => ({
+    enabled: true,
+    run(node) {
+      if (!isBox(node)) fail(`invalid operation: ${label(node)} is not a checkbox or radio button`);
+      node.checked = state ?? !node.checked;
+      for (const type of ["click", "input", "change"]) fire(node, type);
+    },
+  }),
   // A field named "submit" or "reset" hides the form's own method.
-  submit: (node) => HTMLFormElement.prototype.requestSubmit.call(form(connected(node))),
-  reset: (node) => HTMLFormElement.prototype.reset.call(form(connected(node))),
-  assign(node, [name, value]) {
-    if (isCustom(node)) return { $custom: give(node).$node };
-    node[name] = value;
-  },
-  setClass: (node, [name, state]) => node.classList.toggle(name, state),
-  scroll,
+  submit: () => ({ run: (node) => HTMLFormElement.prototype.requestSubmit.call(form(node)) }),
+  reset: () => ({ run: (node) => HTMLFormElement.prototype.reset.call(form(node)) }),
+  scroll: (_, value) => ({ run: (node) => scroll(node, value) }),
+  appear: () => ({ run() {} }),
+
+  assign: (_, [name, value]) => ({
+    mayBeDetached: true,
+    run(node) {
+      if (isCustom(node)) return { $custom: give(node).$node };
+      node[name] = value;
+    },
+  }),
+  setClass: (_, [name, state]) => ({ mayBeDetached: true, run: (node) => node.classList.toggle(name, state) }),
 };
 
-// The part of an element's first box that lies in the viewport.
-function visibleBox(node) {
-  const box = [...node.getClientRects()].find((box) => box.width > 0 && box.height > 0);
-  if (!box) fail(`invalid operation: ${label(node)} is not visible: it has no box to point at`);
-  const [left, right] = [box.left, box.right].map((x) => clamp(x, 0, innerWidth));
-  const [top, bottom] = [box.top, box.bottom].map((y) => clamp(y, 0, innerHeight));
-  return { left, right, top, bottom, x: (left + right) / 2, y: (top + bottom) / 2, origin: [box.left, box.top] };
+// What may be clicked for a node. A page may hide a checkbox, and draw its label in its place.
+const surfacesOf = (node) => [node, ...(isBox(node) ? labelsOf(node) : [])].filter(isShown);
+
+function checkState(node, needs) {
+  if (needs.pointer && !surfacesOf(node).length || needs.rendered && !isRendered(node)) block(`${label(node)} is not visible`);
+  if (needs.enabled && isDisabled(node)) block(`${label(node)} is disabled`);
+  const reason = needs.editable && whyNotEditable(node);
+  if (reason) block(reason);
 }
 
-Object.assign(methods, {
-  // No result if there is no node; else the result in a list.
-  async perform(nodes, action) {
-    const [node] = find(nodes);
-    return node ? [(await actions[action.kind](node, action.value)) ?? null] : [];
-  },
+// Gives {place} if the pointer would hit the node there, and else the {obstacle}.
+function aimPointer(node, { pointer, offset }) {
+  let cover;
+  for (const surface of surfacesOf(node)) {
+    // The middle of a label may be a link.
+    const place = placeOf(surface, surface === node ? offset : [4, null]);
+    const hit = place && hitAt(place);
+    const isInView = hit && (pointer === "anywhere" ? !isClipped(surface, place) : reaches(hit, node) || pointer === "near" && isDecoration(hit, node));
+    // An offset may point outside the element on purpose.
+    if (isInView || hit && isBeside(surface, place)) return { place, isOffTarget: !isInView };
+    cover ??= hit;
+  }
+  return { obstacle: describeCover(cover, node) };
+}
 
-  // Brings the first node into view and says where it is.
-  locate(nodes) {
-    const [found] = find(nodes);
-    if (!found) return null;
-    const node = connected(element(found));
-    const { x, y } = visibleBox(node);
-    if (window !== window.top || !node.contains(node.getRootNode().elementFromPoint(x, y))) {
-      node.scrollIntoView({ block: "center", inline: "center", behavior: "instant" });
-    }
-    const box = visibleBox(node);
-    if (box.left === box.right || box.top === box.bottom) {
-      fail(`invalid operation: ${label(node)} is not visible: it cannot be scrolled into the viewport`);
-    }
-    return { ...box, width: innerWidth, height: innerHeight };
-  },
+const holdsPoint = (box, { x, y }) => x >= box.left && x <= box.right && y >= box.top && y <= box.bottom;
+const isBeside = (node, place) => !holdsPoint(boxesOf(node)[0], place);
+const isClipped = (node, place) => lineage(node).slice(1).some((up) => scrolls(up) && !holdsPoint(up.getBoundingClientRect(), place));
+const scrolls = (node) => isElement(node) && node !== document.body && node !== document.documentElement &&
+  /auto|scroll/.test(getComputedStyle(node).overflow);
 
-  viewport: () => ({ x: scrollX, y: scrollY, width: innerWidth, height: innerHeight }),
-});
+// The matches of an action's target. Of several, CSS and XPath take the first.
+const matchesFor = (nodes) => find(nodes.kind === "first" && nodes.value[1].kind === "by" ? { ...nodes, kind: "all" } : nodes)
+  .slice(0, nodes.kind === "all" ? 1 : undefined);
+
+// Gives an `Attempt` of actions.rs.
+methods.attempt = async (nodes, { kind, value }, waitsForMatch, milliseconds) => {
+  const end = performance.now() + milliseconds;
+  let motion;
+  let scrollCount = 0;
+
+  // Gives nothing if it needs the next frame.
+  function step() {
+    const [match, other] = matchesFor(nodes);
+    if (!match || other) return match ? "several" : "missing";
+    if (!isElement(match) && !isDocument(match)) fail(`invalid operation: ${label(match)} is not an element`);
+    const needs = actions[kind](match, value);
+    if (!needs.mayBeDetached) connected(match);
+    const node = needs.aim?.(match) ?? match;
+    checkState(node, needs);
+    if (!needs.pointer) return { done: needs.run(node) ?? null };
+
+    const [surface] = surfacesOf(node);
+    motion ??= motionWatcher(needs.pointer === "hit");
+    const state = motion(surface);
+    if (state === "moving" && performance.now() > end + LONGEST_TICK * 4) block(`${label(node)} is still moving`);
+    if (state !== "still") return undefined;
+
+    const { place, obstacle, isOffTarget } = aimPointer(node, needs);
+    // A frame cannot tell whether it is in view itself.
+    const needsScroll = obstacle || window !== window.top && scrollCount === 0 && needs.pointer !== "near";
+    if (needsScroll && scrollCount < ALIGNMENTS.length) {
+      const side = obstacle ? ALIGNMENTS[scrollCount] : "nearest";
+      scrollCount++;
+      surface.scrollIntoView({ block: side, inline: side === "center" ? side : "nearest", behavior: "instant" });
+      motion = undefined;
+      return undefined;
+    }
+    if (obstacle) block(obstacle);
+    if (needs.pointer === "hit" && needs.firstEvents !== null && !isOffTarget) {
+      guardPointer(node, needs.firstEvents ?? ["pointerdown", "mousedown"], (hit) => {
+        const again = node.isConnected ? undefined : matchesFor(nodes)[0];
+        const target = again ? actions[kind](again, value).aim?.(again) ?? again : node;
+        if (needs.enabled && isDisabled(target)) return `${label(target)} is disabled`;
+        return reaches(hit, target) ? undefined : describeCover(hit, target);
+      });
+    }
+    return { done: needs.run(node, place) ?? null };
+  }
+
+  for (let lastScroll = performance.now(); ;) {
+    const start = performance.now();
+    let outcome;
+    try {
+      outcome = step();
+    } catch (error) {
+      if (!error?.obstacle) throw error;
+      outcome = { blocked: error.obstacle };
+    }
+    if (outcome?.done !== undefined) return { done: (await outcome.done) ?? null };
+    if (outcome && (start >= end || !canWait || outcome === "missing" && !waitsForMatch)) return outcome;
+    if (outcome) {
+      // The page may have moved the element out of view since it was scrolled to.
+      if (start - lastScroll > 500 && start + 500 < end) [scrollCount, lastScroll] = [0, start];
+      await nextChange(performance.now() - start);
+    }
+    if (!outcome || motion) await nextFrame();
+  }
+};

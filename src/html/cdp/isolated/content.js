@@ -35,8 +35,28 @@ const fields = {
   child: (node, index) => plain(member(node, "children")[index]),
   matches: (node, css) => member(node, "matches")?.call(node, css),
   has: (node, css) => member(node, "querySelector").call(node, css) !== null,
+  texts(node) {
+    const own = normalize(textOf(element(node)));
+    // It differs where a style changes the letter case.
+    const drawn = isShown(element(node)) ? normalize(element(node).innerText ?? "") : "";
+    return drawn.toLowerCase() === own.toLowerCase() ? [own, drawn] : [own];
+  },
+  value(node) {
+    if (isCustom(node)) return { $property: [give(node).$node, "value"] };
+    const field = controlOf(node, FIELDS);
+    if (field.multiple && field.options) return [...field.selectedOptions].map((option) => option.value);
+    return isField(field) ? field.value : null;
+  },
+  isShown: (node) => isShown(element(node)),
+  isUsable: (node) => isShown(node) && !isDisabled(node) && getComputedStyle(node).pointerEvents !== "none" &&
+    !node.matches("[disabled], .disabled, li.disabled > *"),
+  summary,
   closest: (node, css) => plain(member(node, "closest")?.call(node, css)),
 };
+
+const readAll = (found, field) => found.map((node) => fields[field.kind](node, field.value) ?? null);
+// What Lab has read last, for a wait until that changes.
+let lastRead;
 
 const changes = {
   html: (node, html) => { element(node).innerHTML = html; },
@@ -55,7 +75,8 @@ Object.assign(methods, {
     if (["matches", "has", "closest"].includes(field.kind)) {
       search(document.createDocumentFragment(), { kind: "css", value: field.value }, true);
     }
-    return find(nodes).map((node) => fields[field.kind](node, field.value) ?? null);
+    lastRead = readAll(find(nodes), field);
+    return lastRead;
   },
 
   write(nodes, list) {

@@ -11,11 +11,9 @@ function checked(selector, search) {
 }
 
 function search(root, selector, onlyFirst) {
+  if (selector.kind === "by") return findBy(root, selector.value).slice(0, onlyFirst ? 1 : undefined);
   return checked(selector, () => {
-    if (selector.kind === "css") {
-      const found = member(root, onlyFirst ? "querySelector" : "querySelectorAll").call(root, selector.value);
-      return onlyFirst ? [found].filter(Boolean) : [...found];
-    }
+    if (selector.kind === "css") return findByCss(root, selector.value, onlyFirst);
     const result = document.evaluate(selector.value, root, null, XPathResult.ORDERED_NODE_SNAPSHOT_TYPE);
     const found = [];
     while (found.length < result.snapshotLength && !(onlyFirst && found.length)) {

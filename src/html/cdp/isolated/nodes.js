@@ -1,6 +1,6 @@
 // The scripts in this folder are one function's body, which runs once in the isolated world of a
 // document. They share a scope, and each adds to `methods`, which Lab calls by name. Selectors and
-// values arrive as arguments.
+// values arrive as arguments, and `tables` is aria.json.
 //
 // Enums arrive as {kind, value}, and each has a table with the same names as in dom.rs and
 // browser.rs. An element leaves as {$node: id}; ids start at `nextId`, above those of every earlier
@@ -19,7 +19,6 @@ const isElement = (node) => node.nodeType === 1;
 // A custom element's own properties are not in this world.
 const isCustom = (node) => isElement(node) && (node.localName.includes("-") || node.hasAttribute("is"));
 const element = (node) => (isDocument(node) ? node.documentElement : node);
-const label = (node) => `<${node.localName ?? node.nodeName}${node.getAttribute?.("id") ? "#" + node.getAttribute("id") : ""}>`;
 const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
 const fire = (node, type) => node.dispatchEvent(new Event(type, { bubbles: true, composed: true }));
 
@@ -30,6 +29,17 @@ function member(node, name) {
   return isHidden ? Reflect.get(prototype, name, node) : node[name];
 }
 
+// For a message: `<button#save>` or `<div.backdrop>`.
+function label(node) {
+  const id = node.getAttribute?.("id");
+  const classes = [...node.classList ?? []].slice(0, 2).map((name) => `.${name}`).join("");
+  return `<${node.localName ?? node.nodeName}${id ? `#${id}` : classes}>`;
+}
+
+function connected(node) {
+  return node.isConnected ? node : fail(`element detached: ${label(node)} is no longer in the page`);
+}
+
 function nodeOf(id) {
   if (id === 0) return document;
   return byId.get(id) ?? fail("element detached: its page has navigated since it was found");
@@ -37,7 +47,7 @@ function nodeOf(id) {
 
 function give(node) {
   if (node === document) return { $node: 0 };
-  if (!isElement(node)) return node.textContent;
+  if (!isElement(node) && !(node instanceof ShadowRoot)) return node.textContent;
   if (!ids.has(node)) {
     ids.set(node, nextId);
     byId.set(nextId++, node);

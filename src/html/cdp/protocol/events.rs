@@ -11,6 +11,8 @@ pub enum Event {
     Crashed,
     RequestPaused(RequestPaused),
     Dialog(Dialog),
+    DragIntercepted(DragIntercepted),
+    NavigationRequested(NavigationRequested),
     FrameAttached(FrameAttached),
     FrameDetached(FrameDetached),
     StartedLoading(OfFrame),
@@ -44,6 +46,8 @@ impl Event {
             "Inspector.targetCrashed" => Self::Crashed,
             "Fetch.requestPaused" => Self::RequestPaused(read(params)?),
             "Page.javascriptDialogOpening" => Self::Dialog(read(params)?),
+            "Input.dragIntercepted" => Self::DragIntercepted(read(params)?),
+            "Page.frameRequestedNavigation" => Self::NavigationRequested(read(params)?),
             "Page.frameAttached" => Self::FrameAttached(read(params)?),
             "Page.frameDetached" => Self::FrameDetached(read(params)?),
             "Page.frameStartedLoading" => Self::StartedLoading(read(params)?),
@@ -107,6 +111,19 @@ pub struct Dialog {
     pub message: String,
     #[serde(default)]
     pub default_prompt: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct NavigationRequested {
+    pub frame_id: String,
+    pub disposition: String,
+}
+
+#[derive(Deserialize)]
+pub struct DragIntercepted {
+    /// Lab only passes it back.
+    pub data: Data,
 }
 
 #[derive(Deserialize)]

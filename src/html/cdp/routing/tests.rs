@@ -86,6 +86,18 @@ fn a_popup_is_put_under_the_policy_before_it_runs() {
 }
 
 #[test]
+fn an_error_page_is_a_failed_load_even_if_no_reason_has_come() {
+    let is_kept = |line: &&str| !line.contains("Network.responseReceived");
+    let unanswered = RECORDING.lines().filter(is_kept).collect::<Vec<_>>().join("\n");
+    for (recording, has_failed) in [(RECORDING, false), (&*unanswered, true)] {
+        let (router, tab, _) = open_tab();
+        let error_page = r#""frame":{"unreachableUrl":"http://shop.test/","#;
+        replay(&router, &recording.replace(r#""frame":{"#, error_page));
+        assert_eq!(tab.state().navigations[0].error.is_some(), has_failed);
+    }
+}
+
+#[test]
 fn a_tab_that_was_given_up_before_it_came_is_closed() {
     let (router, tab, sent) = open_tab();
     router.close(&tab);

@@ -1,0 +1,110 @@
+// The `BY::` selectors: roles, names and labels, function for function as in parsed/by.rs.
+
+const ROLES = words(tables.roles);
+const NAMED_BY_CONTENT = words(tables.namedByContent);
+const byTag = (table, node) => (Object.hasOwn(table, node.localName) ? table[node.localName] : undefined);
+
+const given = (node, name) => normalize(node.getAttribute(name) ?? "");
+const isAriaHidden = (node) => node.getAttribute("aria-hidden") === "true" || node.hasAttribute("inert");
+
+// The text on an <input> that is a button.
+function buttonText(node) {
+  const fallback = node.localName === "input" ? { button: "", submit: "Submit", reset: "Reset" }[node.type] : undefined;
+  return fallback === undefined ? "" : given(node, "value") || fallback;
+}
+
+const levelOf = (node) => Number(node.getAttribute("aria-level") ?? /^h(\d)$/.exec(node.localName)?.[1]);
+const isChecked = (node) => (isBox(node) ? node.checked : { true: true, false: false }[node.getAttribute("aria-checked")]);
+const labelsOf = (node) => (node.localName === "form" ? [] : [...node.labels ?? []]);
+
+function labelledBy(node) {
+  const ids = given(node, "aria-labelledby");
+  return ids ? ids.split(" ").map((id) => node.getRootNode().getElementById?.(id)).filter(Boolean) : [];
+}
+
+const roleOf = (node) => given(node, "role").split(" ").find((role) => ROLES.has(role)) ??
+  byTag(tables.rolesBySelector, node)?.find(([css]) => node.matches(css))?.[1] ??
+  byTag(tables.fixedRoles, node);
+
+// What `node` adds to the name of `named`, from its content.
+function contentOf(node, named) {
+  return drawnChildren(node).map((child) => {
+    if (child.nodeType === Node.TEXT_NODE) return child.data;
+    const gap = isElement(child) && child !== named && !isAriaHidden(child) ? gapAround(child) : undefined;
+    if (gap === undefined) return "";
+    const name = given(child, "aria-label") || ownName(child);
+    if (name) return ` ${name} `;
+    return WITHOUT_TEXT.has(child.localName) || child.localName === "select" ? "" : gap + contentOf(child, named) + gap;
+  }).join("");
+}
+
+// The name that HTML gives an image or a button.
+const ownName = (node) => given(node, "alt") || buttonText(node) ||
+  normalize(node.localName === "svg" && node.querySelector(":scope > title")?.textContent || "");
+
+// What each of these elements says of `named`.
+const sayings = (sources, named) => sources.map((source) => given(source, "aria-label") || normalize(contentOf(source, named)));
+
+function nameOf(node) {
+  const joined = (sources) => normalize(sayings(sources, node).join(" "));
+  const name = joined(labelledBy(node)) || given(node, "aria-label") || joined(labelsOf(node)) || ownName(node);
+  if (name) return name;
+  const caption = byTag(tables.captions, node);
+  const source = caption ? node.querySelector(`:scope > ${caption}`) : NAMED_BY_CONTENT.has(roleOf(node)) && node;
+  return joined(source ? [source] : []) || given(node, "title") || given(node, "placeholder");
+}
+
+// What a selector of each kind may call a node.
+const namesOf = {
+  role: (node) => [nameOf(node)],
+  text: (node, known) => [buttonText(node) || normalize(textOf(node, known))],
+  // A web component passes its own on to the field inside it.
+  placeholder: (node) => (node.shadowRoot ? [] : [given(node, "placeholder")].filter(Boolean)),
+  testId: (node) => (node.hasAttribute("data-testid") ? [node.getAttribute("data-testid")] : []),
+  label(node) {
+    const sources = [...labelledBy(node), ...labelsOf(node)];
+    const names = sayings(sources, node);
+    if (names.length > 1) names.push(names.join(" "));
+    // With the marks that a screen reader skips, such as the star of a required field.
+    names.push(...sources.map((source) => normalize(textOf(source))));
+    return node.hasAttribute("aria-label") ? [...names, given(node, "aria-label")] : names;
+  },
+};
+
+function isHidden(node, kind) {
+  if (kind === "role") return !isRendered(node) || lineage(node).filter(isElement).some(isAriaHidden) || isBehindModal(node);
+  // A page may hide the control and draw its label in its place.
+  const isDrawn = () => kind === "label" && (isBox(node) || node.type === "file") && labelsOf(node).some(isRendered);
+  return !isRendered(node) && !isDrawn();
+}
+
+const isBehindModal = (node) => document.querySelector("dialog:modal") !== null &&
+  !lineage(node).some((up) => up.matches?.("dialog:modal"));
+
+function findBy(root, { kind, role, name, exact, level, checked, takesHidden }) {
+  const comparable = (text) => (kind === "testId" ? text : normalize(text).toLowerCase());
+  const wanted = name === null ? null : comparable(name);
+  const isNamed = (own) => wanted === null || (exact ? comparable(own) === wanted : comparable(own).includes(wanted));
+  const known = new Map();
+  const isOfKind = (node) => {
+    // A slot only shows what belongs to its host.
+    if (kind !== "role") return kind !== "text" || !WITHOUT_TEXT.has(node.localName) && node.localName !== "slot";
+    const own = roleOf(node);
+    return own !== undefined && (role ?? own) === own && (level === null || levelOf(node) === level) &&
+      (checked === null || isChecked(node) === checked);
+  };
+  const found = [];
+  for (const node of drawnBelow(root)) {
+    const isAnyName = kind === "role" && wanted === null;
+    if (!isOfKind(node) || !(isAnyName || namesOf[kind](node, known).some(isNamed)) || !takesHidden && isHidden(node, kind)) continue;
+    // A text belongs to the innermost element that has it.
+    if (kind === "text" && wanted !== null && lineage(node).includes(found.at(-1))) found.pop();
+    found.push(node);
+  }
+  return found;
+}
+
+// See `Field::Summary`.
+const summary = (node, kind) => (isElement(node) ? record([
+  ["element", label(node)], ["role", roleOf(node) ?? null], ["name", namesOf[kind](node)[0] ?? ""], ["isHidden", isHidden(node, kind)],
+]) : null);

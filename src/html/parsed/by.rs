@@ -1,0 +1,255 @@
+//! Roles, names and labels in a parsed page, function for function as in `cdp/isolated/by.js`.
+
+use std::cell::OnceCell;
+
+use dom_query::NodeRef;
+use foldhash::HashMap;
+
+use super::seen::{self, child_nodes, input_type, lineage, tag};
+use super::{Parsed, attribute};
+use crate::fql::{Result, Text, Value};
+use crate::html::by::{By, ByKind, TABLES, has_word, normalize};
+use crate::limits;
+
+const LABELABLE: &str = "button input meter output progress select textarea";
+
+/// It lives for one search, during which the tree does not change.
+pub struct Finder<'a> {
+    page: &'a Parsed,
+    references: OnceCell<References<'a>>,
+}
+
+#[derive(Default)]
+struct References<'a> {
+    by_id: HashMap<Text, NodeRef<'a>>,
+    /// By the control that they label.
+    labels: HashMap<dom_query::NodeId, Vec<NodeRef<'a>>>,
+}
+
+fn given(node: NodeRef<'_>, name: &str) -> Option<String> {
+    attribute(node, name).map(|text| normalize(&text)).filter(|text| !text.is_empty())
+}
+
+fn is_aria_hidden(node: NodeRef<'_>) -> bool {
+    attribute(node, "aria-hidden").is_some_and(|value| value == "true") || node.has_attr("inert")
+}
+
+/// The text on an `<input>` that is a button.
+fn button_text(node: NodeRef<'_>) -> Option<String> {
+    match input_type(node)?.as_str() {
+        "button" => given(node, "value"),
+        "submit" => given(node, "value").or(Some("Submit".into())),
+        "reset" => given(node, "value").or(Some("Reset".into())),
+        _ => None,
+    }
+}
+
+fn level(node: NodeRef<'_>) -> Option<i64> {
+    let of_heading = || tag(node).strip_prefix('h')?.parse().ok();
+    attribute(node, "aria-level").and_then(|level| level.parse().ok()).or_else(of_heading)
+}
+
+fn is_checked(node: NodeRef<'_>) -> Option<bool> {
+    match input_type(node).as_deref() {
+        Some("checkbox" | "radio") => Some(node.has_attr("checked")),
+        _ => attribute(node, "aria-checked")?.parse().ok(),
+    }
+}
+
+impl<'a> Finder<'a> {
+    pub fn new(page: &'a Parsed) -> Self {
+        Self { page, references: OnceCell::new() }
+    }
+
+    fn references(&self) -> &References<'a> {
+        self.references.get_or_init(|| {
+            let (mut references, mut labels) = (References::default(), Vec::new());
+            for node in self.page.document.root().descendants_it().filter(NodeRef::is_element) {
+                if let Some(id) = attribute(node, "id") {
+                    references.by_id.entry(id).or_insert(node);
+                }
+                if node.has_name("label") {
+                    labels.push(node);
+                }
+            }
+            let is_labelable = |node: &NodeRef<'_>| has_word(LABELABLE, &tag(*node));
+            for label in labels {
+                let control = match attribute(label, "for") {
+                    Some(id) => references.by_id.get(&id).copied().filter(is_labelable),
+                    None => label.descendants_it().find(is_labelable),
+                };
+                if let Some(control) = control {
+                    references.labels.entry(control.id).or_default().push(label);
+                }
+            }
+            references
+        })
+    }
+
+    fn labels(&self, node: NodeRef<'a>) -> &[NodeRef<'a>] {
+        self.references().labels.get(&node.id).map_or(&[], Vec::as_slice)
+    }
+
+    fn labelled_by(&self, node: NodeRef<'a>) -> Vec<NodeRef<'a>> {
+        let ids = attribute(node, "aria-labelledby").unwrap_or_default();
+        ids.split_whitespace().filter_map(|id| self.references().by_id.get(id).copied()).collect()
+    }
+
+    fn role(&self, node: NodeRef<'a>) -> Result<Option<&'static str>> {
+        let stated = attribute(node, "role").unwrap_or_default();
+        let known = |word: &str| TABLES.roles.split(' ').find(|role| *role == word);
+        if let Some(role) = stated.split_whitespace().find_map(known) {
+            return Ok(Some(role));
+        }
+        let tag = tag(node);
+        for (css, role) in TABLES.roles_by_selector.get(tag.as_str()).into_iter().flatten() {
+            if self.page.matcher(css)?.matches(node, &mut Default::default()) {
+                return Ok(Some(role));
+            }
+        }
+        Ok(TABLES.fixed_roles.get(tag.as_str()).map(String::as_str))
+    }
+
+    /// What `node` adds to the name of `named`, from its content.
+    fn content(node: NodeRef<'a>, named: NodeRef<'a>) -> Result<String> {
+        limits::descend()?;
+        let mut out = String::new();
+        for child in child_nodes(node) {
+            limits::check()?;
+            if child.is_text() {
+                out.push_str(&child.text());
+            }
+            let is_silent = || child.id == named.id || is_aria_hidden(child);
+            if !child.is_element() || is_silent() || seen::hides_itself(child) {
+                continue;
+            }
+            match given(child, "aria-label").or_else(|| Self::own_name(child)) {
+                Some(name) => out.extend([" ", &name, " "]),
+                None if seen::has_no_text(child) || child.has_name("select") => {}
+                None => {
+                    let gap = if seen::is_block(child) { " " } else { "" };
+                    out.extend([gap, &Self::content(child, named)?, gap]);
+                }
+            }
+        }
+        Ok(out)
+    }
+
+    /// The name that HTML gives an image or a button.
+    fn own_name(node: NodeRef<'a>) -> Option<String> {
+        let title = || child_nodes(node).find(|child| child.has_name("title"));
+        let of_drawing = || node.has_name("svg").then(title)?.map(|title| normalize(&title.text()));
+        given(node, "alt").or_else(|| button_text(node)).or_else(of_drawing)
+    }
+
+    /// What each of these elements says of `named`.
+    fn sayings(sources: &[NodeRef<'a>], named: NodeRef<'a>) -> Result<Vec<String>> {
+        let saying = |&source: &NodeRef<'a>| match given(source, "aria-label") {
+            Some(name) => Ok(name),
+            None => Self::content(source, named).map(|text| normalize(&text)),
+        };
+        sources.iter().map(saying).collect()
+    }
+
+    fn name(&self, node: NodeRef<'a>) -> Result<String> {
+        let joined = |sources: &[NodeRef<'a>]| {
+            let name = normalize(&Self::sayings(sources, node)?.join(" "));
+            Result::<_>::Ok(Some(name).filter(|name| !name.is_empty()))
+        };
+        let stated = joined(&self.labelled_by(node))?.or_else(|| given(node, "aria-label"));
+        if let Some(name) = stated.or(joined(self.labels(node))?).or_else(|| Self::own_name(node)) {
+            return Ok(name);
+        }
+        let caption = TABLES.captions.get(tag(node).as_str());
+        let source = match caption {
+            Some(caption) => child_nodes(node).find(|child| child.has_name(caption)),
+            None => {
+                let role = self.role(node)?;
+                role.is_some_and(|role| has_word(&TABLES.named_by_content, role)).then_some(node)
+            }
+        };
+        let name = joined(source.as_slice())?;
+        Ok(name.or_else(|| given(node, "title").or(given(node, "placeholder"))).unwrap_or_default())
+    }
+
+    /// What a selector of this kind may call the node.
+    fn names(&self, node: NodeRef<'a>, kind: ByKind) -> Result<Vec<String>> {
+        Ok(match kind {
+            ByKind::Role => vec![self.name(node)?],
+            ByKind::Text => vec![button_text(node).map_or_else(|| seen::text(node), Ok)?],
+            ByKind::Placeholder => given(node, "placeholder").into_iter().collect(),
+            ByKind::TestId => attribute(node, "data-testid").iter().map(Text::to_string).collect(),
+            ByKind::Label => {
+                let sources = [&self.labelled_by(node), self.labels(node)].concat();
+                let mut names = Self::sayings(&sources, node)?;
+                if names.len() > 1 {
+                    names.push(names.join(" "));
+                }
+                // With the marks that a screen reader skips, such as the star of a required field.
+                for source in sources {
+                    names.push(seen::text(source)?);
+                }
+                names.extend(given(node, "aria-label"));
+                names
+            }
+        })
+    }
+
+    fn is_hidden(&self, node: NodeRef<'a>, kind: ByKind) -> bool {
+        // A page may hide the control and draw its label in its place.
+        let is_drawn = || {
+            matches!(input_type(node).as_deref(), Some("checkbox" | "radio" | "file"))
+                && self.labels(node).iter().any(|label| seen::is_rendered(*label))
+        };
+        match kind {
+            ByKind::Role => !seen::is_rendered(node) || lineage(node).any(is_aria_hidden),
+            ByKind::Label => !seen::is_rendered(node) && !is_drawn(),
+            _ => !seen::is_rendered(node),
+        }
+    }
+
+    pub fn find(&self, root: NodeRef<'a>, by: &By) -> Result<Vec<NodeRef<'a>>> {
+        let wanted = by.name.as_ref().map(|name| by.comparable(name));
+        let is_named = |name: &String| match &wanted {
+            Some(wanted) if by.exact => by.comparable(name) == *wanted,
+            Some(wanted) => by.comparable(name).contains(wanted),
+            None => true,
+        };
+        let mut found: Vec<NodeRef<'a>> = Vec::new();
+        for node in root.descendants_it().filter(NodeRef::is_element) {
+            limits::check()?;
+            let is_of_kind = match by.kind {
+                ByKind::Role => self.role(node)?.is_some_and(|role| {
+                    by.role.as_ref().is_none_or(|wanted| wanted == role)
+                        && by.level.is_none_or(|wanted| level(node) == Some(wanted))
+                        && by.checked.is_none_or(|wanted| is_checked(node) == Some(wanted))
+                }),
+                ByKind::Text => !seen::has_no_text(node),
+                _ => true,
+            };
+            let is_any_name = by.kind == ByKind::Role && wanted.is_none();
+            if !is_of_kind
+                || !(is_any_name || self.names(node, by.kind)?.iter().any(is_named))
+                || (!by.takes_hidden && self.is_hidden(node, by.kind))
+            {
+                continue;
+            }
+            // A text belongs to the innermost element that has it.
+            if by.kind == ByKind::Text && wanted.is_some() {
+                found.pop_if(|outer| lineage(node).any(|up| up.id == outer.id));
+            }
+            found.push(node);
+        }
+        Ok(found)
+    }
+
+    /// See `Field::Summary`.
+    pub fn summary(&self, node: NodeRef<'a>, kind: ByKind) -> Result<Value> {
+        Ok(Value::object([
+            ("element", seen::label(node).into()),
+            ("role", self.role(node)?.into()),
+            ("name", self.names(node, kind)?.into_iter().next().unwrap_or_default().into()),
+            ("isHidden", self.is_hidden(node, kind).into()),
+        ]))
+    }
+}

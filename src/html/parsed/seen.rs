@@ -1,0 +1,131 @@
+//! What a person would see of a parsed page, as far as its markup shows. No style sheet is read.
+//! `cdp/isolated/seen.js` answers the same in a browser.
+
+use std::iter;
+
+use dom_query::NodeRef;
+
+use super::attribute;
+use crate::fql::{Result, Text, Value};
+use crate::html::by::{self, TABLES};
+use crate::html::style;
+use crate::limits;
+
+/// The elements that a browser sets apart from the text beside them.
+const BLOCKS: &str = "address article aside blockquote br caption dd details dialog div dl dt \
+    fieldset figcaption figure footer form h1 h2 h3 h4 h5 h6 header hr legend li main menu nav ol \
+    optgroup option p pre section summary table tbody td tfoot th thead tr ul";
+
+pub fn tag(node: NodeRef<'_>) -> Text {
+    node.node_name().as_deref().unwrap_or_default().into()
+}
+
+/// The `type` of an `<input>`.
+pub fn input_type(node: NodeRef<'_>) -> Option<Text> {
+    node.has_name("input").then(|| attribute(node, "type").unwrap_or_default().to_ascii_lowercase())
+}
+
+/// The node, then each element around it.
+pub fn lineage(node: NodeRef<'_>) -> impl Iterator<Item = NodeRef<'_>> {
+    iter::successors(Some(node), NodeRef::parent).filter(NodeRef::is_element)
+}
+
+pub fn child_nodes(node: NodeRef<'_>) -> impl Iterator<Item = NodeRef<'_>> {
+    iter::successors(node.first_child(), NodeRef::next_sibling)
+}
+
+pub fn is_block(node: NodeRef<'_>) -> bool {
+    by::has_word(BLOCKS, &tag(node))
+}
+
+pub fn has_no_text(node: NodeRef<'_>) -> bool {
+    by::has_word(&TABLES.without_text, &tag(node))
+}
+
+/// Whether this element is hidden even if those around it are not.
+pub fn hides_itself(node: NodeRef<'_>) -> bool {
+    let is_closed = |node: NodeRef<'_>, name| node.has_name(name) && !node.has_attr("open");
+    let is_styled_away = |inline: Text| {
+        let declarations = style::parse(&inline.to_ascii_lowercase());
+        let is = |name, wanted| {
+            let value = declarations.get(name).and_then(Value::as_str);
+            value.is_some_and(|value| value.starts_with(wanted))
+        };
+        is("display", "none") || is("visibility", "hidden")
+    };
+    node.has_attr("hidden")
+        || by::has_word("head script style template datalist", &tag(node))
+        || is_closed(node, "dialog")
+        || (node.parent().is_some_and(|up| is_closed(up, "details")) && !node.has_name("summary"))
+        || input_type(node).is_some_and(|kind| kind == "hidden")
+        || attribute(node, "style").is_some_and(is_styled_away)
+}
+
+pub fn is_rendered(node: NodeRef<'_>) -> bool {
+    !lineage(node).any(hides_itself)
+}
+
+/// For a message: `<button#save>` or `<div.backdrop>`.
+pub fn label(node: NodeRef<'_>) -> String {
+    let mark = match attribute(node, "id").filter(|id| !id.is_empty()) {
+        Some(id) => format!("#{id}"),
+        None => {
+            let classes = attribute(node, "class").unwrap_or_default();
+            classes.split_whitespace().take(2).map(|class| format!(".{class}")).collect()
+        }
+    };
+    format!("<{}{mark}>", tag(node))
+}
+
+/// The text of a node, without that of its hidden parts.
+pub fn text(node: NodeRef<'_>) -> Result<String> {
+    let mut out = String::new();
+    write_text(node, &mut out)?;
+    Ok(by::normalize(&out))
+}
+
+fn write_text(node: NodeRef<'_>, out: &mut String) -> Result<()> {
+    limits::descend()?;
+    for child in child_nodes(node) {
+        limits::check()?;
+        if child.is_text() {
+            out.push_str(&child.text());
+        } else if child.is_element() && !has_no_text(child) && !hides_itself(child) {
+            let gap = if is_block(child) { " " } else { "" };
+            out.push_str(gap);
+            write_text(child, out)?;
+            out.push_str(gap);
+        }
+    }
+    Ok(())
+}
+
+pub fn selected_options(select: NodeRef<'_>) -> Vec<NodeRef<'_>> {
+    let mut options: Vec<_> = select.descendants_it().filter(|it| it.has_name("option")).collect();
+    if options.iter().any(|option| option.has_attr("selected")) {
+        options.retain(|option| option.has_attr("selected"));
+    } else {
+        options.truncate(usize::from(!select.has_attr("multiple")));
+    }
+    options
+}
+
+/// What a form would send for a field; NONE for any other element.
+pub fn field_value(node: NodeRef<'_>) -> Value {
+    let option_value = |option: NodeRef<'_>| {
+        attribute(option, "value").unwrap_or_else(|| by::normalize(&option.text()).into())
+    };
+    match tag(node).as_str() {
+        "input" => attribute(node, "value").unwrap_or_default().into(),
+        "textarea" => (*node.text()).into(),
+        "select" => {
+            let values = selected_options(node).into_iter().map(option_value);
+            if node.has_attr("multiple") {
+                values.collect()
+            } else {
+                values.last().unwrap_or_default().into()
+            }
+        }
+        _ => Value::None,
+    }
+}
