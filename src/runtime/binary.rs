@@ -73,8 +73,8 @@ impl Binary {
         let shared = self.shared.iter().map(|(name, json)| (name.as_str(), json.as_str()));
         let mut shared: Vec<_> =
             shared.filter(|(name, _)| own.iter().all(|(other, _)| other != name)).collect();
-        own.sort_by_key(|&(name, _)| name);
-        shared.sort_by_key(|&(name, _)| name);
+        own.sort_unstable();
+        shared.sort_unstable();
 
         let subcommand = self.needs_subcommand()?.then(|| "exec".to_owned());
         let params = shared.into_iter().chain(own).map(|(name, value)| parameter(name, value));

@@ -79,9 +79,10 @@ fn success(code: &str) -> Option<u16> {
 
 /// JSON first.
 fn media_types(response: &Data) -> Vec<(&String, &Data)> {
-    let mut all: Vec<_> = response["content"].as_object().into_iter().flatten().collect();
-    all.sort_by_key(|(kind, _)| !is_json(&essence(kind)));
-    all
+    let all = response["content"].as_object().into_iter().flatten();
+    let (mut json, others): (Vec<_>, Vec<_>) = all.partition(|(kind, _)| is_json(&essence(kind)));
+    json.extend(others);
+    json
 }
 
 fn given_example(document: &Data, media: &Data) -> Option<Data> {

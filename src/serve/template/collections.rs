@@ -41,7 +41,7 @@ pub static FUNCTIONS: &[Function] = &[
     Function("toStrings", 1..=1, |it| give(Vec::from_iter(Arguments(it.list(0)?).texts()))),
     Function("sortAlpha", 1..=1, |it| {
         let mut texts = Vec::from_iter(Arguments(it.list(0)?).texts());
-        texts.sort();
+        texts.sort_unstable();
         give(texts)
     }),
     Function("dict", 0..=MANY, |it| {
