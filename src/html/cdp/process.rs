@@ -57,9 +57,11 @@ const FLAGS: &[&str] = &[
     // Saves a hop between processes on every request.
     "--enable-features=NetworkServiceInProcess2",
     // Work that no test needs: each would cost a process or a hidden page for every context.
+    // The last would hold the page's timers back for a frame after every click.
     "--disable-features=Translate,MediaRouter,OptimizationHints,HttpsUpgrades,PaintHolding,RenderDocument,\
      AutofillServerCommunication,SpareRendererForSitePerProcess,WebUIOmniboxPopup,\
-     WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,PreloadTopChromeWebUI,InitialWebUI,WebUIReloadButton",
+     WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,PreloadTopChromeWebUI,InitialWebUI,WebUIReloadButton,\
+     DeferRendererTasksAfterInput",
 ];
 
 /// Chrome makes a socket some 45 characters below its temporary folder, and a socket's path is short.

@@ -8,15 +8,15 @@ use crate::text;
 #[rustfmt::skip]
 pub const FAMILY: Family = Family { title: "Finding as a person does", functions: &[
     Function::new(&["BY::ROLE"], "role, options?", role,
-        "A selector by ARIA role, and by `name`, `level` or `checked`.").with_options(1, &ROLE_KEYS),
+        "A selector by ARIA role, and by `name`, `level` or `checked`.").with_options(1, &ROLE_KEYS).only_in_lab(),
     Function::new(&["BY::LABEL"], "text, options?", |call| named(call, ByKind::Label),
-        "A selector for the field with that label.").with_options(1, &TEXT_KEYS),
+        "A selector for the field with that label.").with_options(1, &TEXT_KEYS).only_in_lab(),
     Function::new(&["BY::TEXT"], "text, options?", |call| named(call, ByKind::Text),
-        "A selector for the innermost element with that text.").with_options(1, &TEXT_KEYS),
+        "A selector for the innermost element with that text.").with_options(1, &TEXT_KEYS).only_in_lab(),
     Function::new(&["BY::PLACEHOLDER"], "text, options?", |call| named(call, ByKind::Placeholder),
-        "A selector for the field with that placeholder.").with_options(1, &TEXT_KEYS),
+        "A selector for the field with that placeholder.").with_options(1, &TEXT_KEYS).only_in_lab(),
     Function::new(&["BY::TEST_ID"], "id", |call| named(call, ByKind::TestId),
-        "A selector for the element with that `data-testid`."),
+        "A selector for the element with that `data-testid`.").only_in_lab(),
 ]};
 
 const TEXT_KEYS: Keys = Keys::new(&["exact"]);

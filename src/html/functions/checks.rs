@@ -18,25 +18,25 @@ use crate::{duration, journal};
 #[rustfmt::skip]
 pub const FAMILY: Family = Family { title: "Page checks", functions: &[
     Function::new(&["T::TEXT"], "root, selector, text, message?", |call| counted(text(call, true)),
-        "Waits until the match has that text, or the matches have those of a list.").purpose(Assertion),
+        "Waits until the match has that text, or the matches have those of a list.").purpose(Assertion).only_in_lab(),
     Function::new(&["T::NOT::TEXT"], "root, selector, text, message?", |call| counted(text(call, false)),
-        "Waits until something matches, and no match has that text.").purpose(Assertion),
+        "Waits until something matches, and no match has that text.").purpose(Assertion).only_in_lab(),
     Function::new(&["T::VALUE"], "root, selector, value, message?", |call| counted(value(call, true)),
-        "Waits until the field has that value.").purpose(Assertion),
+        "Waits until the field has that value.").purpose(Assertion).only_in_lab(),
     Function::new(&["T::NOT::VALUE"], "root, selector, value, message?", |call| counted(value(call, false)),
-        "Waits until something matches, and no match has that value.").purpose(Assertion),
+        "Waits until something matches, and no match has that value.").purpose(Assertion).only_in_lab(),
     Function::new(&["T::COUNT"], "root, selector, count, message?", |call| counted(count(call, true)),
-        "Waits until there are that many matches.").purpose(Assertion),
+        "Waits until there are that many matches.").purpose(Assertion).only_in_lab(),
     Function::new(&["T::NOT::COUNT"], "root, selector, count, message?", |call| counted(count(call, false)),
-        "Waits until there is another number of matches.").purpose(Assertion),
+        "Waits until there is another number of matches.").purpose(Assertion).only_in_lab(),
     Function::new(&["T::VISIBLE"], "root, selector?, message?", |call| counted(visible(call, true)),
-        "Waits until a match is visible.").purpose(Assertion),
+        "Waits until a match is visible.").purpose(Assertion).only_in_lab(),
     Function::new(&["T::NOT::VISIBLE"], "root, selector?, message?", |call| counted(visible(call, false)),
-        "Waits until no match is visible.").purpose(Assertion),
+        "Waits until no match is visible.").purpose(Assertion).only_in_lab(),
     Function::new(&["T::URL"], "page, glob, message?", |call| counted(url(call, true)),
-        "Waits until the page's URL fits the glob.").purpose(Assertion),
+        "Waits until the page's URL fits the glob.").purpose(Assertion).only_in_lab(),
     Function::new(&["T::NOT::URL"], "page, glob, message?", |call| counted(url(call, false)),
-        "Waits until the page's URL does not fit the glob.").purpose(Assertion),
+        "Waits until the page's URL does not fit the glob.").purpose(Assertion).only_in_lab(),
 ]};
 
 /// A web component's value can change unseen, so no wait for a change is longer than this.
@@ -174,7 +174,7 @@ fn text(call: &Call<'_>, is_wanted: bool) -> Result<()> {
     let holds = |found: &[Value]| {
         let is_equal = found.len() == texts.len()
             && found.iter().zip(&texts).all(|(ways, text)| has(ways, text));
-        Ok(is_equal == is_wanted)
+        Ok(if is_wanted { is_equal } else { !is_equal && !found.is_empty() })
     };
     let Some(found) = check.until(holds)? else { return Ok(()) };
     let wanted = format!("have the texts {preview}");

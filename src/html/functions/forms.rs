@@ -17,18 +17,18 @@ use crate::sandbox::Sandbox;
 #[rustfmt::skip]
 pub const FAMILY: Family = Family { title: "Forms", functions: &[
     Function::new(&["FILL"], "root, selector?, value", fill,
-        "Replaces the value of a field, and reads it back.").purpose(Purpose::Action),
+        "Replaces the value of a field, and reads it back.").purpose(Purpose::Action).only_in_lab(),
     function!("INPUT", "root, selector?, value, delay?", input,
         "Types at the end of a field, key by key.").purpose(Purpose::Action),
     function!("INPUT_CLEAR", "root, selector?", clear, "Empties a field.").purpose(Purpose::Action),
     function!("SELECT", "root, selector?, values", select,
         "Selects options by value or label, and gives the selected values."),
     Function::new(&["CHECK"], "root, selector?", |call| mark(call, true),
-        "Clicks a checkbox, radio button or switch unless it is checked.").purpose(Purpose::Action),
+        "Clicks a checkbox, radio button or switch unless it is checked.").purpose(Purpose::Action).only_in_lab(),
     Function::new(&["UNCHECK"], "root, selector?", |call| mark(call, false),
-        "Clicks a checkbox or switch if it is checked.").purpose(Purpose::Action),
+        "Clicks a checkbox or switch if it is checked.").purpose(Purpose::Action).only_in_lab(),
     Function::new(&["UPLOAD"], "root, selector?, paths", upload,
-        "Gives files to a file field.").purpose(Purpose::Action),
+        "Gives files to a file field.").purpose(Purpose::Action).only_in_lab(),
 ]};
 
 /// The files travel to the browser in one message.

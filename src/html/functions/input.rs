@@ -16,7 +16,7 @@ pub const FAMILY: Family = Family { title: "Input", functions: &[
     function!("CLICK_ALL", "root, selector, count?", click_all,
         "Clicks each match.").purpose(Purpose::Action),
     Function::new(&["DRAG"], "root, from, to", drag,
-        "Drags one element onto another. Each is a selector or an element.").purpose(Purpose::Action),
+        "Drags one element onto another. Each is a selector or an element.").purpose(Purpose::Action).only_in_lab(),
     function!("PRESS", "root, keys, count?", |call| press(call, false),
         "Presses a key, or several together, in whatever has the focus."),
     function!("PRESS_SELECTOR", "root, selector, keys, count?", |call| press(call, true),

@@ -60,7 +60,7 @@ impl Summary {
         // A page has few labels, placeholders and ids, so any of them is worth showing.
         let is_of_few = !matches!(by.kind, ByKind::Role | ByKind::Text);
         (has_role || is_of_few || likeness >= 0.5)
-            .then(|| likeness + if has_role { 0.3 } else { 0.0 })
+            .then_some(likeness + if has_role { 0.3 } else { 0.0 })
     }
 }
 
