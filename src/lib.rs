@@ -1,7 +1,8 @@
 //! Lab runs Ferret (FQL) scripts as tests.
 //!
 //! A module imports only the modules listed below it; `tests/lab/layers.rs` checks that. The comments
-//! and blank lines keep the formatter from sorting the list.
+//! and blank lines keep the formatter from sorting the list. A module is `pub` only if the tests or the
+//! fuzzers use it.
 
 #![deny(unsafe_code)]
 
@@ -15,7 +16,7 @@ pub mod cli;
 pub mod config;
 
 // What a run prints and writes.
-pub mod report;
+mod report;
 
 // The runtime and servers of a command, and a run from its setup to its cleanup.
 pub mod session;
@@ -33,7 +34,7 @@ pub mod plan;
 pub mod case;
 
 // When a test passes.
-pub mod verdict;
+mod verdict;
 
 // Where tests come from: files, HTTP, git.
 pub mod source;
@@ -43,14 +44,14 @@ pub mod runtime;
 
 // Pages: HTML functions, a parser and a browser.
 #[cfg(feature = "html")]
-pub mod html;
+mod html;
 
 // The standard library.
-pub mod stdlib;
+mod stdlib;
 
 // JSON Schema, and OpenAPI specs as contracts.
 #[cfg(feature = "schema")]
-pub mod schema;
+mod schema;
 
 // The folder that scripts may use.
 pub mod sandbox;
@@ -80,7 +81,7 @@ pub mod error;
 pub mod text;
 
 // What no output may show.
-pub mod secrets;
+mod secrets;
 
 // Deadlines, memory and depth.
 pub mod limits;
@@ -89,4 +90,4 @@ pub mod limits;
 pub mod duration;
 
 // Everything that depends on the operating system.
-pub mod platform;
+mod platform;

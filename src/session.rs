@@ -99,8 +99,8 @@ impl<'s> Session<'s> {
     ) -> Summary {
         let start = Instant::now();
         listen(Event::Started { tests: plan.tests.len() });
-        let has_work = plan.tests.iter().any(|test| test.skip().is_none());
-        let mut summary = if has_work {
+        let needs_setup = plan.tests.iter().any(|test| test.skip().is_none());
+        let mut summary = if needs_setup {
             self.run_between_steps(plan, project, listen)
         } else {
             runner::run(
@@ -111,7 +111,7 @@ impl<'s> Session<'s> {
                 listen,
             )
         };
-        summary.is_all_skipped = !plan.has_work;
+        summary.is_all_skipped = !plan.has_unskipped_test;
         summary.interrupted = limits::interrupted();
         summary.duration = start.elapsed();
         listen(Event::Done(summary.clone()));
@@ -197,6 +197,9 @@ impl<'s> Session<'s> {
         lab.insert(SETUP.into(), result);
         if self.bindings.iter().any(|binding| binding.reads_lab(SETUP)) {
             self.bindings.apply(Arc::make_mut(params), lab, |binding| binding.reads_lab(SETUP))?;
+            for name in self.bindings.iter().map(|binding| &binding.target[0]) {
+                secrets::observe_run_parameter(name, &params[name]);
+            }
         }
         Ok(())
     }

@@ -140,13 +140,24 @@ impl Steps<'_, '_> {
         snapshot_result.map_or(Ok(()), |result| self.check_snapshot(&expectation, result))
     }
 
-    /// Gives the script of each step. A missing file or a broken import shows here, before any
+    /// Gives the script of each step. A missing file, a broken import or an unknown column shows here, before any
     /// script has had an effect.
     fn prepare(&self) -> Result<Vec<Arc<Script>>> {
         let case = self.case;
         case.observe_credentials();
         self.worker.compiler.check_imports(&case.imports, &*self.worker.run.runtime)?;
-        case.steps.iter().map(|step| step.script(&*case.source)).collect()
+        let mut scripts = Vec::new();
+        for step in &case.steps {
+            let script = step.script(&*case.source)?;
+            // A script that does not compile fails in its turn, where that may be expected.
+            if self.row.is_some()
+                && let Ok(program) = self.worker.compiler.program(&script, case.imports_of(&script))
+            {
+                case.check_columns(&program).map_err(|error| step.locate(&script, error))?;
+            }
+            scripts.push(script);
+        }
+        Ok(scripts)
     }
 
     fn run_step(&mut self, step: &Step, script: &Arc<Script>) -> Result<Output> {
@@ -157,6 +168,13 @@ impl Steps<'_, '_> {
         let locate = |error| step.locate(script, error);
         rules::of_output(script, &output, after.passed - before.passed).map_err(locate)?;
         self.facts.warnings.extend(rules::unseen_loop(script, &output).map(locate));
+        // A script that makes its own checks cannot lean on those of its `setup`.
+        if script.role == Role::WholeTest
+            && output.inside().is_some_and(|it| it.first_assertion.is_some())
+        {
+            self.has_asserted = false;
+            self.unused_assertion = None;
+        }
         if script.role != Role::UnderTest {
             self.has_asserted |= after.assertions > before.assertions;
             if !self.has_asserted && self.unused_assertion.is_none() {
@@ -216,9 +234,29 @@ impl Steps<'_, '_> {
         })
     }
 
+    fn check_snapshot_path(&self, path: &str) -> Result<()> {
+        if self.row.is_none() {
+            return Ok(());
+        }
+        if path.split_once('{').is_some_and(|(_, rest)| rest.contains('}')) {
+            return Err(Error::usage(format_args!(
+                "the snapshot {path} names a column that this row lacks"
+            )));
+        }
+        let file = self.case.source.resolve_local(path).and_then(|file| file.canonicalize().ok());
+        if file.is_some_and(|file| self.case.loaded_files.contains(&file)) {
+            return Err(Error::usage(format_args!(
+                "the snapshot {path} is the file of this test's rows"
+            )));
+        }
+        Ok(())
+    }
+
     fn check_snapshot(&mut self, expectation: &Expectation, result: Data) -> Result<()> {
         let Expectation::Snapshot(snapshot, position) = expectation else { return Ok(()) };
-        let checked = self.worker.run.snapshots.check(snapshot, &*self.case.source, result);
+        let checked = self
+            .check_snapshot_path(&snapshot.path)
+            .and_then(|()| self.worker.run.snapshots.check(snapshot, &*self.case.source, result));
         journal::count_check(checked.is_ok());
         if let Some(file) = checked.map_err(|error| error.in_place(position.place()))? {
             self.facts.warnings.push(Error::script(format_args!("wrote the snapshot {file}")));

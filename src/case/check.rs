@@ -106,6 +106,7 @@ impl<'a> Checker<'a> {
             Ok(program) => program,
             Err(error) => return unless_expected(error).map(|()| true),
         };
+        findings.errors.extend(case.check_columns(&program).err().map(locate));
         for error in program.unknown_options() {
             findings.errors.extend(unless_expected(error.clone()).err());
         }

@@ -51,7 +51,8 @@ impl Expectation {
         }
     }
 
-    /// With the row's value for each `{column}` in `contains`, or in the snapshot's path.
+    /// With the row's value for each `{column}` in `contains`, or in the snapshot's path. A text
+    /// that would become blank stays, since a blank `contains` accepts any error.
     pub fn for_row(&self, row: Option<&Row>) -> Cow<'_, Self> {
         let (Some(row), false) = (row, matches!(self, Self::Success)) else {
             return Cow::Borrowed(self);
@@ -59,7 +60,7 @@ impl Expectation {
         let mut filled = self.clone();
         if let Self::Error { contains: text, .. } | Self::Snapshot(Snapshot { path: text, .. }, _) =
             &mut filled
-            && let Some(with_values) = row.fill(text)
+            && let Some(with_values) = row.fill(text).filter(|it| !it.trim().is_empty())
         {
             *text = with_values;
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::rows::{self, Row};
+use super::rows::{self, Rows};
 use crate::data::yaml::Node;
 use crate::error::{Error, Result};
 use crate::fql::ImportedFile;
@@ -14,7 +14,7 @@ use crate::source::Source;
 #[derive(Default)]
 pub struct Files {
     imports: HashMap<PathBuf, Arc<ImportedFile>>,
-    rows: HashMap<PathBuf, Arc<[Row]>>,
+    rows: HashMap<PathBuf, Arc<Rows>>,
     /// The [`identity`] of every file that was asked for, even in vain. None of them is a test.
     pub named: HashSet<PathBuf>,
 }
@@ -60,9 +60,11 @@ impl Files {
         suite: &dyn Source,
         node: Node<'_>,
         used: &mut Vec<PathBuf>,
-    ) -> Result<Arc<[Row]>> {
+    ) -> Result<Arc<Rows>> {
         let rows = if node.data.is_array() {
-            node.items().map(|item| Row::new(item.data)).collect()
+            let mut rows = Rows::default();
+            node.items().for_each(|item| rows.push(item.data));
+            Arc::new(rows)
         } else if node.data.is_string() {
             let (source, key) = self.find(suite, node)?;
             used.push(key.clone());
@@ -75,15 +77,31 @@ impl Files {
         } else {
             return Err(node.must_be("a list of rows, or the name of a CSV, JSON or YAML file"));
         };
-        if rows.is_empty() {
+        if rows.rows.is_empty() {
             return Err(node.error(format_args!("`{}` has no rows", node.path())));
         }
         Ok(rows)
     }
 
+    /// Notes the local files that the suite at `root` names, whatever else is wrong with it.
+    pub fn note_named(&mut self, suite: &dyn Source, root: Node<'_>) {
+        for section in [root].into_iter().chain(root.get("tests").into_iter().flat_map(Node::items))
+        {
+            let imports = section.get("import").into_iter().flat_map(Node::one_or_many);
+            for node in imports.chain(section.get("each")) {
+                if node.data.as_str().is_some_and(|name| suite.resolve_local(name).is_some()) {
+                    let _ = self.find(suite, node);
+                }
+            }
+        }
+    }
+
     fn find(&mut self, suite: &dyn Source, node: Node<'_>) -> Result<(Box<dyn Source>, PathBuf)> {
         let source = suite.resolve(node.filled_text()?).map_err(|error| unreadable(node, error))?;
         let key = identity(&*source);
+        if key == identity(suite) {
+            return Err(node.error(format_args!("`{}` names this file itself", node.path())));
+        }
         self.named.insert(key.clone());
         Ok((source, key))
     }

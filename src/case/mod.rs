@@ -25,11 +25,11 @@ pub use snapshot::Snapshots;
 pub use step::{Phase, Step};
 
 use crate::data::Map;
-use crate::error::{Error, Result};
-use crate::fql::ImportedFile;
-use crate::runtime::{Role, Script};
-use crate::secrets;
+use crate::error::{Error, Result, Span};
+use crate::fql::{ImportedFile, Program};
+use crate::runtime::{Compiler, Role, Script};
 use crate::source::{FileKind, Source};
+use crate::{secrets, text};
 use expectation::Expectation;
 
 const UNKNOWN_FILE_TYPE: &str = "unknown file type: a test ends in .fql, .yaml or .yml";
@@ -52,6 +52,8 @@ pub struct Case {
     steps: Vec<Step>,
     cleanup: Option<Step>,
     expectation: Expectation,
+    /// The keys that any of its rows has.
+    columns: Arc<[String]>,
     /// The local files of its imports and rows.
     loaded_files: Vec<PathBuf>,
 }
@@ -85,6 +87,7 @@ impl Case {
             steps,
             cleanup: None,
             expectation: Expectation::Success,
+            columns: Arc::default(),
             loaded_files: Vec::new(),
         }
     }
@@ -117,6 +120,10 @@ impl Case {
             .then(|| Error::script(".fail.fql is deprecated; use a YAML suite with expect.error"))
     }
 
+    pub fn is_project_setup(&self) -> bool {
+        self.form == Form::Single && self.steps[0].phase == Phase::Setup
+    }
+
     fn all_steps(&self) -> impl Iterator<Item = &Step> {
         self.steps.iter().chain(&self.cleanup)
     }
@@ -127,6 +134,31 @@ impl Case {
         for (name, value) in shared.chain(self.all_steps().map(|step| &step.params)).flatten() {
             secrets::observe_parameter(name, value);
         }
+    }
+
+    /// Fails if `program` reads a column that no row has, which would be NONE in every test.
+    fn check_columns(&self, program: &Program) -> Result<()> {
+        let is_unknown =
+            |&(key, _): &(&str, Span)| !self.columns.iter().any(|column| column == key);
+        match program.keys_of(params::ROW).find(is_unknown).filter(|_| !self.columns.is_empty()) {
+            None => Ok(()),
+            Some((key, span)) => {
+                Err(Error::compile(format_args!("no row has the column `{key}`"), span)
+                    .suggest(text::nearest(key, self.columns.iter().map(String::as_str)))
+                    .note(format!("for a column that may be absent, write @row?.{key}")))
+            }
+        }
+    }
+
+    /// Fails if one of its scripts does not compile for the built-in runtime.
+    pub fn compile(&self, compiler: &Compiler) -> Result<()> {
+        for step in self.all_steps() {
+            let script = step.script(&*self.source)?;
+            compiler
+                .program(&script, self.imports_of(&script))
+                .map_err(|error| step.locate(&script, error))?;
+        }
+        Ok(())
     }
 
     /// What `script` sees of the imports. A script that runs on Ferret in production has none there.

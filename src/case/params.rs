@@ -37,6 +37,16 @@ pub fn read(section: Section<'_>) -> Result<Option<Map>> {
     }
 }
 
+/// Puts `over` into `base`. Two mappings under one name merge in turn.
+pub fn merge(base: &mut Map, over: Map) {
+    for (name, value) in over {
+        match (base.get_mut(&name), value) {
+            (Some(Data::Object(inner)), Data::Object(value)) => merge(inner, value),
+            (_, value) => drop(base.insert(name, value)),
+        }
+    }
+}
+
 /// The mapping in a JSON or YAML file.
 pub fn read_file(path: &Path) -> Result<Map> {
     let name = path.display().to_string();

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::expectation::{ERROR_KEYS, EXPECT_KEYS, Expectation};
-use super::{Case, Files, Form, Phase, Row, Step, params};
+use super::rows::Rows;
+use super::{Case, Files, Form, Phase, Step, params};
 use crate::data::yaml::{Document, Node, Position, Section};
 use crate::data::{Data, Map};
 use crate::error::{Error, Result};
@@ -39,9 +40,9 @@ const TEST_KEYS: &[&str] = KEYS.split_last().unwrap().1;
 const QUERY_KEYS: [&str; 3] = ["query", "text", "ref"];
 
 /// A test as it is written. With `rows`, it stands for one test a row.
-pub struct Written {
+pub struct WrittenTest {
     pub case: Arc<Case>,
-    pub rows: Option<Arc<[Row]>>,
+    pub rows: Option<Arc<Rows>>,
     pub position: Position,
 }
 
@@ -50,9 +51,21 @@ pub fn read(
     source: &Arc<dyn Source>,
     imports: &[Arc<ImportedFile>],
     files: &mut Files,
-) -> Result<Vec<Written>> {
+) -> Result<Vec<WrittenTest>> {
     let document = Document::parse(source.name(), source.read()?)?;
-    read_tests(source, document.root(), imports, files).map_err(invalid)
+    read_tests(source, document.root(), imports, files).map_err(|error| {
+        files.note_named(&**source, document.root());
+        invalid(error)
+    })
+}
+
+/// For a suite that is left out: its imports and rows are no tests all the same.
+pub fn note_named(source: &dyn Source, files: &mut Files) -> Result<()> {
+    let text = source.read()?;
+    if text.contains("import") || text.contains("each") {
+        files.note_named(source, Document::parse(source.name(), text)?.root());
+    }
+    Ok(())
 }
 
 pub fn invalid(error: Error) -> Error {
@@ -64,7 +77,7 @@ fn read_tests(
     root: Node<'_>,
     imports: &[Arc<ImportedFile>],
     files: &mut Files,
-) -> Result<Vec<Written>> {
+) -> Result<Vec<WrittenTest>> {
     if !root.data.is_object() {
         return Err(root.error("expected a mapping with `text`, `query` or `tests`"));
     }
@@ -89,7 +102,7 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     /// `own` is an item of `tests`. Without it, the suite is the test.
-    fn test(&mut self, own: Option<Section<'a>>) -> Result<Written> {
+    fn test(&mut self, own: Option<Section<'a>>) -> Result<WrittenTest> {
         let (suite, test) = (self.suite, own.unwrap_or(self.suite));
         let get = |key| test.get(key).or_else(|| suite.get(key));
         let filled = |key| get(key).filter(|node| !node.data.is_null());
@@ -103,12 +116,19 @@ impl<'a> Reader<'a> {
         case.lock = filled("lock").map(owned_text).transpose()?;
         case.expectation = get("expect").map_or(Ok(Expectation::Success), Expectation::read)?;
         case.params.extend(self.suite_params.clone());
-        if let Some(own) = own {
-            case.params.extend(params::read(own)?.map(Arc::new));
+        if let Some(own) = own.map_or(Ok(None), params::read)? {
+            // Two mappings under one name add up too.
+            let of_suite = |name: &String| {
+                Some((name.clone(), self.suite_params.as_ref()?.get(name)?.clone()))
+            };
+            let mut merged: Map = own.keys().filter_map(of_suite).collect();
+            params::merge(&mut merged, own);
+            case.params.push(Arc::new(merged));
         }
         for section in [suite].into_iter().chain(own) {
             for tag in section.get("tags").into_iter().flat_map(Node::one_or_many) {
-                case.tags.push(tag.filled_text()?.to_owned());
+                // As in `--tag a,b`.
+                case.tags.extend(tag.filled_text()?.split(',').map(|tag| tag.trim().to_owned()));
             }
             if let Some(list) = section.get("import") {
                 self.files.add_imports(
@@ -122,6 +142,7 @@ impl<'a> Reader<'a> {
         let rows =
             get("each").map(|each| self.files.rows(&**self.source, each, &mut case.loaded_files));
         let rows = rows.transpose()?;
+        case.columns = rows.iter().flat_map(|rows| rows.columns.iter().cloned()).collect();
 
         let file = self.source.name();
         let step =
@@ -132,6 +153,9 @@ impl<'a> Reader<'a> {
             return Err(assert.error("`assert` cannot be used with `expect.error`"));
         }
         let is_judged = assert.is_some() || !matches!(case.expectation, Expectation::Success);
+        if let Some(expect) = get("expect").filter(|_| !is_judged) {
+            return Err(expect.error("`assert`, `expect.error` or `expect.snapshot` is required"));
+        }
         let query = match query_key(test)?.or(query_key(suite)?) {
             Some((key, node)) => Some(query(key, node, is_judged, file)?),
             None if case.skip.is_some() => None,
@@ -144,7 +168,7 @@ impl<'a> Reader<'a> {
             }
         };
         case.steps = [setup, query, assert].into_iter().flatten().collect();
-        Ok(Written {
+        Ok(WrittenTest {
             case: Arc::new(case),
             rows,
             position: test.get("name").unwrap_or(test.0).position(),
@@ -182,17 +206,15 @@ fn query(key: &str, node: Node<'_>, is_judged: bool, file: &str) -> Result<Step>
 /// Other top-level keys are the user's own, such as a home for anchors.
 fn refuse_slips(root: Node<'_>) -> Result<()> {
     for (key, node) in root.entries().filter(|(key, _)| !KEYS.contains(key)) {
-        if root.get("expect").is_some() && (EXPECT_KEYS.contains(&key) || ERROR_KEYS.contains(&key))
+        if (root.get("expect").is_some() || root.get("assert").is_none())
+            && (EXPECT_KEYS.contains(&key) || ERROR_KEYS.contains(&key))
         {
             return Err(node.error(format_args!("`{key}` belongs under `expect`")));
         }
-        if node.holds_anchor() {
-            continue;
-        }
-        if text::nearest(key, KEYS.iter().copied()).is_some() {
+        if !is_marked_as_own(key) && text::nearest(key, KEYS.iter().copied()).is_some() {
             return Err(node.unknown_key(key, KEYS));
         }
-        if holds_script(node) {
+        if holds_script(node) && !node.holds_anchor() {
             return Err(node
                 .error(format_args!("`{key}` holds a script, but is no step, so it would never run"))
                 .note("the steps are `setup`, `query`, `assert` and `cleanup`, and a list of tests is `tests`"));
@@ -201,10 +223,19 @@ fn refuse_slips(root: Node<'_>) -> Result<()> {
     Ok(())
 }
 
-/// Whether it is written like a step or a test, or like a list of them.
+/// Whether a key is in one of the usual forms for one that a program should pass over.
+pub fn is_marked_as_own(key: &str) -> bool {
+    key.starts_with(['_', '.']) || key.starts_with("x-")
+}
+
+/// Whether it is written like a check, a step or a test, or like a list of them.
 fn holds_script(node: Node<'_>) -> bool {
     let is_step = |step: Node<'_>| step.get("text").or(step.get("ref")).is_some();
-    node.one_or_many().any(|item| is_step(item) || item.get("query").is_some_and(is_step))
+    let is_check = |item: Node<'_>| {
+        item.data.as_str().is_some_and(|text| text.contains("T::") && text.contains('('))
+    };
+    node.one_or_many()
+        .any(|item| is_check(item) || is_step(item) || item.get("query").is_some_and(is_step))
 }
 
 /// Zero stands for the run's own limit.
@@ -219,10 +250,11 @@ fn skip(node: Node<'_>) -> Result<Option<String>> {
         Data::Bool(is_skipped) => Ok(is_skipped.then(String::new)),
         // YAML 1.1 reads these as false, and a reader would too.
         Data::String(word)
-            if matches!(word.to_ascii_lowercase().as_str(), "no" | "off" | "false") =>
+            if matches!(word.to_ascii_lowercase().as_str(), "no" | "off" | "false" | "0") =>
         {
             Ok(None)
         }
+        Data::Number(number) if number.as_str() == "0" => Ok(None),
         Data::String(_) | Data::Number(_) => Ok(Some(node.filled_text()?.trim().to_owned())),
         _ => Err(node.must_be("the reason, or true")),
     }

@@ -8,7 +8,7 @@ use foldhash::HashSet;
 use super::{Status, on_worker, project_code, run};
 use crate::case::{Bounds, Case, Checker, Findings, Snapshots};
 use crate::config::Config;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::limits::Budget;
 use crate::plan::{Body, Test};
 use crate::report::print;
@@ -85,5 +85,9 @@ fn check_all<'a>(
     let (errors, warnings) =
         (text::count(error_count, "error"), text::count(warning_count, "warning"));
     print(format!("Checked {}: {errors}, {warnings}\n", text::count(files.len(), "file")))?;
-    if error_count == 0 { Ok(Status::Success) } else { Err(Error::script("has errors")) }
+    if error_count > 0 {
+        super::say("has errors");
+        return Ok(Status::Failure);
+    }
+    Ok(Status::Success)
 }

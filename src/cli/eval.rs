@@ -41,7 +41,7 @@ fn evaluate(scope: &Scope, config: &Config) -> Result<Status> {
 
     let session = Session::start(scope, parts, 1)?;
     let (mut result, mut has_failed) = (None, false);
-    let checked = run::check_imports(&session, config, &project);
+    let checked = run::check_project(&session, config, &project);
     if checked.is_ok() {
         session.run(&plan, &project, &mut |event| {
             let Event::Finished(report) = event else { return };

@@ -66,6 +66,11 @@ fn show_error(error: Error) {
     let _ = io::stderr().write_all(text.as_bytes());
 }
 
+/// Writes a line to stderr, without the panic of `eprintln!`.
+fn say(line: &str) {
+    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+}
+
 fn dispatch(scope: &Scope) -> Result<Status> {
     let mut words = env::args_os().skip(1);
     let mut next_word = || words.next().map(|word| word.to_string_lossy().into_owned());

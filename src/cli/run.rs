@@ -2,12 +2,12 @@
 
 use super::{Status, on_worker, project_code, watch};
 use crate::config::{Arguments, Config, Waiting};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{ErrorKind, Result};
 use crate::limits::{self, Halt};
 use crate::net::Dependency;
 use crate::plan::{Body, Plan};
 use crate::report::{Reports, print, render};
-use crate::runner::{Label, Scope};
+use crate::runner::{Event, Label, Report, Scope, Summary};
 use crate::runtime::Compiler;
 use crate::session::{ProjectCode, Session};
 
@@ -33,7 +33,8 @@ pub fn command(scope: &Scope, arguments: &Arguments, mut config: Config) -> Resu
     wait_for(&waiting)?;
     let plan = request.plan(&project.imports, files)?;
     let session = Session::start(scope, parts, plan.tests.len())?;
-    let status = run(&session, &config, &plan, &project, reports);
+    let status =
+        run(&session, &config, &plan, &project, reports, |_| ()).map(|summary| status_of(&summary));
     let closed = session.close();
     status.and_then(|status| closed.map(|()| status))
 }
@@ -55,37 +56,57 @@ pub fn wait_for(waiting: &Waiting) -> Result<()> {
     Dependency::wait_for_all(&waiting.services, waiting.round, waiting.rounds, &waiting.connections)
 }
 
+/// Runs a plan into the reports, and tells `on_test` of each result.
 pub fn run(
     session: &Session<'_>,
     config: &Config,
     plan: &Plan,
     project: &ProjectCode,
     mut reports: Reports,
-) -> Result<Status> {
-    check_imports(session, config, project)?;
-    let summary = session.run(plan, project, &mut |event| reports.on(event));
+    mut on_test: impl FnMut(&Report),
+) -> Result<Summary> {
+    check_project(session, config, project)?;
+    let summary = session.run(plan, project, &mut |event| {
+        if let Event::Finished(report) = &event {
+            on_test(report);
+        }
+        reports.on(event);
+    });
     reports.finish()?;
-    if summary.is_success() {
-        Ok(Status::Success)
-    } else if summary.interrupted {
-        Err(Halt::Interrupted.into())
-    } else if summary.is_all_skipped {
-        Err(Error::script("no test ran: every selected test is skipped"))
-    } else {
-        Err(Error::script("has errors"))
-    }
+    if summary.interrupted { Err(Halt::Interrupted.into()) } else { Ok(summary) }
 }
 
-/// A mistake in the project's imports is one error, and not one for each test.
-pub fn check_imports(session: &Session<'_>, config: &Config, project: &ProjectCode) -> Result<()> {
-    if project.imports.is_empty() {
+/// Ends a run that failed with a word on stderr, where a log of stdout may not show it.
+fn status_of(summary: &Summary) -> Status {
+    if summary.is_success() {
+        return Status::Success;
+    }
+    super::say(if summary.is_all_skipped {
+        "no test ran: every selected test is skipped"
+    } else {
+        "has errors"
+    });
+    Status::Failure
+}
+
+/// A mistake in the project's code is one error before anything runs, and not one for each test.
+pub fn check_project(session: &Session<'_>, config: &Config, project: &ProjectCode) -> Result<()> {
+    if project.imports.is_empty() && project.cleanup.is_none() {
         return Ok(());
     }
     let (budget, runtime) = (config.budget(), session.runtime());
-    let checked =
-        on_worker(|| budget.run(|| Compiler::default().check_imports(&project.imports, runtime)));
-    checked.map_err(|error| {
-        if error.kind == ErrorKind::Compile { error.with_kind(ErrorKind::Usage) } else { error }
+    let check = || {
+        let compiler = Compiler::default();
+        compiler.check_imports(&project.imports, runtime)?;
+        project
+            .cleanup
+            .iter()
+            .filter(|_| runtime.is_built_in())
+            .try_for_each(|case| case.compile(&compiler))
+    };
+    on_worker(|| budget.run(check)).map_err(|error| match error.kind {
+        ErrorKind::Compile => error.with_kind(ErrorKind::Usage),
+        _ => error,
     })
 }
 

@@ -1,6 +1,5 @@
 //! `lab serve`, for which a signal is the normal way to end.
 
-use std::io::{self, Write};
 use std::time::Duration;
 
 use crate::config::Config;
@@ -23,8 +22,7 @@ pub fn command(scope: &Scope, mut config: Config) -> Result<()> {
         return Err(Error::usage("nothing to serve; use --static DIR or --mock FILE"));
     }
     let servers = Servers::bind(entries, &hosts, |alias, message| {
-        let line = format!("mock {alias:?}: {}\n", printable(message));
-        let _ = io::stderr().write_all(line.as_bytes());
+        super::say(&format!("mock {alias:?}: {}", printable(message)));
     })?;
     let servers = servers.start(scope)?;
     let lines = servers.iter().map(|server| {

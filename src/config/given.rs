@@ -203,7 +203,7 @@ impl Given {
     }
 
     /// [`Self::positive`] as a `usize`.
-    pub fn size(&self, flag: &'static Flag) -> usize {
+    pub fn amount(&self, flag: &'static Flag) -> usize {
         usize::try_from(self.positive(flag)).unwrap_or(usize::MAX)
     }
 

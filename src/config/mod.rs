@@ -126,7 +126,7 @@ impl Config {
     pub fn budget(&self) -> Budget {
         Budget {
             timeout: self.given.time_limit(&flags::TIMEOUT),
-            memory: self.given.size(&flags::MAX_MEMORY),
+            memory: self.given.amount(&flags::MAX_MEMORY),
         }
     }
 
@@ -150,7 +150,7 @@ impl Config {
         }
         let settings = Settings {
             budget: self.budget(),
-            concurrency: given.size(&flags::CONCURRENCY),
+            concurrency: given.amount(&flags::CONCURRENCY),
             repeats: Repeats {
                 times: given.positive(&flags::TIMES),
                 attempts: given.positive(&flags::ATTEMPTS),
@@ -211,6 +211,18 @@ impl Config {
         let mut all = self.entries(folders, ServerKind::Static)?;
         all.extend(self.mocks()?);
         Ok(all)
+    }
+
+    /// The paths of [`Self::servers`], whether they exist or not.
+    pub fn served_paths(&self) -> Vec<PathBuf> {
+        let values = self.given.list(&flags::SERVE).map(|value| (value, ServerKind::Static));
+        let values =
+            values.chain(self.given.list(&flags::MOCK).map(|value| (value, ServerKind::Mock)));
+        values
+            .filter_map(|(value, kind)| {
+                Some(value.path(&Entry::parse(kind, value.text).ok()?.path))
+            })
+            .collect()
     }
 
     pub fn mocks(&self) -> Result<Vec<Entry>> {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::flags;
 use super::given::{Given, Origin, Value};
-use super::project::{self, Project};
+use super::project::Project;
 use crate::case::params::{self, Bindings};
 use crate::data::Map;
 use crate::error::Result;
@@ -17,20 +17,20 @@ pub fn values(given: &Given, project: Option<&Project>) -> Result<Map> {
     let mut values = Map::new();
     for origin in [Origin::Project, Origin::Environment] {
         for file in given.all(&flags::PARAM_FILE).filter(|value| value.origin == origin) {
-            project::merge(&mut values, read_file(file)?);
+            params::merge(&mut values, read_file(file)?);
         }
         for (_, section) in
             project.into_iter().flat_map(Project::sections).filter(|it| it.0 == origin)
         {
-            project::merge(&mut values, params::read(section)?.unwrap_or_default());
+            params::merge(&mut values, params::read(section)?.unwrap_or_default());
         }
         add_pairs(&mut values, given.all(&flags::PARAM).filter(|value| value.origin == origin))?;
     }
-    let is_typed_or_variable = |value: &Value<'_>| value.origin > Origin::Environment;
-    for file in given.all(&flags::PARAM_FILE).filter(is_typed_or_variable) {
+    let is_outside_project = |value: &Value<'_>| value.origin > Origin::Environment;
+    for file in given.all(&flags::PARAM_FILE).filter(is_outside_project) {
         values.extend(read_file(file)?);
     }
-    add_pairs(&mut values, given.all(&flags::PARAM).filter(is_typed_or_variable))?;
+    add_pairs(&mut values, given.all(&flags::PARAM).filter(is_outside_project))?;
     for (name, value) in &values {
         secrets::observe_run_parameter(name, value);
     }

@@ -68,7 +68,7 @@ fn sandbox(given: &Given) -> Result<Sandbox> {
 }
 
 pub fn http(given: &Given) -> Result<Policy> {
-    let number = |flag| given.size(flag);
+    let number = |flag| given.amount(flag);
     let size = |limit, unlimited| {
         is_lifted(given, limit, unlimited)
             .map(|lifted| if lifted { usize::MAX } else { number(limit) })

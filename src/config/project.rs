@@ -7,11 +7,12 @@ use std::sync::Arc;
 use super::flags::{self, Flag, Kind};
 use super::given::{Given, Origin, Setting};
 use super::{Command, values};
-use crate::case::{Case, Files, Phase, Step, params};
+use crate::case::{Case, Files, Phase, Step, params, suite};
+use crate::data::Data;
 use crate::data::yaml::{Document, Node, Section};
-use crate::data::{Data, Map};
 use crate::error::{Error, Result};
 use crate::plan::PROJECT_FILE;
+use crate::serve::{Entry, ServerKind};
 use crate::session::ProjectCode;
 use crate::source::{self, Source};
 use crate::text;
@@ -124,11 +125,17 @@ impl Project {
         let mut settings = Vec::new();
         for (key, value) in node.entries().filter(|(key, _)| !own_keys().any(|own| own == *key)) {
             match allowed().find(|flag| flag.name == key) {
+                // Every `lab run` would exit 0 with no test run.
+                Some(flag) if *flag == flags::LIST => {
+                    return Err(value.error("`list` is for the command line alone"));
+                }
                 Some(flag) => settings.push(setting(flag, origin, value)?),
-                None if value.holds_anchor() => {}
                 None => {
                     let nearest =
                         text::nearest(key, allowed().map(|flag| flag.name).chain(own_keys()));
+                    if suite::is_marked_as_own(key) || nearest.is_none() && value.holds_anchor() {
+                        continue;
+                    }
                     let error = value
                         .error(format_args!("unknown key `{}`", value.path()))
                         .suggest(nearest);
@@ -197,14 +204,20 @@ impl Project {
         let root = self.document.root();
         let environments =
             root.get(ENVIRONMENTS).into_iter().flat_map(Node::entries).map(|(_, node)| node);
-        let mut names = Vec::new();
+        let (mut names, mut mocks) = (Vec::new(), Vec::new());
         for section in [root].into_iter().chain(environments) {
             names.extend(code_references(|key| section.get(key)));
+            mocks.extend(section.get(flags::MOCK.name).into_iter().flat_map(Node::one_or_many));
             names.extend(
                 section.get(flags::PARAM_FILE.name).into_iter().flat_map(Node::one_or_many),
             );
         }
-        self.local_files(names)
+        let mut files = self.local_files(names);
+        let mocks = mocks
+            .into_iter()
+            .filter_map(|node| Entry::parse(ServerKind::Mock, node.text().ok()?).ok());
+        files.extend(mocks.filter_map(|mock| self.source.resolve_local(mock.path.to_str()?)));
+        files
     }
 }
 
@@ -245,14 +258,4 @@ fn setting(flag: &'static Flag, origin: Origin, node: Node<'_>) -> Result<Settin
             .try_for_each(|entry| add(node, entry.to_owned()))?,
     }
     Ok(Setting { flag, origin, values })
-}
-
-/// Puts `over` into `base`. Two mappings under one name merge in turn.
-pub(super) fn merge(base: &mut Map, over: Map) {
-    for (name, value) in over {
-        match (base.get_mut(&name), value) {
-            (Some(Data::Object(inner)), Data::Object(value)) => merge(inner, value),
-            (_, value) => drop(base.insert(name, value)),
-        }
-    }
 }

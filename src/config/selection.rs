@@ -30,6 +30,7 @@ pub fn request(config: &Config) -> Result<Request> {
         skip_tags: entries(given, &flags::SKIP_TAG, |tag| Ok(tag.trim().to_owned()))?,
         names: entries(given, &flags::NAME, |glob| {
             pattern::Glob::new(glob)
+                .map(|pattern| (glob.to_owned(), pattern))
                 .map_err(|why| Error::usage(why).context(format_args!("invalid glob {glob:?}")))
         })?,
         shard,
@@ -62,10 +63,11 @@ fn locations(config: &Config) -> Result<Vec<String>> {
     }
     match config.project {
         Some(_) if !config.given.is_set(&flags::FILES) => {
-            Ok(vec![policy::project_folder(&config.given).display().to_string()])
+            // `.` would put `./` before every id.
+            Ok(vec![config.given.project_folder.join("*").display().to_string()])
         }
         _ => Err(Error::usage("no tests given: name a file, folder, glob or URL")
-            .note("`lab init` starts a project")),
+            .note("or name them in a lab.yaml, such as `lab init` writes")),
     }
 }
 

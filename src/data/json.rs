@@ -42,7 +42,11 @@ pub fn for_each_json_item(name: &str, text: &str, visit: impl FnMut(Data)) -> Re
     input.deserialize_seq(EachItem(visit)).and_then(|()| input.end()).map_err(|error| {
         let lines = text.split_inclusive('\n').take(error.line().saturating_sub(1));
         let offset = lines.map(str::len).sum::<usize>() + error.column().saturating_sub(1);
-        Error::usage(error).context("invalid JSON").in_place(Place::new(name, text, offset..offset))
+        Error::usage(error).context("invalid JSON").in_place(Place::of_data(
+            name,
+            text,
+            offset..offset,
+        ))
     })
 }
 

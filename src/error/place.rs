@@ -74,6 +74,24 @@ impl Place {
         Self { file: file.to_owned(), line, column, excerpt, marked: Some(marked) }
     }
 
+    /// For a line of data, not of code, where the value after a credential's name is that credential.
+    pub fn of_data(file: &str, text: &str, span: Range<usize>) -> Self {
+        let mut place = Self::new(file, text, span);
+        let masked = match place.excerpt.split_once(": ") {
+            Some((key, value)) => {
+                format!("{key}: {}", secrets::mask_field(key.trim_start_matches([' ', '-']), value))
+            }
+            None => secrets::mask(&place.excerpt).into_owned(),
+        };
+        if masked != place.excerpt {
+            place
+                .marked
+                .take_if(|marked| masked.get(..marked.end) != place.excerpt.get(..marked.end));
+            place.excerpt = masked;
+        }
+        place
+    }
+
     /// Masks the file's name, and the secrets that became known after the excerpt was made.
     pub fn mask(&mut self) {
         secrets::mask_name(&mut self.file);

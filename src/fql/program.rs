@@ -171,6 +171,18 @@ impl Program {
         input.to_value(&parameter.paths.iter().map(Vec::as_slice).collect::<Vec<_>>())
     }
 
+    /// The key in each `@parameter.key` of the script itself, with the span of the `@parameter`.
+    pub fn keys_of(&self, parameter: &str) -> impl Iterator<Item = (&str, Span)> {
+        self.script.uses.iter().filter_map(move |used| match used {
+            Use::Parameter { index, keys, span, is_optional: false }
+                if self.script.parameter_name(*index) == parameter =>
+            {
+                Some((keys.first()?.as_str(), *span))
+            }
+            _ => None,
+        })
+    }
+
     /// Whether anything in it can fail on a wrong result.
     pub fn has_check(&self) -> bool {
         self.script.has_check
@@ -193,18 +205,23 @@ fn parameters(script: &Resolved) -> Vec<Parameter> {
         .imported
         .iter()
         .flat_map(|item| item.uses.iter().map(move |used| (used, Some(item))));
-    let mut uses = Vec::new();
+    let mut parameters: Vec<Parameter> = Vec::new();
+    let mut position_of = vec![None; script.parameter_count()];
     for (used, item) in script.uses.iter().map(|used| (used, None)).chain(imported) {
-        if let Use::Parameter { index, keys, span } = used {
-            uses.push((*index, keys, *span, item));
-        }
+        let Use::Parameter { index, keys, span, .. } = used else { continue };
+        let position = *position_of[*index].get_or_insert_with(|| {
+            parameters.push(Parameter {
+                index: *index,
+                paths: Vec::new(),
+                span: *span,
+                item: item.cloned(),
+            });
+            parameters.len() - 1
+        });
+        parameters[position].paths.push(keys.clone());
     }
-    uses.sort_by_key(|&(index, ..)| index);
-    let parameter = |uses: &[(usize, &Vec<Text>, Span, Option<&Rc<Item>>)]| {
-        let mut paths: Vec<_> = uses.iter().map(|&(_, keys, ..)| keys.clone()).collect();
-        paths.sort();
-        let (index, _, span, item) = uses[0];
-        Parameter { index, paths, span, item: item.cloned() }
-    };
-    uses.chunk_by(|left, right| left.0 == right.0).map(parameter).collect()
+    for parameter in &mut parameters {
+        parameter.paths.sort();
+    }
+    parameters
 }

@@ -38,14 +38,18 @@ pub struct Request {
 pub struct Plan {
     pub tests: Arc<[Test]>,
     /// Whether the selection has a test that is not skipped, on this shard or on another.
-    pub has_work: bool,
+    pub has_unskipped_test: bool,
     /// The imports and rows that suites name, whether they could be read or not.
     pub support_files: HashSet<PathBuf>,
 }
 
 impl Plan {
     pub fn of_one(test: Test) -> Self {
-        Self { tests: Arc::new([test]), has_work: true, support_files: HashSet::default() }
+        Self {
+            tests: Arc::new([test]),
+            has_unskipped_test: true,
+            support_files: HashSet::default(),
+        }
     }
 }
 
@@ -62,24 +66,31 @@ impl Request {
         let bounds = Bounds { budget: self.budget, announce: &|_| {} };
         // A suite that is not included is read all the same, since what it imports is no test.
         let mut loaded = Vec::with_capacity(found.len());
-        for file in found.iter().filter(|file| !self.selection.excludes(&*file.source)) {
-            let tests = match FileKind::of(file.source.path()) {
+        for file in &found {
+            let is_suite = FileKind::of(file.source.path()) == Some(FileKind::Suite);
+            if self.selection.excludes(&*file.source) {
+                if is_suite && file.source.local_path().is_some() {
+                    let _ = bounds.run(|| case::suite::note_named(&*file.source, &mut files));
+                }
+                continue;
+            }
+            let tests = match is_suite {
                 // It will not run, and the summary counts it as one test.
-                Some(FileKind::Suite) if limits::interrupted() => {
+                true if limits::interrupted() => {
                     vec![Test::broken(&file.source, Halt::Interrupted.into())]
                 }
-                Some(FileKind::Suite) => bounds
+                true => bounds
                     .run(|| test::of_suite(case::suite::read(&file.source, imports, &mut files)?))
                     .unwrap_or_else(|error| vec![Test::broken(&file.source, error)]),
-                _ => vec![Test::of_script(&file.source)],
+                false => vec![Test::of_script(&file.source)],
             };
             loaded.push((file, tests));
         }
 
-        let other_jobs = OtherJobs::new(self.not_tests.iter().chain(&files.named));
+        let not_tests = NotTests::new(self.not_tests.iter().chain(&files.named));
         let mut tests = Vec::new();
         for (file, mut own) in loaded {
-            if self.selection.includes(&*file.source) && !other_jobs.has(&*file.source) {
+            if self.selection.includes(&*file.source) && !not_tests.has(&*file.source) {
                 keep_named(&mut own, file)?;
                 own.retain(|test| self.selection.wants(test));
                 tests.append(&mut own);
@@ -91,9 +102,9 @@ impl Request {
                 "no tests found: the selection leaves none of {files}"
             )));
         }
-        let has_work = tests.iter().any(|test| test.skip().is_none());
+        let has_unskipped_test = tests.iter().any(|test| test.skip().is_none());
         self.selection.shard.keep_own(&mut tests);
-        Ok(Plan { tests: tests.into(), has_work, support_files: files.named })
+        Ok(Plan { tests: tests.into(), has_unskipped_test, support_files: files.named })
     }
 
     fn find(&self) -> Result<Vec<Found<'_>>> {
@@ -158,13 +169,13 @@ fn keep_named(tests: &mut Vec<Test>, file: &Found<'_>) -> Result<()> {
 }
 
 /// The files that are not tests, though their names say so.
-struct OtherJobs {
+struct NotTests {
     identities: HashSet<PathBuf>,
     /// Their names, as given and behind any link. Only a namesake is worth a look at the disk.
     names: HashSet<std::ffi::OsString>,
 }
 
-impl OtherJobs {
+impl NotTests {
     fn new<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> Self {
         let mut all = Self { identities: HashSet::default(), names: HashSet::default() };
         for path in paths {

@@ -11,7 +11,8 @@ pub struct Selection {
     pub exclude: Vec<Glob>,
     pub tags: Vec<String>,
     pub skip_tags: Vec<String>,
-    pub names: Vec<pattern::Glob>,
+    /// Each as it is written too, since a name such as `a [2]` does not match itself as a glob.
+    pub names: Vec<(String, pattern::Glob)>,
     pub shard: Shard,
 }
 
@@ -39,7 +40,8 @@ impl Selection {
         let name = test.name().unwrap_or(file_name);
         let is_wanted = (self.tags.is_empty() || has_any(&self.tags))
             && !has_any(&self.skip_tags)
-            && (self.names.is_empty() || self.names.iter().any(|glob| glob.matches(name)));
+            && (self.names.is_empty()
+                || self.names.iter().any(|(text, glob)| text == name || glob.matches(name)));
         is_wanted || test.is_broken()
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
-use crate::case::suite::{self, Written};
+use crate::case::suite::{self, WrittenTest};
 use crate::case::{Case, Row};
 use crate::error::{Error, Result};
 use crate::source::Source;
@@ -85,12 +85,12 @@ impl Test {
 }
 
 /// One test for each written one, or for each of its rows.
-pub fn of_suite(written: Vec<Written>) -> Result<Vec<Test>> {
-    if let [Written { case, rows: None, .. }] = &written[..] {
+pub fn of_suite(written: Vec<WrittenTest>) -> Result<Vec<Test>> {
+    if let [WrittenTest { case, rows: None, .. }] = &written[..] {
         return Ok(vec![Test::of_case(Arc::clone(case), None)]);
     }
     let (mut tests, mut owners) = (Vec::new(), Vec::new());
-    for (index, Written { case, rows, .. }) in written.iter().enumerate() {
+    for (index, WrittenTest { case, rows, .. }) in written.iter().enumerate() {
         let name = match &case.name {
             Some(name) => name.clone(),
             None if written.len() > 1 => format!("test {}", index + 1),
@@ -103,7 +103,7 @@ pub fn of_suite(written: Vec<Written>) -> Result<Vec<Test>> {
         };
         match rows {
             None => tests.push(test(&name, None)),
-            Some(rows) => tests.extend(rows.iter().zip(1..).map(|(row, number)| {
+            Some(rows) => tests.extend(rows.rows.iter().zip(1..).map(|(row, number)| {
                 test(&row.fill(&name).unwrap_or_else(|| format!("{name} [{number}]")), Some(row))
             })),
         }
@@ -116,7 +116,7 @@ pub fn of_suite(written: Vec<Written>) -> Result<Vec<Test>> {
     }
 }
 
-fn repeated_name(test: &Test, written: &Written) -> Error {
+fn repeated_name(test: &Test, written: &WrittenTest) -> Error {
     let error =
         Error::usage(format_args!("two tests are named {:?}", test.name().unwrap_or_default()));
     let error = suite::invalid(error).in_place(written.position.place());

@@ -60,7 +60,9 @@ impl Style {
                 ["-->", "|", &number].map(|text| self.paint(Colour::Cyan, text));
             let shown = |text: &str| printable(text).replace('\t', "    ");
             let _ = writeln!(out, "{margin}{arrow} {}", printable(&place.to_string()));
-            let _ = writeln!(out, "{indent}{number} {bar} {}", shown(&place.excerpt));
+            if place.marked.is_some() || !place.excerpt.is_empty() {
+                let _ = writeln!(out, "{indent}{number} {bar} {}", shown(&place.excerpt));
+            }
             if let Some(marked) = place.marked.clone() {
                 let before = width(&shown(&place.excerpt[..marked.start]));
                 let marks = "^".repeat(width(&shown(&place.excerpt[marked])).max(1));

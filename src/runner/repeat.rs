@@ -77,6 +77,9 @@ pub fn run_test(test: &Test, index: usize, around: Surroundings<'_>) -> Report {
     if let Err(error) = closing.run(|| executor.close()) {
         tally.fail(masked(error));
     }
+    if case.is_project_setup() {
+        secrets::share_seen();
+    }
     Report { verdict: tally.finish(), ..report }
 }
 

@@ -57,7 +57,7 @@ impl Compiler {
                 imports = resolution.result.clone()?;
                 continue;
             }
-            let result = imports.and(file, LIBRARY).map(Rc::new);
+            let result = imports.with_file(file, LIBRARY).map(Rc::new);
             // The next test has time and memory of its own.
             if !result.as_ref().is_err_and(|error| error.is_limit()) {
                 known.insert(key, Resolution { _file: Arc::clone(file), result: result.clone() });

@@ -27,6 +27,8 @@ struct ForRun {
     declared: Known,
     /// These are guesses, and are masked only in reports.
     guessed: Known,
+    /// What the project's `setup` met.
+    from_setup: Seen,
 }
 
 struct Seen {
@@ -34,13 +36,20 @@ struct Seen {
     older: Known,
 }
 
-static FOR_RUN: RwLock<ForRun> =
-    RwLock::new(ForRun { declared: Known::new(), guessed: Known::new() });
+impl Seen {
+    const NOTHING: Self = Self { newer: Known::new(), older: Known::new() };
+}
+
+static FOR_RUN: RwLock<ForRun> = RwLock::new(ForRun {
+    declared: Known::new(),
+    guessed: Known::new(),
+    from_setup: Seen::NOTHING,
+});
 
 thread_local! {
     /// The credentials that the test on this thread was given, sent or received.
     static SEEN: RefCell<Seen> =
-        const { RefCell::new(Seen { newer: Known::new(), older: Known::new() }) };
+        const { RefCell::new(Seen::NOTHING) };
 }
 
 fn for_run() -> RwLockReadGuard<'static, ForRun> {
@@ -58,15 +67,25 @@ pub(super) fn find_declared(text: &str) -> Vec<Range<usize>> {
 pub(super) fn find_any(text: &str) -> Vec<Range<usize>> {
     let run = for_run();
     SEEN.with_borrow(|seen| {
-        let sets = [&run.declared, &run.guessed, &seen.newer, &seen.older];
+        let sets = [
+            &run.declared,
+            &run.guessed,
+            &run.from_setup.newer,
+            &run.from_setup.older,
+            &seen.newer,
+            &seen.older,
+        ];
         sets.into_iter().flat_map(|known| known.find(text)).collect()
     })
 }
 
 pub(super) fn longest() -> usize {
     let run = for_run();
-    let seen = SEEN.with_borrow(|seen| seen.newer.longest.max(seen.older.longest));
-    seen.max(run.declared.longest).max(run.guessed.longest)
+    let longest_of = |seen: &Seen| seen.newer.longest.max(seen.older.longest);
+    SEEN.with_borrow(longest_of)
+        .max(longest_of(&run.from_setup))
+        .max(run.declared.longest)
+        .max(run.guessed.longest)
 }
 
 pub fn is_any_declared() -> bool {
@@ -244,7 +263,12 @@ pub fn observe_typing(text: &str) -> bool {
 
 /// Called before each test.
 pub fn forget_seen() {
-    SEEN.set(Seen { newer: Known::new(), older: Known::new() });
+    SEEN.set(Seen::NOTHING);
+}
+
+/// Masks for every test what this thread has seen, as after the login of the project's `setup`.
+pub fn share_seen() {
+    for_run_mut().from_setup = SEEN.replace(Seen::NOTHING);
 }
 
 fn see(credential: &str, origin: Origin) {

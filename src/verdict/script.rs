@@ -109,7 +109,8 @@ pub fn no_assertion_ran(first: Span) -> Error {
 
 /// For a script that must fail with an error that has `contains` in it, and did not fail.
 pub fn missing_error() -> Error {
-    failed_check_with("expected an error, but the script succeeded")
+    journal::count_check(false);
+    Error::script("expected an error, but the script succeeded")
 }
 
 /// Whether `error` is the one that a test expects. An empty `contains` stands for none.
@@ -159,11 +160,8 @@ fn without_addresses(error: &Error) -> String {
     error.message.split_inclusive(is_boundary).map(shown).collect()
 }
 
+/// Counts a check that did not hold.
 fn failed_check(what: &str) -> Error {
-    failed_check_with(&format!("assertion error: {what}"))
-}
-
-fn failed_check_with(message: &str) -> Error {
     journal::count_check(false);
-    Error::script(message)
+    Error::script(format_args!("assertion error: {what}"))
 }

@@ -81,6 +81,9 @@ fn a_mistake_in_the_project_names_its_line_and_nothing_runs() {
         ),
         ("params: {lab: 1}", "reserved", "lab.yaml:1:10"),
         ("mock:\n  - gone.yaml", "gone.yaml", "lab.yaml:2:5"),
+        ("list: true", "for the command line alone", "lab.yaml:1:1"),
+        ("cleanup: {text: RETURN nope}", "'nope' is not defined", "lab.yaml:1:24"),
+        ("clenup: {params: &p {}}", "did you mean `cleanup`?", "lab.yaml:1:1"),
         ("shard: 3/2", "expected I/N", "lab.yaml:1:1"),
         ("secret: [UNSET]", "UNSET is not set", "lab.yaml:1:10"),
         ("setup: {ref: gone.fql}", "gone.fql", "lab.yaml:1:9"),
@@ -116,8 +119,10 @@ fn what_the_project_or_a_suite_names_is_no_test() {
         ("t/b.fql", "verify(1)"),
         ("t/inner/lab.yaml", "files: [x]"),
     ]);
-    folder.run(&[]).reports(&["./t/a.yaml::[1]", "./t/b.fql"], &[]);
-    folder.run(&["t", "--include=*.fql"]).reports(&["t/b.fql"], &[]);
+    folder.run(&[]).reports(&["t/a.yaml::[1]", "t/b.fql"], &[]);
+    for flag in ["--include=*.fql", "--exclude=a.yaml"] {
+        folder.run(&["t", flag]).reports(&["t/b.fql"], &[]);
+    }
     assert_eq!(folder.lab(&["check"]).succeeds().stdout, "Checked 3 files: 0 errors, 0 warnings\n");
 }
 
@@ -176,6 +181,23 @@ fn setup_and_cleanup_run_once_around_the_tests() {
     assert_eq!(server.paths(), ["/in", "/a", "/out/7"]);
     assert_eq!(folder.eval(&[], "RETURN call('/e') == @token").json(), true);
     assert_eq!(server.paths()[3..], ["/in", "/e", "/out/7"]);
+}
+
+#[test]
+fn no_report_shows_the_credentials_of_the_setup_the_project_or_a_row() {
+    let server = Server::start(|_| Reply::new(200, r#"{"access_token": "9f8e7d6c5b4a"}"#));
+    let login =
+        format!("RETURN (QUERY ONE '/' IN NET::REST::CLIENT('{}')).access_token", server.url);
+    let folder = Folder::with(&[
+        ("lab.yaml", &format!("policy-http-allow-localhost: true\nsetup:\n  text: {login}")),
+        ("a.fql", "T::EQ(@lab.setup, 'x')"),
+        ("b.yaml", "each: users.csv\ntext: T::TRUE(true)"),
+        ("users.csv", "user,password\nada,Tr0ub4dor-x9z,extra"),
+    ]);
+    let output = folder.lab(&["run"]).fails_with("users.csv:2:1").fails_with("got \"***\"");
+    assert!(!output.stdout.contains("9f8e") && !output.stdout.contains("Tr0ub"), "{output}");
+    let output = folder.write("lab.yaml", "params:\n  password: @Tr0ub4dor-x9z").lab(&["run"]);
+    assert!(!output.is_rejected("lab.yaml:2:").stderr.contains("Tr0ub"));
 }
 
 #[test]

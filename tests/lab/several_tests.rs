@@ -10,13 +10,14 @@ use crate::support::{ALLOW_LOCALHOST, Folder, Reply, Server};
 
 const SUITE: &str = "\
 tags: [shop]
-params: {a: file, b: file}
+params: {a: {x: 1}, b: file}
 setup: {text: RETURN @b}
 tests:
   - name: one, with a comma
     tags: smoke
-    params: {b: own}
-    text: T::EQ([@a, @lab.data.setup.result], ['file', 'own'])
+    params: {a: {y: 2}, b: own}
+    text: |
+      T::EQ([@a, @lab.data.setup.result], [{x: 1, y: 2}, 'own'])
   - name: 'GET /users/{id} as {user.name}'
     each: [{user: {name: ada}}, {user: {name: bo}}]
     text: T::EQ(@row.user.name, 'ada')
@@ -147,6 +148,7 @@ fn a_mistake_in_tests_or_rows_names_its_line_and_fails_that_file_alone() {
         ("tests:\n- {name: a, txet: '1'}".into(), "unknown key `tests[0].txet` (at a.yaml:2:13)"),
         ("tests:\n- name: a".into(), "a test needs `text`, `ref` or `query`"),
         ("test:\n- {name: a, text: '1'}".into(), "unknown key `test`"),
+        (rows("a.yaml"), "`each` names this file itself"),
         ("text: RETURN 1 == 2".into(), "1 == 2 is false"),
         (
             "import: bad.fql\ntext: RETURN 1 / 0\nexpect: {error: {contains: Syntax}}".into(),
@@ -171,6 +173,34 @@ fn a_mistake_in_tests_or_rows_names_its_line_and_fails_that_file_alone() {
             .reports(&["b.fql"], &["a.yaml"])
             .fails_with(cause);
     }
+}
+
+#[test]
+fn a_slip_about_a_column_fails() {
+    let cases = [
+        ("text: RETURN @row.prise <= 9", "did you mean `price`?"),
+        ("text: RETURN 1 / 0\nexpect: {error: {contains: '{why}'}}", "contains \"{why}\""),
+        ("text: RETURN 1\nexpect: {snapshot: '{prise}.json'}", "a column that this row lacks"),
+        ("text: RETURN 1\nexpect: {snapshot: rows.json}", "the file of this test's rows"),
+    ];
+    let rows = r#"[{"price": 500, "why": ""}]"#;
+    let folder = Folder::with(&[("rows.json", rows)]);
+    for (suite, cause) in cases {
+        folder.write("a.yaml", format!("each: rows.json\n{suite}"));
+        folder
+            .run(&["a.yaml", "--update-snapshots"])
+            .reports(&[], &["a.yaml::[1]"])
+            .fails_with(cause);
+    }
+    assert_eq!(folder.read("rows.json"), rows);
+    folder
+        .write("a.yaml", "each: rows.json\ntext: T::NONE(@row?.note)")
+        .run(&["a.yaml", "--name=[1]"])
+        .succeeds();
+    folder
+        .write("a.yaml", "each: rows.json\ntext: T::NONE(@row.note)")
+        .lab(&["check", "a.yaml"])
+        .fails_with("no row has");
 }
 
 #[test]

@@ -65,6 +65,10 @@ fn a_change_runs_again_the_tests_that_use_the_file() {
         fs::rename(folder.path().join("saving.tmp"), folder.path().join(file)).unwrap();
         assert_eq!(watch.next_run(), expected, "after {file}");
     }
+    assert!(
+        watch.process.stderr().contains("Still failing: 4 tests.")
+            && watch.process.stderr().contains("Changed: pay.yaml")
+    );
     watch.process.signal("INT");
     assert_eq!(watch.process.finish().code, Some(1));
 }

@@ -2,7 +2,7 @@
 
 use csv::{ReaderBuilder, StringRecord};
 
-use super::Row;
+use super::{Row, Rows};
 use crate::data::{Data, number};
 use crate::error::{Error, Place, Result};
 use crate::fql::value::format_float;
@@ -21,7 +21,7 @@ enum CellType {
 }
 
 struct Column {
-    /// As JSON, and `None` where the first row has an empty cell.
+    /// `None` where the first row has an empty cell.
     name: Option<String>,
     /// `None` while every cell has been empty.
     cell_type: Option<CellType>,
@@ -35,7 +35,7 @@ struct Table<'a> {
     separator: u8,
 }
 
-pub fn read(file: &str, text: &str) -> Result<Vec<Row>> {
+pub fn read(file: &str, text: &str) -> Result<Rows> {
     let table = Table::new(file, text);
     let mut columns = Vec::new();
     table.for_each(|record| {
@@ -53,7 +53,7 @@ pub fn read(file: &str, text: &str) -> Result<Vec<Row>> {
         }
         Ok(())
     })?;
-    Ok(rows)
+    Ok(Rows { rows, columns: columns.into_iter().filter_map(|column| column.name).collect() })
 }
 
 impl<'a> Table<'a> {
@@ -94,7 +94,12 @@ impl<'a> Table<'a> {
         // A row starts where the last one ended, before any empty lines.
         let start = self.text.len()
             - self.text[offset.min(self.text.len())..].trim_start_matches(['\r', '\n']).len();
-        Place::new(self.file, self.text, start..start)
+        // Nothing marks a cell as a password once it is cut from its header.
+        Place {
+            excerpt: String::new(),
+            marked: None,
+            ..Place::new(self.file, self.text, start..start)
+        }
     }
 }
 
@@ -116,10 +121,7 @@ fn header(record: &StringRecord) -> Result<Vec<Column>> {
         if !name.is_empty() && !names.insert(name.to_owned()) {
             return Err(Error::usage(format_args!("two columns are named {name:?}")));
         }
-        Ok(Column {
-            name: (!name.is_empty()).then(|| Data::from(name).to_string()),
-            cell_type: None,
-        })
+        Ok(Column { name: (!name.is_empty()).then(|| name.to_owned()), cell_type: None })
     };
     record.iter().map(column).collect()
 }
@@ -173,7 +175,11 @@ fn write_row(json: &mut String, columns: &[Column], record: &StringRecord) {
     json.clear();
     for (column, cell) in columns.iter().zip(record) {
         let Some(name) = &column.name else { continue };
-        json.extend([if json.is_empty() { "{" } else { "," }, name, ":"]);
+        json.extend([
+            if json.is_empty() { "{" } else { "," },
+            &Data::from(name.as_str()).to_string(),
+            ":",
+        ]);
         match column.cell_type {
             // A line break inside a cell is the same in a CRLF file as in any other.
             None | Some(CellType::Text) => {
@@ -225,7 +231,7 @@ mod tests {
                 "{end}id{separator}cell{end}{}",
                 written.iter().map(line).collect::<String>()
             );
-            let rows = read("a.csv", &text).unwrap();
+            let rows = read("a.csv", &text).unwrap().rows;
             let printed: Vec<_> = rows.iter().map(|row| row.fill("{cell}").unwrap()).collect();
             assert_eq!(printed, written, "{text:?}");
         }

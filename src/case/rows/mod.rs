@@ -2,11 +2,12 @@
 
 mod csv;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
 use crate::data::yaml::Document;
-use crate::data::{self, Data};
+use crate::data::{self, Data, Map};
 use crate::error::{Error, Result};
 use crate::source::Source;
 
@@ -14,11 +15,25 @@ use crate::source::Source;
 #[derive(Clone)]
 pub struct Row(Arc<str>);
 
-impl Row {
-    pub fn new(data: &Data) -> Self {
-        Self(data.to_string().into())
-    }
+#[derive(Default)]
+pub struct Rows {
+    pub rows: Vec<Row>,
+    /// The keys that any of them has.
+    pub columns: BTreeSet<String>,
+}
 
+impl Rows {
+    pub fn push(&mut self, data: &Data) {
+        for key in data.as_object().into_iter().flat_map(Map::keys) {
+            if !self.columns.contains(key) {
+                self.columns.insert(key.clone());
+            }
+        }
+        self.rows.push(Row(data.to_string().into()));
+    }
+}
+
+impl Row {
     pub fn json(&self) -> &str {
         &self.0
     }
@@ -46,10 +61,10 @@ impl Row {
     }
 }
 
-pub fn read(source: &dyn Source) -> Result<Vec<Row>> {
+pub fn read(source: &dyn Source) -> Result<Rows> {
     let extension = Path::new(source.path()).extension().unwrap_or_default().to_ascii_lowercase();
-    let (name, mut rows) = (source.name(), Vec::new());
-    let add = |item: Data| rows.push(Row::new(&item));
+    let (name, mut rows) = (source.name(), Rows::default());
+    let add = |item: Data| rows.push(&item);
     match extension.to_str() {
         Some("csv" | "tsv" | "txt") => return csv::read(name, &source.read()?),
         Some("json") => data::for_each_json_item(name, &source.read()?, add)?,

@@ -27,12 +27,16 @@ pub struct Changes(pub HashSet<PathBuf>);
 
 impl Changes {
     /// Whether the file has changed, or a folder above it.
-    pub fn touch(&self, real_path: &Path) -> bool {
+    pub fn has(&self, real_path: &Path) -> bool {
         real_path.ancestors().any(|path| self.0.contains(path))
     }
 
-    pub fn touch_tree(&self, real_folder: &Path) -> bool {
-        self.touch(real_folder) || self.0.iter().any(|path| path.starts_with(real_folder))
+    pub fn has_any_in_same_folder(&self, real_path: &Path) -> bool {
+        self.0.iter().any(|path| path.parent() == real_path.parent())
+    }
+
+    pub fn has_any_in(&self, real_folder: &Path) -> bool {
+        self.has(real_folder) || self.0.iter().any(|path| path.starts_with(real_folder))
     }
 }
 
@@ -88,9 +92,26 @@ impl Watcher {
         Ok(real)
     }
 
-    /// Waits until a path that `matters` has changed. Fails on a signal.
-    pub fn wait(&mut self, matters: impl Fn(&Path) -> bool) -> Result<Changes> {
-        let (mut paths, mut first) = (HashSet::default(), None);
+    /// What has changed since the last look.
+    pub fn pending(&mut self) -> Result<HashSet<PathBuf>> {
+        let mut paths = HashSet::default();
+        loop {
+            let changed = self.system.changes(Duration::ZERO).map_err(cannot_watch)?;
+            if changed.is_empty() || limits::interrupted() {
+                return Ok(paths);
+            }
+            paths.extend(changed);
+        }
+    }
+
+    /// Waits until a path that `matters` is among `paths`, or has changed. Fails on a signal.
+    pub fn wait(
+        &mut self,
+        mut paths: HashSet<PathBuf>,
+        matters: impl Fn(&Path) -> bool,
+    ) -> Result<Changes> {
+        paths.retain(|path| matters(path));
+        let mut first = (!paths.is_empty()).then(Instant::now);
         loop {
             limits::check_exactly()?;
             let changed = self.system.changes(if first.is_some() { QUIET_TIME } else { IDLE_POLL });

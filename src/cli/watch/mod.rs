@@ -5,23 +5,23 @@
 
 mod changes;
 
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use foldhash::HashSet;
 
 use self::changes::{Changes, Watcher};
-use super::{Status, project_code, run, show_error};
+use super::{Status, project_code, run, say, show_error};
 use crate::case::Case;
 use crate::config::{Arguments, Command, Config};
 use crate::error::{Error, ErrorKind, Result};
-use crate::limits;
 use crate::plan::{self, Body, Plan, Request, Test};
-use crate::report::render::{Colour, Style};
-use crate::runner::Scope;
+use crate::report::render::{Colour, Style, printable};
+use crate::runner::{Label, Scope};
 use crate::serve::{Entry, ServerKind};
 use crate::session::{ProjectCode, Session};
 use crate::source::{self, FileKind};
+use crate::{limits, text};
 
 pub fn command(scope: &Scope, arguments: &Arguments) -> Result<Status> {
     let mut watcher = Watcher::new()?;
@@ -41,6 +41,7 @@ pub fn command(scope: &Scope, arguments: &Arguments) -> Result<Status> {
                     settings_files,
                     used: HashSet::default(),
                     ids: HashSet::default(),
+                    failing: HashSet::default(),
                 };
                 let watched = watch.until_settings_change();
                 let closed = session.close();
@@ -49,14 +50,12 @@ pub fn command(scope: &Scope, arguments: &Arguments) -> Result<Status> {
             }
             // Only a mistake that the user is in the middle of making is waited out.
             Err(error) if has_run => {
-                pause(Some(error))?;
-                let mocks = config
-                    .mocks()
-                    .unwrap_or_default()
-                    .into_iter()
-                    .map(|mock| watcher.file(&mock.path));
-                let files = [settings_files, mocks.collect::<Result<_>>()?].concat();
-                watcher.wait(|path| files.iter().any(|file| file.starts_with(path)))?;
+                pause(Some(error), 0)?;
+                let served = config.served_paths().into_iter().map(|path| watcher.file(&path));
+                let files = [settings_files, served.collect::<Result<_>>()?].concat();
+                watcher.wait(HashSet::default(), |path| {
+                    files.iter().any(|file| file.starts_with(path))
+                })?;
             }
             Err(error) => return Err(error),
         }
@@ -66,13 +65,14 @@ pub fn command(scope: &Scope, arguments: &Arguments) -> Result<Status> {
 
 fn start<'s>(scope: &'s Scope, config: &Config) -> Result<(Request, Session<'s>)> {
     let (request, parts, waiting) = (config.tests()?, config.session()?, config.waiting()?);
+    // A wrong reporter shows now, and not after the first change.
     run::open_reports(config)?;
     run::wait_for(&waiting)?;
     Ok((request, Session::start(scope, parts, usize::MAX)?))
 }
 
 /// Shows why the last run could not start or end well, and that the watch goes on. A signal ends it.
-fn pause(error: Option<Error>) -> Result<()> {
+fn pause(error: Option<Error>, failing: usize) -> Result<()> {
     match error {
         Some(error) if error.kind == ErrorKind::OutputClosed || limits::interrupted() => {
             return Err(error);
@@ -80,9 +80,14 @@ fn pause(error: Option<Error>) -> Result<()> {
         Some(error) => show_error(error),
         None => {}
     }
-    let line =
-        Style::of(&io::stderr()).paint(Colour::Dim, "Watching for changes. Press Ctrl-C to stop.");
-    let _ = io::stderr().write_all(format!("\n{line}\n\n").as_bytes());
+    let style = Style::of(&io::stderr());
+    let failing = if failing == 0 {
+        String::new()
+    } else {
+        format!("Still failing: {}. ", text::count(failing, "test"))
+    };
+    let watching = style.paint(Colour::Dim, "Watching for changes. Press Ctrl-C to stop.");
+    say(&format!("\n{}{watching}\n", style.paint(Colour::Red, &failing)));
     Ok(())
 }
 
@@ -96,6 +101,8 @@ struct Watch<'a, 's> {
     used: HashSet<PathBuf>,
     /// The tests of the last plan. Any other is new, and runs.
     ids: HashSet<String>,
+    /// The ids, as reports show them, of the tests whose last run failed.
+    failing: HashSet<String>,
 }
 
 impl Watch<'_, '_> {
@@ -105,14 +112,20 @@ impl Watch<'_, '_> {
             let trees = self.watch_trees()?;
             match self.run_affected(&changes) {
                 Ok(false) => {}
-                ran => pause(ran.err())?,
+                ran => pause(ran.err(), self.failing.len())?,
             }
             let reporting = self.config.reporting();
             let outputs =
                 reporting.junit.into_iter().chain(self.session.artifacts().map(Into::into));
             let outputs =
                 outputs.map(|path| self.watcher.file(&path)).collect::<Result<Vec<_>>>()?;
-            changes = self.watcher.wait(|path| {
+            let mut pending = self.watcher.pending()?;
+            // A test that writes into a served folder would otherwise set itself off for ever.
+            let is_served = |path: &Path| {
+                trees.served.iter().any(|tree| tree != path && path.starts_with(tree))
+            };
+            pending.retain(|path| !(is_served(path) && changes.has_any_in_same_folder(path)));
+            changes = self.watcher.wait(pending, |path| {
                 let is_in =
                     |folders: &[PathBuf]| folders.iter().any(|folder| path.starts_with(folder));
                 let may_be_test = FileKind::of(&path.to_string_lossy()).is_some() || path.is_dir();
@@ -125,7 +138,7 @@ impl Watch<'_, '_> {
                             .chain(&self.settings_files)
                             .any(|file| file.starts_with(path)))
             })?;
-            if self.settings_files.iter().any(|file| changes.touch(file)) {
+            if self.settings_files.iter().any(|file| changes.has(file)) {
                 return Ok(());
             }
         }
@@ -155,10 +168,10 @@ impl Watch<'_, '_> {
         // After a run that could not start, every test is new.
         let known_ids = std::mem::take(&mut self.ids);
         let shared_files = self.config.project.iter().flat_map(|project| project.code_files());
-        let mut is_all_affected = self.any_changed(shared_files.collect(), changes)?;
+        let mut is_all_affected = self.watch_for_change(shared_files.collect(), changes)?;
         let (project, files) = project_code(self.config)?;
         let plan = self.request.plan(&project.imports, files)?;
-        self.any_changed(plan.support_files.iter().cloned().collect(), changes)?;
+        self.watch_for_change(plan.support_files.iter().cloned().collect(), changes)?;
         let words = self.words_of_changed_servers(changes)?;
         is_all_affected |= [&project.setup, &project.cleanup]
             .into_iter()
@@ -173,7 +186,7 @@ impl Watch<'_, '_> {
             }
             let uses_server = !words.is_empty() && uses_any(test, &project, &words);
             has_server_user |= uses_server;
-            if self.any_changed(files, changes)?
+            if self.watch_for_change(files, changes)?
                 || uses_server
                 || test.is_broken()
                 || !known_ids.contains(&test.id())
@@ -184,32 +197,49 @@ impl Watch<'_, '_> {
         // A server that no test names is reached in some way that does not show in their text.
         is_all_affected |= !words.is_empty() && !has_server_user;
         let ids = plan.tests.iter().map(Test::id).collect();
+        if !self.failing.is_empty() {
+            let shown: HashSet<_> = plan.tests.iter().map(|test| Label::of(test).id).collect();
+            self.failing.retain(|id| shown.contains(id));
+        }
         let plan = if is_all_affected { plan } else { Plan { tests: affected.into(), ..plan } };
         if plan.tests.is_empty() {
             self.ids = ids;
             return Ok(false);
         }
-        if !changes.0.is_empty() {
+        if let Some(first) = changes.0.iter().min() {
+            let name = first.file_name().unwrap_or_default().to_string_lossy();
+            let others = match changes.0.len() - 1 {
+                0 => String::new(),
+                count => format!(" and {}", text::count(count, "other file")),
+            };
+            say(&Style::of(&io::stderr())
+                .paint(Colour::Bold, &format!("Changed: {}{others}", printable(&name))));
             self.session.servers.reload_mocks()?;
         }
-        let status =
-            run::run(self.session, self.config, &plan, &project, run::open_reports(self.config)?);
-        match status {
-            // The report has said that tests failed.
-            Err(error) if error.kind != ErrorKind::Script => Err(error),
-            _ => {
-                self.ids = ids;
-                Ok(true)
-            }
-        }
+        run::run(
+            self.session,
+            self.config,
+            &plan,
+            &project,
+            run::open_reports(self.config)?,
+            |report| {
+                if report.verdict.passed() {
+                    self.failing.remove(&report.label.id);
+                } else if !report.is_project_step {
+                    self.failing.insert(report.label.id.clone());
+                }
+            },
+        )?;
+        self.ids = ids;
+        Ok(true)
     }
 
     /// Watches `files` from now on, and gives whether one of them is among the changes.
-    fn any_changed(&mut self, files: Vec<PathBuf>, changes: &Changes) -> Result<bool> {
+    fn watch_for_change(&mut self, files: Vec<PathBuf>, changes: &Changes) -> Result<bool> {
         let mut has_changed = false;
         for file in files {
             let real = self.watcher.file(&file)?;
-            has_changed |= changes.touch(&real);
+            has_changed |= changes.has(&real);
             self.used.insert(real);
         }
         Ok(has_changed)
@@ -221,7 +251,7 @@ impl Watch<'_, '_> {
         let mut words = Vec::new();
         for server in self.session.servers.iter() {
             let Entry { alias, port, .. } = &server.entry;
-            if changes.touch_tree(&watch_server(self.watcher, &server.entry)?) {
+            if changes.has_any_in(&watch_server(self.watcher, &server.entry)?) {
                 let bound = self
                     .session
                     .bindings

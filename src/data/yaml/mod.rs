@@ -58,7 +58,7 @@ impl Document {
         if tree.data.is_array() || tree.data.is_null() {
             return Ok(());
         }
-        Err(Error::usage("expected a list").in_place(Place::new(
+        Err(Error::usage("expected a list").in_place(Place::of_data(
             name,
             text,
             tree.layout.value.into(),
@@ -75,7 +75,7 @@ impl Document {
 }
 
 fn invalid(name: &str, text: &str, error: Error) -> Error {
-    let place = error.span.map(|span| Place::new(name, text, span.into()));
+    let place = error.span.map(|span| Place::of_data(name, text, span.into()));
     error.context("invalid YAML").in_place(place)
 }
 

@@ -16,7 +16,7 @@ pub struct Position {
 impl Position {
     /// The place of its key.
     pub fn place(&self) -> Place {
-        Place::new(&self.file.name, &self.file.text, self.key.into())
+        Place::of_data(&self.file.name, &self.file.text, self.key.into())
     }
 
     /// Where `span` of `text` is written, given that `text` is this value.

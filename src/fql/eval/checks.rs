@@ -1,10 +1,12 @@
 //! Test code: an answer that nobody reads is a check, and raises if it is no.
 
+use std::rc::Rc;
+
 use super::Machine;
 use super::observed::Observed;
 use crate::fql::resolve::{Gives, gives};
 use crate::fql::syntax::tree::{Callee, Expression, Kind, Logic, Name};
-use crate::fql::{Error, FalseItem, Purpose, Result, Role, Value};
+use crate::fql::{Error, FalseItem, Fields, Purpose, Result, Role, Value};
 use crate::journal;
 
 const DISCARD_HINT: &str = "in a test, an answer that nothing reads is a check; to discard it, \
@@ -24,7 +26,32 @@ impl Machine<'_> {
     #[inline(never)]
     pub(super) fn unread(&mut self, expression: &Expression, position: Position) -> Result<Value> {
         // Only the branch that is taken gives the value.
+        let is_boolean =
+            |branch: &Expression| matches!(branch.kind, Kind::Constant(Value::Bool(_)));
+        let is_answer = |part: &Expression| gives(part, self.functions) == Gives::Answer;
         match &expression.kind {
+            // In `x ? true : false`, the choice itself is the answer.
+            Kind::Conditional(parts)
+                if parts[1..].iter().any(is_boolean) && is_answer(expression) => {}
+            Kind::Match(choice) if is_boolean(&choice.otherwise) && is_answer(expression) => {}
+            Kind::Array(items)
+                if position != Position::AssertResult
+                    && !items.is_empty()
+                    && items.iter().all(|item| !item.spread && is_answer(&item.value)) =>
+            {
+                return items.iter().map(|item| self.check(&item.value, position)).collect();
+            }
+            Kind::Record(shape, values)
+                if position != Position::AssertResult
+                    && !values.is_empty()
+                    && values.iter().all(is_answer) =>
+            {
+                let values = values
+                    .iter()
+                    .map(|value| self.check(value, position))
+                    .collect::<Result<_>>()?;
+                return Ok(Fields::with_shape(Rc::clone(shape), values).into());
+            }
             Kind::Conditional(parts) => {
                 let taken = if self.holds(&parts[0])? { &parts[1] } else { &parts[2] };
                 return self.unread(taken, position);

@@ -53,8 +53,8 @@ fn function_gives(function: &Routine, functions: &Functions) -> Gives {
     let only_binds = function.statements.iter().all(|it| matches!(it, Statement::Bind { .. }));
     match gives(result, functions) {
         Gives::Answer if !only_binds => Gives::Action,
-        // The function may well be called for its effect, with a result that is 0 or NONE.
-        Gives::Read => Gives::Data,
+        // It may well be called for its effect, with a result of 0 or NONE. Only `false` is a no.
+        Gives::Read => Gives::Action,
         other => other,
     }
 }

@@ -3,8 +3,8 @@
 use super::scope::Meaning;
 use super::{Resolver, Use, differences, options};
 use crate::fql::syntax::tree::{
-    Amount, Callee, Difference, Expression, Fallback, Kind, Limit, Match, MatchPattern, Method,
-    Name, Query, Recovery, Step, StepKind, Wait,
+    Access, Amount, Callee, Difference, Expression, Fallback, Kind, Limit, Match, MatchPattern,
+    Method, Name, Query, Recovery, Step, StepKind, Wait,
 };
 use crate::fql::{Error, Result};
 use crate::limits;
@@ -46,9 +46,12 @@ impl Resolver {
             ),
             Kind::Path(source, steps) => {
                 self.expression(source)?;
-                if let (Kind::Parameter(..), Some(Use::Parameter { keys, .. })) =
+                if let (Kind::Parameter(..), Some(Use::Parameter { keys, is_optional, .. })) =
                     (&source.kind, self.uses.last_mut())
                 {
+                    *is_optional = steps.first().is_some_and(|step| {
+                        matches!(step.kind, StepKind::Key { access: Access::Optional, .. })
+                    });
                     keys.extend(steps.iter().map_while(|step| match &step.kind {
                         StepKind::Key { key, .. } => Some(key.clone()),
                         _ => None,

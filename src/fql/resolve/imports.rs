@@ -72,6 +72,8 @@ pub enum Use {
     Parameter {
         index: usize,
         keys: Vec<Text>,
+        /// Whether the first key follows `?.`.
+        is_optional: bool,
         span: Span,
     },
     Assertion,
@@ -88,7 +90,7 @@ pub(super) struct ItemEnd {
 
 impl Imports {
     /// These imports and `file` after them. An error has its place in `file`.
-    pub fn and(self: &Rc<Self>, file: &Arc<ImportedFile>, library: Library) -> Result<Self> {
+    pub fn with_file(self: &Rc<Self>, file: &Arc<ImportedFile>, library: Library) -> Result<Self> {
         let locate = |error| file.locate(error);
         let (script, spans) = syntax::parse_import(&file.text).map_err(locate)?;
         let mut resolver =

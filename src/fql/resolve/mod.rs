@@ -326,7 +326,7 @@ impl Resolver {
                 imported.len() + self.parameters.len() - 1
             })
         });
-        self.uses.push(Use::Parameter { index, keys: Vec::new(), span });
+        self.uses.push(Use::Parameter { index, keys: Vec::new(), is_optional: false, span });
         index
     }
 
