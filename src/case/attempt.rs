@@ -186,6 +186,7 @@ impl Steps<'_, '_> {
     }
 
     fn clean_up(&mut self, step: &Step) -> Result<()> {
+        journal::start_cleanup();
         self.results.resize_with(self.case.steps.len(), || None);
         let script = step.script(&*self.case.source)?;
         let output = self.execute(step, &script);

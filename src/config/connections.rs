@@ -1,6 +1,6 @@
 //! From flags to the TLS settings and the proxy that every connection of a run uses.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::flags;
 use super::given::{Given, Value};
@@ -17,6 +17,7 @@ pub fn settings(given: &Given) -> Result<ConnectionSettings> {
         tls = tls
             .with_more_authorities(&read(file)?)
             .map_err(|why| file.invalid(format_args!("{}: {why}", file.text)))?;
+        tls.files.authorities = Some(path(file).into());
     }
     match (value(&flags::CERT), value(&flags::KEY)) {
         (Some(certificate), key) => {
@@ -27,6 +28,8 @@ pub fn settings(given: &Given) -> Result<ConnectionSettings> {
                 .map_err(|why| {
                     certificate.invalid(format_args!("{}: {why} (see --key too)", certificate.text))
                 })?;
+            tls.files.certificate = Some(path(certificate).into());
+            tls.files.key = Some(path(key.unwrap_or(certificate)).into());
         }
         (None, Some(key)) => return Err(key.invalid("it needs --cert as well")),
         (None, None) => {}
@@ -42,11 +45,15 @@ fn proxy(value: Value<'_>) -> Result<Proxy> {
     Ok(proxy)
 }
 
+fn path(file: Value<'_>) -> PathBuf {
+    file.path(Path::new(file.text))
+}
+
 fn read(file: Value<'_>) -> Result<Vec<u8>> {
     if file.text.contains("-----BEGIN") {
         return Err(file.invalid("give a file's path, and not its content"));
     }
-    let path = file.path(Path::new(file.text));
+    let path = path(file);
     match text::read_file(&path) {
         Ok(pem) => Ok(pem.into_bytes()),
         Err(error) if error.raw_os_error().is_some() => {

@@ -19,6 +19,9 @@ pub enum ErrorKind {
     Script,
     /// A script is wrongly written: its syntax, a name, the key of an option.
     Compile,
+    /// A reply does not fit its client's OpenAPI contract. The script did not ask for this check,
+    /// so nothing that it wrote for other errors may hide it.
+    Contract,
     /// The policy, DNS, a connection, TLS or a request's timeout got in the way.
     Surroundings,
     /// What runs the scripts is broken: a remote runtime, a browser, the machine.

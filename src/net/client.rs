@@ -150,7 +150,7 @@ impl Client {
                 Error::Invalid(cause) if !redirects.is_empty() => bad_location(cause),
                 error => error,
             })?;
-            let mut response = self.exchange(transport, &hop)?;
+            let mut response = self.exchange(transport, request, &hop, !redirects.is_empty())?;
             response.duration = start.elapsed();
             if let Some(jar) = &request.jar {
                 jar.store(&response);
@@ -230,7 +230,13 @@ impl Client {
         }
     }
 
-    fn exchange(&self, transport: &dyn Transport, hop: &Hop<'_>) -> Result<Response, Error> {
+    fn exchange(
+        &self,
+        transport: &dyn Transport,
+        request: &Request,
+        hop: &Hop<'_>,
+        follows_redirect: bool,
+    ) -> Result<Response, Error> {
         observe(&hop.headers);
         let start = Instant::now();
         let outcome = transport.exchange(hop);
@@ -240,7 +246,9 @@ impl Client {
             secrets::observe_reply(&response.body);
         }
         if self.network.audience == Audience::Scripts {
-            record::exchange(hop, outcome.as_ref().ok(), duration);
+            let response = outcome.as_ref().ok();
+            let exchange = record::Exchange { request, hop, follows_redirect, response, duration };
+            record::exchange(exchange, &self.policy().connections);
         }
         outcome
     }

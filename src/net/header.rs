@@ -23,6 +23,26 @@ pub fn essence(content_type: &str) -> String {
     content_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
 }
 
+/// Whether a content type is one of text, JSON and XML included.
+pub fn is_text(content_type: &str) -> bool {
+    const SUBTYPES: &[&str] = &[
+        "graphql",
+        "javascript",
+        "json",
+        "jsonl",
+        "jwt",
+        "toml",
+        "x-ndjson",
+        "x-www-form-urlencoded",
+        "x-yaml",
+        "xml",
+        "yaml",
+    ];
+    let essence = essence(content_type);
+    let subtype = essence.rsplit(['/', '+']).next().unwrap_or_default();
+    essence.starts_with("text/") || SUBTYPES.contains(&subtype)
+}
+
 /// The value of `name` in a header such as `form-data; name="a;b"`.
 pub fn parameter<'a>(header: &'a str, name: &str) -> Option<&'a str> {
     let mut quoted = false;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use ureq::http::{HeaderMap, StatusCode};
 
 use super::{CookieJar, Tls, Url, cookies, header};
+use crate::journal::Part;
 
 #[derive(Clone)]
 pub struct Request {
@@ -15,6 +16,8 @@ pub struct Request {
     /// A name may repeat.
     pub headers: Vec<(String, String)>,
     pub body: Vec<u8>,
+    /// What a multipart body was made of, for reports.
+    pub parts: Vec<Part>,
     /// For the whole exchange. The policy's timeout and the attempt's deadline still hold.
     pub timeout: Option<Duration>,
     /// The policy can still forbid it.
@@ -32,6 +35,7 @@ impl Request {
             url,
             headers: Vec::new(),
             body: Vec::new(),
+            parts: Vec::new(),
             timeout: None,
             follow_redirects: true,
             jar: None,

@@ -39,6 +39,7 @@ pub use message::{Request, Response};
 pub use network::ConnectionSettings;
 pub use policy::{HostRule, Policy};
 pub use proxy::Proxy;
+pub use redirect::method_after_redirect;
 pub use stream::{Stream, wait_for, with_silence_limit};
 pub use tls::Tls;
 pub use transport::{Hop, Transport};

@@ -9,10 +9,9 @@ const BODY_HEADERS: &[&str] =
 /// Another origin gets no credentials: no header that may hold one, and no client certificate.
 pub fn apply(request: &mut Request, status: u16, mut target: Url) {
     if status <= 303 {
-        if request.method != "HEAD" {
-            request.method = "GET".into();
-        }
+        request.method = method_after_redirect(&request.method, status).to_owned();
         request.body.clear();
+        request.parts.clear();
         request.headers.retain(|(name, _)| !policy::contains(BODY_HEADERS, name));
     }
     let upgraded = || request.url.clone().with_scheme("https");
@@ -23,6 +22,10 @@ pub fn apply(request: &mut Request, status: u16, mut target: Url) {
         request.tls = request.tls.clone().without_identity();
     }
     request.url = target;
+}
+
+pub fn method_after_redirect(method: &str, status: u16) -> &str {
+    if status <= 303 && method != "HEAD" { "GET" } else { method }
 }
 
 /// As browsers do it: another origin learns only ours, since a path or query may hold a token.

@@ -11,6 +11,7 @@ use rustls::{AlertDescription, CertificateError, ClientConfig, ClientConnection}
 
 use super::Error;
 use super::trust::{self, Authorities, Verifier};
+use crate::journal::TlsFiles;
 use crate::text;
 
 // ring lacks post-quantum key exchange; the provider that has it is 0.7 MB larger.
@@ -21,11 +22,21 @@ static PROVIDER: LazyLock<Arc<CryptoProvider>> =
 /// Whom to trust, and who to be. Equal settings share connections, and no others do.
 ///
 /// An error of a `with_` method is the cause alone, for the caller to put after the file's name.
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default)]
 pub struct Tls {
     authorities: Option<Arc<Authorities>>,
     identity: Option<Identity>,
     insecure: Option<bool>,
+    /// For the `curl` line of a report.
+    pub files: TlsFiles,
+}
+
+impl PartialEq for Tls {
+    fn eq(&self, other: &Self) -> bool {
+        self.authorities == other.authorities
+            && self.identity == other.identity
+            && self.insecure == other.insecure
+    }
 }
 
 /// A client certificate with its key.
@@ -74,7 +85,8 @@ impl Tls {
     }
 
     pub fn without_identity(self) -> Self {
-        Self { identity: None, ..self }
+        let files = TlsFiles { certificate: None, key: None, ..self.files };
+        Self { identity: None, files, ..self }
     }
 
     /// Whether to accept any certificate.
@@ -101,6 +113,11 @@ impl Tls {
             authorities: self.authorities.clone().or_else(|| flags.authorities.clone()),
             identity: self.identity.clone().or_else(|| flags.identity.clone()),
             insecure: self.insecure.or(flags.insecure),
+            files: TlsFiles {
+                authorities: self.files.authorities.clone().or(flags.files.authorities.clone()),
+                certificate: self.files.certificate.clone().or(flags.files.certificate.clone()),
+                key: self.files.key.clone().or(flags.files.key.clone()),
+            },
         }
     }
 

@@ -1,10 +1,9 @@
 //! The reporter for people: a few lines for each test, then the failures in full and a summary.
 
-use std::borrow::Cow;
 use std::fmt::Write;
 
 use super::Reporter;
-use super::render::{self, Colour, Severity, Style, printable};
+use super::render::{self, Colour, Severity, Style, printable, shell_word};
 use crate::runner::{Event, Progress, Report, Summary};
 use crate::text;
 
@@ -209,13 +208,4 @@ impl Console {
 
 fn headline(text: &str) -> String {
     text::abbreviate(&printable(text.trim().lines().next().unwrap_or("")), HEADLINE_CHARACTERS)
-}
-
-fn shell_word(word: &str) -> Cow<'_, str> {
-    let is_plain =
-        |character: char| character.is_alphanumeric() || "-_./:=@,+%".contains(character);
-    if !word.is_empty() && word.chars().all(is_plain) {
-        return word.into();
-    }
-    format!("'{}'", word.replace('\'', r"'\''")).into()
 }

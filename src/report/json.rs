@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::{Reporter, render};
+use super::{Reporter, curl, exchange, render};
 use crate::data::Data;
 use crate::error::Error;
-use crate::journal::Entry;
+use crate::journal::{Entry, Request, ShownMessage};
 use crate::runner::{Event, Report};
 use crate::verdict::Retry;
 
@@ -81,21 +81,41 @@ fn problem(problem: &Error) -> Data {
 }
 
 fn entry(entry: &Entry) -> Data {
+    if let Entry::Request(request) = entry {
+        return request_entry(request);
+    }
     let (kind, text) = render::describe(entry);
     match entry {
-        Entry::Request { method, url, status, duration } => json!({
-            "kind": kind,
-            "text": text,
-            "method": method,
-            "url": url,
-            "status": status,
-            "duration_ms": milliseconds(*duration),
-        }),
         Entry::Action { duration, .. } => {
             json!({ "kind": kind, "text": text, "duration_ms": milliseconds(*duration) })
         }
         _ => json!({ "kind": kind, "text": text }),
     }
+}
+
+fn request_entry(request: &Request) -> Data {
+    let mut entry = json!({
+        "kind": "request",
+        "text": exchange::summary(request),
+        "method": request.method,
+        "url": request.url,
+        "status": request.status,
+        "duration_ms": milliseconds(request.duration),
+    });
+    if let Some(transcript) = &request.transcript {
+        entry["request"] = message(&transcript.sent);
+        entry["reply"] = transcript.received.as_ref().map(message).into();
+        entry["curl"] = curl::command(request, transcript).into();
+    }
+    entry
+}
+
+fn message(message: &ShownMessage) -> Data {
+    json!({
+        "headers": message.headers,
+        "body": exchange::body(message),
+        "size": message.body.size,
+    })
 }
 
 fn milliseconds(duration: Duration) -> f64 {

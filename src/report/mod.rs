@@ -1,6 +1,8 @@
 //! What a run prints and writes. The runner has masked the secrets in each event.
 
 mod console;
+mod curl;
+mod exchange;
 mod github;
 mod json;
 mod junit;

@@ -7,6 +7,7 @@ use std::fmt::Write;
 use std::io::IsTerminal;
 use std::time::Duration;
 
+use super::exchange;
 use crate::error::Error;
 use crate::journal::Entry;
 
@@ -112,10 +113,7 @@ pub fn describe(entry: &Entry) -> (&'static str, Cow<'_, str>) {
             ("action", format!("{text} ({})", rounded(*duration)).into())
         }
         Entry::Artifact(path) => ("saved", path.to_string_lossy()),
-        Entry::Request { method, url, status, duration } => {
-            let status = status.map_or("no reply".to_owned(), |status| status.to_string());
-            ("request", format!("{method} {url} -> {status} ({})", rounded(*duration)).into())
-        }
+        Entry::Request(request) => ("request", exchange::in_full(request).into()),
     }
 }
 
@@ -156,6 +154,33 @@ pub fn push_escape(out: &mut String, character: char) {
         '\t' => out.write_str("\\t"),
         _ => write!(out, "\\u{:04x}", u32::from(character)),
     };
+}
+
+/// `word` as one argument on a shell's command line, and on one line.
+pub fn shell_word(word: &str) -> Cow<'_, str> {
+    let is_plain =
+        |character: char| character.is_alphanumeric() || "-_./:=@,+%".contains(character);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        return word.into();
+    }
+    if !word.contains(is_unprintable) {
+        return format!("'{}'", word.replace('\'', r"'\''")).into();
+    }
+    // These quotes take escapes. A shell that lacks them still runs none of the text, because every
+    // quote inside is a number.
+    let mut out = "$'".to_owned();
+    for character in word.chars() {
+        if character == '\n' {
+            out.push_str(r"\n");
+        } else if is_unprintable(character) || matches!(character, '\'' | '\\') {
+            for byte in character.encode_utf8(&mut [0; 4]).bytes() {
+                let _ = write!(out, "\\{byte:03o}");
+            }
+        } else {
+            out.push(character);
+        }
+    }
+    (out + "'").into()
 }
 
 /// A duration as people read it: `86µs`, `12ms`, `1.23s`.

@@ -14,12 +14,6 @@ use crate::{secrets, text};
 const MAX_MESSAGE_CHARACTERS: usize = 16_000;
 
 pub fn attempt(attempt: &mut Attempt) {
-    // A credential that was sent in a URL may come back without its name.
-    for entry in &attempt.log {
-        if let Entry::Request { url, .. } = entry {
-            secrets::observe_text(url);
-        }
-    }
     let failures = attempt.failure.iter_mut().chain(&mut attempt.cleanup_failures);
     for error in failures.chain(&mut attempt.warnings) {
         mask_error(error);
@@ -47,9 +41,9 @@ fn mask_error(error: &mut Error) {
 fn mask_entry(entry: &mut Entry) {
     match entry {
         Entry::Print(text) | Entry::Note(text) | Entry::Action { text, .. } => mask_text(text),
-        Entry::Request { method, url, .. } => {
-            mask_text(method);
-            mask_text(url);
+        Entry::Request(request) => {
+            mask_text(&mut request.method);
+            mask_text(&mut request.url);
         }
         Entry::Artifact(path) => {
             mask_file(path);

@@ -1,9 +1,11 @@
 //! Runs tests on a pool of workers, and tells the calling thread what happened.
 
+mod log;
 mod mask;
 mod pool;
 mod queue;
 mod repeat;
+mod transcript;
 
 use std::path::PathBuf;
 use std::time::Duration;

@@ -5,20 +5,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::mask::{self, masked};
-use super::{Report, Settings};
+use super::{Report, Settings, log};
 use crate::case::{Bounds, Case, Row, Run, Worker};
-use crate::journal::{self, Entry, Journal};
 use crate::limits::{self, Budget, Halt};
 use crate::plan::{Body, Test};
 use crate::runtime::{Compiler, Executor};
 use crate::verdict::{Attempt, Repeats, Tally, Verdict};
-use crate::{secrets, text};
-
-/// How much of its log a failed attempt shows.
-const SHOWN_PRINTS: usize = 50;
-const SHOWN_REQUESTS: usize = 5;
-const SHOWN_ACTIONS: usize = 10;
-const SHOWN_CHARACTERS: usize = 4000;
+use crate::{journal, secrets};
 
 /// How a test keeps its supervisor informed.
 pub trait Supervisor {
@@ -45,6 +38,7 @@ pub fn run_test(test: &Test, index: usize, around: Surroundings<'_>) -> Report {
     }
     // What the last test left as it closed is not this one's.
     journal::take();
+    journal::keep_every_exchange(around.settings.verbose);
     secrets::forget_seen();
     let announce = |limit| around.supervisor.stage(limit);
     // Closing a page or a plan takes what it takes, however little time the scripts are given.
@@ -132,11 +126,11 @@ impl Attempts<'_> {
         let journal = journal::take();
         attempt.checks = journal.checks;
         if attempt.has_failed() || settings.verbose {
-            attempt.log = shown_log(journal, settings.verbose);
+            attempt.log = log::shown(journal, &attempt, settings.verbose);
         }
         mask::attempt(&mut attempt);
         if !settings.verbose {
-            attempt.log.iter_mut().for_each(shorten);
+            attempt.log.iter_mut().for_each(log::shorten);
         }
         attempt
     }
@@ -147,45 +141,5 @@ impl Attempts<'_> {
             self.report.label.id.replace(|c: char| !c.is_alphanumeric() && !"._".contains(c), "-");
         let name = &name[name.ceil_char_boundary(name.len().saturating_sub(100))..];
         root.join(format!("{}-{name}", self.index + 1)).join(format!("attempt-{attempt}"))
-    }
-}
-
-/// The latest entries of each kind, or all of them.
-fn shown_log(journal: Journal, keeps_all: bool) -> Vec<Entry> {
-    let (mut prints, mut requests, mut hidden) = (0, 0, journal.dropped_entries);
-    let mut actions = 0;
-    let mut log = Vec::new();
-    for entry in journal.entries.into_iter().rev() {
-        let is_surplus = match entry {
-            Entry::Print(_) | Entry::Note(_) => {
-                prints += 1;
-                prints > SHOWN_PRINTS
-            }
-            Entry::Request { .. } => {
-                requests += 1;
-                requests > SHOWN_REQUESTS
-            }
-            Entry::Action { .. } => {
-                actions += 1;
-                actions > SHOWN_ACTIONS
-            }
-            Entry::Artifact(_) => false,
-        };
-        if is_surplus && !keeps_all {
-            hidden += 1;
-        } else {
-            log.push(entry);
-        }
-    }
-    if hidden > 0 {
-        log.push(Entry::Note(format!("{hidden} earlier entries are not shown")));
-    }
-    log.reverse();
-    log
-}
-
-fn shorten(entry: &mut Entry) {
-    if let Entry::Print(text) | Entry::Note(text) = entry {
-        *text = text::abbreviate(text, SHOWN_CHARACTERS);
     }
 }

@@ -32,7 +32,8 @@ pub fn read(line: &str, script: &str) -> Option<Error> {
     let line: Data = serde_json::from_str(&line[start..]).ok()?;
     let fields = &line[KEY];
     // A limit or a wrong flag of the engine is, from here, a fault of the runtime.
-    let kinds = [ErrorKind::Script, ErrorKind::Compile, ErrorKind::Surroundings];
+    let kinds =
+        [ErrorKind::Script, ErrorKind::Compile, ErrorKind::Contract, ErrorKind::Surroundings];
     let kind = kinds.into_iter().find(|&kind| fields["kind"] == name(kind));
     let mut error = Error::new(kind.unwrap_or(ErrorKind::Runtime), fields["message"].as_str()?);
 
@@ -56,6 +57,7 @@ fn name(kind: ErrorKind) -> &'static str {
     match kind {
         ErrorKind::Script => "script",
         ErrorKind::Compile => "compile",
+        ErrorKind::Contract => "contract",
         ErrorKind::Surroundings => "surroundings",
         ErrorKind::Runtime | ErrorKind::OutputClosed => "runtime",
         ErrorKind::Limit(_) => "limit",

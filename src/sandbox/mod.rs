@@ -42,6 +42,11 @@ impl Sandbox {
         self.root().map(drop)
     }
 
+    /// Where another program, started in Lab's working folder, finds the file.
+    pub fn full_path(&self, path: &str) -> PathBuf {
+        self.path.join(path)
+    }
+
     pub fn read(&self, path: &str) -> Result<Vec<u8>> {
         let (file, size) = self.open(path, OpenOptions::new().read(true))?;
         limits::reserve(size)?;

@@ -8,7 +8,7 @@ use super::openapi::{Content, Header, Operation, Spec};
 use super::prepare::Subject;
 use super::validator::Validator;
 use crate::data::{self, Data, Step};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::fql::value::json;
 use crate::net::header;
 use crate::{journal, text};
@@ -56,12 +56,15 @@ impl Contract {
             return Ok(());
         }
         let Exchange { method, path, status, .. } = exchange;
-        let mut error = Error::script(format_args!(
-            "assertion error: {} {} -> {status} does not fit {}",
-            method.to_uppercase(),
-            text::abbreviate(path, 200),
-            self.name
-        ));
+        let mut error = Error::new(
+            ErrorKind::Contract,
+            format_args!(
+                "assertion error: {} {} -> {status} does not fit {}",
+                method.to_uppercase(),
+                text::abbreviate(path, 200),
+                self.name
+            ),
+        );
         error.notes = misfits;
         Err(error)
     }

@@ -25,7 +25,7 @@ pub use names::is_public_header;
 pub use noted::{
     FieldObserver, credentials_in_parameter, declare, declare_header, declare_runtime_header,
     forget_seen, is_any_declared, observe, observe_cookie, observe_parameter, observe_reply,
-    observe_run_parameter, observe_text, observe_typing, share_seen,
+    observe_run_parameter, observe_sent, observe_text, observe_typing, share_seen,
 };
 use serde_json::Value as Data;
 use values::Origin;

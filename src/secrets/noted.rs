@@ -103,7 +103,7 @@ pub fn declare(secret: &str) {
     } else {
         run.declared.add(&lower, Matching::Anywhere);
     }
-    // Put into a query unescaped, it falls into fields, which are then sorted apart.
+    // Put into a query unescaped, it falls into fields, which a server may send back apart.
     for piece in secret.split('&').filter(|piece| (1..secret.len()).contains(&piece.len())) {
         if piece.len() >= MIN_PIECE {
             run.guessed.add(piece, Matching::WholeWord);
@@ -175,6 +175,16 @@ pub fn observe_parameter(name: &str, value: &Data) {
 /// Notes the credentials in a header or a field.
 pub fn observe(name: &str, value: &str) {
     observe_as(names::meaning(name), value);
+}
+
+/// Notes a field that the test itself sends. There, a password that reads like a sentence is no
+/// server's complaint.
+pub fn observe_sent(name: &str, value: &str) {
+    let meaning = names::meaning(name);
+    let origin = if meaning == Meaning::Credential { Origin::Given } else { Origin::Data };
+    for range in values::credentials_in(meaning, value, origin) {
+        see(&value[range], origin);
+    }
 }
 
 fn observe_as(meaning: Meaning, value: &str) {

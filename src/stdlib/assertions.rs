@@ -226,9 +226,9 @@ fn has_length(call: &Call<'_>) -> Result<bool> {
 }
 
 fn has_keys(call: &Call<'_>) -> Result<bool> {
-    let fields = call.object(0)?.fields();
+    call.object(0)?;
     match call.value(1) {
-        Value::String(key) => Ok(fields.contains(key)),
+        Value::String(key) => Ok(call.value(0).field(key).is_some()),
         Value::Array(_) => Ok(absent_keys(call)?.is_empty()),
         _ => Err(call.wrong_type(1, "a String or an Array")),
     }
@@ -242,10 +242,11 @@ fn has_any_key(call: &Call<'_>) -> Result<bool> {
 }
 
 fn absent_keys(call: &Call<'_>) -> Result<Vec<Text>> {
-    let (fields, mut absent) = (call.object(0)?.fields(), Vec::new());
+    call.object(0)?;
+    let mut absent = Vec::new();
     for key in items(call, 1, "a String", as_text)? {
         limits::check()?;
-        if !fields.contains(&key) {
+        if call.value(0).field(&key).is_none() {
             absent.push(key);
         }
     }

@@ -19,7 +19,7 @@ pub static FAMILY: Family = Family { title: "Objects", functions: &[
     Function::new(&["OBJECT::FROM_ENTRIES"], "pairs", from_entries, "An Object from `[key, value]` pairs."),
     Function::new(&["OBJECT::ZIP", "ZIP"], "keys, values", zip, "An Object from two Arrays of one length."),
     Function::new(&["OBJECT::HAS_KEY", "HAS"], "object, key",
-        |call| Ok(call.object(0)?.fields().contains(call.string(1)?).into()),
+        has_key,
         "Whether it has the key, even with the value NONE.").purpose(Question),
     Function::new(&["OBJECT::KEEP_KEYS", "KEEP_KEYS"], "object, key, more...", select::<true>,
         "A copy with only these keys, which may be given as one Array."),
@@ -74,6 +74,11 @@ fn zip(call: &Call<'_>) -> Result<Value> {
 fn listed_keys(call: &Call<'_>) -> Result<HashSet<Text>> {
     let keys = list(call, 1, "a String", as_text)?.into_iter();
     Ok(keys.map(|key| limits::check().map(|()| key)).collect::<Result<_, _>>()?)
+}
+
+fn has_key(call: &Call<'_>) -> Result<Value> {
+    call.object(0)?;
+    Ok(call.value(0).field(call.string(1)?).is_some().into())
 }
 
 fn select<const LISTED: bool>(call: &Call<'_>) -> Result<Value> {

@@ -121,6 +121,7 @@ pub fn of_expected_error(error: Error, contains: &str) -> Result<()> {
     if contains.is_empty() && error.kind != ErrorKind::Script {
         let what = match error.kind {
             ErrorKind::Compile => "a mistake in how the script is written",
+            ErrorKind::Contract => "a reply that does not fit its contract",
             _ => "a fault of the script's surroundings",
         };
         let note = format!("{what} is the expected error only if `expect.error.contains` names it");
@@ -138,7 +139,10 @@ pub fn of_expected_error(error: Error, contains: &str) -> Result<()> {
 }
 
 fn may_be_expected(kind: ErrorKind) -> bool {
-    matches!(kind, ErrorKind::Script | ErrorKind::Compile | ErrorKind::Surroundings)
+    matches!(
+        kind,
+        ErrorKind::Script | ErrorKind::Compile | ErrorKind::Contract | ErrorKind::Surroundings
+    )
 }
 
 /// The message with a line end in place of each URL, so that `404` in a path or a port is no

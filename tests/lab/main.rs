@@ -3,9 +3,11 @@
 mod served;
 mod support;
 
+mod api;
 mod checks;
 mod command_line;
 mod cut_replies;
+mod exchanges;
 mod functions;
 #[cfg(feature = "git")]
 mod git_sources;

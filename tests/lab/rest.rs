@@ -14,6 +14,11 @@ fn service() -> Server {
             Reply::new(200, *b"caf\xe9").header("Content-Type", "text/html; charset=ISO-8859-1")
         }
         "/v1/echo" => Reply::new(201, request.body.clone()),
+        "/v1/latin" => Reply::new(200, *b"\"caf\xe9\"")
+            .header("Content-Type", "application/json;charset=latin1"),
+        "/v1/cut" => Reply::new(200, r#""\ud83d \ud83d\n\ude00\ud83d\ud83d\ude00""#),
+        "/v1/down" => Reply::new(500, "Server Error"),
+        "/v1/users:batchGet" => Reply::new(200, "7"),
         "/v1/slow" => Reply::Stall(Vec::new()),
         _ => Reply::new(200, ""),
     })
@@ -32,6 +37,16 @@ fn replies_are_decoded_in_the_form_asked_for() {
         ("", "QUERY 'list' IN api", json!([first, 2])),
         ("", "QUERY ONE 'list' IN api USING http", first.clone()),
         ("", "QUERY COUNT 'list' IN api", json!(2)),
+        ("", "QUERY ONE 'latin' IN api", json!("café")),
+        ("", "QUERY ONE 'cut' IN api", json!("\u{fffd} \u{fffd}\n\u{fffd}\u{fffd}😀")),
+        ("", "QUERY ONE 'users:batchGet' IN api", json!(7)),
+        ("", "QUERY ONE 'echo' IN api WITH {body: TO_BINARY('[3]')}", json!(3)),
+        ("errorMode: 'response'", "(QUERY ONE 'down' IN api).body", json!("Server Error")),
+        (
+            "requestEncoding: 'form', responseEncoding: 'text'",
+            "QUERY ONE 'echo' IN api WITH {body: {z: 1, a: 2}}",
+            json!("z=1&a=2"),
+        ),
         ("", "QUERY ONE 'empty' IN api", json!(null)),
         ("", "QUERY ONE 'page' IN api OPTIONS {responseEncoding: 'text'}", json!("café")),
         ("encoding: 'bytes'", "TO_STRING(QUERY ONE 'echo' IN api WITH {body: 'a'})", json!("a")),
@@ -55,7 +70,8 @@ fn replies_are_decoded_in_the_form_asked_for() {
 fn an_error_status_raises_unless_it_is_asked_for() {
     let server = service();
     query(&server, "response: 'full'", "QUERY 'gone' IN api")
-        .fails_with("HTTP QUERY failed: unexpected status 404 Not Found");
+        .fails_with("HTTP QUERY failed: unexpected status 404 Not Found")
+        .fails_with(r#"the reply: {"why":"no such user"}"#);
     let expected = json!({
         "ok": false,
         "status": 404,
@@ -77,7 +93,7 @@ fn the_request_joins_the_clients_settings_and_its_own() {
     )
     .succeeds();
     let request = &server.requests()[0];
-    assert_eq!((&*request.method, &*request.path), ("POST", "/top?a&b=1&b=x+y&c=%FF"));
+    assert_eq!((&*request.method, &*request.path), ("POST", "/top?c=%FF&a&b=1&b=x+y"));
     let custom = request.headers.iter().filter(|(name, _)| name.starts_with("x-"));
     let custom: Vec<_> = custom.map(|(name, value)| format!("{name}={value}")).collect();
     assert_eq!(custom, ["x-a=2", "x-a=3", "x-b=1"]);

@@ -263,12 +263,12 @@ fn the_rerun_command_masks_only_credentials() {
 #[test]
 fn a_secret_is_masked_after_a_url_has_taken_it_apart() {
     let server = Server::start(api);
-    let sorted =
+    let in_query =
         format!("QUERY ONE ('/?t=' + @S) IN NET::REST::CLIENT('{}') T::FAIL()", server.url);
     // The policy refuses this host before it is looked up.
     let in_host = "IO::NET::HTTP::GET('http://' + @S + '.localhost/')";
     for (secret, script, flag, shown) in [
-        ("zq9x-a&b-zq9x&7", &*sorted, ALLOW_LOCALHOST, "/***&***&t=*** "),
+        ("zq9x-a&b-zq9x&7", &*in_query, ALLOW_LOCALHOST, "/?t=*** "),
         ("Zq9X-Tenant", in_host, "--verbose", "***.localhost"),
     ] {
         let output =

@@ -274,9 +274,9 @@ impl Machine<'_> {
         match (pattern, value) {
             (MatchPattern::Literal(literal), _) => return self.evaluate(literal)?.equals(value),
             (MatchPattern::Name(name), _) => self.store(name.place.slot, value.clone()),
-            (MatchPattern::Object(fields), _) if let Some(object) = value.as_object() => {
+            (MatchPattern::Object(fields), _) if value.as_object().is_some() => {
                 for (key, field) in fields {
-                    if !object.get(key).map_or(Ok(false), |value| self.fits(field, &value))? {
+                    if !value.field(key).map_or(Ok(false), |value| self.fits(field, &value))? {
                         return Ok(false);
                     }
                 }

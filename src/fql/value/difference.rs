@@ -9,6 +9,12 @@ const SHORT_TEXT: usize = 40;
 /// Nothing for values whose previews tell it all.
 pub fn differences(expected: &Value, actual: &Value) -> Vec<String> {
     match (expected, actual) {
+        (Value::Host(host), _) if let Some(object) = host.as_object() => {
+            differences(&object.clone().into(), actual)
+        }
+        (_, Value::Host(host)) if let Some(object) = host.as_object() => {
+            differences(expected, &object.clone().into())
+        }
         (Value::String(expected), Value::String(actual))
             if !data::are_multi_line(expected, actual) =>
         {

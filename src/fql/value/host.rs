@@ -30,6 +30,11 @@ pub trait Host: Any {
         None
     }
 
+    /// One of those fields. A host may know a name by several spellings.
+    fn field(&self, name: &str) -> Option<Value> {
+        self.as_object()?.get(name)
+    }
+
     /// Whether it equals another host value. A value always equals itself.
     fn equals(&self, _other: &Value) -> Result<bool> {
         Ok(false)

@@ -186,11 +186,14 @@ impl<'a> Reader<'a> {
             if let Some(character) = char::from_u32(first.into()) {
                 return Some(character);
             }
-            // Half of a surrogate pair, whose other half must follow.
-            if !self.eat(b'\\') || !self.eat(b'u') {
-                return None;
+            // Half of a surrogate pair. JavaScript writes one alone where it has cut an emoji.
+            let after_first = self.position;
+            let second = if self.eat(b'\\') && self.eat(b'u') { self.code_unit() } else { None };
+            if let Some(Ok(character)) = char::decode_utf16([first, second.unwrap_or(0)]).next() {
+                return Some(character);
             }
-            return char::decode_utf16([first, self.code_unit()?]).next()?.ok();
+            self.position = after_first;
+            return Some(char::REPLACEMENT_CHARACTER);
         }
         let character = match self.peek()? {
             byte @ (b'"' | b'\\' | b'/') => char::from(byte),
@@ -353,6 +356,8 @@ mod tests {
                     assert!(ours.equals(&Value::from(&theirs)).is_ok_and(|same| same), "{text}");
                     valid += 1;
                 }
+                // Only ours reads half of a surrogate pair.
+                (Ok(_), Err(_)) if text.contains(r"\ud") => {}
                 (ours, theirs) => assert_eq!(ours.is_ok(), theirs.is_ok(), "{text}"),
             }
         }

@@ -174,6 +174,15 @@ impl Value {
         }
     }
 
+    /// A field of what [`Value::as_object`] gives. A field that holds NONE is `Some`.
+    pub fn field(&self, name: &str) -> Option<Self> {
+        match self {
+            Self::Object(object) => object.get(name),
+            Self::Host(host) => host.field(name),
+            _ => None,
+        }
+    }
+
     /// Whether both refer to one array or one object.
     pub fn is_same_container(&self, other: &Self) -> bool {
         match (self, other) {

@@ -2,20 +2,47 @@
 //!
 //! Each thread has its own journal. Functions write to it; the runner takes it after an attempt.
 
-use std::cell::RefCell;
+mod exchange;
+
+use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub use exchange::{
+    Connection, Content, KEPT_BYTES, Message, Part, RawExchange, Request, ShownContent,
+    ShownMessage, TOO_LONG, TlsFiles, Transcript,
+};
+
 /// Older entries are dropped, so that a script that prints in a loop holds bounded memory.
 const MAX_ENTRIES: usize = 1000;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct Journal {
     pub checks: Checks,
     /// The latest entries, oldest first.
     pub entries: VecDeque<Entry>,
     pub dropped_entries: u64,
+    /// The headers and bodies of some requests, each with the number of its entry. Numbers count
+    /// the dropped entries too.
+    pub exchanges: VecDeque<(u64, RawExchange)>,
+    /// The number of the first entry that the cleanup step made.
+    pub cleanup_start: Option<u64>,
+}
+
+impl Journal {
+    fn next_number(&self) -> u64 {
+        self.dropped_entries + self.entries.len() as u64
+    }
+
+    fn push(&mut self, entry: Entry) {
+        if self.entries.len() == MAX_ENTRIES {
+            self.entries.pop_front();
+            self.exchanges.pop_front_if(|(number, _)| *number == self.dropped_entries);
+            self.dropped_entries += 1;
+        }
+        self.entries.push_back(entry);
+    }
 }
 
 /// How many checks ran.
@@ -38,8 +65,8 @@ impl Checks {
 pub enum Entry {
     /// The output of `PRINT`.
     Print(String),
-    /// One HTTP exchange. It has no status if no reply came.
-    Request { method: String, url: String, status: Option<u16>, duration: Duration },
+    /// One HTTP exchange.
+    Request(Request),
     /// Something done to a page, with the time that it took, its wait included.
     Action { text: String, duration: Duration },
     /// Something that is no error but may explain one, such as a click that matched nothing.
@@ -50,16 +77,33 @@ pub enum Entry {
 
 thread_local! {
     static CURRENT: RefCell<Journal> = RefCell::default();
+    static KEEPS_EVERY_EXCHANGE: Cell<bool> = const { Cell::new(false) };
 }
 
 pub fn record(entry: Entry) {
+    CURRENT.with_borrow_mut(|journal| journal.push(entry));
+}
+
+/// Headers and bodies are kept for the last request and its redirects, and for the last one before
+/// the cleanup step.
+pub fn record_request(request: Request, exchange: RawExchange, follows_redirect: bool) {
     CURRENT.with_borrow_mut(|journal| {
-        if journal.entries.len() == MAX_ENTRIES {
-            journal.entries.pop_front();
-            journal.dropped_entries += 1;
+        if !follows_redirect && !KEEPS_EVERY_EXCHANGE.get() {
+            let step_start = journal.cleanup_start.unwrap_or(0);
+            journal.exchanges.retain(|(number, _)| *number < step_start);
         }
-        journal.entries.push_back(entry);
+        journal.exchanges.push_back((journal.next_number(), exchange));
+        journal.push(Entry::Request(request));
     });
+}
+
+/// Whether this thread keeps the headers and bodies of every request that has an entry.
+pub fn keep_every_exchange(keeps: bool) {
+    KEEPS_EVERY_EXCHANGE.set(keeps);
+}
+
+pub fn start_cleanup() {
+    CURRENT.with_borrow_mut(|journal| journal.cleanup_start = Some(journal.next_number()));
 }
 
 /// Counts a check of any kind.
