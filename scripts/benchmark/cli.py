@@ -59,6 +59,7 @@ def build_parser() -> argparse.ArgumentParser:
         "--lab": "the Lab to time (default: build the release binary)",
         "--upstream": "MontFerret's Go Lab",
         "--hurl": "Hurl",
+        "--nginx": "nginx, for api/nginx",
         "--browser": "Chromium or its headless shell, for the browser group",
     }.items():
         add(flag, type=executable, metavar="PATH", help=purpose)
@@ -141,6 +142,7 @@ def main() -> int:
                 lab=options.lab or build_lab(),
                 upstream=options.upstream,
                 hurl=options.hurl,
+                nginx=options.nginx,
                 playwright=options.playwright,
                 browser=options.browser,
             )

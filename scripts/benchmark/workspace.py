@@ -44,6 +44,7 @@ class Programs:
     lab: Path
     upstream: Path | None
     hurl: Path | None
+    nginx: Path | None
     playwright: Path | None
     browser: Path | None
 

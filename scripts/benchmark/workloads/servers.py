@@ -4,13 +4,14 @@ import json
 import re
 import shutil
 import signal
+import socket
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 from ..model import Comparison, Sample, UnavailableError, WorkloadError, faster
-from ..workspace import ALLOW_LOCALHOST, BIND_LOOPBACK, Workload, Workspace
+from ..workspace import ALLOW_LOCALHOST, BIND_LOOPBACK, Workload, Workspace, numbered, read_fixture
 
 TESTS, CALLS = 300, 5
 SPEC = "api/shop.yaml"
@@ -35,20 +36,37 @@ def own_mock(space: Workspace) -> Comparison:
     return space.both_run(TESTS, ALLOW_LOCALHOST, BIND_LOOPBACK, MOCK, binding, "tests")
 
 
-def beside_hurl(space: Workspace) -> Comparison:
+def beside_hurl(space: Workspace, templates: str, shop: str) -> Comparison:
+    """`templates` is the name of both programs' tests, without its extensions."""
+
     def all_succeeded(output: str) -> bool:
         summary = rf"Executed requests: +{TESTS * CALLS} .*Succeeded files: +{TESTS} "
         return bool(re.search(summary, output, re.DOTALL))
 
-    space.copy(SPEC)
-    space.generate(TESTS, ["api/order.fql.in"])
-    shop = space.shared_server(MOCK)
+    space.generate(TESTS, [f"{templates}.fql.in"])
     lab = space.lab_run("Lab", TESTS, ALLOW_LOCALHOST, f'--param=shop:"{shop}"', "tests")
     if not (hurl := space.programs.hurl):
         return Comparison(lab)
-    space.generate(TESTS, ["api/order.hurl.in"], folder="hurl")
+    space.generate(TESTS, [f"{templates}.hurl.in"], folder="hurl")
     command = [str(hurl), "--test", "--jobs=1", f"--variable=shop={shop}", "hurl"]
     return Comparison(lab, space.command("Hurl", command, all_succeeded))
+
+
+def hurl_on_mock(space: Workspace) -> Comparison:
+    space.copy(SPEC)
+    return beside_hurl(space, "api/order", space.shared_server(MOCK))
+
+
+def hurl_on_nginx(space: Workspace) -> Comparison:
+    if not (nginx := space.programs.nginx):
+        raise UnavailableError("needs --nginx")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    space.write("nginx.conf", numbered(read_fixture("api/nginx.conf"), port))
+    started = space.start([nginx, "-p", space.folder, "-c", "nginx.conf"])
+    # It logs its version once it listens.
+    space.resources.enter_context(started).wait_for(r"nginx/(\S+)")
+    return beside_hurl(space, "api/nginx", f"http://127.0.0.1:{port}")
 
 
 def under_load(
@@ -92,7 +110,8 @@ def mock_route(space: Workspace) -> Comparison:
 LOAD = f"16 connections; times are for {REQUESTS} requests"
 WORKLOADS = [
     Workload("api/mock", f"{TESTS} tests of {CALLS} mock calls each", own_mock, [faster(10)]),
-    Workload("api/hurl", "the same calls to one lab serve, beside Hurl", beside_hurl, [faster(2)]),
+    Workload("api/hurl", "the same calls to one lab serve, beside Hurl", hurl_on_mock, [faster(2)]),
+    Workload("api/nginx", "as many API:: calls to nginx, beside Hurl", hurl_on_nginx, [faster(4)]),
     Workload("serve/20kb", f"a 20 KB file, {LOAD}", partial(static_file, 20_000), [faster(1.5)]),
     Workload("serve/1mb", f"a 1 MB file, {LOAD}", partial(static_file, 1_000_000), [faster(0.6)]),
     Workload("serve/mock", f"a templated route, {LOAD}", mock_route, [faster(1.5)]),
