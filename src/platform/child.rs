@@ -11,6 +11,7 @@ pub enum ProcessGroup {
     /// Whatever the child starts is killed with it.
     Own,
     /// The child stays in Lab's group, where it can use the terminal.
+    #[cfg(feature = "git")]
     Inherited,
 }
 

@@ -120,6 +120,7 @@ impl PipedChild {
         Ok(())
     }
 
+    #[cfg(feature = "git")]
     pub fn is_stdout_open(&self) -> bool {
         self.stdout.is_some()
     }

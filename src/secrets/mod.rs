@@ -22,10 +22,14 @@ use std::ops::Range;
 
 use names::Meaning;
 pub use names::is_public_header;
+#[cfg(feature = "html")]
+pub use noted::observe_cookie;
+#[cfg(feature = "browser")]
+pub use noted::observe_typing;
 pub use noted::{
     FieldObserver, credentials_in_parameter, declare, declare_header, declare_runtime_header,
-    forget_seen, is_any_declared, observe, observe_cookie, observe_parameter, observe_reply,
-    observe_run_parameter, observe_sent, observe_text, observe_typing, share_seen,
+    forget_seen, is_any_declared, observe, observe_parameter, observe_reply, observe_run_parameter,
+    observe_sent, observe_text, share_seen,
 };
 use serde_json::Value as Data;
 use values::Origin;

@@ -19,6 +19,7 @@ const MAX_FORM_SIZE: usize = 8 * 1024;
 const SEARCHED_ITEMS: usize = 100;
 const SEARCHED_FIELDS: usize = 1000;
 /// How much of a typed secret is also masked while it is incomplete.
+#[cfg(feature = "browser")]
 const MAX_TYPED_START: usize = 256;
 const REMEMBERED_NAMES: usize = 64;
 
@@ -235,6 +236,7 @@ impl<'a> FieldObserver<'a> {
     }
 }
 
+#[cfg(feature = "html")]
 pub fn observe_cookie(name: &str, value: &str) {
     if values::is_credential_cookie(name, value) {
         see(value, Origin::Data);
@@ -258,6 +260,7 @@ pub fn observe_text(text: &str) {
 
 /// Notes text that is typed key by key, so that a page sees each start of it. Gives whether it
 /// holds a secret.
+#[cfg(feature = "browser")]
 pub fn observe_typing(text: &str) -> bool {
     let found = find_any(text);
     for secret in found.iter().map(|range| &text[range.clone()]) {

@@ -28,6 +28,7 @@ mod strings;
 mod subset;
 mod types;
 
+#[cfg(feature = "html")]
 pub use assertions::error as assertion_error;
 pub use lab::Saved;
 

@@ -97,8 +97,9 @@ fn one_suite_gives_the_same_verdicts_everywhere() {
     });
     let [passing, failing] =
         [&passing, &failing].map(|paths| paths.iter().map(String::as_str).collect::<Vec<_>>());
+    let folders = ["passing", "failing"].map(|name| format!("{SUITES}/{name}"));
     let check = |flags: &[&str]| {
-        let output = Folder::new().run(&[flags, &["-c", "2", SUITES]].concat());
+        let output = Folder::new().run(&[flags, &["-c", "2", &folders[0], &folders[1]]].concat());
         let output = output.reports(&passing, &failing);
         for (file, cause) in [
             ("assertion.fql", "assertion error"),
