@@ -210,7 +210,7 @@ impl<'s> Session<'s> {
             params: Arc::clone(params),
             lab: lab.clone(),
             imports: project.imports.clone(),
-            snapshots: Snapshots::new(self.kept_files.clone(), self.updates_snapshots),
+            snapshots: Arc::new(Snapshots::new(self.kept_files.clone(), self.updates_snapshots)),
         }
     }
 

@@ -27,13 +27,18 @@ pub fn decode(bytes: &[u8]) -> Result<String, String> {
 
 /// Reads and decodes a script, suite or similar input, refusing one past the size limit.
 pub fn read(input: impl Read) -> io::Result<String> {
+    decode(&read_bytes(input)?).map_err(io::Error::other)
+}
+
+/// [`read`] for an input that is not text.
+pub fn read_bytes(input: impl Read) -> io::Result<Vec<u8>> {
     // Most inputs fit, which saves the small probing reads that an empty buffer starts with.
     let mut bytes = Vec::with_capacity(4096);
     input.take(MAX_FILE_SIZE as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > MAX_FILE_SIZE {
         return Err(io::Error::other(too_large()));
     }
-    decode(&bytes).map_err(io::Error::other)
+    Ok(bytes)
 }
 
 pub fn read_file(path: &Path) -> io::Result<String> {

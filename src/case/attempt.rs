@@ -1,10 +1,12 @@
 //! One attempt at a case: its steps in order, with what each did handed to `verdict`.
 
 use std::panic::{self, AssertUnwindSafe};
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::params::{LAB, ROW};
+use super::snapshots::SuiteSnapshots;
 use super::{Case, Expectation, Form, Phase, Row, Snapshots, Step};
 use crate::data::yaml::Position;
 use crate::data::{Data, Map};
@@ -14,6 +16,7 @@ use crate::fql::{ImportedFile, Input};
 use crate::journal;
 use crate::limits::{self, Budget};
 use crate::runtime::{Compiler, Executor, Job, Output, Role, Runtime, Script};
+use crate::sandbox::SuiteFiles;
 use crate::verdict::{self, script as rules};
 
 /// What every attempt of a run shares.
@@ -24,7 +27,7 @@ pub struct Run {
     pub lab: Map,
     /// The project's.
     pub imports: Vec<Arc<ImportedFile>>,
-    pub snapshots: Snapshots,
+    pub snapshots: Arc<Snapshots>,
 }
 
 /// The limits of each stage of a test, and whom to tell as a stage starts.
@@ -64,10 +67,13 @@ pub struct Kept {
 impl Case {
     pub fn attempt(&self, row: Option<&Row>, worker: Worker<'_>) -> (verdict::Attempt, Kept) {
         let bounds = worker.bounds;
+        let files = Rc::new(worker.run.snapshots.of(&self.source));
+        worker.executor.begin_attempt(Rc::clone(&files) as _);
         let mut steps = Steps {
             case: self,
             row,
             worker,
+            files,
             has_started: false,
             results: Vec::new(),
             has_asserted: false,
@@ -75,7 +81,8 @@ impl Case {
             facts: verdict::Attempt::default(),
             kept: Kept::default(),
         };
-        steps.facts.failure = bounds.run(|| steps.run_all()).err();
+        let outcome = bounds.run(|| steps.run_all());
+        steps.facts.failure = bounds.run(|| steps.worker.executor.review(outcome)).err();
         if let Some(cleanup) = self.cleanup.as_ref().filter(|_| steps.has_started)
             && let Err(error) = limits::with_grace(|| bounds.run(|| steps.clean_up(cleanup)))
         {
@@ -85,6 +92,7 @@ impl Case {
             let saved = steps.worker.executor.saved();
             steps.kept.saved = limits::with_grace(|| bounds.run(|| json::to_string(&saved))).ok();
         }
+        steps.facts.warnings.append(&mut steps.files.written.borrow_mut());
         (steps.facts, steps.kept)
     }
 }
@@ -93,6 +101,7 @@ struct Steps<'a, 'w> {
     case: &'a Case,
     row: Option<&'a Row>,
     worker: Worker<'w>,
+    files: Rc<SuiteSnapshots>,
     /// Whether the first script has begun.
     has_started: bool,
     /// The result of each step so far, and `None` for one that failed or never ran.
@@ -257,12 +266,9 @@ impl Steps<'_, '_> {
         let Expectation::Snapshot(snapshot, position) = expectation else { return Ok(()) };
         let checked = self
             .check_snapshot_path(&snapshot.path)
-            .and_then(|()| self.worker.run.snapshots.check(snapshot, &*self.case.source, result));
+            .and_then(|()| self.files.check(&snapshot.path, &snapshot.of_result(result)?));
         journal::count_check(checked.is_ok());
-        if let Some(file) = checked.map_err(|error| error.in_place(position.place()))? {
-            self.facts.warnings.push(Error::script(format_args!("wrote the snapshot {file}")));
-        }
-        Ok(())
+        checked.map_err(|error| error.in_place(position.place()))
     }
 }
 

@@ -63,7 +63,7 @@ impl<'a> Checker<'a> {
     pub fn snapshot(&self, case: &Case, row: Option<&Row>) -> Result<()> {
         match &*case.expectation.for_row(row) {
             Expectation::Snapshot(snapshot, position) if case.skip.is_none() => {
-                let read = self.snapshots.read(snapshot, &*case.source);
+                let read = snapshot.check_file(self.snapshots, &*case.source);
                 read.map(drop).map_err(|error| error.in_place(position.place()))
             }
             _ => Ok(()),

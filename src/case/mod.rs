@@ -10,6 +10,7 @@ mod ignored;
 pub mod params;
 mod rows;
 mod snapshot;
+mod snapshots;
 mod step;
 pub mod suite;
 
@@ -21,7 +22,7 @@ pub use attempt::{Bounds, Kept, Run, Worker};
 pub use check::{Checker, Findings};
 pub use files::{Files, identity};
 pub use rows::Row;
-pub use snapshot::Snapshots;
+pub use snapshots::Snapshots;
 pub use step::{Phase, Step};
 
 use crate::data::Map;

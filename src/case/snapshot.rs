@@ -1,18 +1,14 @@
-//! Comparing a query's result with a JSON file, and writing that file.
-
-use std::collections::HashMap;
-use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+//! A query's result as a JSON file.
 
 use super::ignored::IgnoredPaths;
+use super::snapshots::Snapshots;
 use crate::data::{self, Data};
 use crate::error::{Error, Result};
-use crate::limits::{MAX_FILE_SIZE, MIB};
-use crate::sandbox::KeptFiles;
-use crate::secrets;
+use crate::sandbox::Actual;
 use crate::source::{FileKind, Source};
+use crate::{secrets, text};
 
-const UPDATE_HINT: &str = "if the result is right, write it with --update-snapshots";
+const NOUN: &str = "snapshot";
 
 /// A test's `expect.snapshot`.
 #[derive(Clone)]
@@ -29,129 +25,64 @@ impl Snapshot {
         Ok(Self { path: path.to_owned(), ignored: IgnoredPaths::new(ignored)? })
     }
 
-    fn compare(&self, expected: &Data, result: &Data) -> Result<()> {
-        let differences = data::differences(expected, result, |path| !self.ignored.covers(path));
-        if differences.is_empty() {
-            return Ok(());
-        }
-        let mut error =
-            Error::script(format_args!("the result differs from the snapshot {}", self.path));
-        error.notes = differences;
-        Err(error)
-    }
-}
-
-/// The snapshots of a run.
-pub struct Snapshots {
-    files: KeptFiles,
-    updates: bool,
-    /// Under `updates`, the first test that used each file. Only that test may write it, once.
-    first_users: Mutex<HashMap<PathBuf, String>>,
-}
-
-impl Snapshots {
-    pub fn new(files: KeptFiles, updates: bool) -> Self {
-        Self { files, updates, first_users: Mutex::default() }
-    }
-
-    /// Compares `result` with the snapshot, or updates that. Gives the file's name if it wrote it.
-    pub fn check(
-        &self,
-        snapshot: &Snapshot,
-        suite: &dyn Source,
-        mut result: Data,
-    ) -> Result<Option<String>> {
+    /// What to compare with the file.
+    pub fn of_result(&self, mut result: Data) -> Result<impl Actual> {
         if result.is_null() {
             return Err(Error::script("nothing was checked: the query gave NONE to the snapshot")
                 .note("end the query with RETURN and the value to keep"));
         }
-        if !snapshot.ignored.replace_in(&mut result) {
+        if !self.ignored.replace_in(&mut result) {
             return Err(Error::script("nothing was checked: `ignore` leaves out the whole result")
                 .note("name only the parts that change from run to run"));
         }
-        if self.updates {
-            return self.update(snapshot, suite, &result);
-        }
-        let expected = self.read(snapshot, suite)?;
-        snapshot.compare(&expected, &result).map_err(|error| error.note(UPDATE_HINT))?;
-        Ok(None)
+        Ok(QueryResult { result, ignored: &self.ignored })
     }
 
-    pub fn read(&self, snapshot: &Snapshot, suite: &dyn Source) -> Result<Data> {
-        let context = format!("cannot read the snapshot {}", snapshot.path);
-        let file = self.find(snapshot, suite).map_err(|error| error.context(&context))?;
-        parse(&*file).map_err(|error| error.context(context).note(UPDATE_HINT))
+    /// Fails if the file is missing or is not JSON.
+    pub fn check_file(&self, snapshots: &Snapshots, suite: &dyn Source) -> Result<()> {
+        snapshots.read(NOUN, &self.path, suite, |stored| parse(stored).map(drop))
+    }
+}
+
+struct QueryResult<'a> {
+    result: Data,
+    ignored: &'a IgnoredPaths,
+}
+
+impl Actual for QueryResult<'_> {
+    fn noun(&self) -> &'static str {
+        NOUN
     }
 
-    fn find(&self, snapshot: &Snapshot, suite: &dyn Source) -> Result<Box<dyn Source>> {
-        let file = suite.resolve(&snapshot.path)?;
-        if let Some(path) = file.local_path() {
-            self.files.real_path(path, suite.local_path())?;
-        }
-        Ok(file)
+    fn format(&self) -> &'static str {
+        "JSON"
     }
 
-    fn update(
-        &self,
-        snapshot: &Snapshot,
-        suite: &dyn Source,
-        result: &Data,
-    ) -> Result<Option<String>> {
-        let refuse = |error: Error| {
-            error.context(format_args!("cannot write the snapshot {}", snapshot.path))
-        };
-        let file = self.find(snapshot, suite).map_err(refuse)?;
-        let Some(path) = suite.local_path().and(file.local_path()) else {
-            let differs = Error::usage("the result differs, and the suite is not local");
-            let compared = parse(&*file).and_then(|stored| snapshot.compare(&stored, result));
-            return compared.map(|()| None).map_err(|_| refuse(differs));
-        };
-        let path = self.files.real_path(path, suite.local_path()).map_err(refuse)?;
-
-        // Held to the end, so that no other test reads the file before it is written.
-        let mut first_users = self.first_users.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(first) = first_users.get(&path) {
-            let note = format!("this run has set it from {first}; give each result its own file");
-            snapshot.compare(&parse(&*file)?, result).map_err(|error| error.note(note))?;
-            return Ok(None);
+    fn compare(&self, name: &str, stored: &[u8]) -> Result<()> {
+        let differences =
+            data::differences(&parse(stored)?, &self.result, |path| !self.ignored.covers(path));
+        if differences.is_empty() {
+            return Ok(());
         }
-        let stored = stored_before_update(&*file, &path).map_err(refuse)?;
-        // An older snapshot may still hold the values that `ignore` names.
-        let is_current = stored.is_some_and(|stored| {
-            snapshot.compare(&stored, result).is_ok() && snapshot.ignored.is_replaced_in(&stored)
-        });
-        if !is_current {
-            self.write(&path, result).map_err(refuse)?;
-        }
-        first_users.insert(path, suite.name().to_owned());
-        Ok((!is_current).then(|| file.name().to_owned()))
+        let mut error = Error::script(format_args!("the result differs from the snapshot {name}"));
+        error.notes = differences;
+        Err(error)
     }
 
-    fn write(&self, path: &Path, result: &Data) -> Result<()> {
-        let text = format!("{result:#}\n");
+    /// An older snapshot may still hold the values that `ignore` names.
+    fn is_up_to_date(&self, stored: &[u8]) -> bool {
+        parse(stored).is_ok_and(|stored| self.ignored.is_replaced_in(&stored))
+    }
+
+    fn content(&self) -> Result<Vec<u8>> {
+        let text = format!("{:#}\n", self.result);
         if secrets::declared_occur_in(&text) {
             return Err(Error::usage("it would hold a secret").note("leave that out with `ignore`"));
         }
-        if text.len() > MAX_FILE_SIZE {
-            let limit = MAX_FILE_SIZE / MIB;
-            return Err(Error::usage(format_args!("it is past the limit of {limit} MiB")));
-        }
-        self.files.replace(path, text.as_bytes())
+        Ok(text.into())
     }
 }
 
-fn parse(file: &dyn Source) -> Result<Data> {
-    data::from_json_file(&file.read()?).map_err(Error::usage)
-}
-
-/// What an update would replace. It is `None` if nothing would be lost.
-fn stored_before_update(file: &dyn Source, path: &Path) -> Result<Option<Data>> {
-    if !path.metadata().is_ok_and(|metadata| metadata.len() > 0) {
-        return Ok(None);
-    }
-    parse(file).map(Some).map_err(|error| {
-        error
-            .context("the file exists and is not JSON")
-            .note("if it is a damaged snapshot, delete it first")
-    })
+fn parse(stored: &[u8]) -> Result<Data> {
+    data::from_json_file(&text::decode(stored).map_err(Error::usage)?).map_err(Error::usage)
 }

@@ -148,7 +148,7 @@ table! {
             "Pause between repeats and retries").default("0");
         FAIL_FAST = Flag::switch("fail-fast", "Start no more tests after a failure");
         FAIL_ON_FLAKY = Flag::switch("fail-on-flaky", "Fail a test that passed only on a retry");
-        UPDATE_SNAPSHOTS = Flag::switch("update-snapshots", "Write snapshots from the results");
+        UPDATE_SNAPSHOTS = Flag::switch("update-snapshots", "Write snapshots and pictures from the results");
         WATCH = Flag::switch("watch", "Run the affected tests again whenever a file changes");
     }
     REPORTS: "Reports" for [Run] {
@@ -202,6 +202,11 @@ table! {
             "How long an action or a page check waits").default("5s");
         SLOW_MO = Flag::new("slow-mo", Kind::Duration, "DURATION",
             "A pause before each action, to watch a test").default("0s");
+        BROWSER_ARG = Flag::new("browser-arg", Kind::Texts, "ARG",
+            "A flag for the browser that Lab starts");
+        HEADED = Flag::switch("headed", "Show the browser's windows");
+        FAIL_ON_PAGE_ERROR = Flag::switch("fail-on-page-error",
+            "Fail a test whose page has an uncaught error");
     }
     FIXTURES: "Fixtures" for [Run, Eval] {
         SERVE = Flag::new("serve", Kind::List, "DIR[@ALIAS][:PORT]",

@@ -14,17 +14,18 @@ use crate::sandbox::Sandbox;
 
 /// Checks the policy flags. Nothing is connected or started here.
 pub fn services(given: &Given) -> Result<Services> {
-    let services = Services::default().with(sandbox(given)?).with(Client::new(http(given)?));
+    let services = Services::default().with(sandbox(given)?);
+    let policy = http(given)?;
     #[cfg(feature = "browser")]
-    let services = services.with(browser(given)?).with(crate::html::browser::Pace {
+    let services = services.with(browser(given, &policy)?).with(crate::html::browser::Pace {
         timeout: given.duration(&flags::ACTION_TIMEOUT),
         slow_motion: given.duration(&flags::SLOW_MO),
     });
-    Ok(services)
+    Ok(services.with(Client::new(policy)))
 }
 
 #[cfg(feature = "browser")]
-fn browser(given: &Given) -> Result<crate::html::SharedBrowser> {
+fn browser(given: &Given, policy: &Policy) -> Result<crate::html::SharedBrowser> {
     // The one from the stronger origin wins. Of two variables, the address does.
     let value = |flag, other| {
         given.last(flag).filter(|it| !it.text.is_empty() && Some(it.origin) >= given.origin(other))
@@ -39,7 +40,31 @@ fn browser(given: &Given) -> Result<crate::html::SharedBrowser> {
     let program = program.map(|value| super::runtime::program_path(value, value.text));
     let choice =
         crate::html::BrowserChoice::new(address.map(|value| value.text), program.as_deref())?;
-    Ok(crate::html::SharedBrowser::new(choice))
+    let is_headed = given.switch(&flags::HEADED);
+    let mut arguments = Vec::new();
+    for value in given.list(&flags::BROWSER_ARG).filter(|value| !value.text.is_empty()) {
+        if !value.text.starts_with('-') {
+            return Err(value.invalid("write the browser's flag whole, as --browser-arg=--lang=nb"));
+        }
+        arguments.push(value.text.to_owned());
+    }
+    // What the project sets for a browser of its own does not stand in the way of a typed --cdp.
+    for (flag, is_used) in
+        [(&flags::HEADED, is_headed), (&flags::BROWSER_ARG, !arguments.is_empty())]
+    {
+        if let Some(address) = address.filter(|it| is_used && given.origin(flag) >= Some(it.origin))
+        {
+            return Err(address.locate(Error::usage(format_args!(
+                "--{} is for a browser that Lab starts, and cannot be used with --cdp",
+                flag.name
+            ))));
+        }
+    }
+    let connections = policy.connections.clone();
+    let fails_on_page_error = given.switch(&flags::FAIL_ON_PAGE_ERROR);
+    let options =
+        crate::html::BrowserOptions { is_headed, arguments, fails_on_page_error, connections };
+    crate::html::SharedBrowser::new(choice, options)
 }
 
 /// The working folder if there is no project.

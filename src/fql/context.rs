@@ -33,6 +33,11 @@ impl Services {
 /// Something that a script opens, such as a page. It stays open until the attempt ends, so that a
 /// later script's failure can still show it.
 pub trait Resource {
+    /// Sees how the test's steps ended, before its cleanup. It may explain a failure, or make one.
+    fn review(&self, outcome: Result<()>) -> Result<()> {
+        outcome
+    }
+
     /// With `artifacts`, the attempt failed: save evidence in that folder first.
     fn close(&self, artifacts: Option<&Path>) -> Result<()>;
 }
@@ -68,6 +73,11 @@ impl<'a> Context<'a> {
 
     pub fn close_later(&self, resource: Rc<dyn Resource>) {
         self.resources.borrow_mut().push(resource);
+    }
+
+    /// See [`Resource::review`].
+    pub fn review(&self, outcome: Result<()>) -> Result<()> {
+        self.resources.borrow().iter().fold(outcome, |outcome, resource| resource.review(outcome))
     }
 
     /// Closes the resources, newest first, and frees every value. Gives the first error.

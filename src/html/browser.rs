@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::cookie::Cookie;
 use super::dom::{Field, NodeId, Nodes};
 use super::keys::Key;
+use super::page::Page;
 use crate::data::Data;
 use crate::fql::value::Subscription;
 use crate::fql::{Result, Service, Text, Value};
@@ -19,6 +20,8 @@ pub trait Browser {
 
     /// The page's address now, as far as it is known without asking the browser.
     fn last_url(&self) -> Text;
+
+    fn page(&self) -> &dyn Page;
 
     fn pace(&self) -> Pace;
 
@@ -217,6 +220,8 @@ pub enum Events {
     Navigation(NavigationFilter),
     Request,
     Response,
+    Popup,
+    Download,
     /// With a limit, that much of the body is captured.
     Network {
         name: &'static str,

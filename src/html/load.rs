@@ -46,8 +46,7 @@ pub fn open(url: &str, settings: Settings, context: &Context<'_>) -> Result<Rc<d
     let declared = reply.header("content-type").and_then(|kind| header::charset(&kind));
     let (document, _) = parse::bytes(&reply.body, settings.charset.or(declared))?;
     let pairs: Vec<_> = reply.headers().collect();
-    let set_cookies = pairs.iter().filter(|(name, _)| *name == "set-cookie");
-    let cookies = set_cookies.filter_map(|(_, header)| Cookie::parse(header)).collect();
+    let cookies = reply.set_cookies().filter_map(|header| Cookie::parse(&header)).collect();
     let headers = Headers::new(pairs.iter().map(|(name, value)| (*name, &**value)));
     let response = values::response(&final_url, code, &reply.status_text(), headers, milliseconds);
     Ok(Rc::new(Parsed::new(document, &final_url, response, cookies)))

@@ -12,13 +12,19 @@ pub mod cookie;
 pub mod cssx;
 pub mod dom;
 mod functions;
+mod headers;
 pub mod keys;
 pub mod load;
+pub mod page;
 mod parsed;
+#[cfg(feature = "browser")]
+mod picture;
+pub mod route;
 pub mod settings;
+pub mod stored;
 mod style;
 pub mod values;
 
 #[cfg(feature = "browser")]
-pub use cdp::{BrowserChoice, SharedBrowser};
+pub use cdp::{BrowserChoice, BrowserOptions, SharedBrowser};
 pub use functions::FAMILIES;

@@ -6,8 +6,11 @@ use encoding_rs::Encoding;
 
 use super::browser::Pace;
 use super::cookie::{self, Cookie};
+use super::headers;
+use super::route::{self, Route};
+use super::stored::{self, StoredState};
 use crate::fql::{Call, Error, Keys, Options, Result, Text, Value};
-use crate::net::{Policy, header};
+use crate::net::header;
 use crate::pattern::Glob;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
@@ -17,6 +20,8 @@ pub const KEYS: Keys =
         ("viewport", &Keys::new(&["width", "height", "scaleFactor", "mobile", "landscape"])),
         ("ignore", &IGNORE_KEYS),
         ("initScript", &Keys::new(&["source", "timing"])),
+        ("routes", &Keys::NONE.including(&[&route::KEYS]).or_by_name()),
+        ("state", &stored::KEYS),
     ]);
 const IGNORE_KEYS: Keys = Keys::NONE.nesting(&[
     ("statusCodes", &Keys::new(&["code", "url"])),
@@ -26,7 +31,7 @@ const IGNORE_KEYS: Keys = Keys::NONE.nesting(&[
 const PLATFORMS: [&str; 3] =
     ["Windows NT 10.0; Win64; x64", "Macintosh; Intel Mac OS X 10_15_7", "X11; Linux x86_64"];
 
-#[cfg_attr(test, derive(Default))]
+#[derive(Default)]
 pub struct Settings {
     pub in_browser: bool,
     pub timeout: Duration,
@@ -39,10 +44,12 @@ pub struct Settings {
     pub blocked_resources: Vec<BlockedResource>,
     pub charset: Option<&'static Encoding>,
     pub init_script: Option<InitScript>,
+    pub routes: Vec<Route>,
+    pub state: StoredState,
     pub pace: Pace,
 }
 
-#[cfg_attr(test, derive(Default))]
+#[derive(Default)]
 pub struct Viewport {
     pub width: i64,
     pub height: i64,
@@ -80,8 +87,12 @@ impl Settings {
         let in_browser = options.choice("driver", &["memory", "cdp"])? == "cdp";
         let ignore = options.nested("ignore")?;
         let init_script = init_script(&options)?;
-        if init_script.is_some() && !in_browser {
-            return Err(Error::script(r#"not supported: initScript needs { driver: "cdp" }"#));
+        for key in ["initScript", "routes", "state"] {
+            if !in_browser && !options.value(key).is_none() {
+                return Err(Error::script(format_args!(
+                    r#"not supported: {key} needs {{ driver: "cdp" }}"#
+                )));
+            }
         }
         Ok(Self {
             in_browser,
@@ -91,7 +102,7 @@ impl Settings {
                 .string("userAgent")?
                 .filter(|name| !name.is_empty())
                 .map(user_agent),
-            headers: headers(&options)?,
+            headers: headers::read(&options)?,
             cookies: Cookie::list(&options.value("cookies"))?,
             keep_cookies: options.boolean("keepCookies")?.unwrap_or(false),
             viewport: viewport(&options.nested("viewport")?)?,
@@ -107,6 +118,8 @@ impl Settings {
                 Encoding::for_label(text.as_bytes()).or_else(|| header::charset(text))
             })?,
             init_script,
+            routes: routes(&options)?,
+            state: StoredState::from_options(&options.nested("state")?)?,
             pace: call.context.service::<Pace>().map(|pace| *pace).unwrap_or_default(),
         })
     }
@@ -130,17 +143,11 @@ fn user_agent(name: Text) -> Text {
     format!("Mozilla/5.0 ({platform}) {engine} Chrome/{version}.0.0.0 Safari/537.36").into()
 }
 
-pub fn headers(options: &Options) -> Result<Vec<(String, String)>> {
-    let pairs = options.pairs("headers")?;
-    for (name, value) in &pairs {
-        crate::secrets::observe(name, value);
-    }
-    for (name, value) in &pairs {
-        if let Some(fault) = Policy::header_fault(name, value) {
-            return Err(Error::invalid_argument(format_args!("header `{name}`: {fault}")));
-        }
-    }
-    Ok(pairs)
+fn routes(options: &Options) -> Result<Vec<Route>> {
+    let given =
+        options.get("routes", "an Object of replies by glob", |it| it.as_object().cloned())?;
+    let Some(given) = given else { return Ok(Vec::new()) };
+    given.fields().iter().map(|(pattern, reply)| Route::from_value(pattern, reply)).collect()
 }
 
 fn viewport(options: &Options) -> Result<Viewport> {

@@ -53,6 +53,11 @@ impl Dialer {
         Agent::with_parts(config, self, ResolveOnConnect)
     }
 
+    /// Connects with TLS, and hangs up.
+    pub fn check_certificate(&self, host: &str, port: u16) -> Result<(), Error> {
+        self.dial(host, port, true).map(drop)
+    }
+
     fn dial(&self, host: &str, port: u16, needs_tls: bool) -> Result<Box<dyn Channel>, Error> {
         let channel = match &self.proxy {
             Some((proxy, tls)) => {
@@ -93,9 +98,18 @@ fn secure(
     tls: &TlsClient,
     host: &str,
 ) -> Result<Box<dyn Channel>, Error> {
+    let session = handshake(&mut channel, tls, host)?;
+    Ok(Box::new(StreamOwned::new(session, channel)))
+}
+
+pub fn handshake(
+    channel: &mut (impl Read + Write),
+    tls: &TlsClient,
+    host: &str,
+) -> Result<rustls::ClientConnection, Error> {
     let mut session = tls.session(host)?;
     while session.is_handshaking() {
-        session.complete_io(&mut channel).map_err(|error| match tls::explain(&error) {
+        session.complete_io(channel).map_err(|error| match tls::explain(&error) {
             Some(cause) => Error::Network(cause),
             None if is_cut(&error) => {
                 Error::Network("TLS: the server closed the connection during the handshake".into())
@@ -103,7 +117,7 @@ fn secure(
             None => error.into(),
         })?;
     }
-    Ok(Box::new(StreamOwned::new(session, channel)))
+    Ok(session)
 }
 
 /// ureq resolves before it looks in its pool, which would cost a lookup for every request.

@@ -35,7 +35,7 @@ pub use client::Client;
 pub use cookies::CookieJar;
 pub use credentials::without_credentials;
 pub use error::Error;
-pub use message::{Request, Response};
+pub use message::{Request, Response, status_text};
 pub use network::ConnectionSettings;
 pub use policy::{HostRule, Policy};
 pub use proxy::Proxy;

@@ -26,6 +26,26 @@ pub struct ConnectionSettings {
     pub proxy: Option<Proxy>,
 }
 
+impl ConnectionSettings {
+    /// Whether the server of `url` shows a certificate that these settings trust. No request is sent.
+    pub fn check_certificate(&self, url: &Url) -> Result<(), Error> {
+        let client = || TlsClient::new(self.tls.clone().without_identity());
+        let proxy = self.proxy.clone().filter(|proxy| proxy.serves(url));
+        let proxy = proxy.map(|proxy| (proxy, client()));
+        let dialer = Dialer { policy: None, max_head: 0, tls: client(), proxy };
+        dialer.check_certificate(url.host(), url.port().unwrap_or(443))
+    }
+
+    /// A TLS session on `stream`, for a protocol other than HTTP.
+    pub fn handshake(
+        &self,
+        host: &str,
+        stream: &mut stream::Stream,
+    ) -> Result<rustls::ClientConnection, Error> {
+        connection::handshake(stream, &TlsClient::new(self.tls.clone()), host)
+    }
+}
+
 /// Who chooses a client's addresses.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Audience {

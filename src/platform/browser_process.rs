@@ -24,10 +24,15 @@ pub struct BrowserProcess {
     guard: Option<OwnedChild>,
 }
 
+/// Only this user can enter it. It must not exist yet.
+pub fn create_private_folder(folder: &std::path::Path) -> io::Result<()> {
+    fs::DirBuilder::new().mode(0o700).create(folder)
+}
+
 impl BrowserProcess {
     /// `folder` must not exist yet.
     pub fn spawn(command: Command, folder: PathBuf) -> io::Result<Self> {
-        fs::DirBuilder::new().mode(0o700).create(&folder).map_err(|error| {
+        create_private_folder(&folder).map_err(|error| {
             io::Error::new(error.kind(), format!("{}: {error}", folder.display()))
         })?;
         let mut browser = Self { folder, child: None, guard: None };

@@ -13,7 +13,7 @@ mod signals;
 mod sockets;
 
 #[cfg(feature = "browser")]
-pub use browser_process::{BrowserProcess, is_root};
+pub use browser_process::{BrowserProcess, create_private_folder, is_root};
 pub use child::ProcessGroup;
 pub use files::{STDOUT_PIECE, never_block_on_open, stdout_was_closed, wait_for_stdout};
 pub use folder_watcher::FolderWatcher;

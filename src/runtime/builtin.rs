@@ -1,10 +1,12 @@
 //! The built-in runtime: our own engine with the standard library.
 
 use std::path::Path;
+use std::rc::Rc;
 
 use super::{Executor, Job, Output, Runtime};
 use crate::error::{ErrorKind, Result};
 use crate::fql::{Context, Services, Value};
+use crate::sandbox::SuiteFiles;
 use crate::stdlib::Saved;
 
 /// The release of Ferret's core whose language the engine implements.
@@ -47,6 +49,14 @@ impl Executor for Context<'_> {
         let program = job.compiler.program(job.script, job.imports)?;
         let (value, inside) = program.run(&job.script.text, job.params, self)?;
         Ok(Output::Value(value, inside))
+    }
+
+    fn begin_attempt(&mut self, files: Rc<dyn SuiteFiles>) {
+        self.slot().replace(Some(files));
+    }
+
+    fn review(&self, outcome: Result<()>) -> Result<()> {
+        Context::review(self, outcome)
     }
 
     fn saved(&self) -> Value {

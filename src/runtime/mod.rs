@@ -15,6 +15,7 @@ pub mod target;
 pub mod wire;
 
 use std::path::Path;
+use std::rc::Rc;
 use std::sync::Arc;
 
 pub use compiler::{Compiler, families};
@@ -24,6 +25,7 @@ use crate::error::{Error, Result};
 pub use crate::fql::Role;
 use crate::fql::value::json;
 use crate::fql::{ImportedFile, Input, Inside, Value};
+use crate::sandbox::SuiteFiles;
 
 /// Shared by all workers. Every call is bounded by the calling thread's `limits::Budget`.
 pub trait Runtime: Send + Sync {
@@ -51,7 +53,15 @@ pub trait Runtime: Send + Sync {
 
 /// Runs the scripts of one test. It stays on its worker thread.
 pub trait Executor {
+    /// Gives the attempt's scripts the files that their suite keeps.
+    fn begin_attempt(&mut self, _files: Rc<dyn SuiteFiles>) {}
+
     fn run(&mut self, job: Job<'_>) -> Result<Output>;
+
+    /// Lets what the scripts have opened explain a failure of the test's steps, or make one.
+    fn review(&self, outcome: Result<()>) -> Result<()> {
+        outcome
+    }
 
     /// The object of what the attempt's scripts have given to `LAB::SAVE`.
     fn saved(&self) -> Value {

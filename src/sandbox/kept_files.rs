@@ -8,6 +8,37 @@ use std::path::{self, Component, Path, PathBuf};
 use super::READ_ONLY;
 use crate::error::{Error, Result};
 
+/// What a test has got, to be compared with a kept file or to become one.
+pub trait Actual {
+    /// What messages call the file: "snapshot".
+    fn noun(&self) -> &'static str;
+
+    /// What the file must be: "JSON".
+    fn format(&self) -> &'static str;
+
+    /// A difference is a script's error. A file that is not of the format is a usage error.
+    fn compare(&self, name: &str, stored: &[u8]) -> Result<()>;
+
+    /// Whether an update may leave a file that matches as it is.
+    fn is_up_to_date(&self, _stored: &[u8]) -> bool {
+        true
+    }
+
+    fn content(&self) -> Result<Vec<u8>>;
+}
+
+/// The kept files of the suite that is running. Their names start at its folder.
+pub trait SuiteFiles {
+    /// Whether `--update-snapshots` is given.
+    fn updates(&self) -> bool;
+
+    /// Compares with the file, or updates that.
+    fn check(&self, name: &str, actual: &dyn Actual) -> Result<()>;
+
+    /// Writes a file of the same format as `actual` that explains a failure, and gives its path.
+    fn write_evidence(&self, name: &str, actual: &dyn Actual, content: &[u8]) -> Result<String>;
+}
+
 #[derive(Clone)]
 pub struct KeptFiles {
     root: PathBuf,

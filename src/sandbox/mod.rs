@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 
 use cap_std::fs::{Dir, File, OpenOptions};
 
-pub use kept_files::KeptFiles;
+pub use kept_files::{Actual, KeptFiles, SuiteFiles};
 
 use crate::fql::{Error, Result, Service};
 use crate::{limits, platform, text};

@@ -117,6 +117,9 @@ impl FieldName {
 fn meaning_inside(outer: Meaning, key: &str) -> Meaning {
     match (outer, names::meaning(key)) {
         _ if key == "value" => outer,
+        (Meaning::Cookie, _) if matches!(key, "name" | "domain" | "path" | "expires") => {
+            Meaning::Ordinary
+        }
         (Meaning::Cookie, Meaning::Ordinary) => Meaning::Vague,
         (_, inner) => inner,
     }

@@ -39,6 +39,10 @@ impl Source for LocalFile {
         text::read_file(self.location()).map_err(Error::usage)
     }
 
+    fn read_bytes(&self) -> Result<Vec<u8>> {
+        std::fs::File::open(self.location()).and_then(text::read_bytes).map_err(Error::usage)
+    }
+
     fn resolve(&self, reference: &str) -> Result<Box<dyn Source>> {
         let path = match super::scheme(reference).as_deref() {
             None => PathBuf::from(reference),

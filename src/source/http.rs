@@ -46,16 +46,8 @@ pub fn referred_to(
     Ok(Box::new(HttpFile { name, url, home, guarded: Arc::clone(guarded) }))
 }
 
-impl Source for HttpFile {
-    fn name(&self) -> &str {
-        &self.name
-    }
-
-    fn path(&self) -> &str {
-        self.name.split(['?', '#']).next().unwrap_or(&self.name)
-    }
-
-    fn read(&self) -> Result<String> {
+impl HttpFile {
+    fn fetch(&self) -> Result<net::Response> {
         let client = self.home.as_ref().unwrap_or(&self.guarded);
         let response =
             client.send(Request::get(self.url.clone())).map_err(|error| match error {
@@ -68,6 +60,21 @@ impl Source for HttpFile {
                 response.status_text()
             )));
         }
+        Ok(response)
+    }
+}
+
+impl Source for HttpFile {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn path(&self) -> &str {
+        self.name.split(['?', '#']).next().unwrap_or(&self.name)
+    }
+
+    fn read(&self) -> Result<String> {
+        let response = self.fetch()?;
         let text = text::read(&*response.body).map_err(Error::usage)?;
         // A sign-in page does not compile, which would pass for the error that a test expects.
         let is_html = response.header("content-type").is_some_and(|kind| kind.contains("html"));
@@ -77,6 +84,10 @@ impl Source for HttpFile {
             ));
         }
         Ok(text)
+    }
+
+    fn read_bytes(&self) -> Result<Vec<u8>> {
+        text::read_bytes(&*self.fetch()?.body).map_err(Error::usage)
     }
 
     fn resolve(&self, reference: &str) -> Result<Box<dyn Source>> {

@@ -27,6 +27,11 @@ pub trait Source: Send + Sync {
     /// The text, through `text::read`. The error need not repeat the name.
     fn read(&self) -> Result<String>;
 
+    /// The file as it is, within the same limit.
+    fn read_bytes(&self) -> Result<Vec<u8>> {
+        self.read().map(String::into_bytes)
+    }
+
     /// The file that a `ref` or a snapshot in this one names. It is read on every attempt.
     fn resolve(&self, reference: &str) -> Result<Box<dyn Source>>;
 

@@ -9,9 +9,9 @@ use crate::support::{ALLOW_LOCALHOST, ClosedPort, Folder, Reply, Server};
 use crate::tls::{self, TRUST};
 
 /// `user:p/ssword-1`
-const AUTHORIZATION: &str = "Basic dXNlcjpwL3Nzd29yZC0x";
+pub const AUTHORIZATION: &str = "Basic dXNlcjpwL3Nzd29yZC0x";
 
-fn with_credentials(url: &str) -> String {
+pub fn with_credentials(url: &str) -> String {
     url.replace("//", "//user:p%2Fssword-1@")
 }
 

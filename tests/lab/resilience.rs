@@ -363,7 +363,7 @@ fn run_faulty(files: &[(&str, &str)]) -> (Vec<Report>, Summary, Vec<String>) {
         params: Default::default(),
         lab: Default::default(),
         imports: Vec::new(),
-        snapshots: Snapshots::new(KeptFiles::new(folder.path(), true), false),
+        snapshots: Snapshots::new(KeptFiles::new(folder.path(), true), false).into(),
     };
     let budget = Budget { timeout: Duration::from_secs(60), memory: usize::MAX };
     let settings = Settings { artifacts: Some("saved".into()), ..Settings::new(budget) };

@@ -47,7 +47,7 @@ fn issue(authority: &Authority, folder: &Folder, name: &str) -> (CertificateDer<
 }
 
 #[allow(deprecated)]
-fn provider() -> Arc<rustls::crypto::CryptoProvider> {
+pub fn provider() -> Arc<rustls::crypto::CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 

@@ -1,6 +1,7 @@
 //! Actions. `isolated/actions.js` waits until the element is ready and does what a script can; real
 //! input follows from here. If that input missed, or its effect does not last, all is tried again.
 
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use serde::Deserialize;
@@ -52,6 +53,8 @@ struct Acting<'a> {
     nodes: Nodes<'a>,
     waits_for_match: bool,
     end: Instant,
+    /// Whether the element was ready in this try, so that the action has begun.
+    was_ready: Cell<bool>,
 }
 
 pub fn act(
@@ -62,10 +65,20 @@ pub fn act(
 ) -> Result<Outcome> {
     // The time for the element starts when its page is there.
     frame.follow_action_patiently()?;
-    let acting =
-        Acting { frame, nodes, waits_for_match, end: Instant::now() + frame.tab.pace.timeout };
+    let acting = Acting {
+        frame,
+        nodes,
+        waits_for_match,
+        end: Instant::now() + frame.tab.pace.timeout,
+        was_ready: Cell::new(false),
+    };
     loop {
-        match acting.try_once(action)? {
+        let outcome = acting.try_once(action);
+        // A button may close the popup that it is in.
+        if acting.was_ready.take() && frame.tab.watch.state().has_closed_itself {
+            return Ok(Outcome::Done(Value::None));
+        }
+        match outcome? {
             outcome @ Outcome::Done(_) => return Ok(outcome),
             outcome @ Outcome::Missing(_) if !waits_for_match => return Ok(outcome),
             outcome if Instant::now() >= acting.end => return Ok(outcome),
@@ -104,6 +117,7 @@ impl Acting<'_> {
             Ok(result) => result,
             Err(outcome) => return Ok(outcome),
         };
+        self.was_ready.set(true);
         // A custom element's properties are in the page's world alone.
         let custom = result["$custom"].as_u64();
         let obstacle = match (action, custom) {

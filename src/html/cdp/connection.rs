@@ -1,5 +1,6 @@
 //! A connection to a browser: its socket and router, the thread that joins them, and the spare tab.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{panic, thread};
@@ -8,21 +9,28 @@ use serde_json::json;
 
 use super::lock::lock;
 use super::protocol::{self, BROWSER};
+use super::proxy;
 use super::routing::{Outlet, Router, TabContext};
-use super::socket::{self, Receiver, Sender};
+use super::socket::{self, READ_TIMEOUT, Receiver, Sender};
 use super::state::Watch;
-use crate::net::{self, Url};
+use crate::error::Result;
+use crate::limits;
+use crate::net::{self, ConnectionSettings, Url};
 
 const LEAVE_TIMEOUT: Duration = Duration::from_secs(2);
+/// A browser that says nothing for this long, even when asked, is frozen.
+const LONGEST_SILENCE: Duration = Duration::from_secs(12);
 
 pub struct Connection {
     pub router: Arc<Router>,
     spare: Mutex<Spare>,
+    /// Whether the browser has said nothing for a while.
+    is_silent: Arc<AtomicBool>,
 }
 
 /// Starting a tab's process takes half the time of a short test, so the next one starts meanwhile.
 pub enum Spare {
-    /// The browser is somebody else's.
+    /// The browser is somebody else's, or has windows that a person watches.
     Never,
     /// A run with one page would only lose by it.
     FromSecondPage,
@@ -41,16 +49,25 @@ impl Outlet for Sender {
 }
 
 impl Connection {
-    pub fn open(address: &Url, spare: Spare) -> Result<Arc<Self>, net::Error> {
-        let (sender, receiver) = socket::open(address)?;
-        let router = Arc::new(Router::new(Box::new(sender)));
-        let shared = Arc::clone(&router);
+    pub fn open(
+        address: &Url,
+        settings: &ConnectionSettings,
+        spare: Spare,
+    ) -> Result<Arc<Self>, net::Error> {
+        let (sender, receiver) = socket::open(address, &settings.tls)?;
+        let is_elsewhere = !sender.is_to_this_machine();
+        let mut router = Router::new(Arc::new(sender), proxy::context(settings.proxy.as_ref()));
+        router.is_elsewhere = is_elsewhere;
+        let router = Arc::new(router);
+        let is_silent = Arc::<AtomicBool>::default();
+        let (shared, silent) = (Arc::clone(&router), Arc::clone(&is_silent));
         thread::Builder::new().spawn(move || {
-            let cause = panic::catch_unwind(panic::AssertUnwindSafe(|| read(receiver, &shared)));
+            let cause =
+                panic::catch_unwind(panic::AssertUnwindSafe(|| read(receiver, &shared, &silent)));
             shared.fail(cause.unwrap_or_else(|_| "internal error in the browser driver".into()));
         })?;
         router.tell(BROWSER, "Target.setAutoAttach", &protocol::auto_attach());
-        Ok(Arc::new(Self { router, spare: Mutex::new(spare) }))
+        Ok(Arc::new(Self { router, spare: Mutex::new(spare), is_silent }))
     }
 
     /// A tab in a context of its own, which nothing has used. It may still be on its way.
@@ -76,6 +93,23 @@ impl Connection {
         self.router.is_alive()
     }
 
+    pub fn is_silent(&self) -> bool {
+        self.is_silent.load(Relaxed)
+    }
+
+    /// False if the browser has died, or is frozen. It takes one round trip if it is not.
+    pub fn is_answering(&self) -> Result<bool> {
+        let watch = Arc::<Watch>::default();
+        let id = self.router.ask(&watch, BROWSER, "Browser.getVersion", &json!({}));
+        while self.is_alive() {
+            let end = Instant::now() + limits::POLL_INTERVAL;
+            if watch.wait(Some(end), |state| state.replies.remove(&id))?.is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// Closes our tabs in a browser that goes on running, and waits until it has heard that.
     pub fn leave(&self) {
         self.router.close_all();
@@ -93,12 +127,25 @@ impl Connection {
 }
 
 /// Returns why it ended.
-fn read(mut receiver: Receiver, router: &Router) -> String {
+fn read(mut receiver: Receiver, router: &Router, is_silent: &AtomicBool) -> String {
+    let mut silence = Duration::ZERO;
     loop {
         let text = match receiver.receive() {
-            Ok(text) => text,
+            Ok(Some(text)) => text,
+            Ok(None) if silence + READ_TIMEOUT >= LONGEST_SILENCE => {
+                return "the browser stopped answering".into();
+            }
+            Ok(None) => {
+                silence += READ_TIMEOUT;
+                is_silent.store(true, Relaxed);
+                // It answers this however busy its pages are.
+                router.tell(BROWSER, "Browser.getVersion", &json!({}));
+                continue;
+            }
             Err(error) => return format!("the browser crashed or was closed ({error})"),
         };
+        silence = Duration::ZERO;
+        is_silent.store(false, Relaxed);
         if let Err(error) = router.route(&text) {
             return format!("the browser sent an unreadable message: {error}");
         }

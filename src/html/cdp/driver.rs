@@ -1,4 +1,4 @@
-//! The two driver traits, for a frame, and opening a page.
+//! The traits [`Dom`] and [`Browser`], for a frame, and opening a page.
 
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -9,7 +9,7 @@ use super::frame::{Frame, WAIT_GRACE, milliseconds_until};
 use super::shared::SharedBrowser;
 use super::state::{FrameState, State};
 use super::tab::Tab;
-use super::{actions, events, input, open_pages, rules};
+use super::{actions, events, input, open_pages, rules, storage};
 use crate::data::Data;
 use crate::fql::value::Subscription;
 use crate::fql::{Context, Result, Text, Value};
@@ -18,6 +18,7 @@ use crate::html::browser::{
 };
 use crate::html::cookie::Cookie;
 use crate::html::dom::{Change, DOCUMENT, Dom, Field, NodeId, Nodes, Selector};
+use crate::html::page::Page;
 use crate::html::settings::{Content, Settings};
 use crate::net::Client;
 
@@ -26,7 +27,7 @@ const FRAME_PATIENCE: Duration = Duration::from_secs(2);
 
 pub fn open(
     content: Content<'_>,
-    settings: Settings,
+    mut settings: Settings,
     context: &Context<'_>,
 ) -> Result<Rc<dyn Dom>> {
     let (client, timeout) = (context.service::<Client>()?, settings.timeout);
@@ -36,14 +37,35 @@ pub fn open(
     };
     // Before a browser is started for nothing.
     url.map(|url| rules::check_url(client.policy(), url)).transpose()?;
-    let connection = context.service::<SharedBrowser>()?.connection()?;
-    let tab = Rc::new(Tab::open(&connection, client, settings, url)?);
-    open_pages::add(&tab, context);
+    let stored = std::mem::take(&mut settings.state);
+    if !stored.origins.is_empty() {
+        settings.routes.push(storage::route()?);
+    }
+    // A page's own `cookies` come later, and so win.
+    settings.cookies.splice(..0, stored.cookies);
+    let script = settings.init_script.take_if(|script| !script.before_document);
+
+    let browser = context.service::<SharedBrowser>()?;
+    let (router, watch) = browser.open_tab(settings.keep_cookies)?;
+    let tab = Rc::new(Tab::open(&router, watch, client, settings, url)?);
+    open_pages::add(&tab, context, browser.options.fails_on_page_error);
     let page = Frame::main(&tab);
+    storage::write(&page, &stored.origins)?;
+    if !stored.origins.is_empty() && url.is_none() {
+        page.go_to("about:blank", timeout)?;
+    }
+    tab.commands(&tab.session, tab.rules.init_script.clone())?;
+    if let Some(script) = script {
+        tab.after_navigation.get_or_init(|| script.source);
+    }
     match (content, url) {
         (Content::Html(html), _) => page.show(html, timeout)?,
         (_, Some(url)) => page.go_to(url, timeout)?,
         _ => {}
+    }
+    if !stored.origins.is_empty() {
+        // Or going back would lead to the pages that wrote the storage.
+        tab.router.tell(&tab.session, "Page.resetNavigationHistory", &json!({}));
     }
     Ok(Rc::new(page))
 }
@@ -117,6 +139,10 @@ impl Browser for Frame {
         self.look(|frame| frame.url.as_str().into())
     }
 
+    fn page(&self) -> &dyn Page {
+        self
+    }
+
     fn pace(&self) -> Pace {
         self.tab.pace
     }
@@ -131,8 +157,10 @@ impl Browser for Frame {
 
     fn keyboard(&self, strokes: &[Stroke]) -> Result<()> {
         self.follow_action_patiently()?;
-        input::keyboard(&self.tab, strokes)?;
-        input::finish(self, None).map(drop)
+        // Fails if it is closed already.
+        self.tab.watch.wait(None, |_| Some(()))?;
+        let outcome = input::keyboard(&self.tab, strokes).and_then(|()| input::finish(self, None));
+        if self.is_closed() { Ok(()) } else { outcome.map(drop) }
     }
 
     fn wait(&self, nodes: Nodes<'_>, condition: &Condition<'_>, timeout: Duration) -> Result<bool> {

@@ -5,22 +5,22 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use super::frame::{CALL_FUNCTION, Frame};
+use super::downloads::Downloads;
+use super::frame::Frame;
 use super::listeners::{Exchange, Notice};
 use super::page_world::Handle;
-use super::protocol::replies::ResponseBody;
+use super::popups::{LOAD_TURN, Popups};
+use super::queue::Queue;
+use super::response::{Response, read_body};
 use super::state::Navigation;
-use super::tab;
 use crate::data::{Data, Map};
 use crate::fql::value::{Next, Subscription};
-use crate::fql::{Error, Result, Text, Value};
+use crate::fql::{Result, Text, Value};
 use crate::html::browser::{
     Events, NETWORK_IDLE, NavigationFilter, REQUEST_STARTED, RESPONSE_RECEIVED,
 };
 use crate::html::values::{self, Headers, Node, Record};
 
-/// The least time that a page is given to say that it has loaded.
-const LOAD_TURN: Duration = Duration::from_millis(200);
 /// The name of the function through which a page reports DOM events.
 const BINDING: &str = "__labReport";
 
@@ -32,9 +32,11 @@ pub fn subscribe(frame: &Frame, events: Events) -> Result<Box<dyn Subscription>>
             let headers = headers(&exchange.request_headers);
             Ok(values::request(&exchange.url, &exchange.method, headers, &exchange.request_body))
         }),
-        Events::Response => {
-            listen(RESPONSE_RECEIVED).of_exchanges(|_, exchange| Ok(response(exchange)))
-        }
+        Events::Response => listen(RESPONSE_RECEIVED).of_exchanges(|frame, exchange| {
+            Ok(Value::host(Response::new(frame, exchange, response(exchange))))
+        }),
+        Events::Popup => Box::new(Popups::new(frame)),
+        Events::Download => Box::new(Downloads::new(frame)?),
         Events::Network { name, body_limit } => {
             listen(name).of_exchanges(move |frame, exchange| payload(frame, exchange, body_limit))
         }
@@ -61,25 +63,7 @@ pub fn subscribe(frame: &Frame, events: Events) -> Result<Box<dyn Subscription>>
     })
 }
 
-/// The events that the reading thread has put aside for one subscription.
-struct Queue {
-    frame: Rc<Frame>,
-    key: u64,
-    /// The `AbortController` that removes a DOM listener again.
-    controller: Option<Handle>,
-}
-
 impl Queue {
-    fn new(frame: &Frame, name: &'static str) -> Self {
-        let key = frame.tab.router.next_id();
-        frame.tab.watch.state().listeners.add(key, name);
-        Self { frame: Rc::new(frame.clone()), key, controller: None }
-    }
-
-    fn take(&self, end: Instant) -> Result<Option<Notice>> {
-        self.frame.tab.watch.wait(Some(end), |state| state.listeners.take(self.key))
-    }
-
     fn of_exchanges(
         self,
         convert: impl Fn(&Frame, &Exchange) -> Result<Value> + 'static,
@@ -88,17 +72,6 @@ impl Queue {
             Notice::Exchange(exchange) => convert(frame, &exchange).map(Next::Event),
             _ => Ok(Next::Pending),
         }))
-    }
-}
-
-impl Drop for Queue {
-    fn drop(&mut self) {
-        let tab = &self.frame.tab;
-        tab.watch.state().listeners.remove(self.key);
-        if let Some(controller) = &self.controller {
-            let call = controller.call("function () { this.abort(); }", &[]);
-            tab.router.tell(&controller.session, CALL_FUNCTION, &call);
-        }
     }
 }
 
@@ -131,13 +104,11 @@ fn payload(frame: &Frame, exchange: &Exchange, body_limit: Option<usize>) -> Res
     };
     let mut fields: Vec<_> = json!(exchange).as_object().into_iter().flatten().map(field).collect();
     if let Some(limit) = body_limit {
-        let params = json!({"requestId": exchange.request_id});
-        let mut body = match frame.tab.get(&exchange.session, "Network.getResponseBody", params) {
-            Ok(ResponseBody { body, base64_encoded: true }) => Some(tab::decode_base64(&body)?),
-            Ok(ResponseBody { body, .. }) => Some(body.into()),
+        let mut body = match read_body(&frame.tab, exchange) {
+            Ok(body) => Some(body),
             // The browser keeps no body for some requests, and those may not be the awaited one.
             Err(error) if error.is_catchable() => None,
-            Err(error) => return Err::<_, Error>(error),
+            Err(error) => return Err(error),
         };
         let is_truncated = body.as_ref().is_some_and(|body| body.len() > limit);
         body.iter_mut().for_each(|body| body.truncate(limit));

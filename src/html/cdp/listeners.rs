@@ -5,7 +5,10 @@ use std::collections::VecDeque;
 use foldhash::HashMap;
 use serde::Serialize;
 
+use super::protocol::events::{DownloadBegan, DownloadProgress};
 use crate::data::{Data, Map};
+
+pub const DOWNLOAD: &str = "download";
 
 /// The events that may wait for one `WAITFOR`.
 const MAX_QUEUED_EVENTS: usize = 10_000;
@@ -16,6 +19,8 @@ pub enum Notice {
     InFlight(Vec<String>),
     /// As listen.js reports it.
     DomEvent(Data),
+    DownloadBegan(DownloadBegan),
+    DownloadProgress(DownloadProgress),
 }
 
 /// A request and what has come of it so far. It serializes as the payload of a network event.
@@ -77,6 +82,10 @@ impl Listeners {
         if let Some((_, queue)) = self.0.get_mut(&key) {
             push_bounded(queue, notice, MAX_QUEUED_EVENTS);
         }
+    }
+
+    pub fn wants(&self, name: &str) -> bool {
+        self.0.values().any(|(wanted, _)| *wanted == name)
     }
 
     /// Gives a notice to each subscription to the event of this name.

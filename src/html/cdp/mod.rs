@@ -6,17 +6,25 @@
 //!
 //! The modules are listed from the top down. Their imports form no circle, which a test checks.
 
-// The two driver traits.
+// The driver traits.
 mod driver;
+mod page;
 
 // Actions, from the steps in the page and real input.
 mod actions;
 
 // What a test's thread does with a frame.
+mod downloads;
 mod events;
 mod input;
 mod navigation;
 mod open_pages;
+mod picture;
+mod popups;
+mod queue;
+mod response;
+mod script;
+mod storage;
 mod values;
 
 // The world of the page's own scripts.
@@ -32,8 +40,12 @@ mod tab;
 mod shared;
 
 // The socket and the router, joined by the reading thread.
+mod answers;
 mod connection;
+mod download_folders;
+mod duplex;
 mod process;
+mod proxy;
 mod routing;
 mod socket;
 
@@ -41,6 +53,8 @@ mod socket;
 mod state;
 
 // The parts of that state.
+mod console;
+mod interception;
 mod network;
 mod rules;
 
@@ -53,4 +67,4 @@ mod lock;
 mod protocol;
 
 pub use driver::open;
-pub use shared::{BrowserChoice, SharedBrowser};
+pub use shared::{BrowserChoice, BrowserOptions, SharedBrowser};

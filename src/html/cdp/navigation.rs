@@ -107,7 +107,7 @@ impl Frame {
     }
 
     fn run_init_script(&self) -> Result<()> {
-        let Some(source) = &self.tab.after_navigation else { return Ok(()) };
+        let Some(source) = self.tab.after_navigation.get() else { return Ok(()) };
         let params = json!({"expression": source, "awaitPromise": true});
         thrown(self.tab.get(&self.tab.session, "Runtime.evaluate", params)?, "initScript").map(drop)
     }

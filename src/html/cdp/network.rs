@@ -27,6 +27,10 @@ impl Network {
         self.in_flight.values().map(|exchange| exchange.kind.clone()).collect()
     }
 
+    pub fn is_in_flight(&self, request: &str) -> bool {
+        self.in_flight.contains_key(request)
+    }
+
     /// Why a load has ended on the browser's error page. Nothing if the server answered: that page
     /// also stands in for an error status with no body.
     pub fn load_error(&self, loader: &str) -> Option<String> {

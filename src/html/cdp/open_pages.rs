@@ -1,9 +1,10 @@
-//! The pages of one attempt: letting go of those it is done with, and saving the rest if it fails.
+//! The pages of one attempt: letting go of those it is done with, telling of their uncaught errors,
+//! and saving them if it fails.
 
 use std::cell::{Cell, RefCell};
 use std::fs;
 use std::path::Path;
-use std::rc::{Rc, Weak};
+use std::rc::Rc;
 use std::time::Duration;
 
 use serde_json::json;
@@ -13,44 +14,108 @@ use super::tab::Tab;
 use crate::fql::{Context, Error, Resource, Result};
 use crate::journal::{self, Entry};
 use crate::limits::{self, Budget};
+use crate::text;
 
 /// How many pages that the script can no longer reach stay open, in case one explains a failure.
 const KEPT_UNREACHABLE: usize = 2;
 /// For each file. The attempt's own time may be used up, and its page may hang.
 const SAVE_TIMEOUT: Duration = Duration::from_secs(5);
+/// For a page to show that it does not hang.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(1);
+const SHOWN_ERRORS: usize = 5;
 
 #[derive(Default)]
 struct OpenPages {
     /// Each with its number among the pages of the attempt.
     tabs: RefCell<Vec<(usize, Rc<Tab>)>>,
     opened: Cell<usize>,
+    /// The first few errors of the pages that were let go, and how many they had.
+    errors: RefCell<(Vec<String>, usize)>,
+    fails_on_error: bool,
 }
 
-thread_local! {
-    /// The attempt's context owns it.
-    static CURRENT: RefCell<Weak<OpenPages>> = RefCell::default();
-}
-
-pub fn add(tab: &Rc<Tab>, context: &Context<'_>) {
-    let pages = CURRENT.with_borrow(Weak::upgrade).unwrap_or_else(|| {
-        let pages = Rc::<OpenPages>::default();
-        CURRENT.set(Rc::downgrade(&pages));
+pub fn add(tab: &Rc<Tab>, context: &Context<'_>, fails_on_error: bool) {
+    let slot = context.slot::<Option<Rc<OpenPages>>>();
+    let mut slot = slot.borrow_mut();
+    let pages = slot.get_or_insert_with(|| {
+        let pages = Rc::new(OpenPages { fails_on_error, ..OpenPages::default() });
         context.close_later(Rc::clone(&pages) as _);
         pages
     });
     pages.opened.update(|count| count + 1);
     let mut tabs = pages.tabs.borrow_mut();
-    let is_unreachable = |(_, tab): &(usize, Rc<Tab>)| Rc::strong_count(tab) == 1;
-    let surplus =
-        tabs.iter().filter(|tab| is_unreachable(tab)).count().saturating_sub(KEPT_UNREACHABLE);
-    tabs.extract_if(.., |tab| is_unreachable(tab)).take(surplus).for_each(drop);
+    let unreachable = tabs.iter().filter(|(_, tab)| !is_reachable(tab)).count();
+    let surplus = unreachable.saturating_sub(KEPT_UNREACHABLE);
+    for (_, tab) in tabs.extract_if(.., |(_, tab)| !is_reachable(tab)).take(surplus) {
+        pages.collect_errors(&tab);
+    }
     tabs.push((pages.opened.get(), Rc::clone(tab)));
 }
 
+/// A popup ends with its opener, so it keeps that open.
+fn is_reachable(tab: &Rc<Tab>) -> bool {
+    Rc::strong_count(tab) > 1 || tab.popups.borrow().iter().any(is_reachable)
+}
+
+fn within<T>(timeout: Duration, work: impl FnOnce() -> T) -> T {
+    Budget { timeout, memory: limits::DEFAULT_MAX_MEMORY }.run(work)
+}
+
+impl OpenPages {
+    fn collect_errors(&self, tab: &Tab) {
+        let (shown, count) = &mut *self.errors.borrow_mut();
+        for watch in tab.watch.family() {
+            for error in watch.state().console.errors() {
+                // The message, and the first place in its stack.
+                let error = error.lines().take(2).map(str::trim).collect::<Vec<_>>().join(" ");
+                if shown.len() < SHOWN_ERRORS && !shown.contains(&error) {
+                    shown.push(error);
+                }
+                *count += 1;
+            }
+        }
+    }
+}
+
 impl Resource for OpenPages {
+    fn review(&self, outcome: Result<()>) -> Result<()> {
+        if outcome.is_ok() && !self.fails_on_error {
+            return outcome;
+        }
+        let tabs = self.tabs.borrow();
+        for (_, tab) in tabs.iter() {
+            let _ = within(ANSWER_TIMEOUT, || tab.catch_up());
+            self.collect_errors(tab);
+        }
+        let (errors, count) = self.errors.take();
+        let mut notes: Vec<_> =
+            errors.iter().map(|it| format!("uncaught in the page: {it}")).collect();
+        if count > errors.len() {
+            notes.push(format!("{} in all", text::count(count, "uncaught error")));
+        }
+        let error = match (outcome, errors.first()) {
+            (Ok(()), None) => return Ok(()),
+            (Ok(()), Some(first)) => {
+                notes[0] = "--fail-on-page-error makes this a failure".into();
+                Error::script(format_args!("uncaught in the page: {first}"))
+            }
+            (Err(error), _) => {
+                for pattern in
+                    tabs.iter().flat_map(|(_, tab)| tab.rules.interception.unused_routes())
+                {
+                    notes.push(format!("the route `{pattern}` answered no request"));
+                }
+                error
+            }
+        };
+        Err(notes.into_iter().fold(error, Error::note))
+    }
+
     fn close(&self, artifacts: Option<&Path>) -> Result<()> {
         for (number, tab) in self.tabs.take() {
-            artifacts.inspect(|folder| save(&tab, folder, number));
+            if let Some(folder) = artifacts {
+                save(&tab, folder, &format!("page-{number}"));
+            }
             tab.close();
         }
         Ok(())
@@ -58,11 +123,10 @@ impl Resource for OpenPages {
 }
 
 /// What cannot be saved is noted. It must not hide the failure that it was to explain.
-fn save(tab: &Rc<Tab>, folder: &Path, number: usize) {
-    let save = |extension, content: &dyn Fn() -> Result<Vec<u8>>| {
-        let path = folder.join(format!("page-{number}.{extension}"));
-        let budget = Budget { timeout: SAVE_TIMEOUT, memory: limits::DEFAULT_MAX_MEMORY };
-        let saved = budget.run(content).and_then(|content| {
+fn save(tab: &Rc<Tab>, folder: &Path, name: &str) {
+    let save_file = |extension, content: &dyn Fn() -> Result<Vec<u8>>| {
+        let path = folder.join(format!("{name}.{extension}"));
+        let saved = within(SAVE_TIMEOUT, content).and_then(|content| {
             fs::create_dir_all(folder)
                 .and_then(|()| fs::write(&path, content))
                 .map_err(Error::runtime)
@@ -73,25 +137,22 @@ fn save(tab: &Rc<Tab>, folder: &Path, number: usize) {
         });
     };
     // A script that never ends would keep the page from answering.
-    let probe = tab.ask(&tab.session, "Runtime.evaluate", &json!({"expression": "0"}));
-    let budget = Budget { timeout: Duration::from_secs(1), memory: limits::DEFAULT_MAX_MEMORY };
-    if budget.run(|| tab.reply(probe, None)).is_err() {
+    if within(ANSWER_TIMEOUT, || tab.catch_up()).is_err() {
         for method in ["Page.stopLoading", "Runtime.terminateExecution"] {
             tab.router.tell(&tab.session, method, &json!({}));
         }
     }
     // Reading the cookies gets them masked in the files.
-    let _ = budget.run(|| tab.cookies());
-    save("png", &|| tab.capture("Page.captureScreenshot", json!({"format": "png"})));
-    save("html", &|| Ok(Frame::main(tab).call_now::<String>("source", json!([]))?.into()));
-    save("log", &|| {
-        Ok(tab
-            .watch
-            .state()
-            .console
-            .iter()
-            .flat_map(|line| [line, "\n"])
-            .collect::<String>()
-            .into())
+    let _ = within(ANSWER_TIMEOUT, || tab.cookies());
+    if !tab.watch.state().has_closed_itself {
+        save_file("png", &|| tab.capture("Page.captureScreenshot", json!({"format": "png"})));
+        save_file("html", &|| Ok(Frame::main(tab).call_now::<String>("source", json!([]))?.into()));
+    }
+    save_file("log", &|| {
+        let state = tab.watch.state();
+        Ok(state.console.lines.iter().flat_map(|line| [line, "\n"]).collect::<String>().into())
     });
+    for (number, popup) in (1..).zip(tab.popups.borrow().iter()) {
+        save(popup, folder, &format!("{name}-popup-{number}"));
+    }
 }

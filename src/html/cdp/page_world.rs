@@ -41,7 +41,7 @@ impl Handle {
 }
 
 impl Frame {
-    fn current_world(&self) -> Result<World> {
+    pub fn current_world(&self) -> Result<World> {
         self.world(None)?.ok_or_else(|| Error::runtime("the frame has no document"))
     }
 
@@ -87,7 +87,7 @@ impl Frame {
             .map(drop)
     }
 
-    fn plain(&self, DeepValue { kind, value }: DeepValue) -> Result<Data> {
+    fn plain(&self, DeepValue { kind, value, .. }: DeepValue) -> Result<Data> {
         match (kind.as_str(), value) {
             ("string" | "boolean", value) | ("number", value @ Data::Number(_)) => Ok(value),
             ("array", Data::Array(items)) => {

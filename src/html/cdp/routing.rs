@@ -1,4 +1,4 @@
-//! Which tab a message from the browser belongs to, and the answers that cannot wait for a script.
+//! Which tab a message from the browser belongs to, and making and closing tabs.
 //!
 //! Every new target (a tab, a popup, a frame of another site, a worker) starts paused and attached to
 //! us. One of ours is put under the policy before it runs; any other is let go.
@@ -12,13 +12,16 @@ use std::sync::{Arc, Mutex};
 use foldhash::HashMap;
 use serde_json::json;
 
+use super::answers::{self, Respond};
+use super::download_folders::{self, DownloadFolders};
+use super::listeners::{DOWNLOAD, Notice};
 use super::lock::lock;
-use super::protocol::events::{Attached, Event, RequestPaused, TargetInfo};
+use super::protocol::events::{Attached, DownloadBegan, Event, TargetInfo};
 use super::protocol::replies::{CreatedContext, CreatedTarget};
 use super::protocol::{self, BROWSER, Message, RESUME, Refusal, Reply};
-use super::state::Watch;
+use super::rules::{Command, Rules, TargetKind};
+use super::state::{Sharing, Watch};
 use crate::data::Data;
-use crate::html::address;
 
 const CREATE_CONTEXT: &str = "Target.createBrowserContext";
 const CREATE_TARGET: &str = "Target.createTarget";
@@ -31,9 +34,14 @@ pub trait Outlet: Send + Sync {
 }
 
 pub struct Router {
-    outlet: Box<dyn Outlet>,
+    outlet: Arc<dyn Outlet>,
+    /// The parameters of each new context.
+    context_settings: Data,
     last_id: AtomicU64,
     routes: Mutex<Routes>,
+    pub download_folders: Mutex<DownloadFolders>,
+    /// Whether the browser is on another machine.
+    pub is_elsewhere: bool,
 }
 
 #[derive(Default)]
@@ -66,22 +74,31 @@ enum Role {
     Tab,
     Frame,
     Worker,
-    /// A popup or a part of one. Scripts do not see it.
-    Popup,
+    /// A shared worker, a service worker or the like. It is under the policy, but no part of a page.
+    Hidden,
 }
 
 /// Where a tab keeps cookies and storage. Lab makes both kinds, and the browser drops them when Lab
 /// leaves. The browser's default context is never used: it may be somebody's real profile.
 #[derive(Clone, Copy, PartialEq)]
-pub enum TabContext {
+pub enum TabContext<'a> {
     Own,
     /// One for all `keepCookies` pages of the run.
     Shared,
+    /// That of another tab, by its id.
+    Existing(&'a str),
 }
 
 impl Router {
-    pub fn new(outlet: Box<dyn Outlet>) -> Self {
-        Self { outlet, last_id: AtomicU64::default(), routes: Mutex::default() }
+    pub fn new(outlet: Arc<dyn Outlet>, context_settings: Data) -> Self {
+        Self {
+            outlet,
+            context_settings,
+            last_id: AtomicU64::default(),
+            routes: Mutex::default(),
+            download_folders: Mutex::default(),
+            is_elsewhere: false,
+        }
     }
 
     /// Fails every tab with the first cause.
@@ -106,6 +123,28 @@ impl Router {
         self.write(self.next_id(), session, method, params);
     }
 
+    pub fn send(&self, session: &str, (method, params): &Command) {
+        self.tell(session, method, params);
+    }
+
+    /// For an answer that another thread may send later.
+    fn responder(&self, session: &str) -> impl Respond + use<> {
+        let (outlet, id, session) = (Arc::clone(&self.outlet), self.next_id(), session.to_owned());
+        move |(method, params): Command| {
+            // Half a message cannot be followed by another. The reading thread then fails the tabs.
+            if outlet.send(protocol::command(id, &session, method, &params)).is_err() {
+                outlet.close();
+            }
+        }
+    }
+
+    /// Those of a page and its popups, with their frames and workers.
+    pub fn sessions_under(&self, rules: &Arc<Rules>) -> Vec<String> {
+        let obeys = |tab: &Watch| tab.rules.get().is_some_and(|own| Arc::ptr_eq(own, rules));
+        let routes = lock(&self.routes);
+        routes.sessions.iter().filter(|(_, it)| obeys(&it.tab)).map(|(id, _)| id.clone()).collect()
+    }
+
     /// Sends a command. Its reply will be in the tab's state, under the id that this returns.
     pub fn ask(&self, tab: &Arc<Watch>, session: &str, method: &'static str, params: &Data) -> u64 {
         let id = self.next_id();
@@ -127,9 +166,8 @@ impl Router {
     }
 
     /// Asks for a blank tab, without waiting. Once it is there, its state has a session or a failure.
-    pub fn open(&self, context: TabContext) -> Arc<Watch> {
+    pub fn open(&self, context: TabContext<'_>) -> Arc<Watch> {
         let tab = Arc::<Watch>::default();
-        tab.state().shares_context = context == TabContext::Shared;
         let mut routes = lock(&self.routes);
         if let Some(cause) = &routes.failure {
             tab.fail(cause);
@@ -137,10 +175,16 @@ impl Router {
         routes.tabs.push(Arc::clone(&tab));
         let shared = routes.shared_context.clone();
         drop(routes);
-        if context == TabContext::Shared && !shared.is_empty() {
-            self.create_target(&tab, &shared);
+        let (sharing, id) = match context {
+            TabContext::Own => (Sharing::Own, ""),
+            TabContext::Shared => (Sharing::KeptCookies, shared.as_str()),
+            TabContext::Existing(id) => (Sharing::Guest, id),
+        };
+        tab.state().sharing = sharing;
+        if id.is_empty() {
+            self.ask(&tab, BROWSER, CREATE_CONTEXT, &self.context_settings);
         } else {
-            self.ask(&tab, BROWSER, CREATE_CONTEXT, &json!({"disposeOnDetach": true}));
+            self.create_target(&tab, id);
         }
         tab
     }
@@ -150,9 +194,7 @@ impl Router {
     }
 
     fn create_target(&self, tab: &Arc<Watch>, context: &str) {
-        // A page must not write files, whatever the script clicks.
-        let downloads = json!({"browserContextId": context, "behavior": "deny"});
-        self.tell(BROWSER, "Browser.setDownloadBehavior", &downloads);
+        tab.state().context = context.into();
         let target = json!({"browserContextId": context, "url": "about:blank"});
         self.ask(tab, BROWSER, CREATE_TARGET, &target);
     }
@@ -182,15 +224,30 @@ impl Router {
             (Event::Attached(attached), parent) => self.attach(parent, attached),
             (Event::Detached(detached), _) => self.detach(&detached.session_id),
             (Event::Dialog(dialog), session) => {
-                let answer = json!({"accept": true, "promptText": dialog.default_prompt});
-                self.tell(id, "Page.handleJavaScriptDialog", &answer);
-                if let Some(session) = session {
-                    session.tab.state().log(&format!("{}: {}", dialog.kind, dialog.message));
+                self.send(id, &answers::dialog(session.as_ref().map(|it| &*it.tab), dialog));
+            }
+            (Event::DownloadBegan(download), _) => self.begin_download(&download),
+            (Event::DownloadProgress(progress), _) => {
+                for tab in &lock(&self.routes).tabs {
+                    let notice = || Notice::DownloadProgress(progress.clone());
+                    tab.change(|state| state.listeners.publish(DOWNLOAD, notice));
                 }
             }
             (_, None) => {}
-            (Event::RequestPaused(paused), Some(session)) => self.judge(id, &session.tab, &paused),
-            (_, Some(Session { role: Role::Popup, .. })) => {}
+            (Event::RequestPaused(paused), Some(session)) => {
+                let tell_browser = |command: &Command| self.send(BROWSER, command);
+                answers::request(&session.tab, &paused, tell_browser, self.responder(id));
+            }
+            (Event::AuthRequired(challenge), Some(Session { tab, .. })) => {
+                if let Some(rules) = tab.rules.get() {
+                    let answer = rules.interception.authenticate(&challenge);
+                    self.tell(id, "Fetch.continueWithAuth", &answer);
+                }
+            }
+            (Event::CertificateError(error), Some(Session { tab, .. })) => {
+                answers::certificate(&tab, error, self.responder(id));
+            }
+            (_, Some(Session { role: Role::Hidden, .. })) => {}
             (Event::Crashed, Some(Session { tab, role: Role::Tab | Role::Frame, .. })) => {
                 tab.fail("the browser's tab crashed");
             }
@@ -214,7 +271,8 @@ impl Router {
             Ok(created) => created.browser_context_id,
             Err(reason) => return tab.fail(&format!("cannot open a tab: {reason}")),
         };
-        if !tab.state().shares_context {
+        self.send(BROWSER, &download_folders::behavior(&made, None));
+        if tab.state().sharing == Sharing::Own {
             tab.state().context.clone_from(&made);
             // A test that ran out of time while its tab was being made has left it to us.
             let is_closed = tab.state().is_closed;
@@ -244,11 +302,10 @@ impl Router {
             routes.sessions.insert(session, route);
             Ok(())
         });
-        let foreign =
-            if routes.is_creating() { Vec::new() } else { std::mem::take(&mut routes.unclaimed) };
+        let others = std::mem::take(&mut routes.unclaimed);
         drop(routes);
-        for attached in foreign {
-            self.release(&attached.session_id);
+        for attached in others {
+            self.attach(None, attached);
         }
         if tab.state().is_closed {
             self.close(tab);
@@ -262,33 +319,50 @@ impl Router {
         let (id, info) = (&attached.session_id, &attached.target_info);
         let (target, kind) = (info.target_id.clone(), info.kind.as_str());
         let mut routes = lock(&self.routes);
+        if kind == "page" && parent.is_none() && routes.expects(info) {
+            return routes.unclaimed.push(attached);
+        }
         let owner =
             parent.as_ref().map(|parent| Arc::clone(&parent.tab)).or_else(|| routes.owner(info));
         let is_document = matches!(kind, "page" | "iframe");
-        let Some(tab) = owner.filter(|_| is_document || kind.ends_with("worker")) else {
-            if kind == "page" && routes.is_creating() {
-                return routes.unclaimed.push(attached);
-            }
+        let Some(owner) = owner.filter(|_| is_document || kind.ends_with("worker")) else {
             drop(routes);
             return self.release(id);
         };
         let role = match (parent.map(|parent| parent.role), kind) {
+            (None, "page") => Role::Tab,
             (Some(Role::Tab | Role::Frame), "iframe") => Role::Frame,
             (Some(Role::Tab | Role::Frame | Role::Worker), "worker") => Role::Worker,
-            _ => Role::Popup,
+            _ => Role::Hidden,
         };
-        if kind == "page" {
-            tab.state().popups.push(target.clone());
+        let popup = (role == Role::Tab).then(|| owner.add_popup(&target, id));
+        if let Some(popup) = &popup {
+            routes.tabs.push(Arc::clone(popup));
         }
-        routes.sessions.insert(id.into(), Session { tab: Arc::clone(&tab), target, role });
+        let tab = Arc::clone(popup.as_ref().unwrap_or(&owner));
+        routes.sessions.insert(id.into(), Session { tab, target, role });
         drop(routes);
 
-        let tell = |(method, params): &(&str, Data)| self.tell(id, method, params);
-        if let Some(rules) = tab.rules.get() {
-            let for_documents = rules.for_documents.iter().filter(|_| is_document);
-            rules.for_requests.iter().chain(for_documents).for_each(tell);
+        if let Some(rules) = owner.rules.get() {
+            let kind = match role {
+                Role::Tab => TargetKind::Page,
+                _ if is_document => TargetKind::Frame,
+                _ => TargetKind::Worker,
+            };
+            let init_script = rules.init_script.iter().filter(|_| is_document);
+            rules.commands(kind).iter().chain(init_script).for_each(|it| self.send(id, it));
         }
-        tell(&(RESUME, json!({})));
+        self.tell(id, RESUME, &json!({}));
+        // Only now may a script have it, so that its commands come after those.
+        if let Some(popup) = popup {
+            let is_late = owner.change(|state| {
+                state.popups.push(Arc::clone(&popup));
+                state.is_closed
+            });
+            if is_late {
+                self.close(&popup);
+            }
+        }
     }
 
     fn release(&self, session: &str) {
@@ -300,6 +374,7 @@ impl Router {
         let mut routes = lock(&self.routes);
         let Some(Session { tab, role, .. }) = routes.sessions.remove(id) else { return };
         if role == Role::Tab {
+            tab.state().has_closed_itself = true;
             tab.fail("the page was closed");
         }
         let unanswered = routes.pending.extract_if(|_, pending| pending.session == id);
@@ -309,19 +384,21 @@ impl Router {
         });
     }
 
-    /// Lets a paused request go on, unless the policy or the script's `ignore` is against it.
-    fn judge(&self, session: &str, tab: &Watch, paused: &RequestPaused) {
-        let Some(rules) = tab.rules.get() else { return };
-        let (id, url) = (&paused.request_id, &paused.request.url);
-        let denial = rules.denial(url);
-        if denial.is_none() && !rules.ignores(url, &paused.resource_type) {
-            return self.tell(session, "Fetch.continueRequest", &json!({"requestId": id}));
+    /// Tells the page that began a download, or the nearest of its openers that waits for one.
+    fn begin_download(&self, download: &DownloadBegan) {
+        let has_frame = |tab: &&Arc<Watch>| tab.state().frame(&download.frame_id).is_some();
+        let Some(tab) = lock(&self.routes).tabs.iter().find(has_frame).cloned() else { return };
+        if let Some(waiting) = tab.lineage().find(|tab| tab.state().listeners.wants(DOWNLOAD)) {
+            let notice = || Notice::DownloadBegan(download.clone());
+            return waiting.change(|state| state.listeners.publish(DOWNLOAD, notice));
         }
-        if let Some(denial) = denial {
-            tab.state().deny(format!("{}: {denial}", address::display(url)));
-        }
-        let refusal = json!({"requestId": id, "errorReason": "BlockedByClient"});
-        self.tell(session, "Fetch.failRequest", &refusal);
+        // The context allows it if another `keepCookies` page is waiting for one.
+        let context = tab.state().context.clone();
+        self.send(BROWSER, &download_folders::cancel(&context, &download.guid));
+        let name = &download.suggested_filename;
+        tab.deny(&format!(
+            r#"the download {name} was refused: no WAITFOR EVENT "download" is waiting"#
+        ));
     }
 
     pub fn close_all(&self) {
@@ -331,24 +408,23 @@ impl Router {
 
     /// Closes a tab, with its context and its popups, without waiting for the browser.
     pub fn close(&self, tab: &Arc<Watch>) {
-        let (context, targets) = tab.change(|state| {
+        let (sharing, context, target, popups) = tab.change(|state| {
             state.is_closed = true;
             state.failure.get_or_insert_with(|| "the page is closed".into());
-            let own = Some(state.target.clone()).filter(|target| !target.is_empty());
-            (state.context.clone(), state.popups.drain(..).chain(own).collect::<Vec<_>>())
+            (state.sharing, state.context.clone(), state.target.clone(), state.popups.clone())
         });
+        popups.iter().for_each(|popup| self.close(popup));
         let mut routes = lock(&self.routes);
         let is_other = |other: &Arc<Watch>| !Arc::ptr_eq(other, tab);
         routes.tabs.retain(is_other);
         routes.sessions.retain(|_, session| is_other(&session.tab));
         routes.pending.retain(|_, pending| is_other(&pending.tab) || pending.session == BROWSER);
         drop(routes);
-        if context.is_empty() {
-            for target in targets {
-                self.tell(BROWSER, "Target.closeTarget", &json!({"targetId": target}));
-            }
-        } else {
-            self.dispose_context(&context);
+        match sharing {
+            Sharing::Own if !context.is_empty() => self.dispose_context(&context),
+            Sharing::Own => {}
+            _ if target.is_empty() => {}
+            _ => self.tell(BROWSER, "Target.closeTarget", &json!({"targetId": target})),
         }
     }
 }
@@ -360,8 +436,13 @@ fn created<T: serde::de::DeserializeOwned>(reply: Reply) -> Result<T, String> {
 }
 
 impl Routes {
-    fn is_creating(&self) -> bool {
-        self.pending.values().any(|pending| pending.method == CREATE_TARGET)
+    /// Whether a new page may be a tab that we have asked for.
+    fn expects(&self, info: &TargetInfo) -> bool {
+        let is_for_it = |pending: &Pending| {
+            pending.method == CREATE_TARGET
+                && info.browser_context_id.as_ref() == Some(&pending.tab.state().context)
+        };
+        info.opener_id.is_none() && self.pending.values().any(is_for_it)
     }
 
     /// The tab that opened a target, or in whose own context it lives.
@@ -371,13 +452,15 @@ impl Routes {
             self.sessions.values().find(|session| info.opener_id.as_ref() == Some(&session.target));
         let shares_context = |tab: &&Arc<Watch>| {
             let state = tab.state();
-            !state.target.is_empty() && context == Some(&state.context)
+            state.sharing == Sharing::Own
+                && !state.target.is_empty()
+                && context == Some(&state.context)
         };
         // Shared and service workers have no opener, and all `keepCookies` pages share them.
         let shares_worker = |tab: &&Arc<Watch>| {
             info.kind.ends_with("worker")
                 && context == Some(&self.shared_context)
-                && tab.state().shares_context
+                && tab.state().sharing == Sharing::KeptCookies
                 && tab.rules.get().is_some()
         };
         let sharer = || self.tabs.iter().find(|tab| shares_context(tab) || shares_worker(tab));

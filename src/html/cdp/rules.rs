@@ -1,21 +1,39 @@
-//! What each target of a tab is told before it runs, and how its requests are judged.
+//! What each target of a page is told before it runs.
 
 use std::sync::Arc;
 
 use serde_json::json;
 
+use super::interception::Interception;
 use super::protocol::{self, WORLD};
 use super::websocket_policy;
 use crate::data::{Data, Map};
 use crate::fql::Result;
-use crate::html::settings::{BlockedResource, Settings};
-use crate::net::{self, Client, Policy, Url};
+use crate::html::settings::{Settings, Viewport};
+use crate::net::{Client, Policy, Url};
 
+/// The name of a `beforeDocument` script in a stack trace.
+pub const INIT_SCRIPT: &str = "initScript";
+
+pub type Command = (&'static str, Data);
+
+/// A page shares them with its popups.
 pub struct Rules {
-    client: Arc<Client>,
-    blocked: Vec<BlockedResource>,
-    pub for_requests: Vec<(&'static str, Data)>,
-    pub for_documents: Vec<(&'static str, Data)>,
+    pub client: Arc<Client>,
+    pub interception: Interception,
+    for_requests: Vec<Command>,
+    for_documents: Vec<Command>,
+    for_pages: Vec<Command>,
+    /// Adds the `beforeDocument` script.
+    pub init_script: Option<Command>,
+}
+
+/// Each is also told what those before it are.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum TargetKind {
+    Worker,
+    Frame,
+    Page,
 }
 
 /// Refuses a URL that a page may not load.
@@ -26,98 +44,87 @@ pub fn check_url(policy: &Policy, url: &str) -> Result<()> {
 impl Rules {
     pub fn new(client: &Arc<Client>, settings: &mut Settings) -> Self {
         let blocked = std::mem::take(&mut settings.blocked_resources);
-        let patterns = if blocked.is_empty() { paused_urls(client.policy()) } else { &["*"] };
-        let patterns: Vec<_> =
-            patterns.iter().map(|pattern| json!({"urlPattern": pattern})).collect();
-        let mut for_requests = vec![
-            ("Fetch.enable", json!({"patterns": patterns})),
-            ("Network.enable", json!({})),
-            ("Target.setAutoAttach", protocol::auto_attach()),
-        ];
-        for_requests.extend(
-            websocket_policy::conditions(client.policy())
-                .map(|rules| (websocket_policy::COMMAND, rules)),
-        );
-        if !settings.headers.is_empty() {
-            let mut headers = Map::new();
-            for (name, value) in &settings.headers {
-                let earlier =
-                    headers.get(name).and_then(Data::as_str).map(|text| format!("{text}, "));
-                headers.insert(name.clone(), (earlier.unwrap_or_default() + value).into());
-            }
-            for_requests.push(("Network.setExtraHTTPHeaders", json!({"headers": headers})));
+        let routes = std::mem::take(&mut settings.routes);
+        let init_script = settings.init_script.as_ref().filter(|script| script.before_document);
+        let init_script = init_script.map(|script| {
+            // The name comes first, or a syntax error would hide it.
+            let source = format!("//# sourceURL={INIT_SCRIPT}\n{}", script.source);
+            ("Page.addScriptToEvaluateOnNewDocument", json!({"source": source}))
+        });
+        Self {
+            client: Arc::clone(client),
+            interception: Interception::new(client, blocked, routes),
+            for_requests: for_requests(client.policy(), settings),
+            for_documents: for_documents(client.policy()),
+            for_pages: vec![
+                ("Emulation.setDeviceMetricsOverride", metrics(&settings.viewport)),
+                // Or only one of the tabs of concurrent tests would have the focus.
+                ("Emulation.setFocusEmulationEnabled", json!({"enabled": true})),
+            ],
+            init_script,
         }
-        if let Some(user_agent) = &settings.user_agent {
-            for_requests.push(("Network.setUserAgentOverride", json!({"userAgent": user_agent})));
-        }
-        let mut for_documents = vec![
-            ("Page.enable", json!({})),
-            ("Runtime.enable", json!({})),
-            // Gives every document an isolated world from its start.
-            ("Page.addScriptToEvaluateOnNewDocument", json!({"source": "", "worldName": WORLD})),
-        ];
-        if let Some(script) = settings.init_script.as_ref().filter(|script| script.before_document)
-        {
-            for_documents
-                .push(("Page.addScriptToEvaluateOnNewDocument", json!({"source": script.source})));
-        }
-        Self { client: Arc::clone(client), blocked, for_requests, for_documents }
     }
 
-    /// Why the policy refuses a request, if it does.
-    pub fn denial(&self, url: &str) -> Option<net::Error> {
-        let parsed = Url::parse(url).map_err(net::Error::from);
-        parsed.and_then(|url| self.client.policy().check_page_request(&url)).err()
-    }
-
-    /// Whether the script's `ignore` option blocks a request of this resource type.
-    pub fn ignores(&self, url: &str, kind: &str) -> bool {
-        self.blocked.iter().any(|rule| {
-            // Chrome reports a paused `fetch` as XHR.
-            let fits = |name: &str| {
-                name.eq_ignore_ascii_case(kind)
-                    || (kind == "XHR" && name.eq_ignore_ascii_case("fetch"))
-            };
-            rule.url.as_ref().is_none_or(|glob| glob.matches(url))
-                && rule.kind.as_deref().is_none_or(fits)
-        })
+    /// All but [`Self::init_script`].
+    pub fn commands(&self, kind: TargetKind) -> Vec<Command> {
+        let mut commands = vec![self.interception.enable()];
+        commands.extend_from_slice(&self.for_requests);
+        if kind >= TargetKind::Frame {
+            commands.extend_from_slice(&self.for_documents);
+        }
+        if kind == TargetKind::Page {
+            commands.extend_from_slice(&self.for_pages);
+        }
+        commands
     }
 }
 
-/// Patterns for every URL that the policy might refuse. Pausing a request costs a round trip.
-fn paused_urls(policy: &Policy) -> &'static [&'static str] {
-    let allows =
-        |scheme: &str| policy.allowed_schemes.iter().any(|s| s.eq_ignore_ascii_case(scheme));
-    let lists_hosts = !policy.allowed_hosts.is_empty() || !policy.blocked_hosts.is_empty();
-    if lists_hosts || !allows("http") || !allows("https") {
-        return &["*"];
+fn for_requests(policy: &Policy, settings: &Settings) -> Vec<Command> {
+    let mut commands =
+        vec![("Network.enable", json!({})), ("Target.setAutoAttach", protocol::auto_attach())];
+    if let Some(conditions) = websocket_policy::conditions(policy) {
+        commands.push((websocket_policy::COMMAND, conditions));
     }
-    // Chrome has rewritten every other notation of an address by now.
-    &["file:*", "*169.254.*", "*//[*", "*@[*"]
+    if !settings.headers.is_empty() {
+        let mut headers = Map::new();
+        for (name, value) in &settings.headers {
+            let earlier = headers.get(name).and_then(Data::as_str).map(|text| format!("{text}, "));
+            headers.insert(name.clone(), (earlier.unwrap_or_default() + value).into());
+        }
+        commands.push(("Network.setExtraHTTPHeaders", json!({"headers": headers})));
+    }
+    if let Some(user_agent) = &settings.user_agent {
+        commands.push(("Network.setUserAgentOverride", json!({"userAgent": user_agent})));
+    }
+    commands
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_url_that_the_default_policy_refuses_is_paused() {
-        let policy = Policy::default();
-        let is_paused = |url: &str| {
-            let glob = |pattern: &&str| crate::pattern::Glob::new(&pattern.replace('[', "\\["));
-            paused_urls(&policy).iter().any(|pattern| glob(pattern).unwrap().matches(url))
-        };
-        for url in [
-            "file:///tmp/page.html",
-            "http://169.254.1.2/",
-            "https://user:secret@169.254.1.2:8443/",
-            "http://[fe80::1]/",
-            "http://user@[::ffff:a9fe:102]/",
-        ] {
-            assert!(check_url(&policy, url).is_err() && is_paused(url), "{url}");
-        }
-        for url in ["http://localhost:3000/", "http://10.1.2.3/", "https://shop.test/"] {
-            assert!(check_url(&policy, url).is_ok() && !is_paused(url), "{url}");
-        }
+fn for_documents(policy: &Policy) -> Vec<Command> {
+    let mut commands = vec![
+        ("Page.enable", json!({})),
+        ("Runtime.enable", json!({})),
+        // Gives every document an isolated world from its start.
+        ("Page.addScriptToEvaluateOnNewDocument", json!({"source": "", "worldName": WORLD})),
+    ];
+    let tls = &policy.connections.tls;
+    if tls.is_insecure() {
+        commands.push(("Security.setIgnoreCertificateErrors", json!({"ignore": true})));
+    } else if !tls.authorities().is_empty() {
+        // The browser then asks about each certificate that it does not trust.
+        commands.push(("Security.enable", json!({})));
+        commands.push(("Security.setOverrideCertificateErrors", json!({"override": true})));
     }
+    commands
+}
+
+fn metrics(viewport: &Viewport) -> Data {
+    let mut metrics = json!({
+        "width": viewport.width, "height": viewport.height, "mobile": viewport.mobile,
+        "deviceScaleFactor": viewport.scale_factor,
+        "screenWidth": viewport.width, "screenHeight": viewport.height,
+    });
+    if viewport.landscape {
+        metrics["screenOrientation"] = json!({"type": "landscapePrimary", "angle": 90});
+    }
+    metrics
 }

@@ -1,4 +1,5 @@
-//! The one browser that all tests share: found or started on first use, and again if it has crashed.
+//! The one browser that all tests share: found or started on first use, and again if it has crashed or
+//! frozen.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -8,10 +9,13 @@ use std::time::Duration;
 
 use super::connection::{Connection, Spare};
 use super::lock::lock;
-use super::process::{self, PROGRAMS, Process};
+use super::process::{self, Failure, PROGRAMS, Process};
+use super::routing::{Router, TabContext};
+use super::state::Watch;
 use crate::fql::{Error, Result, Service};
 use crate::limits::{self, Halt};
-use crate::net::{self, Url};
+use crate::net::{self, ConnectionSettings, Url};
+use crate::secrets;
 
 const DEFAULT_ADDRESS: &str = "http://127.0.0.1:9222";
 const START_POLL: Duration = Duration::from_millis(2);
@@ -31,13 +35,14 @@ impl BrowserChoice {
     pub fn new(address: Option<&str>, program: Option<&str>) -> Result<Self> {
         let text = address.unwrap_or(DEFAULT_ADDRESS);
         let url = Url::parse(text).ok();
-        let url = url.filter(|url| matches!(url.scheme(), "http" | "ws") && !url.host().is_empty());
+        let url = url.filter(|url| url.is_http() || matches!(url.scheme(), "ws" | "wss"));
         let url = url.ok_or_else(|| {
-            let text = net::without_credentials(text);
+            let text = net::without_credentials(text.split('?').next().unwrap_or_default());
             Error::usage(format_args!(
-                "--cdp must be an http:// or ws:// address such as {DEFAULT_ADDRESS}, got {text:?}"
+                "--cdp must be an http, https, ws or wss address such as {DEFAULT_ADDRESS}, got {text:?}"
             ))
         })?;
+        declare_credentials(&url);
         Ok(match (address, program) {
             (Some(_), _) => Self::Running(url),
             (None, Some(program)) => Self::Program(program.into()),
@@ -48,8 +53,31 @@ impl BrowserChoice {
     }
 }
 
+/// A hosted browser takes its token as a password, or in the query under a name of its own.
+fn declare_credentials(address: &Url) {
+    if let Some((user, password)) = address.credentials() {
+        secrets::declare_header("password", if password.is_empty() { &user } else { &password });
+    }
+    let fields = address.query().unwrap_or_default().split('&');
+    for (name, value) in fields.filter_map(|field| field.split_once('=')) {
+        secrets::declare_header(name, &net::percent_decode(value));
+    }
+}
+
+#[derive(Default)]
+pub struct BrowserOptions {
+    pub is_headed: bool,
+    /// From `--browser-arg`.
+    pub arguments: Vec<String>,
+    pub fails_on_page_error: bool,
+    pub connections: ConnectionSettings,
+}
+
 pub struct SharedBrowser {
     choice: BrowserChoice,
+    pub(super) options: BrowserOptions,
+    /// The programs that have not started, so that a test need not try them again.
+    failures: Mutex<Vec<(PathBuf, Failure)>>,
     /// Held while connecting, so that one browser is started. `close` never waits for it.
     turn: Mutex<()>,
     connection: Mutex<Option<Arc<Connection>>>,
@@ -58,12 +86,35 @@ pub struct SharedBrowser {
 }
 
 impl SharedBrowser {
-    pub fn new(choice: BrowserChoice) -> Self {
-        let (turn, connection, process, is_closed) = Default::default();
-        Self { choice, turn, connection, process, is_closed }
+    pub fn new(choice: BrowserChoice, options: BrowserOptions) -> Result<Self> {
+        if let BrowserChoice::Program(program) = &choice
+            && options.is_headed
+            && process::is_shell(program)
+        {
+            return Err(Error::usage(format_args!(
+                "--headed needs a full Chrome or Chromium, and {} has no windows",
+                program.display()
+            )));
+        }
+        let (failures, turn, connection, process, is_closed) = Default::default();
+        Ok(Self { choice, options, failures, turn, connection, process, is_closed })
     }
 
-    pub(super) fn connection(&self) -> Result<Arc<Connection>> {
+    /// A blank tab. If the browser turns out to have died or frozen since its last test, it is
+    /// replaced.
+    pub(super) fn open_tab(&self, keeps_cookies: bool) -> Result<(Arc<Router>, Arc<Watch>)> {
+        let mut connection = self.connection()?;
+        if connection.is_silent() && !connection.is_answering()? {
+            connection = self.connection()?;
+        }
+        let tab = match keeps_cookies {
+            true => connection.router.open(TabContext::Shared),
+            false => connection.fresh_tab(),
+        };
+        Ok((Arc::clone(&connection.router), tab))
+    }
+
+    fn connection(&self) -> Result<Arc<Connection>> {
         let _turn = loop {
             match self.turn.try_lock() {
                 Ok(turn) => break turn,
@@ -85,64 +136,120 @@ impl SharedBrowser {
     }
 
     fn connect(&self) -> Result<Arc<Connection>> {
+        let join = |address| Connection::open(address, &self.options.connections, Spare::Never);
         match &self.choice {
-            BrowserChoice::Running(address) => Connection::open(address, Spare::Never).map_err(|error| {
-                // A hosted browser's token is in the credentials or the query.
-                let address = net::without_credentials(&address.clone().with_query(None).to_string()).into_owned();
-                fault(error, |reason| format!("no browser at {address}: {reason}")).note(
+            BrowserChoice::Running(address) => join(address).map_err(|error| {
+                // Any other part of a hosted browser's address may hold its token.
+                fault(error, |reason| format!("no browser at {}: {reason}", address.origin())).note(
                     "start one with --headless --remote-debugging-port, or leave out --cdp and Lab starts its own",
                 )
             }),
-            BrowserChoice::Program(program) => self.start(program),
-            BrowserChoice::Any { address, folders } => Connection::open(address, Spare::Never).or_else(|error| {
-                limits::check_exactly()?;
-                let program = process::find(folders).ok_or_else(|| {
-                    let programs = PROGRAMS.join(", ");
-                    fault(error, |reason| {
-                        format!(
-                            "no browser found: tried {address} ({reason}), then {programs} on PATH; \
-                             install Chromium, or name a browser with --browser PATH or --cdp URL"
-                        )
-                    })
-                })?;
-                self.start(&program)
-            }),
+            BrowserChoice::Program(program) => self.start_any(std::slice::from_ref(program)),
+            BrowserChoice::Any { address, folders } => {
+                let mut tried = String::new();
+                // These flags ask for a browser that Lab starts.
+                if !self.options.is_headed && self.options.arguments.is_empty() {
+                    match join(address) {
+                        Ok(connection) => return Ok(connection),
+                        Err(error) => tried = format!("{address} ({error}), then "),
+                    }
+                    limits::check_exactly()?;
+                }
+                let fits = |program: &Path| !(self.options.is_headed && process::is_shell(program));
+                let mut programs = process::find(folders);
+                programs.retain(|program| fits(program));
+                if programs.is_empty() {
+                    let names: Vec<_> = PROGRAMS.into_iter().filter(|it| fits(Path::new(it))).collect();
+                    return Err(Error::runtime(format_args!(
+                        "no browser found: tried {tried}{} on PATH; \
+                         install Chromium, or name a browser with --browser PATH or --cdp URL",
+                        names.join(", ")
+                    )));
+                }
+                self.start_any(&programs)
+            }
         }
     }
 
-    fn start(&self, program: &Path) -> Result<Arc<Connection>> {
-        let failed = |reason: &dyn std::fmt::Display| {
-            format!("cannot start the browser {}: {reason}", program.display())
-        };
+    /// The first of the programs that starts.
+    fn start_any(&self, programs: &[PathBuf]) -> Result<Arc<Connection>> {
+        for program in programs {
+            if lock(&self.failures).iter().any(|(failed, _)| failed == program) {
+                continue;
+            }
+            match self.start(program)? {
+                Ok(connection) => return Ok(connection),
+                Err(failure) => {
+                    lock(&self.process).take();
+                    lock(&self.failures).push((program.clone(), failure));
+                }
+            }
+        }
+        // The next test tries them all again.
+        Err(start_error(&std::mem::take(&mut *lock(&self.failures))))
+    }
+
+    /// The outer error is the test's deadline or a signal.
+    fn start(&self, program: &Path) -> Result<Result<Arc<Connection>, Failure>> {
+        let options = &self.options;
+        let failed = |reason: String| Ok(Err(Failure { reason, lines: Vec::new() }));
         // A test that runs out of time leaves the browser starting, for the next one.
-        let address = loop {
+        let (address, profile) = loop {
             let mut slot = lock(&self.process);
             if self.is_closed.load(SeqCst) {
                 return Err(Halt::Interrupted.into());
             }
             let process = match &*slot {
                 Some(process) => process,
-                None => {
-                    slot.insert(Process::start(program).map_err(|e| Error::runtime(failed(&e)))?)
-                }
+                None => match Process::start(program, options.is_headed, &options.arguments) {
+                    Ok(process) => slot.insert(process),
+                    Err(error) => return failed(error.to_string()),
+                },
             };
             match process.address() {
-                Ok(Some(address)) => break address,
+                Ok(Some(address)) => break (address, process.profile.clone()),
                 Ok(None) => drop(slot),
-                Err(last_lines) => {
-                    *slot = None;
-                    let error =
-                        Error::runtime(failed(&"it exited without opening a debugging port"));
-                    return Err(last_lines.into_iter().fold(error, Error::note));
-                }
+                Err(failure) => return Ok(Err(failure)),
             }
             limits::sleep(START_POLL)?;
         };
+        let spare = if options.is_headed { Spare::Never } else { Spare::FromSecondPage };
         let opened = Url::parse(&address)
             .map_err(Into::into)
-            .and_then(|url| Connection::open(&url, Spare::FromSecondPage));
-        opened.map_err(|error| fault(error, |reason| failed(&reason)))
+            .and_then(|url| Connection::open(&url, &options.connections, spare));
+        let connection = match opened {
+            Ok(connection) => connection,
+            Err(net::Error::Halt(halt)) => return Err(halt.into()),
+            Err(error) => return self.early_exit(error.to_string()),
+        };
+        if !connection.is_answering()? {
+            return self.early_exit("it exited as it started".into());
+        }
+        lock(&connection.router.download_folders).profile = Some(profile);
+        Ok(Ok(connection))
     }
+
+    /// A browser may open its port, and die only then.
+    fn early_exit<T>(&self, reason: String) -> Result<Result<T, Failure>> {
+        // Its last lines may still be on their way.
+        limits::sleep(Duration::from_millis(100))?;
+        let lines = lock(&self.process).as_ref().map(Process::last_lines).unwrap_or_default();
+        Ok(Err(Failure { reason, lines }))
+    }
+}
+
+fn start_error(failures: &[(PathBuf, Failure)]) -> Error {
+    let mut lines = Vec::new();
+    for (program, failure) in failures {
+        lines.push(format!("cannot start the browser {}: {}", program.display(), failure.reason));
+        lines.extend(failure.lines.iter().cloned());
+    }
+    if let Some(flag) = failures.iter().find_map(|(_, failure)| failure.advised_flag()) {
+        lines.push(format!("to give the browser that flag, add --browser-arg={flag}"));
+    }
+    let mut lines = lines.into_iter();
+    let error = Error::runtime(lines.next().unwrap_or_default());
+    lines.fold(error, Error::note)
 }
 
 /// A script cannot catch a missing browser, and no test expects one.
@@ -178,7 +285,11 @@ mod tests {
         std::thread::spawn(move || listener.incoming().for_each(drop));
         let choice =
             BrowserChoice::Any { address: Url::parse(&address).unwrap(), folders: "".into() };
-        let error = SharedBrowser::new(choice).connection().err().unwrap();
+        let error = SharedBrowser::new(choice, BrowserOptions::default())
+            .unwrap()
+            .connection()
+            .err()
+            .unwrap();
         assert_eq!(error.kind, ErrorKind::Runtime);
         for part in [&address, "chromium-headless-shell", "--browser PATH", "--cdp URL"] {
             assert!(error.to_string().contains(part), "no {part} in {error}");
@@ -195,6 +306,6 @@ mod tests {
         }
         let found = process::find(&std::env::join_paths([root.join("a"), root.join("b")]).unwrap());
         std::fs::remove_dir_all(&root).unwrap();
-        assert_eq!(found.as_ref(), Some(&programs[1]));
+        assert_eq!(found, [programs[1].clone(), programs[0].clone()]);
     }
 }

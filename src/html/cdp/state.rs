@@ -1,31 +1,36 @@
 //! What is known of one tab. The reading thread keeps it current, and the test's thread waits on it.
 
 use std::collections::VecDeque;
-use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
-use std::time::Instant;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
+use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 
+use super::console::Console;
 use super::listeners::{Listeners, Notice, push_bounded};
 use super::lock::lock;
 use super::network::Network;
-use super::protocol::events::{Event, ExecutionContext, FrameDetails};
+use super::protocol::events::{ContextOwner, Event, ExecutionContext, FrameDetails};
+use super::protocol::replies::ExceptionDetails;
 use super::protocol::{self, Reply, WORLD};
-use super::rules::Rules;
+use super::rules::{INIT_SCRIPT, Rules};
 use crate::data::Data;
 use crate::fql::{Error, Result};
 use crate::html::address;
+use crate::html::page::DialogAnswer;
 use crate::journal::{self, Entry};
+use crate::limits;
 use crate::secrets::MASK;
-use crate::{limits, text};
 
-/// Of console lines, navigations and denials, a tab keeps the latest so many.
+/// Of navigations and denials, a tab keeps the latest so many.
 const KEPT: usize = 1000;
 
 #[derive(Default)]
 pub struct Watch {
     /// Set when a script takes the tab, before it loads anything.
-    pub rules: OnceLock<Rules>,
+    pub rules: OnceLock<Arc<Rules>>,
+    /// The page that opened it, if it is a popup.
+    pub opener: Weak<Self>,
     state: Mutex<State>,
     changed: Condvar,
 }
@@ -34,14 +39,15 @@ pub struct Watch {
 pub struct State {
     pub failure: Option<String>,
     pub is_closed: bool,
-    /// Whether it lives in the context that all `keepCookies` pages share.
-    pub shares_context: bool,
-    /// The context that it has to itself; empty if it shares one.
+    pub has_closed_itself: bool,
+    pub sharing: Sharing,
+    /// The id of its context, once the browser has given one.
     pub context: String,
     /// Also the id of the main frame.
     pub target: String,
     pub session: String,
-    pub popups: Vec<String>,
+    /// Oldest first, closed ones too.
+    pub popups: Vec<Arc<Watch>>,
     pub replies: HashMap<u64, Reply>,
     /// Each after its parent.
     pub frames: Vec<FrameState>,
@@ -53,10 +59,27 @@ pub struct State {
     pub drag: Option<Data>,
     pub network: Network,
     pub listeners: Listeners,
-    pub console: VecDeque<String>,
+    pub console: Console,
+    pub dialog_answers: VecDeque<DialogAnswer>,
     pub is_console_hidden: bool,
     pub last_denial: Option<String>,
     unreported_denials: VecDeque<String>,
+    /// The number of the page's own world in the main frame.
+    main_world: Option<i64>,
+    /// What the `beforeDocument` script threw, until the test's thread raises it.
+    init_failure: Option<String>,
+}
+
+/// Whose context a tab lives in.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Sharing {
+    /// Its own, which ends with it.
+    #[default]
+    Own,
+    /// The one that all `keepCookies` pages share.
+    KeptCookies,
+    /// That of another tab.
+    Guest,
 }
 
 #[derive(Default)]
@@ -116,6 +139,56 @@ pub struct Navigation {
 }
 
 impl Watch {
+    /// For a tab that this one has opened.
+    pub fn add_popup(self: &Arc<Self>, target: &str, session: &str) -> Arc<Self> {
+        let (rules, opener) = (self.rules.clone(), Arc::downgrade(self));
+        let popup = Arc::new(Self { rules, opener, ..Self::default() });
+        let context = self.state().context.clone();
+        popup.change(|state| {
+            state.begin(target, session);
+            state.sharing = Sharing::Guest;
+            state.context = context;
+            // Reads wait for its first load, as for one that an action began.
+            state.is_after_action = true;
+        });
+        popup
+    }
+
+    /// This tab, then its popups and theirs.
+    pub fn family(self: &Arc<Self>) -> Vec<Arc<Self>> {
+        let mut family = vec![Arc::clone(self)];
+        let mut next = 0;
+        while let Some(member) = family.get(next) {
+            let popups = member.state().popups.clone();
+            family.extend(popups);
+            next += 1;
+        }
+        family
+    }
+
+    /// This tab, then the one that opened it, and so on.
+    pub fn lineage(self: &Arc<Self>) -> impl Iterator<Item = Arc<Self>> {
+        std::iter::successors(Some(Arc::clone(self)), |tab| tab.opener.upgrade())
+    }
+
+    /// Notes a request that Lab has refused. The test hears of it through the page that it opened,
+    /// since it may never look at a popup.
+    pub fn deny(self: &Arc<Self>, line: &str) {
+        self.change(|state| {
+            state.console.log(line);
+            state.last_denial = Some(line.into());
+        });
+        if let Some(page) = self.lineage().last() {
+            push_bounded(&mut page.state().unreported_denials, line.into(), KEPT);
+        }
+    }
+
+    /// Waits for so long, on any thread. False if the tab ends first.
+    pub fn outlasts(&self, time: Duration) -> bool {
+        let waited = self.changed.wait_timeout_while(self.state(), time, |it| it.failure.is_none());
+        waited.unwrap_or_else(PoisonError::into_inner).1.timed_out()
+    }
+
     pub fn state(&self) -> MutexGuard<'_, State> {
         lock(&self.state)
     }
@@ -145,6 +218,9 @@ impl Watch {
                 let url = state.frame(&state.target).map(|frame| address::display(&frame.url));
                 let place = url.filter(|url| !url.is_empty()).map(|url| format!(" on {url}"));
                 return Err(Error::runtime(format_args!("{cause}{}", place.unwrap_or_default())));
+            }
+            if let Some(thrown) = state.init_failure.take() {
+                return Err(Error::script(format_args!("initScript failed in the page: {thrown}")));
             }
             if let Some(found) = look(&mut state) {
                 return Ok(Some(found));
@@ -206,16 +282,6 @@ impl State {
         }
     }
 
-    pub fn log(&mut self, line: &str) {
-        push_bounded(&mut self.console, text::abbreviate(line, 2000), KEPT);
-    }
-
-    pub fn deny(&mut self, line: String) {
-        self.log(&line);
-        push_bounded(&mut self.unreported_denials, line.clone(), KEPT);
-        self.last_denial = Some(line);
-    }
-
     pub fn apply(&mut self, session: &str, event: Event) {
         match event {
             Event::FrameAttached(attached) => {
@@ -263,20 +329,19 @@ impl State {
                 }
             }
             Event::Console(call) if self.is_console_hidden => {
-                self.log(&format!("{}: {MASK} (a secret was being typed)", call.kind));
+                self.console.add_message(&call.kind, &format!("{MASK} (a secret was being typed)"));
             }
             Event::Console(call) => {
                 let words: Vec<_> = call.args.iter().map(ToString::to_string).collect();
-                self.log(&format!("{}: {}", call.kind, words.join(" ")));
+                self.console.add_message(&call.kind, &words.join(" "));
             }
-            Event::ExceptionThrown(thrown) => {
-                self.log(&format!("uncaught: {}", thrown.exception_details));
-            }
+            Event::ExceptionThrown(thrown) => self.add_error(session, &thrown.exception_details),
+            Event::ExceptionRevoked(revoked) => self.console.revoke_error(revoked.exception_id),
             Event::Network(event) => {
                 if let Some(line) =
                     self.network.apply(&mut self.listeners, &self.target, session, event)
                 {
-                    self.log(&line);
+                    self.console.log(&line);
                 }
             }
             // The router has dealt with these.
@@ -284,7 +349,26 @@ impl State {
             | Event::Detached(_)
             | Event::Crashed
             | Event::RequestPaused(_)
+            | Event::AuthRequired(_)
+            | Event::CertificateError(_)
+            | Event::DownloadBegan(_)
+            | Event::DownloadProgress(_)
             | Event::Dialog(_) => {}
+        }
+    }
+
+    fn add_error(&mut self, session: &str, error: &ExceptionDetails) {
+        // The script also runs on the browser's error page and on a popup's first, blank one,
+        // where much is forbidden.
+        let is_real_page = self
+            .frame(&self.target)
+            .is_some_and(|frame| !frame.is_unreachable && frame.loaded_url != "about:blank");
+        let is_in_main_frame =
+            session == self.session && error.execution_context_id == self.main_world;
+        if !(is_in_main_frame && error.is_from(INIT_SCRIPT)) {
+            self.console.add_error(error.exception_id, &error.to_string());
+        } else if is_real_page {
+            self.init_failure.get_or_insert_with(|| error.to_string());
         }
     }
 
@@ -301,8 +385,12 @@ impl State {
     }
 
     fn add_world(&mut self, session: &str, context: ExecutionContext) {
-        let frame = context.aux_data.and_then(|owner| owner.frame_id);
-        if let Some(frame) = frame.filter(|_| context.name == WORLD) {
+        let Some(ContextOwner { frame_id: Some(frame), is_default }) = context.aux_data else {
+            return;
+        };
+        if is_default && frame == self.target {
+            self.main_world = Some(context.id);
+        } else if context.name == WORLD {
             let (id, number) = (context.unique_id, context.id);
             self.frame_entry(&frame).world =
                 Some(World { session: session.into(), id, number, has_scripts: false });

@@ -1,6 +1,7 @@
 //! One tab as a test's thread sees it: opening it, commands and their replies, cookies and pictures.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell, RefCell};
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -8,10 +9,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::connection::Connection;
 use super::protocol::{self, BROWSER, RESUME, Refusal, Reply, replies};
-use super::routing::{Router, TabContext};
-use super::rules::Rules;
+use super::routing::Router;
+use super::rules::{Rules, TargetKind};
 use super::state::Watch;
 use super::websocket_policy;
 use crate::data::Data;
@@ -26,10 +26,13 @@ use crate::net::{Client, Url};
 pub struct Tab {
     pub router: Arc<Router>,
     pub watch: Arc<Watch>,
+    pub rules: Arc<Rules>,
+    /// The popups that the script has been given.
+    pub popups: RefCell<Vec<Rc<Self>>>,
     pub client: Arc<Client>,
     pub session: String,
     /// The init script that runs after each load that the script asks for.
-    pub after_navigation: Option<Text>,
+    pub after_navigation: OnceCell<Text>,
     /// Whether the blank page that every tab starts with is the script's own first page.
     pub starts_blank: bool,
     pub pace: Pace,
@@ -40,32 +43,19 @@ pub struct Tab {
 }
 
 impl Tab {
-    /// It shows a blank page. `url` is where cookies without a domain belong.
+    /// Takes over a tab that the router is opening. It shows a blank page, and has no
+    /// `beforeDocument` script yet. `url` is where cookies without a domain belong.
     pub fn open(
-        connection: &Connection,
+        router: &Arc<Router>,
+        watch: Arc<Watch>,
         client: Arc<Client>,
         mut settings: Settings,
         url: Option<&str>,
     ) -> Result<Self> {
-        let watch = if settings.keep_cookies {
-            connection.router.open(TabContext::Shared)
-        } else {
-            connection.fresh_tab()
-        };
-        let rules = watch.rules.get_or_init(|| Rules::new(&client, &mut settings));
-        let script = settings.init_script.filter(|script| !script.before_document);
-        let mut tab = Self {
-            router: Arc::clone(&connection.router),
-            watch: Arc::clone(&watch),
-            client,
-            session: BROWSER.into(),
-            after_navigation: script.map(|script| script.source),
-            starts_blank: url.is_none(),
-            pace: settings.pace,
-            pointer: Cell::default(),
-            buttons: Cell::default(),
-            modifiers: Cell::default(),
-        };
+        let rules = Arc::new(Rules::new(&client, &mut settings));
+        watch.rules.get_or_init(|| Arc::clone(&rules));
+        let mut tab = Self::new(router, watch, &rules, settings.pace);
+        tab.starts_blank = url.is_none();
 
         let broken = |error: Error| match error.is_catchable() {
             true => Error::runtime(format_args!("cannot open a tab: {error}")),
@@ -76,30 +66,55 @@ impl Tab {
             .wait(None, |state| (state.session != BROWSER).then(|| state.session.clone()))?;
         tab.session = session.unwrap_or_default();
 
-        let viewport = &settings.viewport;
-        let mut metrics = json!({
-            "width": viewport.width, "height": viewport.height, "mobile": viewport.mobile,
-            "deviceScaleFactor": viewport.scale_factor,
-            "screenWidth": viewport.width, "screenHeight": viewport.height,
-        });
-        if viewport.landscape {
-            metrics["screenOrientation"] = json!({"type": "landscapePrimary", "angle": 90});
-        }
-        let own = [
-            ("Emulation.setDeviceMetricsOverride", metrics),
-            // Or only one of the tabs of concurrent tests would have the focus.
-            ("Emulation.setFocusEmulationEnabled", json!({"enabled": true})),
-            (RESUME, json!({})),
-        ];
-        let commands = rules.for_requests.iter().chain(&rules.for_documents).chain(&own);
+        let commands = rules.commands(TargetKind::Page).into_iter().chain([(RESUME, json!({}))]);
         // An older browser lacks that command, and is of use all the same.
-        let (optional, needed) = commands
-            .cloned()
-            .partition::<Vec<_>, _>(|(method, _)| *method == websocket_policy::COMMAND);
+        let (optional, needed) =
+            commands.partition::<Vec<_>, _>(|(method, _)| *method == websocket_policy::COMMAND);
         tab.commands(&tab.session, needed).map_err(broken)?;
         optional.iter().for_each(|(method, params)| tab.router.tell(&tab.session, method, params));
         tab.set_cookies(&settings.cookies, url.unwrap_or_default())?;
         Ok(tab)
+    }
+
+    pub fn popup(&self, watch: Arc<Watch>) -> Rc<Self> {
+        let mut popups = self.popups.borrow_mut();
+        if let Some(known) = popups.iter().find(|known| Arc::ptr_eq(&known.watch, &watch)) {
+            return Rc::clone(known);
+        }
+        let mut popup = Self::new(&self.router, watch, &self.rules, self.pace);
+        popup.after_navigation.clone_from(&self.after_navigation);
+        let popup = Rc::new(popup);
+        popups.push(Rc::clone(&popup));
+        popup
+    }
+
+    fn new(router: &Arc<Router>, watch: Arc<Watch>, rules: &Arc<Rules>, pace: Pace) -> Self {
+        let session = watch.state().session.clone();
+        Self {
+            router: Arc::clone(router),
+            watch,
+            rules: Arc::clone(rules),
+            popups: RefCell::default(),
+            client: Arc::clone(&rules.client),
+            session,
+            after_navigation: OnceCell::new(),
+            starts_blank: false,
+            pace,
+            pointer: Cell::default(),
+            buttons: Cell::default(),
+            modifiers: Cell::default(),
+        }
+    }
+
+    /// The id of the browser context that it lives in.
+    pub fn context(&self) -> String {
+        self.watch.state().context.clone()
+    }
+
+    /// Waits for the news of all that the page has done so far.
+    pub fn catch_up(&self) -> Result<()> {
+        let id = self.ask(&self.session, "Runtime.evaluate", &json!({"expression": "0"}));
+        self.reply(id, None).map(drop)
     }
 
     pub fn ask(&self, session: &str, method: &'static str, params: &Data) -> u64 {
@@ -173,22 +188,7 @@ impl Tab {
     }
 
     pub fn cookies(&self) -> Result<Vec<Cookie>> {
-        let reply: replies::Cookies = self.get(&self.session, "Network.getCookies", json!({}))?;
-        for cookie in &reply.cookies {
-            crate::secrets::observe_cookie(&cookie.name, &cookie.value);
-        }
-        let cookie = |cookie: replies::Cookie| Cookie {
-            name: cookie.name.into(),
-            value: cookie.value.into(),
-            path: cookie.path.into(),
-            domain: cookie.domain.into(),
-            expires: cookie.expires.filter(|&time| time > 0.0).map(|time| time as i64),
-            max_age: 0,
-            secure: cookie.secure,
-            http_only: cookie.http_only,
-            same_site: Cookie::same_site(&cookie.same_site),
-        };
-        Ok(reply.cookies.into_iter().map(cookie).collect())
+        self.get(&self.session, "Network.getCookies", json!({})).map(cookies)
     }
 
     pub fn set_cookies(&self, cookies: &[Cookie], url: &str) -> Result<()> {
@@ -239,6 +239,24 @@ impl Drop for Tab {
     fn drop(&mut self) {
         self.close();
     }
+}
+
+pub fn cookies(reply: replies::Cookies) -> Vec<Cookie> {
+    for cookie in &reply.cookies {
+        crate::secrets::observe_cookie(&cookie.name, &cookie.value);
+    }
+    let cookie = |cookie: replies::Cookie| Cookie {
+        name: cookie.name.into(),
+        value: cookie.value.into(),
+        path: cookie.path.into(),
+        domain: cookie.domain.into(),
+        expires: cookie.expires.filter(|&time| time > 0.0).map(|time| time as i64),
+        max_age: 0,
+        secure: cookie.secure,
+        http_only: cookie.http_only,
+        same_site: Cookie::same_site(&cookie.same_site),
+    };
+    reply.cookies.into_iter().map(cookie).collect()
 }
 
 pub fn decode_base64(text: &str) -> Result<Vec<u8>> {

@@ -14,6 +14,9 @@ mod forms;
 mod input;
 mod navigation;
 mod pages;
+#[cfg(feature = "browser")]
+mod screenshot;
+mod scripting;
 mod waits;
 
 use std::time::Duration;
@@ -32,6 +35,9 @@ pub const FAMILIES: &[&Family] = &[
     &navigation::FAMILY,
     &waits::FAMILY,
     &checks::FAMILY,
+    &scripting::FAMILY,
+    #[cfg(feature = "browser")]
+    &screenshot::FAMILY,
 ];
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(5);

@@ -10,9 +10,9 @@ use crate::fql::{Call, Error, Family, Function, Keys, Result, Value};
 use crate::html::address;
 use crate::html::browser::Screenshot;
 use crate::html::cookie::{self, Cookie};
-use crate::html::load;
 use crate::html::settings::{self, Settings};
 use crate::html::values::{self, Kind, Node};
+use crate::html::{headers, load};
 use crate::net::{self, Client, Request, Url};
 use crate::pattern;
 
@@ -66,7 +66,7 @@ fn parse(call: &Call<'_>) -> Result<Value> {
 
 fn exists(call: &Call<'_>) -> Result<Value> {
     let mut request = Request::get(Url::parse(call.string(0)?)?);
-    request.headers = settings::headers(&call.options(1, &EXISTS_KEYS)?)?;
+    request.headers = headers::read(&call.options(1, &EXISTS_KEYS)?)?;
     match call.context.service::<Client>()?.send(request) {
         Ok(response) => Ok(response.is_success().into()),
         Err(net::Error::Network(_) | net::Error::TimedOut(_)) => Ok(false.into()),

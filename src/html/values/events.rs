@@ -19,6 +19,7 @@ pub const PAGE_EVENTS: &[ClauseKeys] = &[
         &["request", "response", REQUEST_STARTED, RESPONSE_RECEIVED, REQUEST_FAILED],
         &Keys::NONE,
     ),
+    events(&["popup", "download"], &Keys::NONE),
     events(&[REQUEST_FINISHED], &Keys::new(&["captureBody", "bodyLimit"])),
     events(&[NETWORK_IDLE], &Keys::new(&["quiet", "maxInflight", "types"])),
 ];
@@ -49,6 +50,8 @@ pub fn named(source: &Node, name: &str, options: &Value) -> Result<Events> {
         "navigation" => Events::Navigation(navigation_filter(&options)?),
         "request" => Events::Request,
         "response" => Events::Response,
+        "popup" => Events::Popup,
+        "download" => Events::Download,
         NETWORK_IDLE => {
             let types = options.strings("types")?.unwrap_or_default();
             Events::Idle {

@@ -129,7 +129,16 @@ impl Node {
             }
             "document" | "mainFrame" => Self::document(Rc::clone(&self.dom)),
             "frames" => Rc::clone(&self.dom).frames()?.into_iter().map(Self::document).collect(),
-            "isClosed" => self.dom.browser().is_none().into(),
+            "isClosed" => self.dom.browser().is_none_or(|it| it.page().is_closed()).into(),
+            "errors" => {
+                self.browser("page.errors")?.page().errors()?.into_iter().map(Value::from).collect()
+            }
+            "console" => {
+                let message = |(kind, text): (String, String)| {
+                    Value::object([("type", kind.into()), ("text", text.into())])
+                };
+                self.browser("page.console")?.page().console()?.into_iter().map(message).collect()
+            }
             _ => self.document_property(name)?,
         })
     }

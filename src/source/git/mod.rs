@@ -126,12 +126,16 @@ impl Source for GitFile {
     }
 
     fn read(&self) -> Result<String> {
+        text::decode(&self.read_bytes()?).map_err(Error::usage)
+    }
+
+    fn read_bytes(&self) -> Result<Vec<u8>> {
         let commit = &self.repository.commit;
         match commit.find(self.path_in_commit())? {
             (_, node) if node.kind == EntryKind::Tree => {
                 Err(Error::usage("it is not a regular file"))
             }
-            (_, node) => text::read(&*commit.content(node)?).map_err(Error::usage),
+            (_, node) => text::read_bytes(&*commit.content(node)?).map_err(Error::usage),
         }
     }
 

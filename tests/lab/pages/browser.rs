@@ -32,13 +32,13 @@ fn processes() -> Vec<[String; 3]> {
 }
 
 /// A run whose temporary files go to a folder of its own.
-struct Run {
+pub struct Run {
     temporary: Folder,
     process: Process,
 }
 
 impl Run {
-    fn start(folder: &Folder, arguments: &[&str], stdout: Stdio) -> Self {
+    pub fn start(folder: &Folder, arguments: &[&str], stdout: Stdio) -> Self {
         let temporary = Folder::new();
         let mut command = folder
             .command(&[&["run", "--reporter=simple", "--timeout=60", &flag()], arguments].concat());
@@ -56,26 +56,32 @@ impl Run {
             .collect()
     }
 
+    pub fn profile(&self) -> std::path::PathBuf {
+        fs::read_dir(self.temporary.path()).unwrap().next().unwrap().unwrap().path()
+    }
+
     /// The port and the socket's path of the browser that the run has started.
-    fn debugging_address(&self) -> (String, String) {
-        let profile = fs::read_dir(self.temporary.path()).unwrap().next().unwrap().unwrap().path();
-        let details = fs::read_to_string(profile.join("DevToolsActivePort")).unwrap();
+    pub fn debugging_address(&self) -> (String, String) {
+        let details = fs::read_to_string(self.profile().join("DevToolsActivePort")).unwrap();
         let (port, socket) = details.split_once('\n').unwrap();
         (port.into(), socket.into())
     }
 
-    /// Kills those of the run's own browser processes that `is_chosen` picks by their command line.
-    fn kill(&self, is_chosen: impl Fn(&str) -> bool) {
+    /// Signals those of the run's own browser processes that `is_chosen` picks by their command line.
+    pub fn signal(&self, name: &str, is_chosen: impl Fn(&str) -> bool) {
         let (groups, mut processes) = (Self::groups(&self.temporary), processes());
         processes.retain(|[group, ..]| groups.contains(group));
         let ids: Vec<_> =
             processes.iter().filter(|[.., line]| is_chosen(line)).map(|[_, id, _]| &**id).collect();
         assert!(!ids.is_empty(), "{processes:#?}");
-        Command::new("sh").args(["-c", &format!("kill -KILL {}", ids.join(" "))]).status().unwrap();
+        Command::new("sh")
+            .args(["-c", &format!("kill -{name} {}", ids.join(" "))])
+            .status()
+            .unwrap();
     }
 
     /// Asserts that no process and no file is left.
-    fn finish(self) -> support::Output {
+    pub fn finish(self) -> support::Output {
         let (output, path) = (self.process.finish(), self.temporary.path());
         let is_empty = || fs::read_dir(path).unwrap().count() == 0;
         assert!(output.code.is_none() || is_empty(), "files are left: {output}");
@@ -87,11 +93,11 @@ impl Run {
 }
 
 /// A script that tells the site when its page is open, and then waits.
-fn waiting(site: &Server) -> String {
+pub fn waiting(site: &Server) -> String {
     open(site, "form.html") + "CLICK(page, '#fetch') RETURN WAIT_ELEMENT(page, '#never', 60s)?"
 }
 
-fn wait_for_page(site: &Server) {
+pub fn wait_for_page(site: &Server) {
     wait_until("the page is open", || site.paths().contains(&"/echo".into()));
 }
 
@@ -226,7 +232,7 @@ fn a_crash_fails_its_test_and_the_next_one_runs() {
         folder.write("a.fail.fql", waiting(&site)).write("b.fql", open(&site, "shop.html"));
         let run = Run::start(&folder, &["a.fail.fql", "b.fql"], Stdio::piped());
         wait_for_page(&site);
-        run.kill(|line| match is_tab {
+        run.signal("KILL", |line| match is_tab {
             true => line.contains("--type=renderer"),
             false => line.contains("--remote-debugging-port") && !line.contains("--type="),
         });
@@ -261,7 +267,7 @@ fn a_closed_stdout_leaves_no_browser_or_profile() {
 }
 
 /// Lab starts a browser and holds one page in it, as some other client would, until `done` is written.
-fn host_browser(site: &Server, folder: &Folder) -> Run {
+pub fn host_browser(site: &Server, folder: &Folder) -> Run {
     let script = open(site, "form.html")
         + "CLICK(page, '#fetch') WAITFOR IO::FS::READ('done')? TIMEOUT 100s T::EQ(page.title, 'Form')";
     let host = Run::start(

@@ -5,8 +5,14 @@ mod actions;
 #[cfg(feature = "browser")]
 mod browser;
 #[cfg(feature = "browser")]
+mod control;
+#[cfg(feature = "browser")]
 mod journeys;
 mod parsed;
+#[cfg(feature = "browser")]
+mod pictures;
+#[cfg(feature = "browser")]
+mod starting;
 
 use std::path::Path;
 use std::time::Duration;
@@ -50,6 +56,8 @@ fn answer(request: &Request) -> Reply {
             thread::sleep(Duration::from_millis(400));
             html(200, "<title>Slow</title><p id=arrived>")
         }
+        "/attachment" => Reply::new(200, "name\nSencha")
+            .header("Content-Disposition", "attachment; filename=teas.csv"),
         "/no-content" => Reply::new(204, ""),
         "/stall" => Reply::Stall(Vec::new()),
         "/drop" => Reply::Raw(Vec::new()),

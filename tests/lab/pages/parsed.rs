@@ -168,7 +168,7 @@ fn a_missing_browser_is_never_the_expected_error() {
     }
     folder
         .run(&["--cdp=localhost", "b.fql"])
-        .is_rejected("--cdp must be an http:// or ws:// address");
+        .is_rejected("--cdp must be an http, https, ws or wss address");
     folder
         .run(&[&format!("--cdp={}", site.url), "--browser=x", "b.fql"])
         .is_rejected("cannot be used together");

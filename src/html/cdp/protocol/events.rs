@@ -10,6 +10,10 @@ pub enum Event {
     Detached(Detached),
     Crashed,
     RequestPaused(RequestPaused),
+    AuthRequired(AuthRequired),
+    CertificateError(CertificateError),
+    DownloadBegan(DownloadBegan),
+    DownloadProgress(DownloadProgress),
     Dialog(Dialog),
     DragIntercepted(DragIntercepted),
     NavigationRequested(NavigationRequested),
@@ -25,6 +29,7 @@ pub enum Event {
     BindingCalled(BindingCalled),
     Console(Console),
     ExceptionThrown(ExceptionThrown),
+    ExceptionRevoked(ExceptionRevoked),
     Network(NetworkEvent),
 }
 
@@ -45,6 +50,10 @@ impl Event {
             "Target.detachedFromTarget" => Self::Detached(read(params)?),
             "Inspector.targetCrashed" => Self::Crashed,
             "Fetch.requestPaused" => Self::RequestPaused(read(params)?),
+            "Fetch.authRequired" => Self::AuthRequired(read(params)?),
+            "Security.certificateError" => Self::CertificateError(read(params)?),
+            "Browser.downloadWillBegin" => Self::DownloadBegan(read(params)?),
+            "Browser.downloadProgress" => Self::DownloadProgress(read(params)?),
             "Page.javascriptDialogOpening" => Self::Dialog(read(params)?),
             "Input.dragIntercepted" => Self::DragIntercepted(read(params)?),
             "Page.frameRequestedNavigation" => Self::NavigationRequested(read(params)?),
@@ -60,6 +69,7 @@ impl Event {
             "Runtime.bindingCalled" => Self::BindingCalled(read(params)?),
             "Runtime.consoleAPICalled" => Self::Console(read(params)?),
             "Runtime.exceptionThrown" => Self::ExceptionThrown(read(params)?),
+            "Runtime.exceptionRevoked" => Self::ExceptionRevoked(read(params)?),
             "Network.requestWillBeSent" => Self::Network(NetworkEvent::Started(read(params)?)),
             "Network.requestServedFromCache" => {
                 Self::Network(NetworkEvent::FromCache(read(params)?))
@@ -101,6 +111,45 @@ pub struct RequestPaused {
     pub request_id: String,
     pub request: Request,
     pub resource_type: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AuthRequired {
+    pub request_id: String,
+    pub auth_challenge: AuthChallenge,
+}
+
+#[derive(Deserialize)]
+pub struct AuthChallenge {
+    #[serde(default)]
+    pub source: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CertificateError {
+    pub event_id: i64,
+    #[serde(rename = "requestURL")]
+    pub request_url: String,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct DownloadBegan {
+    pub frame_id: String,
+    pub guid: String,
+    pub url: String,
+    pub suggested_filename: String,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct DownloadProgress {
+    pub guid: String,
+    pub total_bytes: f64,
+    pub received_bytes: f64,
+    pub state: String,
 }
 
 #[derive(Deserialize)]
@@ -192,6 +241,8 @@ pub struct ExecutionContext {
 #[serde(rename_all = "camelCase")]
 pub struct ContextOwner {
     pub frame_id: Option<String>,
+    #[serde(default)]
+    pub is_default: bool,
 }
 
 #[derive(Deserialize)]
@@ -216,6 +267,12 @@ pub struct Console {
 #[serde(rename_all = "camelCase")]
 pub struct ExceptionThrown {
     pub exception_details: ExceptionDetails,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ExceptionRevoked {
+    pub exception_id: i64,
 }
 
 #[derive(Deserialize)]

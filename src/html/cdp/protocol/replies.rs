@@ -101,6 +101,29 @@ pub struct BoxModel {
 #[derive(Deserialize)]
 pub struct Quads {
     pub content: [f64; 8],
+    pub border: [f64; 8],
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Layout {
+    pub css_content_size: Size,
+    pub css_visual_viewport: Viewport,
+}
+
+#[derive(Deserialize)]
+pub struct Size {
+    pub width: f64,
+    pub height: f64,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Viewport {
+    pub page_x: f64,
+    pub page_y: f64,
+    pub client_width: f64,
+    pub client_height: f64,
 }
 
 #[derive(Deserialize)]
@@ -111,9 +134,36 @@ pub struct Evaluated {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct ExceptionDetails {
+    pub exception_id: i64,
     pub text: String,
     pub exception: Option<RemoteObject>,
+    #[serde(default)]
+    pub url: String,
+    pub stack_trace: Option<StackTrace>,
+    pub execution_context_id: Option<i64>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct StackTrace {
+    pub call_frames: Vec<CallFrame>,
+}
+
+#[derive(Deserialize)]
+pub struct CallFrame {
+    pub url: String,
+}
+
+impl ExceptionDetails {
+    /// Whether the script of this name threw it, with no call from another script.
+    pub fn is_from(&self, script: &str) -> bool {
+        match self.stack_trace.as_ref().and_then(|stack| stack.call_frames.last()) {
+            Some(outermost) => outermost.url == script,
+            None => self.url == script,
+        }
+    }
 }
 
 /// A JavaScript value.
@@ -146,11 +196,13 @@ pub struct PropertyPreview {
 
 /// The form of `value` depends on the kind.
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct DeepValue {
     #[serde(rename = "type")]
     pub kind: String,
     #[serde(default)]
     pub value: Data,
+    pub weak_local_object_reference: Option<u64>,
 }
 
 impl fmt::Display for ExceptionDetails {

@@ -4,7 +4,6 @@
 //! blocks. It logs a warning, shows a prompt and throws. Then a click opens a popup.
 
 use super::*;
-use crate::html::cdp::rules::Rules;
 use crate::html::settings::{BlockedResource, Settings};
 use crate::net::Client;
 use crate::pattern::Glob;
@@ -31,11 +30,11 @@ impl Sent {
 
 fn open_tab() -> (Router, Arc<Watch>, Sent) {
     let sent = Sent::default();
-    let router = Router::new(Box::new(sent.clone()));
+    let router = Router::new(Arc::new(sent.clone()), json!({}));
     let tab = router.open(TabContext::Own);
     let blocked = BlockedResource { url: Glob::new("*/blocked.png").ok(), kind: None };
     let mut settings = Settings { blocked_resources: vec![blocked], ..Settings::default() };
-    tab.rules.get_or_init(|| Rules::new(&Arc::new(Client::open(0)), &mut settings));
+    tab.rules.get_or_init(|| Arc::new(Rules::new(&Arc::new(Client::open(0)), &mut settings)));
     (router, tab, sent)
 }
 
@@ -58,7 +57,7 @@ fn a_load_leaves_its_frames_response_and_console_in_the_tabs_state() {
     assert_eq!(worlds, [3, 5]);
     assert_eq!(state.network.document.as_ref().unwrap().status, 200);
     assert!(state.network.types().is_empty());
-    let console = Vec::from(state.console.clone()).join("\n");
+    let console = Vec::from(state.console.lines.clone()).join("\n");
     for line in ["missing.png 404", "warning: ready {n: 1}", "prompt: Name?", "uncaught: TypeError"]
     {
         assert!(console.contains(line), "no {line} in {console}");

@@ -1,0 +1,75 @@
+//! A connection, with or without TLS, that one thread reads while others write.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::TcpStream;
+use std::sync::{Arc, Mutex};
+
+use rustls::ClientConnection;
+
+use super::lock::lock;
+
+/// The reader writes too, to answer a ping, so each write is whole.
+#[derive(Clone)]
+pub struct Duplex(Arc<Shared>);
+
+struct Shared {
+    socket: TcpStream,
+    is_encrypted: bool,
+    /// Held for each write, and never while waiting for input.
+    session: Mutex<Option<ClientConnection>>,
+}
+
+impl Duplex {
+    /// `session` has finished its handshake.
+    pub fn new(socket: &TcpStream, mut session: Option<ClientConnection>) -> io::Result<Self> {
+        if let Some(session) = &mut session {
+            session.set_buffer_limit(None);
+        }
+        let (socket, is_encrypted) = (socket.try_clone()?, session.is_some());
+        Ok(Self(Arc::new(Shared { socket, is_encrypted, session: Mutex::new(session) })))
+    }
+}
+
+impl Read for Duplex {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut socket = &self.0.socket;
+        if !self.0.is_encrypted {
+            return socket.read(buffer);
+        }
+        let mut has_input = false;
+        loop {
+            if let Some(session) = &mut *lock(&self.0.session) {
+                if has_input {
+                    session.read_tls(&mut socket)?;
+                    session.process_new_packets().map_err(io::Error::other)?;
+                }
+                match session.reader().read(buffer) {
+                    Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+                    outcome => return outcome,
+                }
+            }
+            socket.peek(&mut [0])?;
+            has_input = true;
+        }
+    }
+}
+
+impl Write for Duplex {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let mut socket = &self.0.socket;
+        match &mut *lock(&self.0.session) {
+            Some(session) => {
+                session.writer().write_all(bytes)?;
+                while session.wants_write() {
+                    session.write_tls(&mut socket)?;
+                }
+            }
+            None => socket.write_all(bytes)?,
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
