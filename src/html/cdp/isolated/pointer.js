@@ -61,11 +61,18 @@ function hitAt({ x, y }) {
   return hit;
 }
 
-// Whether the pointer on `hit` works on `node`: through a part of it, its label, or the button that it is in.
+// A page may clip a slider's <input> away, alone or in a wrapper, and draw a thumb around it.
+function thumbOf(node) {
+  const hasClip = ({ clip, clipPath }) => clip !== "auto" || clipPath !== "none";
+  const clipped = node.type === "range" && lineage(node).slice(0, 2).find((up) => hasClip(getComputedStyle(up)));
+  return clipped ? ownerOf(clipped) : undefined;
+}
+
+// Whether the pointer on `hit` works on `node`: through a part of it, its label, its thumb, or the button that it is in.
 function reaches(hit, node) {
   const chain = lineage(hit);
   const button = lineage(node).find((up) => up.matches?.(CLICKABLE));
-  return chain.includes(node) || chain.includes(button) || labelsOf(node).some((own) => chain.includes(own));
+  return [node, button, thumbOf(node), ...labelsOf(node)].some((own) => chain.includes(own));
 }
 
 // A field is often drawn under a placeholder or an icon of its own, or is a dot behind a widget.
