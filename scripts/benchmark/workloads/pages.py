@@ -1,8 +1,10 @@
-"""Extraction from static pages, and a flow in a real browser. Upstream's Lab has neither."""
+"""Extraction from static pages, and flows in a real browser. Upstream's Lab has neither."""
 
 import json
 import os
+import re
 import time
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
@@ -20,6 +22,7 @@ from ..process import RUN_SECONDS
 from ..workspace import (
     ALLOW_LOCALHOST,
     BIND_LOOPBACK,
+    ROOT,
     Workload,
     Workspace,
     all_passed,
@@ -30,6 +33,8 @@ from .servers import download
 
 PAGES, CARDS_A_PAGE, CARDS_IN_5_MB = 200, 60, 17_500
 FLOWS, FEW_FLOWS, MANY_FLOWS = 30, 50, 500
+WITH_SERVERS = ROOT / "scripts" / "with-servers"
+SUITE = ROOT / "fixtures" / "servers" / "browser"
 
 # For a browser that Lab does not start itself. Its pages can reach loopback only.
 BROWSER_FLAGS = [
@@ -65,26 +70,51 @@ def large_page(space: Workspace) -> Comparison:
     )
 
 
-def browser_and_site(space: Workspace) -> tuple[Path, str]:
+def prepare_browser(space: Workspace) -> Path:
     if not space.programs.browser:
         raise UnavailableError("needs --browser")
     space.copy("browser")
-    return space.programs.browser, space.shared_server("--static=browser/page")
+    return space.programs.browser
+
+
+def browser_and_site(space: Workspace) -> tuple[Path, str]:
+    return prepare_browser(space), space.shared_server("--static=browser/page")
+
+
+def playwright(
+    space: Workspace, spec: str, tests: int, settings: Mapping[str, object]
+) -> Contender | None:
+    if not space.programs.playwright:
+        return None
+    launch = {"browser": str(space.programs.browser), "flags": BROWSER_FLAGS}
+    space.write("browser/settings.json", json.dumps({**launch, **settings}))
+    (space.folder / "node_modules").symlink_to(space.programs.playwright / "node_modules")
+    command = ["node", "node_modules/@playwright/test/cli.js", "test", "--config=browser", spec]
+    return space.command("Playwright", command, lambda output: f" {tests} passed" in output)
 
 
 def flow(space: Workspace) -> Comparison:
     browser, site = browser_and_site(space)
     space.generate(FLOWS, ["browser/track.fql.in"])
     lab = space.lab_run("Lab", FLOWS, f"--browser={browser}", f'--param=site:"{site}"', "tests")
-    if not space.programs.playwright:
-        return Comparison(lab)
-    settings = {"browser": str(browser), "flags": BROWSER_FLAGS, "site": site, "tests": FLOWS}
-    space.write("browser/settings.json", json.dumps(settings))
-    (space.folder / "node_modules").symlink_to(space.programs.playwright / "node_modules")
-    command = ["node", "node_modules/@playwright/test/cli.js", "test", "--config=browser"]
-    return Comparison(
-        lab, space.command("Playwright", command, lambda output: f" {FLOWS} passed" in output)
-    )
+    settings = {"site": site, "tests": FLOWS}
+    return Comparison(lab, playwright(space, "track.spec.js", FLOWS, settings))
+
+
+def apps(space: Workspace) -> Comparison:
+    """Lab runs those tests of the browser suite that have a twin."""
+    browser = prepare_browser(space)
+    names = re.findall(r'test\("(\S+)"', read_fixture("browser/apps.spec.js"))
+    # The first start installs the servers, which takes longer than a start may.
+    space.run([WITH_SERVERS, "true"])
+    hold = 'cat "$LAB_PARAM_FILE"; echo; exec sleep infinity'
+    servers = space.resources.enter_context(space.start([WITH_SERVERS, "sh", "-c", hold]))
+    urls = json.loads(servers.wait_for(r"(\{.*\})\n"))
+    flags = [f"--config={SUITE}/lab.yaml", f"--browser={browser}", "--concurrency=1"]
+    flags += [f'--param={name}:"{urls[name]}"' for name in ("django", "nginx")]
+    files = [f"{SUITE}/tests/{name}.fql" for name in names]
+    lab = space.lab_run("Lab", len(names), *flags, *files)
+    return Comparison(lab, playwright(space, "apps.spec.js", len(names), urls))
 
 
 def start_browser(space: Workspace, browser: Path) -> str:
@@ -132,7 +162,10 @@ def steady(space: Workspace) -> Comparison:
 WORKLOADS = [
     Workload("html/pages", f"{CARDS_A_PAGE} products from each of {PAGES} pages", many_pages),
     Workload("html/large-page", "every product of a 5 MB page", large_page, [time_at_most(12)]),
-    Workload("browser/flow", f"{FLOWS} tests of a form, browser start included", flow, [faster(2)]),
+    Workload(
+        "browser/flow", f"{FLOWS} tests of a form, browser start included", flow, [faster(2.5)]
+    ),
+    Workload("browser/apps", "ten tests of Django's admin, MUI and Shoelace", apps, [faster(2)]),
     Workload(
         "browser/steady",
         f"memory and open tabs over {MANY_FLOWS} pages",
