@@ -56,6 +56,8 @@ const FLAGS: &[&str] = &[
     "--use-mock-keychain",
     // Saves a hop between processes on every request.
     "--enable-features=NetworkServiceInProcess2",
+    // Or V8 parses a page's whole bundle again when it first records a stack trace there.
+    "--js-flags=--no-enable-lazy-source-positions",
     // Work that no test needs: each would cost a process or a hidden page for every context.
     // The last would hold the page's timers back for a frame after every click.
     "--disable-features=Translate,MediaRouter,OptimizationHints,HttpsUpgrades,PaintHolding,RenderDocument,\
