@@ -10,7 +10,7 @@ use super::parsed::{Parsed, parse};
 use super::settings::{Content, Settings};
 use super::values::{self, Headers};
 use crate::fql::{Context, Error, Result, Value};
-use crate::net::{Client, Request, Url, header};
+use crate::net::{Client, Request, Response, Url, header};
 use crate::pattern::Glob;
 
 pub fn open(url: &str, settings: Settings, context: &Context<'_>) -> Result<Rc<dyn Dom>> {
@@ -46,10 +46,26 @@ pub fn open(url: &str, settings: Settings, context: &Context<'_>) -> Result<Rc<d
     let declared = reply.header("content-type").and_then(|kind| header::charset(&kind));
     let (document, _) = parse::bytes(&reply.body, settings.charset.or(declared))?;
     let pairs: Vec<_> = reply.headers().collect();
-    let cookies = reply.set_cookies().filter_map(|header| Cookie::parse(&header)).collect();
     let headers = Headers::new(pairs.iter().map(|(name, value)| (*name, &**value)));
     let response = values::response(&final_url, code, &reply.status_text(), headers, milliseconds);
-    Ok(Rc::new(Parsed::new(document, &final_url, response, cookies)))
+    Ok(Rc::new(Parsed::new(document, &final_url, response, cookies(&reply))))
+}
+
+/// Those that the reply and its redirects set, less any that belong to another site on the way.
+fn cookies(last: &Response) -> Vec<Cookie> {
+    let host = last.url.host();
+    let mut cookies = Vec::new();
+    for reply in last.redirects.iter().chain([last]) {
+        let headers = reply.headers().filter(|(name, _)| *name == "set-cookie");
+        for cookie in headers.filter_map(|(_, header)| Cookie::parse(&header)) {
+            let domain = format!(".{}", cookie.domain.trim_start_matches('.')).to_ascii_lowercase();
+            let is_shared = !cookie.domain.is_empty() && format!(".{host}").ends_with(&domain);
+            if reply.url.host() == host || is_shared {
+                cookies.push(cookie);
+            }
+        }
+    }
+    cookies
 }
 
 /// `is_text` says that the bytes are a String, whatever encoding its `<meta>` names.

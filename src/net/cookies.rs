@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::SystemTime;
 
 use cookie_store::{CookieStore, RawCookie};
 
@@ -64,10 +65,15 @@ pub fn remove_replaced(headers: &mut Vec<(String, String)>, response: &Response)
     });
 }
 
-/// Of a `Set-Cookie` value.
+/// Of a `Set-Cookie` value. One that deletes its cookie has an empty value, whatever it says.
 pub fn name_and_value(header: &str) -> Option<(String, String)> {
     let cookie = RawCookie::parse(header).ok()?;
-    Some((cookie.name().to_owned(), cookie.value().to_owned()))
+    let is_deleted = match cookie.max_age() {
+        Some(age) => !age.is_positive(),
+        None => cookie.expires_datetime().is_some_and(|end| end <= SystemTime::now()),
+    };
+    let value = if is_deleted { "" } else { cookie.value() };
+    Some((cookie.name().to_owned(), value.to_owned()))
 }
 
 fn is_cookie_header(name: &str) -> bool {

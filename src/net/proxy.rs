@@ -5,6 +5,7 @@ use std::io::{Read, Write};
 use std::net::IpAddr;
 
 use super::{Error, Url, address, header, message};
+use crate::error;
 
 const MAX_TUNNEL_HEAD: usize = 64 * 1024;
 
@@ -15,16 +16,21 @@ pub struct Proxy {
 
 impl Proxy {
     /// The error does not quote the text, which may hold a password.
-    pub fn parse(text: &str) -> Result<Self, String> {
+    pub fn parse(text: &str) -> error::Result<Self> {
         let text = text.trim();
         let scheme = if text.contains("://") { "" } else { "http://" };
-        let url = Url::parse(&[scheme, text].concat()).map_err(|error| error.to_string())?;
+        let url = Url::parse(&[scheme, text].concat()).map_err(error::Error::usage)?;
         if !url.is_http() {
-            return Err(format!("Lab can use http and https proxies, but not {}", url.scheme()));
+            return Err(error::Error::usage(format_args!(
+                "Lab can use http and https proxies, but not {}",
+                url.scheme()
+            )));
         }
         // The `/` of `user:12/34@host` would make `user` the host.
         if text.contains('@') && url.credentials().is_none() {
-            return Err("write a `/`, `?` or `#` in the password as %2F, %3F or %23".into());
+            return Err(error::Error::usage(
+                "write a `/`, `?` or `#` in the password as %2F, %3F or %23",
+            ));
         }
         Ok(Self { url })
     }

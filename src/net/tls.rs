@@ -12,7 +12,7 @@ use rustls::{AlertDescription, CertificateError, ClientConfig, ClientConnection}
 use super::Error;
 use super::trust::{self, Authorities, Verifier};
 use crate::journal::TlsFiles;
-use crate::text;
+use crate::{error, text};
 
 // ring lacks post-quantum key exchange; the provider that has it is 0.7 MB larger.
 #[allow(deprecated)]
@@ -51,35 +51,40 @@ impl PartialEq for Identity {
 
 impl Tls {
     /// Trusts the certificates in a PEM file, and no others.
-    pub fn with_only_authorities(self, pem: &[u8]) -> Result<Self, String> {
+    pub fn with_only_authorities(self, pem: &[u8]) -> error::Result<Self> {
         let authorities = Authorities::only(trust::certificates(pem)?)?;
         Ok(Self { authorities: Some(Arc::new(authorities)), ..self })
     }
 
     /// Trusts the certificates in a PEM file, beside the bundled ones and the system's.
-    pub fn with_more_authorities(self, pem: &[u8]) -> Result<Self, String> {
+    pub fn with_more_authorities(self, pem: &[u8]) -> error::Result<Self> {
         let authorities = Authorities::beside_the_usual(trust::certificates(pem)?)?;
         Ok(Self { authorities: Some(Arc::new(authorities)), ..self })
     }
 
     /// Shows this certificate to a server that asks. One PEM file may be given as both.
-    pub fn with_identity(self, certificate_pem: &[u8], key_pem: &[u8]) -> Result<Self, String> {
+    pub fn with_identity(self, certificate_pem: &[u8], key_pem: &[u8]) -> error::Result<Self> {
         let chain = trust::certificates(certificate_pem)?;
         let key_text = text::read(key_pem).unwrap_or_default();
         if key_text.contains("ENCRYPTED PRIVATE KEY") || key_text.contains("4,ENCRYPTED") {
-            return Err("the key has a password; remove it with `openssl pkey`".into());
+            return Err(error::Error::usage(
+                "the key has a password; remove it with `openssl pkey`",
+            ));
         }
-        let key = PrivateKeyDer::from_pem_slice(key_text.as_bytes())
-            .map_err(|_| "there is no private key in PEM form (BEGIN PRIVATE KEY)")?;
-        let key = PROVIDER.key_provider.load_private_key(key).map_err(
-            |_| "the key is not RSA of 2048 to 4096 bits, ECDSA on P-256 or P-384, or Ed25519",
-        )?;
+        let key = PrivateKeyDer::from_pem_slice(key_text.as_bytes()).map_err(|_| {
+            error::Error::usage("there is no private key in PEM form (BEGIN PRIVATE KEY)")
+        })?;
+        let key = PROVIDER.key_provider.load_private_key(key).map_err(|_| {
+            error::Error::usage(
+                "the key is not RSA of 2048 to 4096 bits, ECDSA on P-256 or P-384, or Ed25519",
+            )
+        })?;
         // rustls compares them only in X.509 version 3, and `openssl x509 -req` may write 1.
         let is_in = |der: &CertificateDer<'_>| {
             key.public_key().is_none_or(|public| memchr::memmem::find(der, &public).is_some())
         };
         if !chain.first().is_some_and(is_in) {
-            return Err("the key does not belong to the certificate".into());
+            return Err(error::Error::usage("the key does not belong to the certificate"));
         }
         Ok(Self { identity: Some(Identity(Arc::new(CertifiedKey::new(chain, key)))), ..self })
     }
@@ -121,7 +126,7 @@ impl Tls {
         }
     }
 
-    fn config(&self) -> Result<Arc<ClientConfig>, String> {
+    fn config(&self) -> error::Result<Arc<ClientConfig>> {
         let algorithms = PROVIDER.signature_verification_algorithms;
         let verifier = if self.is_insecure() {
             Verifier::accepting_all(algorithms)
@@ -130,7 +135,7 @@ impl Tls {
         };
         let builder = ClientConfig::builder_with_provider(Arc::clone(&PROVIDER))
             .with_safe_default_protocol_versions()
-            .map_err(|error| error.to_string())?
+            .map_err(error::Error::bug)?
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(verifier));
         Ok(Arc::new(match &self.identity {
@@ -145,7 +150,7 @@ impl Tls {
 /// Reading the system's roots takes milliseconds, so it waits for the first session.
 pub struct TlsClient {
     settings: Tls,
-    config: OnceLock<Result<Arc<ClientConfig>, String>>,
+    config: OnceLock<error::Result<Arc<ClientConfig>>>,
 }
 
 impl TlsClient {
@@ -157,7 +162,7 @@ impl TlsClient {
         let name = ServerName::try_from(host.to_owned())
             .map_err(|_| Error::Invalid(format!("{host:?} is not a valid name for TLS")))?;
         (self.config.get_or_init(|| self.settings.config()).clone())
-            .and_then(|config| ClientConnection::new(config, name).map_err(|e| e.to_string()))
+            .and_then(|config| ClientConnection::new(config, name).map_err(error::Error::runtime))
             .map_err(|cause| Error::Network(format!("TLS: {cause}")))
     }
 }

@@ -11,17 +11,18 @@ use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 
-use crate::text;
+use crate::{error, text};
 
 type Certificates = Vec<CertificateDer<'static>>;
 
-static SYSTEM_CERTIFICATES: LazyLock<Result<Certificates, String>> = LazyLock::new(|| {
+static SYSTEM_CERTIFICATES: LazyLock<error::Result<Certificates>> = LazyLock::new(|| {
     // The loader passes over a file that it cannot read, which would look like an unknown issuer.
     if let Some(path) = env::var_os("SSL_CERT_FILE").filter(|path| !path.is_empty()) {
-        let pem = fs::read(&path).map_err(|error| error.to_string());
+        let pem = fs::read(&path).map_err(error::Error::usage);
         let named = pem.and_then(|pem| certificates(&pem));
-        let mut named =
-            named.map_err(|why| format!("cannot use SSL_CERT_FILE {}: {why}", path.display()))?;
+        let mut named = named.map_err(|why| {
+            why.context(format_args!("cannot use SSL_CERT_FILE {}", path.display()))
+        })?;
         if env::var_os("SSL_CERT_DIR").is_some() {
             named.extend(rustls_native_certs::load_native_certs().certs);
         }
@@ -31,12 +32,14 @@ static SYSTEM_CERTIFICATES: LazyLock<Result<Certificates, String>> = LazyLock::n
 });
 
 /// Those in a PEM file, of which there is at least one.
-pub fn certificates(pem: &[u8]) -> Result<Certificates, String> {
+pub fn certificates(pem: &[u8]) -> error::Result<Certificates> {
     let text = text::read(pem).unwrap_or_default();
     match CertificateDer::pem_slice_iter(text.as_bytes()).collect::<Result<Vec<_>, _>>() {
         Ok(found) if !found.is_empty() => Ok(found),
-        Ok(_) => Err("there is no certificate in PEM form (BEGIN CERTIFICATE)".into()),
-        Err(_) => Err("a certificate in it is damaged".into()),
+        Ok(_) => {
+            Err(error::Error::usage("there is no certificate in PEM form (BEGIN CERTIFICATE)"))
+        }
+        Err(_) => Err(error::Error::usage("a certificate in it is damaged")),
     }
 }
 
@@ -48,15 +51,15 @@ pub struct Authorities {
 }
 
 impl Authorities {
-    pub fn only(given: Certificates) -> Result<Self, String> {
+    pub fn only(given: Certificates) -> error::Result<Self> {
         let (usable, _) = RootCertStore::empty().add_parsable_certificates(given.clone());
         if usable == 0 {
-            return Err("a certificate in it is damaged".into());
+            return Err(error::Error::usage("a certificate in it is damaged"));
         }
         Ok(Self { given, includes_usual: false })
     }
 
-    pub fn beside_the_usual(given: Certificates) -> Result<Self, String> {
+    pub fn beside_the_usual(given: Certificates) -> error::Result<Self> {
         Ok(Self { includes_usual: true, ..Self::only(given)? })
     }
 
@@ -83,7 +86,7 @@ impl Verifier {
     pub fn new(
         authorities: Option<&Authorities>,
         algorithms: WebPkiSupportedAlgorithms,
-    ) -> Result<Self, String> {
+    ) -> error::Result<Self> {
         let mut roots = RootCertStore::empty();
         let mut certificates = authorities.map(|given| given.given.clone()).unwrap_or_default();
         if authorities.is_none_or(|authorities| authorities.includes_usual) {

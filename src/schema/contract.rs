@@ -29,8 +29,8 @@ pub struct Exchange<'a> {
     pub path: &'a str,
     pub status: u16,
     pub headers: &'a [(String, String)],
-    /// Decompressed.
-    pub body: &'a [u8],
+    /// Decompressed, and in the reply's own charset. A followed redirect's is not kept.
+    pub body: Option<&'a [u8]>,
 }
 
 impl Exchange<'_> {
@@ -91,8 +91,11 @@ impl Contract {
         let has_no_body =
             exchange.method.eq_ignore_ascii_case("HEAD") || matches!(exchange.status, 204 | 304);
         // Many specs leave out the content of their errors, which says nothing about the body.
-        if !response.contents.is_empty() && !has_no_body {
-            misfits.extend(self.body_misfits(&response.contents, exchange)?);
+        if let Some(body) = exchange.body
+            && !response.contents.is_empty()
+            && !has_no_body
+        {
+            misfits.extend(self.body_misfits(&response.contents, exchange, body)?);
         }
         Ok(misfits)
     }
@@ -120,7 +123,12 @@ impl Contract {
         Ok(Some(format!("the header {name} does not fit {schema}: {shown}")))
     }
 
-    fn body_misfits(&self, contents: &[Content], exchange: &Exchange<'_>) -> Result<Vec<String>> {
+    fn body_misfits(
+        &self,
+        contents: &[Content],
+        exchange: &Exchange<'_>,
+        body: &[u8],
+    ) -> Result<Vec<String>> {
         let content_type = exchange.header("content-type").unwrap_or_default();
         let media_type = header::essence(&content_type);
         let (class, subtype) = media_type.split_once('/').unwrap_or_default();
@@ -147,7 +155,7 @@ impl Contract {
             return Ok(Vec::new());
         }
         let encoding = header::charset(&content_type).unwrap_or(encoding_rs::UTF_8);
-        let (text, ..) = encoding.decode(exchange.body);
+        let (text, ..) = encoding.decode(body);
         let body = if is_text && !is_json {
             Data::from(text)
         } else {
@@ -205,7 +213,7 @@ mod tests {
             });
             let headers: Vec<_> =
                 headers.map(|(name, value)| (name.into(), value.into())).collect();
-            let (status, body) = (status.parse().unwrap(), body.as_bytes());
+            let (status, body) = (status.parse().unwrap(), Some(body.as_bytes()));
             let said =
                 match contract.judge(&Exchange { method, path, status, headers: &headers, body }) {
                     Ok(()) => "fits".to_owned(),

@@ -52,6 +52,15 @@ const FORMATS: &[&str] = &[
     "relative-json-pointer", "regex",
 ];
 
+/// The keywords that say nothing about a value of another type.
+#[rustfmt::skip]
+const KEYWORDS_BY_TYPE: &[(&str, &[&str])] = &[
+    ("string", &["minLength", "maxLength", "pattern"]),
+    ("number", &["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"]),
+    ("array", &["items", "prefixItems", "contains", "minItems", "maxItems", "uniqueItems"]),
+    ("object", &["properties", "required", "minProperties", "maxProperties"]),
+];
+
 /// The rules by which a schema is read.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {
@@ -105,8 +114,20 @@ pub fn checks_something(schema: &Map) -> bool {
     })
 }
 
+/// Such as `minLength` beside `type: array`.
+fn for_another_type(keyword: &str, schema: &Data) -> Option<(String, String)> {
+    let declared = schema["type"].as_str()?;
+    let family = if declared == "integer" { "number" } else { declared };
+    let (_, fitting) = KEYWORDS_BY_TYPE.iter().find(|(name, _)| *name == family)?;
+    let (other, _) = KEYWORDS_BY_TYPE.iter().find(|(_, keywords)| keywords.contains(&keyword))?;
+    (*other != family).then(|| {
+        let problem = format!("`{keyword}` checks nothing beside `type: {declared}`");
+        (problem, format!("it is for the type {other}; this one has {}", fitting.join(", ")))
+    })
+}
+
 /// What is wrong with a keyword that a validator would pass over in silence, and what to do.
-pub fn slip(keyword: &str, value: &Data, dialect: Dialect) -> Option<(String, String)> {
+pub fn slip(keyword: &str, schema: &Data, dialect: Dialect) -> Option<(String, String)> {
     let did_you_mean = |name| format!("did you mean `{name}`?");
     match row(keyword) {
         Some((_, since)) if since > dialect.draft() => Some((
@@ -114,10 +135,11 @@ pub fn slip(keyword: &str, value: &Data, dialect: Dialect) -> Option<(String, St
             "name a later draft in `$schema`, or leave `$schema` out".to_owned(),
         )),
         Some(_) if keyword == "format" && dialect == Dialect::Plain => {
-            let format = value.as_str().filter(|format| !FORMATS.contains(format))?;
+            let format = schema[keyword].as_str().filter(|format| !FORMATS.contains(format))?;
             let nearest = text::nearest(format, FORMATS.iter().copied())?;
             Some((format!("unknown format `{format}`"), did_you_mean(nearest)))
         }
+        Some(_) if dialect == Dialect::Plain => for_another_type(keyword, schema),
         Some(_) => None,
         None if keyword.starts_with("x-") => None,
         None => {

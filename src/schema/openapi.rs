@@ -8,6 +8,7 @@ use super::keywords::Dialect;
 use crate::data::Data;
 use crate::error::Result;
 use crate::net::header;
+use crate::text;
 
 const METHODS: [&str; 8] = ["get", "post", "put", "patch", "delete", "head", "options", "trace"];
 /// A server's variables multiply, and few of them are in its path.
@@ -116,6 +117,11 @@ impl Operation {
     /// `key` is one of its `statuses`.
     pub fn response(&self, files: &Files, key: &str) -> Result<Response> {
         let (at, response) = files.follow(self.location.child("responses").child(key))?;
+        refuse_slips(&at, &response, &["content", "headers"])?;
+        for name in keys(&response["content"]) {
+            let media_type = at.child("content").child(name);
+            refuse_slips(&media_type, &response["content"][name], &["schema"])?;
+        }
         let schema_of =
             |at: Location, owner: &Data| owner.get("schema").map(|_| at.child("schema"));
         let mut headers = Vec::new();
@@ -124,6 +130,7 @@ impl Operation {
             keys(&response["headers"]).filter(|name| !name.eq_ignore_ascii_case("content-type"))
         {
             let (at, header) = files.follow(at.child("headers").child(name))?;
+            refuse_slips(&at, &header, &["schema", "required"])?;
             let is_required = header["required"] == true;
             headers.push(Header {
                 name: name.clone(),
@@ -137,6 +144,25 @@ impl Operation {
         });
         Ok(Response { headers, contents: contents.collect() })
     }
+}
+
+/// A key that is misspelt, or a schema in the wrong place, would leave a part of the reply unjudged.
+/// `read` are the keys that Lab reads in `object`.
+fn refuse_slips(at: &Location, object: &Data, read: &[&str]) -> Result<()> {
+    const SCHEMA_KEYS: [&str; 8] =
+        ["schema", "$ref", "type", "properties", "items", "allOf", "anyOf", "oneOf"];
+    for key in keys(object).filter(|key| !read.contains(&key.as_str()) && !key.starts_with("x-")) {
+        let advice = match text::nearest(key, read.iter().copied()) {
+            Some(nearest) => format!("did you mean `{nearest}`?"),
+            None if !SCHEMA_KEYS.contains(&key.as_str()) || object.get(read[0]).is_some() => {
+                continue;
+            }
+            None if read.contains(&"schema") => "put it under `schema`".to_owned(),
+            None => "put it under `content`, a media type and `schema`".to_owned(),
+        };
+        return Err(invalid(format_args!("`{key}` means nothing in {at}")).note(advice));
+    }
+    Ok(())
 }
 
 fn keys(data: &Data) -> impl Iterator<Item = &String> {

@@ -154,7 +154,7 @@ impl Search<'_> {
             .insert(at.clone(), Found { dialect: scope.dialect, write_only: write_only.clone() });
 
         for (keyword, value) in schema.as_object().into_iter().flatten() {
-            if let Some((problem, advice)) = keywords::slip(keyword, value, scope.dialect) {
+            if let Some((problem, advice)) = keywords::slip(keyword, schema, scope.dialect) {
                 return Err(invalid(format_args!("{problem} in {at}")).note(advice));
             }
             let inner = at.child(keyword);

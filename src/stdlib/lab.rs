@@ -31,7 +31,10 @@ fn declare(value: &Value) -> Result<()> {
     limits::descend()?;
     match value {
         Value::None | Value::Bool(_) => {}
-        Value::Array(_) | Value::Object(_) => value.to_values()?.iter().try_for_each(declare)?,
+        Value::Array(_) => value.to_values()?.iter().try_for_each(declare)?,
+        _ if let Some(object) = value.as_object() => {
+            object.fields().values().try_for_each(declare)?;
+        }
         _ => secrets::declare(&value.to_text()?),
     }
     Ok(())

@@ -73,7 +73,18 @@ fn zip(call: &Call<'_>) -> Result<Value> {
 
 fn listed_keys(call: &Call<'_>) -> Result<HashSet<Text>> {
     let keys = list(call, 1, "a String", as_text)?.into_iter();
-    Ok(keys.map(|key| limits::check().map(|()| key)).collect::<Result<_, _>>()?)
+    keys.map(|key| {
+        limits::check()?;
+        Ok(own_spelling(call.value(0), &key).unwrap_or(key))
+    })
+    .collect()
+}
+
+/// Headers know a name in any letter case, and keep it in one.
+fn own_spelling(value: &Value, key: &str) -> Option<Text> {
+    let Value::Host(host) = value else { return None };
+    host.field(key)?;
+    host.as_object()?.fields().keys().find(|own| own.eq_ignore_ascii_case(key)).cloned()
 }
 
 fn has_key(call: &Call<'_>) -> Result<Value> {

@@ -1,5 +1,6 @@
 //! `T::SCHEMA`: whether a value fits a JSON Schema.
 
+use super::rest::Reply;
 use crate::fql::value::json;
 use crate::fql::{Call, Result, Value};
 use crate::schema::Schema;
@@ -13,6 +14,10 @@ pub fn misfits(call: &Call<'_>) -> Vec<String> {
 }
 
 fn find_misfits(call: &Call<'_>) -> Result<Vec<String>> {
+    // The schema of a body names no part of a reply, and so would accept it unseen.
+    if call.value(0).as_host::<Reply>().is_some() {
+        return Err(call.invalid(0, "is a whole reply; give its `.body`"));
+    }
     let schema = match call.value(1) {
         Value::String(path) => Schema::load(call.context, path)?,
         schema @ (Value::Object(_) | Value::Bool(_)) => {

@@ -18,6 +18,16 @@ fn service() -> Server {
         "/image" => typed("image/png", b"\x89PNG"),
         "/login" => Reply::new(302, "").header("Location", "/me").header("Set-Cookie", "sid=abc"),
         "/me" => typed("text/plain", request.header("cookie").unwrap_or("nobody").as_bytes()),
+        "/logout" => Reply::new(204, "")
+            .header("Set-Cookie", "a=gone; Max-Age=0")
+            .header("Set-Cookie", "b=gone; Expires=Thu, 01 Jan 1970 00:00:00 GMT")
+            .header("Set-Cookie", "c=kept; Max-Age=9; Expires=Thu, 01 Jan 1970 00:00:00 GMT"),
+        "/latin" => typed("application/json; charset=ISO-8859-1", b"\"caf\xe9\""),
+        "/moved" => {
+            let (status, target) = request.path.split_once('?').unwrap().1.split_at(3);
+            let reply = Reply::new(status.parse().unwrap(), "").header("Location", target);
+            reply.header("Set-Cookie", "via=1")
+        }
         "/slow" => Reply::Stall(Vec::new()),
         _ => Reply::new(204, ""),
     })
@@ -43,6 +53,9 @@ fn a_reply_has_each_of_its_parts() {
         ("/broken", "[r.text, T::SUBSET(r, {status: 200})]", json!(["<h1>", true])),
         ("/page", "r.body", json!("café")),
         ("/image", "[IS_BINARY(r.body), LENGTH(r.body)]", json!([true, 4])),
+        ("/logout", "r.cookies", json!({"a": "", "b": "", "c": "kept"})),
+        ("/order", "KEEP_KEYS(r.headers, 'X-Tag')", json!({"x-tag": ["a", "b"]})),
+        ("/order", "HAS(OBJECT::OMIT_KEYS(r.headers, 'X-Tag'), 'x-tag')", json!(false)),
         ("/empty", "[r.body, r.text]", json!([null, ""])),
         (
             "/login",
@@ -68,6 +81,60 @@ fn checks_look_into_a_reply() {
     check("T::NOT::HAS(r.headers, 'X-Tag')").fails_with("assertion error");
     check("T::NOT::SUBSET(r, {stauts: 500})").fails_with("did you mean `status`?");
     check("T::NONE(r?.json)").fails_with("a reply has no `json`");
+    check("T::NONE(API::GET(api, '/login').redirects[0].location)")
+        .fails_with("a redirect has no `location`");
+    check("T::EQ(r, 200)").fails_with(r#"got Reply {"status": 200, "body": {"id": 7"#);
+    check("T::HAS(r.headers, 'X-No')").fails_with(r#""x-tag": ["a", "b"]"#);
+    check("DELETE r.headers['X-Tag']\nT::NOT::HAS(r.headers, 'x-tag')").succeeds();
+    check("T::EVENTUALLY(API::GET(@url + '/order'))").succeeds();
+    check("T::EVENTUALLY(API::GET(api, '/problem'), 1ms)").fails_with(r#"was {"status": 409"#);
+    check("T::EVENTUALLY([r, API::GET(api, '/problem')], 1ms)").fails_with("waited 1ms");
+    #[cfg(feature = "schema")]
+    check("T::SCHEMA(r, {properties: {id: {type: 'string'}}})").fails_with("give its `.body`");
+}
+
+#[test]
+fn a_later_step_finds_a_header_in_any_letter_case() {
+    let server = service();
+    for (query, reading) in [
+        ("API::GET(@url, '/order')", "result.headers['X-Tag']"),
+        ("{found: [API::GET(@url, '/order').headers]}", "result.found[0]['X-Tag']"),
+        ("API::GET(@url, '/login')", "result.redirects[0].headers.Location"),
+        ("API::GET(@url, '/order')", "result.stauts"),
+        (
+            "QUERY ONE '/order' IN NET::REST::CLIENT(@url) OPTIONS {response: 'full'}",
+            "result.headers['X-Tag']",
+        ),
+    ] {
+        let suite = format!(
+            "query: {{text: \"RETURN {query}\"}}
+assert: {{text: \"T::NONE(@lab.data.query.{reading})\"}}"
+        );
+        let cause = if reading.ends_with("stauts") { "has no `stauts`" } else { "expected NONE" };
+        let url = format!("--param=url:{}", server.url);
+        let folder = Folder::with(&[("a.yaml", &suite)]);
+        folder.lab(&["run", ALLOW_LOCALHOST, &url, "a.yaml"]).fails_with(cause);
+    }
+}
+
+#[test]
+fn a_page_has_the_cookies_that_its_own_site_set_on_the_way() {
+    let (folder, server) = (Folder::new(), service());
+    let other_site = server.url.replace("127.0.0.1", "localhost");
+    let script =
+        format!("RETURN KEYS(DOCUMENT('{other_site}/moved?302' + @url + '/login').cookies)");
+    assert_eq!(eval(&folder, &server, "", &script).json(), json!(["sid"]));
+}
+
+#[test]
+fn none_takes_a_clients_header_away() {
+    let (folder, server) = (Folder::new(), service());
+    let script = "API::GET(api, '/login')
+        API::GET(api, '/', {headers: {authorization: NONE, Cookie: NONE}})";
+    eval(&folder, &server, "cookies: true, auth: {bearer: 't'}", script).succeeds();
+    let requests = server.requests();
+    let sent = |index: usize| ["authorization", "cookie"].map(|name| requests[index].header(name));
+    assert_eq!([sent(1), sent(2)], [[Some("Bearer t"), Some("sid=abc")], [None, None]]);
 }
 
 #[test]
@@ -82,7 +149,8 @@ expect: {snapshot: order.json}";
     let url = format!("--param=url:{}", server.url);
     folder.run(&[ALLOW_LOCALHOST, &url, "--update-snapshots", "a.yaml"]).reports(&["a.yaml"], &[]);
     folder.run(&[ALLOW_LOCALHOST, &url, "a.yaml"]).reports(&["a.yaml"], &[]);
-    assert!(folder.read("order.json").contains("lines"));
+    let snapshot = folder.read("order.json");
+    assert!(snapshot.contains("x-tag") && !snapshot.contains("duration"), "{snapshot}");
 }
 
 #[test]
@@ -245,6 +313,30 @@ paths:
     }
 }
 
+#[cfg(feature = "schema")]
+#[test]
+fn a_contract_judges_redirects_and_refuses_its_own_slips() {
+    let spec = "openapi: 3.0.3
+paths:
+  /moved: {post: {responses: {'201': {description: ''}}}}
+  /me: {get: {responses: {'200': {description: ''}}}, post: {responses: {'200': {}}}}
+  /latin: {get: {responses: {'200': {content: {application/json: {schema: {enum: [café]}}}}}}}
+  /order:
+    get: {responses: {'200': {content: {application/json: {shema: {type: array}}}}}}
+    put: {responses: {'200': {content: {application/json: {type: array}}}}}
+    post: {responses: {'200': {schema: {type: array}}}}
+    patch: {responses: {'200': {headers: {X-No: {requried: true}}}}}";
+    let (folder, server, other) = (Folder::with(&[("spec.yaml", spec)]), service(), service());
+    let run = |script: &str| eval(&folder, &server, "openapi: 'spec.yaml'", script);
+    run("API::GET(api, '/latin') API::POST(api, '/moved?307/me')").succeeds();
+    run("API::POST(api, '/moved?302/me')").fails_with("POST /moved -> 302 does not fit");
+    run(&format!("API::POST(api, '/moved?307{}')", other.url)).fails_with("-> 307 does not fit");
+    run("API::GET(api, '/order')").fails_with("did you mean `schema`?");
+    run("API::PUT(api, '/order')").fails_with("put it under `schema`");
+    run("API::POST(api, '/order')").fails_with("put it under `content`");
+    run("API::PATCH(api, '/order')").fails_with("did you mean `required`?");
+}
+
 #[test]
 fn mistakes_name_their_cause() {
     let (folder, server) = (Folder::with(&[("a.txt", "a")]), service());
@@ -260,6 +352,9 @@ fn mistakes_name_their_cause() {
         ("", post("{multipart: {f: {path: '../a.txt'}}}"), "--policy-fs-root"),
         ("", post("{multipart: {f: {filename: 'a'}}}"), "needs either `path` or `content`"),
         ("", post("{multipart: {f: {pth: 'a.txt'}}}"), "did you mean `path`?"),
+        ("", "API::GET(api, {}.location)".into(), "must be a String, got None"),
+        ("", "API::POST(@url, {json: 1})".into(), "the options come after the path"),
+        ("openapi: {}.spec", post("{}"), "`openapi` must be a file's path"),
         ("auth: {bearer: NONE}", post("{}"), "`auth` needs either"),
         ("auth: {basic: 'ada:pw'}", post("{}"), "`basic` must be [user, password]"),
         ("tls: {ca: 'a.txt'}", post("{}"), "`ca` of `tls`: a.txt"),

@@ -61,6 +61,8 @@ fn a_faulty_schema_is_an_error_that_nothing_hides() {
         (&format!("{{{DRAFT_2020}, requierd: ['a']}}"), "did you mean `required`?"),
         (&format!("{{{DRAFT_7}, prefixItems: [false]}}"), "draft 7 has no keyword `prefixItems`"),
         ("{format: 'datetime'}", "did you mean `date-time`?"),
+        ("{type: 'array', minLength: 1}", "`minLength` checks nothing beside `type: array`"),
+        ("{items: {type: 'integer', pattern: 'a'}}", "it is for the type string"),
         ("{type: 'int'}", "#/type: value must be one of"),
         ("{pattern: '('}", "#/pattern"),
         ("{'$ref': '#'}", "leads back to itself"),

@@ -90,14 +90,15 @@ impl Machine<'_> {
             Value::Array(array) => {
                 let items = array.items();
                 let says_something = has_checked || !items.iter().all(Value::is_none);
-                !items.is_empty() && says_something && !has_false(items.iter())
+                let says_no = has_false(items.iter()) || items.iter().any(is_failure);
+                !items.is_empty() && says_something && !says_no
             }
             Value::Object(object) => {
                 let fields = object.fields();
                 let values: Vec<_> = fields.iter().map(|(_, value)| value).collect();
-                !has_false(values.into_iter())
+                !values.is_empty() && !has_false(values.into_iter())
             }
-            value => value.is_truthy(),
+            value => value.is_truthy() && !is_failure(value),
         };
         Ok((!holds).then_some(Miss::Gave(observed)))
     }
@@ -118,6 +119,10 @@ fn to_timeout(value: &Value) -> Result<Duration> {
             value.describe()
         ))),
     }
+}
+
+fn is_failure(value: &Value) -> bool {
+    matches!(value, Value::Host(host) if host.is_failure())
 }
 
 /// Whether they are Booleans alone, with a `false` among them.

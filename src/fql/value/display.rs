@@ -56,7 +56,8 @@ impl Value {
     /// The type and the preview, such as `String "7"`.
     pub fn describe(&self) -> String {
         match self {
-            Self::None | Self::Host(_) => self.type_name().to_owned(),
+            Self::None => self.type_name().to_owned(),
+            Self::Host(host) if host.summary().is_none() => self.type_name().to_owned(),
             _ => format!("{} {}", self.type_name(), self.preview()),
         }
     }
@@ -77,6 +78,9 @@ impl Value {
                 write!(out, "{MASK}")
             }
             Self::Binary(bytes) => write!(out, "<{} bytes>", bytes.len()),
+            Self::Host(host) if let Some(summary) = host.summary() => {
+                return summary.write_preview(name, out);
+            }
             Self::Host(host) => write!(out, "<{}>", host.type_name()),
             Self::Array(array) => {
                 out.push('[');

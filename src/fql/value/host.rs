@@ -35,6 +35,21 @@ pub trait Host: Any {
         self.as_object()?.get(name)
     }
 
+    /// Whether it is data that holds nothing open, so that a later step can have it as it is.
+    fn is_data(&self) -> bool {
+        false
+    }
+
+    /// The value that a message shows for it, if its type's name does not say enough.
+    fn summary(&self) -> Option<Value> {
+        None
+    }
+
+    /// Whether it tells of a failure, which `T::EVENTUALLY` does not take for a yes.
+    fn is_failure(&self) -> bool {
+        false
+    }
+
     /// Whether it equals another host value. A value always equals itself.
     fn equals(&self, _other: &Value) -> Result<bool> {
         Ok(false)

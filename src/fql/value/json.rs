@@ -32,11 +32,11 @@ pub fn to_data(value: &Value) -> Result<Data> {
 }
 
 /// The value with each page or other host value in it replaced by what stands for that in JSON.
-/// It fails where [`encode`] would.
+/// A host that is data stays. It fails where [`encode`] would.
 pub fn without_hosts(value: &Value) -> Result<Value> {
     fn convert(value: &Value, depth: usize) -> Result<Value> {
         match value {
-            Value::Host(host) => convert(&host.to_plain()?, deeper(depth)?),
+            Value::Host(host) if !host.is_data() => convert(&host.to_plain()?, deeper(depth)?),
             Value::Array(array) => {
                 let depth = deeper(depth)?;
                 array.items().iter().map(|item| convert(item, depth)).collect()

@@ -15,7 +15,7 @@ macro_rules! method {
     ($method:literal, $summary:literal) => {
         Function::new(
             &[concat!("API::", $method)],
-            "client, path, options?",
+            "client, path?, options?",
             |call| send(call, $method),
             $summary,
         )
@@ -56,7 +56,7 @@ fn send(call: &Call<'_>, method: &str) -> Result<Value> {
             .ok_or_else(|| call.wrong_type(0, "a NET::REST::CLIENT or a base URL"))?,
     };
     let options = call.options(2, &KEYS)?;
-    let mut request = client.request(method, call.string(1)?, &options)?;
+    let mut request = client.request(method, path(call)?, &options)?;
     request.follow_redirects = options.boolean("followRedirects")?.unwrap_or(true);
     request.timeout = client::timeout(&options, client.timeout)?;
     if let Some(body) = chosen_body(call, &options)? {
@@ -67,6 +67,18 @@ fn send(call: &Call<'_>, method: &str) -> Result<Value> {
         body.put_in(&mut request);
     }
     Ok(Value::host(Reply::new(client.send(request)?)))
+}
+
+/// NONE is refused: it is what a missing `Location` header gives.
+fn path<'a>(call: &Call<'a>) -> Result<&'a str> {
+    match call.arguments.get(1) {
+        None => Ok(""),
+        Some(Value::String(path)) => Ok(path),
+        Some(Value::Object(_)) => Err(call
+            .wrong_type(1, "a String")
+            .note("the options come after the path, which is \"\" for the base URL itself")),
+        Some(_) => Err(call.wrong_type(1, "a String")),
+    }
 }
 
 fn has_own_content_type(options: &Options) -> Result<bool> {

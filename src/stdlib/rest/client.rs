@@ -72,6 +72,11 @@ impl RestClient {
             client.tls = tls(&config.nested("tls")?, &*call.context.service()?)?;
         }
         match config.string("openapi")? {
+            // A misspelt key must not switch the contract off.
+            None if config.given("openapi").is_some() => {
+                return Err(Error::invalid_argument("`openapi` must be a file's path, got NONE")
+                    .note("for a client with no contract, leave the key out"));
+            }
             None => {}
             #[cfg(feature = "schema")]
             Some(path) => client.contract = Some(Contract::load(call.context, &path)?),
@@ -91,11 +96,20 @@ impl RestClient {
         let is_own_origin = url.same_origin(&self.base);
         let mut request = Request::new(method, url);
         request.headers = options.pairs("headers")?;
+        // A header that the request sets to NONE takes the client's away.
+        let own = options.value("headers");
+        let own_value = |name: &str| {
+            let fields = own.as_object()?.fields();
+            let found = fields.iter().find(|(key, _)| key.eq_ignore_ascii_case(name));
+            found.map(|(_, value)| value.clone())
+        };
         let inherited = self.headers.iter().filter(|(name, _)| {
-            !request.has_header(name) && (is_own_origin || secrets::is_public_header(name))
+            own_value(name).is_none() && (is_own_origin || secrets::is_public_header(name))
         });
-        request.headers.extend(inherited.cloned().collect::<Vec<_>>());
-        request.jar.clone_from(&self.jar);
+        request.headers.extend(inherited.cloned());
+        if !matches!(own_value("cookie"), Some(Value::None)) {
+            request.jar.clone_from(&self.jar);
+        }
         request.tls = self.tls.clone();
         if !is_own_origin {
             request.tls = request.tls.without_identity();
@@ -117,9 +131,7 @@ impl RestClient {
         if let Some(contract) = &self.contract {
             let method = request.method.clone();
             let response = self.http.send(request)?;
-            if response.url.same_origin(&self.base) {
-                judge(contract, &method, &response)?;
-            }
+            judge(contract, &self.base, &method, &response)?;
             return Ok(response);
         }
         Ok(self.http.send(request)?)
@@ -167,7 +179,7 @@ fn authorization(auth: &Options) -> Result<String> {
 }
 
 fn tls(options: &Options, sandbox: &Sandbox) -> Result<Tls> {
-    let invalid = |key: &str, path: &str, cause: String| {
+    let invalid = |key: &str, path: &str, cause: Error| {
         Error::invalid_argument(format_args!("`{key}` of `tls`: {path}: {cause}"))
     };
     let path = |key| {
@@ -214,17 +226,31 @@ fn with_query(url: Url, added: Vec<(String, String)>) -> Url {
     url.with_query(Some(&query))
 }
 
+/// Judges each reply of the API at `base`, its redirects too.
 #[cfg(feature = "schema")]
-fn judge(contract: &Contract, first_method: &str, response: &Response) -> Result<()> {
-    let statuses = response.redirects.iter().map(|redirect| redirect.status);
-    let headers: Vec<_> =
-        response.headers().map(|(name, value)| (name.to_owned(), value.into_owned())).collect();
-    let text = response.charset().map(|_| super::body::read_text(response));
-    contract.judge(&Exchange {
-        method: statuses.fold(first_method, net::method_after_redirect),
-        path: response.url.path(),
-        status: response.status,
-        headers: &headers,
-        body: text.as_ref().map_or(&response.body, |text| text.as_bytes()),
-    })
+fn judge(contract: &Contract, base: &Url, first_method: &str, last: &Response) -> Result<()> {
+    let upgraded = base.clone().with_scheme("https");
+    let is_own = |reply: &Response| reply.url.same_origin(base) || reply.url.same_origin(&upgraded);
+    let mut method = first_method;
+    let mut replies = last.redirects.iter().chain([last]).peekable();
+    while let Some(reply) = replies.next() {
+        let next = replies.peek().copied();
+        let next_method = net::method_after_redirect(method, reply.status);
+        // Frameworks add a slash or go to https in this way, and no spec declares it.
+        let only_moves = matches!(reply.status, 301 | 307 | 308)
+            && next_method == method
+            && next.is_some_and(is_own);
+        if is_own(reply) && !only_moves {
+            let headers = reply.headers().map(|(name, value)| (name.into(), value.into_owned()));
+            contract.judge(&Exchange {
+                method,
+                path: reply.url.path(),
+                status: reply.status,
+                headers: &headers.collect::<Vec<_>>(),
+                body: next.is_none().then_some(&reply.body),
+            })?;
+        }
+        method = next_method;
+    }
+    Ok(())
 }

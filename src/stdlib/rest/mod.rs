@@ -3,8 +3,11 @@
 mod api;
 mod body;
 mod client;
+mod headers;
 mod multipart;
 mod query;
 mod reply;
 
 pub use api::FAMILY;
+#[cfg(feature = "schema")]
+pub use reply::Reply;

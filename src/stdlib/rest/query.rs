@@ -2,7 +2,7 @@
 
 use super::body::{self, Body};
 use super::client::{self, RestClient};
-use super::reply;
+use super::{headers, reply};
 use crate::fql::value::Query;
 use crate::fql::{Clause, ClauseKeys, Error, Keys, Options, Result, Value};
 use crate::net::{Response, form};
@@ -109,7 +109,7 @@ fn matches(client: &RestClient, query: &Query) -> Result<Vec<Value>> {
         return Ok(vec![Value::object([
             ("ok", ok.into()),
             ("status", i64::from(response.status).into()),
-            ("headers", body::group(response.headers()).into()),
+            ("headers", headers::of(&response)),
             ("body", body),
             ("url", url.into()),
         ])]);

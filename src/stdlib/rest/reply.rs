@@ -2,8 +2,7 @@
 
 use std::cell::OnceCell;
 
-use super::body;
-use crate::fql::value::Items;
+use super::{body, headers};
 use crate::fql::{Error, ErrorKind, Fields, Host, Object, Result, Value};
 use crate::net::Response;
 use crate::text;
@@ -40,7 +39,7 @@ impl Reply {
         Ok(match name {
             "status" => i64::from(response.status).into(),
             "ok" => is_ok(response).into(),
-            "headers" => self.headers.get_or_init(|| headers(response)).clone(),
+            "headers" => self.headers.get_or_init(|| headers::of(response)).clone(),
             "body" => once(&self.body, || read_body(response))?.clone(),
             "text" => once(&self.text, || body::text_value(response))?.clone(),
             "cookies" => Value::object::<String>(
@@ -49,7 +48,13 @@ impl Reply {
             "url" => response.url.to_string().into(),
             "redirects" => response.redirects.iter().map(redirect).collect(),
             "duration" => Value::Duration(response.duration.as_nanos() as i64),
-            _ => return Err(unknown_name(name)),
+            _ => {
+                return Err(unknown_name(
+                    "a reply",
+                    name,
+                    &[&DATA_NAMES[..], &["duration"]].concat(),
+                ));
+            }
         })
     }
 
@@ -82,6 +87,19 @@ impl Host for Reply {
         self.data().ok()
     }
 
+    fn is_data(&self) -> bool {
+        true
+    }
+
+    fn summary(&self) -> Option<Value> {
+        let data = self.data().ok()?;
+        Some(Value::object(["status", "body"].map(|name| (name, data.get(name).into()))))
+    }
+
+    fn is_failure(&self) -> bool {
+        !is_ok(&self.response)
+    }
+
     fn get(&self, key: &Value) -> Result<Value> {
         self.part(&key.to_text()?)
     }
@@ -103,32 +121,20 @@ fn read_body(response: &Response) -> Result<Value> {
     }
 }
 
+/// A reply on the way to the last one.
+struct Redirect(Object);
+
 fn redirect(response: &Response) -> Value {
-    Value::object([
-        ("status", i64::from(response.status).into()),
-        ("url", response.url.to_string().into()),
-        ("headers", headers(response)),
-    ])
+    let mut fields = Fields::new();
+    fields.insert("status", i64::from(response.status).into());
+    fields.insert("url", response.url.to_string().into());
+    fields.insert("headers", headers::of(response));
+    Value::host(Redirect(Object::new(fields)))
 }
 
-/// It is a slip like a misspelt function, so `?` does not hide it.
-fn unknown_name(name: &str) -> Error {
-    let names = [&DATA_NAMES[..], &["duration"]].concat();
-    Error::new(ErrorKind::Compile, format_args!("a reply has no `{}`", text::abbreviate(name, 80)))
-        .suggest(text::nearest(name, names.iter().copied()))
-        .note(format!("it has: {}", names.join(", ")))
-}
-
-fn headers(response: &Response) -> Value {
-    Value::host(Headers(Object::new(body::group(response.headers()))))
-}
-
-/// An object with names in lower case, which are found in any letter case.
-struct Headers(Object);
-
-impl Host for Headers {
+impl Host for Redirect {
     fn type_name(&self) -> &'static str {
-        "Headers"
+        "Redirect"
     }
 
     fn to_plain(&self) -> Result<Value> {
@@ -139,19 +145,24 @@ impl Host for Headers {
         Some(&self.0)
     }
 
-    fn field(&self, name: &str) -> Option<Value> {
-        self.0.get(&name.to_ascii_lowercase())
+    fn is_data(&self) -> bool {
+        true
+    }
+
+    fn summary(&self) -> Option<Value> {
+        self.to_plain().ok()
     }
 
     fn get(&self, key: &Value) -> Result<Value> {
-        Ok(self.field(&key.to_text()?).into())
+        let name = key.to_text()?;
+        let unknown = || unknown_name("a redirect", &name, &["status", "url", "headers"]);
+        self.0.get(&name).ok_or_else(unknown)
     }
+}
 
-    fn length(&self) -> Result<usize> {
-        Ok(self.0.len())
-    }
-
-    fn iterate(&self) -> Result<Items> {
-        self.to_plain()?.iterate()
-    }
+/// It is a slip like a misspelt function, so `?` does not hide it.
+fn unknown_name(owner: &str, name: &str, names: &[&str]) -> Error {
+    Error::new(ErrorKind::Compile, format_args!("{owner} has no `{}`", text::abbreviate(name, 80)))
+        .suggest(text::nearest(name, names.iter().copied()))
+        .note(format!("it has: {}", names.join(", ")))
 }
