@@ -79,10 +79,35 @@ pub fn tokens(text: &str) -> Vec<Range<usize>> {
     found
 }
 
-/// The credentials in `"name": "value"`, `Name: value`, `name=value` and HTML's
-/// `name="name" value="value"`.
-pub fn named_values(text: &str) -> Vec<Range<usize>> {
+/// The credentials in XML's `<name>value</name>`.
+fn elements(text: &str) -> Vec<Range<usize>> {
+    const DATA_START: &str = "<![CDATA[";
     let (mut found, mut done) = (Vec::new(), 0);
+    for (at, _) in text.match_indices("</") {
+        // What stands since the last end tag, so that no byte is read twice.
+        let (offset, before) = (done, &text[done..at]);
+        done = at;
+        let tag = until(&text[at + 2..], |c| "<>".contains(c));
+        let meaning = names::meaning(name_at_end(tag));
+        if meaning == Meaning::Ordinary {
+            continue;
+        }
+        let value = match before.strip_suffix("]]>") {
+            Some(data) => data.rfind(DATA_START).map(|start| start + DATA_START.len()..data.len()),
+            None => before.rfind('>').map(|end| end + 1..before.len()),
+        };
+        let Some(value) = value else { continue };
+        let start = value.end - before[value.clone()].trim_start().len();
+        let credentials = values::credentials_in(meaning, before[value].trim(), Origin::Data);
+        found.extend(moved(credentials, offset + start));
+    }
+    found
+}
+
+/// The credentials in `"name": "value"`, `Name: value`, `name=value`, HTML's
+/// `name="name" value="value"` and XML's elements.
+pub fn named_values(text: &str) -> Vec<Range<usize>> {
+    let (mut found, mut done) = (elements(text), 0);
     // Where the latest `name="password"` of a tag or a record ends.
     let mut label_end = None;
     for at in memchr::memchr2_iter(b':', b'=', text.as_bytes()) {

@@ -210,6 +210,8 @@ mod tests {
         {"key": "«9944b09199c62bcf9418ad846dd0e4bb»", "session": "morning"}
         {"key": "3f2b8c1e-5d4a-4f6b-9c7d-1a2b3c4d5e6f", "token": "https://h/token"}
         <input type="password" name="p" value="«x»"><input name="token"><input value="kept">
+        <in><user>ada</user><wsse:Password Type="text"> «p w9x1» </wsse:Password><token></token></in>
+        <apiKey><![CDATA[«a<b>1»]]></apiKey><token_type>bearer</token_type><code>git push</code>
         [{"name": "X-Auth-Token", "value": "«x»"}, {"name": "Accept", "value": "kept"}]
         invalid token: no signature; unexpected token: 'RETURN'; invalid cookie: no name
         { Authorization: @token, password: user.password } token == other
@@ -246,7 +248,7 @@ mod tests {
     #[test]
     fn any_text_can_be_masked() {
         let pieces: Vec<_> =
-            r#"token|cookie|name|value|Bearer |eyJ|://|:|=| |"|'|\|[|,|;|?|&|@|%|é|.|a1|…"#
+            r#"</token>|>|]]>|<![CDATA[|token|cookie|name|value|Bearer |eyJ|://|:|=| |"|'|\|[|,|;|?|&|@|%|é|.|a1|…"#
                 .split('|')
                 .collect();
         observe("token", "é%a1…=");
