@@ -28,6 +28,8 @@ fn each_wrong_token_is_refused_with_its_code() {
     for (claims, options, code) in [
         ("exp: 99", "now: 100", "expired"),
         ("exp: 99", "now: 110, leeway: 10", "expired"),
+        ("exp: 100", "now: 100", "expired"),
+        ("sub: NONE", "required: ['sub']", "claim_missing"),
         ("exp: 'soon'", "", "invalid_token"),
         ("nbf: 101", "now: 100", "not_yet_valid"),
         ("iat: 10", "now: 100, max_age: 89", "expired"),

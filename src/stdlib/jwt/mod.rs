@@ -197,7 +197,7 @@ fn check_times(call: &Call<'_>, token: &Token<'_>, options: &Options) -> Result<
     let now = seconds(options, "now")?.unwrap_or_else(unix_time) as f64;
     let leeway = seconds(options, "leeway")?.unwrap_or(0) as f64;
     if let Some(end) = token.time(call, "exp")?
-        && now > end + leeway
+        && now >= end + leeway
     {
         return Err(failure(call, "expired", format!("token has expired {}s ago", now - end)));
     }
@@ -220,7 +220,8 @@ fn check_times(call: &Call<'_>, token: &Token<'_>, options: &Options) -> Result<
 
 fn check_claims(call: &Call<'_>, token: &Token<'_>, options: &Options) -> Result<()> {
     let required = options.strings("required")?.unwrap_or_default();
-    if let Some(name) = required.iter().find(|name| token.claim(name).is_none()) {
+    if let Some(name) = required.iter().find(|name| token.claim(name).unwrap_or_default().is_none())
+    {
         return Err(failure(
             call,
             "claim_missing",
