@@ -25,8 +25,8 @@ pub trait Page {
     /// The type and the text of each message and dialog.
     fn console(&self) -> Result<Vec<(String, String)>>;
 
-    /// A popup may close itself.
-    fn is_closed(&self) -> bool;
+    /// A popup may do so.
+    fn has_closed_itself(&self) -> bool;
 
     /// A PNG, taken with fonts loaded, animations stopped and no caret. There is none of an element
     /// that is not visible.

@@ -160,7 +160,7 @@ impl Browser for Frame {
         // Fails if it is closed already.
         self.tab.watch.wait(None, |_| Some(()))?;
         let outcome = input::keyboard(&self.tab, strokes).and_then(|()| input::finish(self, None));
-        if self.is_closed() { Ok(()) } else { outcome.map(drop) }
+        if self.has_closed_itself() { Ok(()) } else { outcome.map(drop) }
     }
 
     fn wait(&self, nodes: Nodes<'_>, condition: &Condition<'_>, timeout: Duration) -> Result<bool> {

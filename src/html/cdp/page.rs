@@ -47,7 +47,7 @@ impl Page for Frame {
         Ok(self.tab.watch.state().console.messages.iter().cloned().collect())
     }
 
-    fn is_closed(&self) -> bool {
+    fn has_closed_itself(&self) -> bool {
         self.tab.watch.state().has_closed_itself
     }
 
@@ -60,6 +60,6 @@ impl Frame {
     /// Waits for the news of all that the page has done so far.
     fn catch_up(&self) -> Result<()> {
         let outcome = self.follow_action_patiently().and_then(|()| self.tab.catch_up());
-        if self.is_closed() { Ok(()) } else { outcome }
+        if self.has_closed_itself() { Ok(()) } else { outcome }
     }
 }

@@ -4,8 +4,10 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use super::frame::Frame;
+use super::state::Navigation;
 use crate::fql::Result;
 use crate::fql::value::{Next, Subscription};
+use crate::html::address;
 use crate::html::values::Node;
 
 /// The least time that a page is given to say that it has loaded.
@@ -33,6 +35,22 @@ impl Popups {
     }
 }
 
+/// False if `end` comes first.
+fn has_loaded(popup: &Frame, end: Instant) -> Result<bool> {
+    let first = popup.tab.watch.wait(Some(end), |state| {
+        let is_real = |it: &&Navigation| it.frame == popup.id && it.url != "about:blank";
+        let first = state.navigations.iter().find(is_real).cloned();
+        (first.is_some() || !state.has_address).then_some(first)
+    })?;
+    match first {
+        None => Ok(false),
+        Some(Some(Navigation { error: Some(reason), url, .. })) => {
+            Err(popup.load_failure(&address::display(&url), &reason))
+        }
+        Some(_) => Ok(popup.loaded(end)? && popup.follow_action(end)?),
+    }
+}
+
 impl Subscription for Popups {
     fn next(&mut self, timeout: Duration) -> Result<Next> {
         let end = Instant::now() + timeout;
@@ -40,9 +58,8 @@ impl Subscription for Popups {
             self.loading = self.take(end)?;
         }
         let Some(popup) = self.loading.take() else { return Ok(Next::Pending) };
-        // It starts blank. Once that page has answered, the load of its first real one is known.
         let end = end.max(Instant::now() + LOAD_TURN);
-        match popup.loaded(end).and_then(|is_loaded| Ok(is_loaded && popup.follow_action(end)?)) {
+        match has_loaded(&popup, end) {
             Ok(true) => {}
             Ok(false) => {
                 self.loading = Some(popup);

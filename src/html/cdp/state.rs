@@ -48,6 +48,10 @@ pub struct State {
     pub session: String,
     /// Oldest first, closed ones too.
     pub popups: Vec<Arc<Watch>>,
+    /// Whether the popup that it is about to open has an address to load.
+    opens_address: bool,
+    /// Whether it is such a popup, so that its first, blank page is not the one that is meant.
+    pub has_address: bool,
     pub replies: HashMap<u64, Reply>,
     /// Each after its parent.
     pub frames: Vec<FrameState>,
@@ -144,10 +148,12 @@ impl Watch {
         let (rules, opener) = (self.rules.clone(), Arc::downgrade(self));
         let popup = Arc::new(Self { rules, opener, ..Self::default() });
         let context = self.state().context.clone();
+        let has_address = std::mem::take(&mut self.state().opens_address);
         popup.change(|state| {
             state.begin(target, session);
             state.sharing = Sharing::Guest;
             state.context = context;
+            state.has_address = has_address;
             // Reads wait for its first load, as for one that an action began.
             state.is_after_action = true;
         });
@@ -300,6 +306,7 @@ impl State {
                     frame.progress = Progress::Requested(Instant::now());
                 }
             }
+            Event::WindowOpening(window) => self.opens_address = window.url.starts_with("http"),
             Event::StartedLoading(frame) => self.set_loading(&frame.frame_id, true),
             Event::StoppedLoading(frame) => self.set_loading(&frame.frame_id, false),
             Event::Navigated(navigated) => self.commit(navigated.frame),

@@ -129,7 +129,7 @@ impl Node {
             }
             "document" | "mainFrame" => Self::document(Rc::clone(&self.dom)),
             "frames" => Rc::clone(&self.dom).frames()?.into_iter().map(Self::document).collect(),
-            "isClosed" => self.dom.browser().is_none_or(|it| it.page().is_closed()).into(),
+            "isClosed" => self.dom.browser().is_none_or(|it| it.page().has_closed_itself()).into(),
             "errors" => {
                 self.browser("page.errors")?.page().errors()?.into_iter().map(Value::from).collect()
             }

@@ -15,6 +15,7 @@ pub enum Event {
     DownloadBegan(DownloadBegan),
     DownloadProgress(DownloadProgress),
     Dialog(Dialog),
+    WindowOpening(WindowOpening),
     DragIntercepted(DragIntercepted),
     NavigationRequested(NavigationRequested),
     FrameAttached(FrameAttached),
@@ -57,6 +58,7 @@ impl Event {
             "Page.javascriptDialogOpening" => Self::Dialog(read(params)?),
             "Input.dragIntercepted" => Self::DragIntercepted(read(params)?),
             "Page.frameRequestedNavigation" => Self::NavigationRequested(read(params)?),
+            "Page.windowOpen" => Self::WindowOpening(read(params)?),
             "Page.frameAttached" => Self::FrameAttached(read(params)?),
             "Page.frameDetached" => Self::FrameDetached(read(params)?),
             "Page.frameStartedLoading" => Self::StartedLoading(read(params)?),
@@ -118,6 +120,11 @@ pub struct RequestPaused {
 pub struct AuthRequired {
     pub request_id: String,
     pub auth_challenge: AuthChallenge,
+}
+
+#[derive(Deserialize)]
+pub struct WindowOpening {
+    pub url: String,
 }
 
 #[derive(Deserialize)]
