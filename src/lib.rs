@@ -44,6 +44,8 @@ pub mod runtime;
 
 // Pages: HTML functions, a parser and a browser.
 #[cfg(feature = "html")]
+// Without a browser, nothing reads what the functions prepare for one.
+#[cfg_attr(not(feature = "browser"), allow(dead_code, unused_imports))]
 mod html;
 
 // The standard library.
