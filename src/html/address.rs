@@ -1,6 +1,6 @@
 //! The addresses in a page: resolving them, taking them apart, and showing them.
 
-use crate::fql::{Text, Value};
+use crate::fql::{Error, Result, Text, Value};
 use crate::net::{self, Url};
 use crate::text;
 
@@ -45,4 +45,18 @@ pub fn parts(base: &str, reference: &str) -> Option<Value> {
 /// For a message: short, and without credentials.
 pub fn display(url: &str) -> String {
     text::abbreviate(&net::without_credentials(url), 300)
+}
+
+/// Refuses a glob for whole URLs that starts as none does, such as `login*` or `localhost:3000/*`.
+pub fn check_glob_start(glob: &str) -> Result<()> {
+    const SCHEMES: [&str; 7] = ["http:", "https:", "about:", "blob:", "data:", "ws:", "wss:"];
+    let wildcard = glob.find(['*', '?', '[', '{', '\\']);
+    let may_have = |scheme: &&str| {
+        glob.starts_with(scheme) || wildcard.is_some_and(|at| scheme.starts_with(&glob[..at]))
+    };
+    if SCHEMES.iter().any(may_have) {
+        return Ok(());
+    }
+    Err(Error::invalid_argument(format_args!("no URL can match `{glob}`"))
+        .note(format!("the glob is for the whole URL: write \"*{glob}\"")))
 }

@@ -17,6 +17,7 @@ use crate::fql::{Text, Value};
 pub struct Tables {
     pub roles: String,
     pub named_by_content: String,
+    pub shows_value: String,
     /// The elements whose content is no text of the page.
     pub without_text: String,
     /// By tag name, the child that names such an element.

@@ -33,7 +33,7 @@ pub enum Selector {
 impl Selector {
     pub fn css(text: &str) -> Result<Self> {
         let selector = Self::Css(bounded(text)?.into());
-        if looks_like_xpath(text) {
+        if looks_like_xpath(text) || searches_by_text(text) {
             Err(selector.invalid("it cannot be parsed"))
         } else {
             Ok(selector)
@@ -80,9 +80,17 @@ impl Selector {
             Self::Css(text) if looks_like_xpath(text) => {
                 error.note(format!("for XPath, write X({})", Value::from(text.clone()).preview()))
             }
+            Self::Css(text) if searches_by_text(text) => error.note(
+                r#"to find by text, write BY::TEXT("Save") or BY::ROLE("button", {name: "Save"})"#,
+            ),
             _ => error,
         }
     }
+}
+
+/// As Playwright's additions to CSS do.
+fn searches_by_text(text: &str) -> bool {
+    text.starts_with("text=") || text.contains(":has-text(")
 }
 
 /// No CSS starts like this.

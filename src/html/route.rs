@@ -30,6 +30,9 @@ impl Route {
         let glob = Glob::new(pattern).map_err(|reason| {
             Error::invalid_argument(format_args!("the route `{pattern}` is no glob: {reason}"))
         })?;
+        if !pattern.starts_with('/') {
+            super::address::check_glob_start(pattern)?;
+        }
         Ok(Self { pattern: pattern.into(), glob, delay, stub })
     }
 

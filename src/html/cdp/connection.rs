@@ -13,7 +13,7 @@ use super::proxy;
 use super::routing::{Outlet, Router, TabContext};
 use super::socket::{self, READ_TIMEOUT, Receiver, Sender};
 use super::state::Watch;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::limits;
 use crate::net::{self, ConnectionSettings, Url};
 
@@ -39,8 +39,8 @@ pub enum Spare {
 }
 
 impl Outlet for Sender {
-    fn send(&self, text: String) -> Result<(), String> {
-        Sender::send(self, text).map_err(|error| error.to_string())
+    fn send(&self, text: String) -> Result<()> {
+        Sender::send(self, text).map_err(Error::runtime)
     }
 
     fn close(&self) {

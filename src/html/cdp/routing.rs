@@ -22,13 +22,14 @@ use super::protocol::{self, BROWSER, Message, RESUME, Refusal, Reply};
 use super::rules::{Command, Rules, TargetKind};
 use super::state::{Sharing, Watch};
 use crate::data::Data;
+use crate::error::{Error, Result};
 
 const CREATE_CONTEXT: &str = "Target.createBrowserContext";
 const CREATE_TARGET: &str = "Target.createTarget";
 
 /// Where commands go: the socket, or a list in a test.
 pub trait Outlet: Send + Sync {
-    fn send(&self, text: String) -> Result<(), String>;
+    fn send(&self, text: String) -> Result<()>;
 
     fn close(&self);
 }
@@ -266,7 +267,7 @@ impl Router {
     }
 
     /// Goes on with a tab for which the browser has made a context.
-    fn context_created(&self, tab: &Arc<Watch>, created: Result<CreatedContext, String>) {
+    fn context_created(&self, tab: &Arc<Watch>, created: Result<CreatedContext>) {
         let made = match created {
             Ok(created) => created.browser_context_id,
             Err(reason) => return tab.fail(&format!("cannot open a tab: {reason}")),
@@ -291,12 +292,14 @@ impl Router {
         self.create_target(tab, &shared);
     }
 
-    fn target_created(&self, tab: &Arc<Watch>, created: Result<CreatedTarget, String>) {
+    fn target_created(&self, tab: &Arc<Watch>, created: Result<CreatedTarget>) {
         let mut routes = lock(&self.routes);
         let claimed = created.and_then(|CreatedTarget { target_id }| {
             let is_it = |attached: &mut Attached| attached.target_info.target_id == target_id;
             let attached = routes.unclaimed.extract_if(.., is_it).next();
-            let session = attached.ok_or("the browser did not attach to it")?.session_id;
+            let session = attached
+                .ok_or_else(|| Error::runtime("the browser did not attach to it"))?
+                .session_id;
             tab.change(|state| state.begin(&target_id, &session));
             let route = Session { tab: Arc::clone(tab), target: target_id, role: Role::Tab };
             routes.sessions.insert(session, route);
@@ -430,9 +433,9 @@ impl Router {
 }
 
 /// The result of a command that makes a context or a target, or why there is none.
-fn created<T: serde::de::DeserializeOwned>(reply: Reply) -> Result<T, String> {
-    let result = reply.map_err(|refusal| refusal.to_string())?;
-    serde_json::from_value(result).map_err(|error| error.to_string())
+fn created<T: serde::de::DeserializeOwned>(reply: Reply) -> Result<T> {
+    let result = reply.map_err(Error::runtime)?;
+    serde_json::from_value(result).map_err(Error::runtime)
 }
 
 impl Routes {

@@ -5,10 +5,11 @@ use std::time::{Duration, Instant};
 use super::{document, root, selector};
 use crate::fql::Purpose::Assertion;
 use crate::fql::options::one_or_many;
-use crate::fql::{Call, Error, Family, Function, Result, Value};
-use crate::html::browser::Condition;
+use crate::fql::{Call, Error, Family, Function, Keys, Result, Value};
+use crate::html::address;
+use crate::html::browser::{Browser, Condition};
 use crate::html::by::{self, ByKind};
-use crate::html::dom::{Field, Nodes, Selector};
+use crate::html::dom::{DOCUMENT, Field, Nodes, Selector};
 use crate::html::values::Node;
 use crate::pattern::Glob;
 use crate::secrets::MASK;
@@ -42,6 +43,8 @@ pub const FAMILY: Family = Family { title: "Page checks", functions: &[
 /// A web component's value can change unseen, so no wait for a change is longer than this.
 const LONGEST_WAIT: Duration = Duration::from_millis(100);
 
+const KEYS: Keys = Keys::new(&["timeout", "message"]);
+
 fn counted(outcome: Result<()>) -> Result<Value> {
     journal::count_assertion(outcome.is_ok());
     outcome.map(|()| true.into())
@@ -53,14 +56,33 @@ struct Check<'a> {
     root: &'a Node,
     selector: Option<Selector>,
     field: Field<'a>,
-    /// The position of the script's own message.
-    message: usize,
+    /// The script's own message, or NONE.
+    message: Value,
+    timeout: Option<Duration>,
 }
 
 impl<'a> Check<'a> {
+    /// The argument at `last` is a message, or an object with `KEYS`.
+    fn new(
+        call: &'a Call<'a>,
+        root: &'a Node,
+        selector: Option<Selector>,
+        field: Field<'a>,
+        last: usize,
+    ) -> Result<Self> {
+        let mut check =
+            Self { call, root, selector, field, message: call.value(last).clone(), timeout: None };
+        if check.message.as_object().is_some() {
+            let options = call.options(last, &KEYS)?;
+            check.message = options.value("message");
+            check.timeout = options.duration("timeout")?;
+        }
+        Ok(check)
+    }
+
     /// For `root, selector, expected, message?`.
     fn of_matches(call: &'a Call<'a>, field: Field<'a>) -> Result<Self> {
-        Ok(Self { call, root: root(call)?, selector: Some(selector(call, 1)?), field, message: 3 })
+        Self::new(call, root(call)?, Some(selector(call, 1)?), field, 3)
     }
 
     fn nodes(&self) -> Nodes<'_> {
@@ -68,16 +90,43 @@ impl<'a> Check<'a> {
         self.selector.as_ref().map_or(Nodes::One(id), |selector| Nodes::All(id, selector))
     }
 
+    fn timeout(&self, browser: &dyn Browser) -> Duration {
+        self.timeout.unwrap_or(browser.pace().timeout)
+    }
+
+    /// A search below a frame's element, or below one that the page has removed, does not see what
+    /// the page shows.
+    fn check_root(&self) -> Result<()> {
+        if self.root.id == DOCUMENT || self.selector.is_none() {
+            return Ok(());
+        }
+        if self.root.property("nodeName")?.to_text()?.eq_ignore_ascii_case("iframe") {
+            return Err(self
+                .call
+                .invalid(0, "is an <iframe>, whose content is another document")
+                .note(r#"search that document, as in FRAMES(page, "url", "checkout")[0]"#));
+        }
+        if self.root.dom.browser().is_some() && !self.root.property("isConnected")?.is_truthy() {
+            let name = self.call.name;
+            return Err(Error::script(format_args!(
+                "element detached: the root of {name} is no longer in the page"
+            ))
+            .note("search from the page, or find that element again"));
+        }
+        Ok(())
+    }
+
     /// Gives what it read last if that never held.
     fn until(&self, holds: impl Fn(&[Value]) -> Result<bool>) -> Result<Option<Vec<Value>>> {
         let mut end = None;
         loop {
             let found = self.root.read_all(self.nodes(), self.field)?;
+            self.check_root()?;
             if holds(&found)? {
                 return Ok(None);
             }
             let Some(browser) = self.root.dom.browser() else { return Ok(Some(found)) };
-            let end = *end.get_or_insert_with(|| Instant::now() + browser.pace().timeout);
+            let end = *end.get_or_insert_with(|| Instant::now() + self.timeout(browser));
             let left = end.saturating_duration_since(Instant::now());
             if left.is_zero() {
                 return Ok(Some(found));
@@ -95,11 +144,11 @@ impl<'a> Check<'a> {
         };
         let not = if is_wanted { "" } else { "not " };
         let waited = self.root.dom.browser().map(|browser| {
-            format!("{} waited {}: ", self.call.name, duration::display(browser.pace().timeout))
+            format!("{} waited {}: ", self.call.name, duration::display(self.timeout(browser)))
         });
         let waited = waited.unwrap_or_default();
         let detail = format!("{waited}expected {subject} {not}to {wanted}, but {actual}");
-        assertion_error(self.call.value(self.message), &detail)
+        assertion_error(&self.message, &detail)
     }
 
     fn miss(&self, is_wanted: bool, wanted: &str) -> Error {
@@ -196,7 +245,12 @@ fn value(call: &Call<'_>, is_wanted: bool) -> Result<()> {
             check.root.read_all(check.nodes(), Field::Attribute("type")).unwrap_or_default();
         let is_password =
             |kind: &Value| kind.as_str().is_some_and(|kind| kind.eq_ignore_ascii_case("password"));
-        if types.iter().any(is_password) { MASK.into() } else { value.preview() }
+        // What does not match may have been meant for a password.
+        if types.is_empty() || types.iter().any(is_password) {
+            MASK.into()
+        } else {
+            value.preview()
+        }
     };
     check.of_one(is_wanted, fits, || format!("have the value {}", show(call.value(2))), show)
 }
@@ -219,7 +273,7 @@ fn count(call: &Call<'_>, is_wanted: bool) -> Result<()> {
 
 fn visible(call: &Call<'_>, is_wanted: bool) -> Result<()> {
     let selector = call.optional(1, selector)?;
-    let check = Check { call, root: root(call)?, selector, field: Field::IsShown, message: 2 };
+    let check = Check::new(call, root(call)?, selector, Field::IsShown, 2)?;
     match check.until(|found| Ok(found.iter().any(Value::is_truthy) == is_wanted))? {
         None => Ok(()),
         Some(found) if found.is_empty() => Err(check.miss(is_wanted, "be visible")),
@@ -232,29 +286,22 @@ fn visible(call: &Call<'_>, is_wanted: bool) -> Result<()> {
 }
 
 fn url(call: &Call<'_>, is_wanted: bool) -> Result<()> {
-    let check = Check {
-        call,
-        root: document(call)?,
-        selector: None,
-        field: Field::Property("URL"),
-        message: 2,
-    };
+    let check = Check::new(call, document(call)?, None, Field::Property("URL"), 2)?;
     let pattern = call.string(1)?;
     let glob = Glob::new(pattern)
         .map_err(|reason| call.invalid(1, format_args!("is no glob ({reason})")))?;
+    address::check_glob_start(pattern)?;
+    // A browser ends a URL that has no path with a `/`.
+    let has_no_path = pattern.split_once("://").is_some_and(|(_, rest)| !rest.contains('/'));
     // A URL such as `/?ids[]=1` is not the glob that it looks like.
     let fits = |url: &Value| {
         let url = url.to_text()?;
-        Result::<_>::Ok(url == pattern || glob.try_matches(&url)?)
+        let is_root = has_no_path && url.strip_suffix('/') == Some(pattern);
+        Result::<_>::Ok(url == pattern || is_root || glob.try_matches(&url)?)
     };
     if check.until(|found| Ok(found.first().map(fits).transpose()? == Some(is_wanted)))?.is_none() {
         return Ok(());
     }
     let wanted = format!("have a URL like {}", call.value(1).preview());
-    let error = check.failure(is_wanted, &wanted, &format!("it is at {}", check.root.location()));
-    Err(if is_wanted && pattern.starts_with('/') {
-        error.note(format!("the glob is for the whole URL: write \"*{pattern}\""))
-    } else {
-        error
-    })
+    Err(check.failure(is_wanted, &wanted, &format!("it is at {}", check.root.location())))
 }

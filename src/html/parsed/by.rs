@@ -44,6 +44,21 @@ fn button_text(node: NodeRef<'_>) -> Option<String> {
     }
 }
 
+/// What a field adds to the name of what it is in, such as a row. A password adds nothing.
+fn shown_value(node: NodeRef<'_>) -> Option<String> {
+    let shows_value = |kind: Text| kind.is_empty() || has_word(&TABLES.shows_value, &kind);
+    let text = match tag(node).as_str() {
+        "select" => {
+            let text = |option: NodeRef<'_>| option.text().to_string();
+            seen::selected_options(node).into_iter().map(text).collect::<Vec<_>>().join(" ")
+        }
+        "textarea" => node.text().to_string(),
+        "input" if input_type(node).is_some_and(shows_value) => given(node, "value")?,
+        _ => return None,
+    };
+    Some(normalize(&text)).filter(|text| !text.is_empty())
+}
+
 fn level(node: NodeRef<'_>) -> Option<i64> {
     let of_heading = || tag(node).strip_prefix('h')?.parse().ok();
     attribute(node, "aria-level").and_then(|level| level.parse().ok()).or_else(of_heading)
@@ -123,12 +138,17 @@ impl<'a> Finder<'a> {
             if !child.is_element() || is_silent() || seen::hides_itself(child) {
                 continue;
             }
-            match given(child, "aria-label").or_else(|| Self::own_name(child)) {
+            let stated = shown_value(child).or_else(|| given(child, "aria-label"));
+            match stated.or_else(|| Self::own_name(child)) {
                 Some(name) => out.extend([" ", &name, " "]),
                 None if seen::has_no_text(child) || child.has_name("select") => {}
                 None => {
                     let gap = if seen::is_block(child) { " " } else { "" };
-                    out.extend([gap, &Self::content(child, named)?, gap]);
+                    let content = Self::content(child, named)?;
+                    match given(child, "title") {
+                        Some(title) if content.trim().is_empty() => out.extend([" ", &title, " "]),
+                        _ => out.extend([gap, &content, gap]),
+                    }
                 }
             }
         }
@@ -144,7 +164,9 @@ impl<'a> Finder<'a> {
 
     /// What each of these elements says of `named`.
     fn sayings(sources: &[NodeRef<'a>], named: NodeRef<'a>) -> Result<Vec<String>> {
-        let saying = |&source: &NodeRef<'a>| match given(source, "aria-label") {
+        let saying = |&source: &NodeRef<'a>| match given(source, "aria-label")
+            .or_else(|| Self::own_name(source))
+        {
             Some(name) => Ok(name),
             None => Self::content(source, named).map(|text| normalize(&text)),
         };

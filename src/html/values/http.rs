@@ -63,6 +63,10 @@ impl Host for Headers {
         Some(&self.joined)
     }
 
+    fn field(&self, name: &str) -> Option<Value> {
+        self.joined.get(&header::capitalize(name))
+    }
+
     fn get(&self, key: &Value) -> Result<Value> {
         let key = header::capitalize(&key.to_text()?);
         let first = self.pairs.iter().find(|(name, _)| *name == key);

@@ -2,6 +2,7 @@
 
 const ROLES = words(tables.roles);
 const NAMED_BY_CONTENT = words(tables.namedByContent);
+const SHOWS_VALUE = words(tables.showsValue);
 const byTag = (table, node) => (Object.hasOwn(table, node.localName) ? table[node.localName] : undefined);
 
 const given = (node, name) => normalize(node.getAttribute(name) ?? "");
@@ -32,10 +33,18 @@ function contentOf(node, named) {
     if (child.nodeType === Node.TEXT_NODE) return child.data;
     const gap = isElement(child) && child !== named && !isAriaHidden(child) ? gapAround(child) : undefined;
     if (gap === undefined) return "";
-    const name = given(child, "aria-label") || ownName(child);
+    const name = shownValue(child) || given(child, "aria-label") || ownName(child);
     if (name) return ` ${name} `;
-    return WITHOUT_TEXT.has(child.localName) || child.localName === "select" ? "" : gap + contentOf(child, named) + gap;
+    if (WITHOUT_TEXT.has(child.localName) || child.localName === "select") return "";
+    const content = contentOf(child, named);
+    return content.trim() || !given(child, "title") ? gap + content + gap : ` ${given(child, "title")} `;
   }).join("");
+}
+
+// What a field adds to the name of what it is in, such as a row. A password adds nothing.
+function shownValue(node) {
+  if (node.localName === "select") return normalize([...node.selectedOptions].map((option) => option.text).join(" "));
+  return isField(node) && SHOWS_VALUE.has(node.type) ? normalize(node.value) : "";
 }
 
 // The name that HTML gives an image or a button.
@@ -43,7 +52,11 @@ const ownName = (node) => given(node, "alt") || buttonText(node) ||
   normalize(node.localName === "svg" && node.querySelector(":scope > title")?.textContent || "");
 
 // What each of these elements says of `named`.
-const sayings = (sources, named) => sources.map((source) => given(source, "aria-label") || normalize(contentOf(source, named)));
+const sayings = (sources, named) => sources.map((source) => given(source, "aria-label") || ownName(source) || normalize(contentOf(source, named)));
+
+// The text that a style sheet draws in a node. A static page has none.
+const styledText = (node) => normalize(["::before", "::after"].map((part) =>
+  /"([^"]*)"$/.exec(getComputedStyle(node, part).content)?.[1] ?? "").join(" "));
 
 function nameOf(node) {
   const joined = (sources) => normalize(sayings(sources, node).join(" "));
@@ -51,7 +64,8 @@ function nameOf(node) {
   if (name) return name;
   const caption = byTag(tables.captions, node);
   const source = caption ? node.querySelector(`:scope > ${caption}`) : NAMED_BY_CONTENT.has(roleOf(node)) && node;
-  return joined(source ? [source] : []) || given(node, "title") || given(node, "placeholder");
+  return joined(source ? [source] : []) || given(node, "title") || given(node, "placeholder") ||
+    (source === node ? styledText(node) : "");
 }
 
 // What a selector of each kind may call a node.

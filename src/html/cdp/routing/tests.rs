@@ -14,7 +14,7 @@ const RECORDING: &str = include_str!("../../../../fixtures/pages/messages.jsonl"
 struct Sent(Arc<Mutex<Vec<Data>>>);
 
 impl Outlet for Sent {
-    fn send(&self, text: String) -> Result<(), String> {
+    fn send(&self, text: String) -> Result<()> {
         lock(&self.0).push(serde_json::from_str(&text).unwrap());
         Ok(())
     }
