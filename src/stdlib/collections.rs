@@ -19,10 +19,12 @@ pub static FAMILY: Family = Family { title: "Collections", functions: &[
 ]};
 
 fn count_distinct(call: &Call<'_>) -> Result<Value> {
-    match iterable(call, 0)? {
-        range @ Value::Range(..) => Ok(range.length()?.into()),
-        values => Ok(ValueSet::from_values(&values.to_values()?)?.into_values().len().into()),
-    }
+    let distinct = match iterable(call, 0)? {
+        range @ Value::Range(..) => return Ok(range.length()?.into()),
+        Value::Array(array) => ValueSet::from_values(&array.items())?,
+        values => ValueSet::from_values(&values.to_values()?)?,
+    };
+    Ok(distinct.into_values().len().into())
 }
 
 pub fn includes(call: &Call<'_>) -> Result<bool> {
