@@ -18,7 +18,7 @@ mod scripts;
 #[allow(dead_code)]
 #[path = "../../../src/source/git/location.rs"]
 mod location;
-use lab::{error, net, source, text};
+use lab::{error, net, source};
 
 use std::path::Path;
 use std::process::ExitCode;

@@ -3,12 +3,12 @@
 use jiff::tz::Offset;
 use lab::case::params;
 use lab::config::{Arguments, Command, Config, flags};
-use lab::session::Parts;
 use lab::data::{Data, Map};
 use lab::date_layout;
 use lab::net::{self, Dependency, HostRule, Url, form};
 use lab::runtime::target;
 use lab::serve::{Entry, Hosts, ServerKind};
+use lab::session::Parts;
 
 use crate::location::Location;
 use crate::{Target, lines, listed};
@@ -95,7 +95,10 @@ fn parameters(input: &[u8]) {
     let parser = lexopt::Parser::from_args(words.chain(others.split_whitespace()));
     let Ok(Some(arguments)) = Arguments::parse(Command::Run, parser) else { return };
     let config = Config::without_project(Command::Run, &arguments);
-    let Ok(Parts { params: values, bindings, .. }) = config.and_then(|config| config.session()) else { return };
+    let Ok(Parts { params: values, bindings, .. }) = config.and_then(|config| config.session())
+    else {
+        return;
+    };
     for value in values.values() {
         assert_eq!(params::parse_value(&value.to_string()).as_ref(), Ok(value));
     }

@@ -19,7 +19,8 @@ use crate::{Target, listed, stretched};
 pub const FQL: Target = Target {
     name: "fql",
     run: |input| {
-        let script = Arc::new(Script { name: String::new(), text: stretched(input), role: Role::Assert });
+        let script =
+            Arc::new(Script { name: String::new(), text: stretched(input), role: Role::Assert });
         // Compiling has no excuse to be slow, so no deadline hides it.
         let unhurried = Budget { timeout: Duration::MAX, memory: usize::MAX };
         match unhurried.run(|| Compiler::default().program(&script, &[])) {
@@ -54,7 +55,10 @@ const SYNTAX: &str = r#"RETURN DISPATCH DELETE QUERY USING NONE NULL LET VAR USE
 pub fn run(text: String, given: &str) {
     let script = &Arc::new(Script { name: "fuzz".to_owned(), text, role: Role::WholeTest });
     let (runtime, compiler) = (Builtin::new(Services::default()), &Compiler::default());
-    let (mut executor, params) = (runtime.executor(false), &Input::Object { maps: &[], own: &[("given", Input::Json(given))] });
+    let (mut executor, params) = (
+        runtime.executor(false),
+        &Input::Object { maps: &[], own: &[("given", Input::Json(given))] },
+    );
     match executor.run(Job { script, imports: &[], params, compiler }).and_then(|it| it.to_json()) {
         Ok(json) => drop(serde_json::from_str::<IgnoredAny>(&json).expect("a result is JSON")),
         Err(failure) => check_failure(script, failure),
