@@ -110,11 +110,11 @@ impl Request {
     fn find(&self) -> Result<Vec<Found<'_>>> {
         let Budget { timeout, memory } = self.budget;
         let budget = Budget { timeout: timeout.max(MIN_LISTING_TIME), memory };
+        let lister = source::Lister::new(&self.policy);
         let mut found = Vec::new();
         for (location, names) in by_file(&self.locations) {
-            let mut sources = net::with_silence_limit(timeout, || {
-                budget.run(|| source::list(location, &self.policy))
-            });
+            let mut sources =
+                net::with_silence_limit(timeout, || budget.run(|| lister.list(location)));
             sources.retain(|source| source.path().rsplit('/').next() != Some(PROJECT_FILE));
             if sources.is_empty() {
                 let location = net::without_credentials(location);

@@ -55,7 +55,8 @@ impl Source for LocalFile {
                 }
             },
             Some(_) => {
-                let found = <[_; 1]>::try_from(super::list(reference, &Default::default()));
+                let found = super::Lister::new(&Default::default()).list(reference);
+                let found = <[_; 1]>::try_from(found);
                 return found.map(|[file]| file).map_err(|_| Error::usage("it is not one file"));
             }
         };

@@ -17,10 +17,22 @@ struct HttpFile {
     guarded: Arc<Client>,
 }
 
-pub fn list(location: &str, policy: &Policy) -> Vec<Box<dyn Source>> {
+/// All of a run's addresses share these, so that each does not hold a connection of its own open.
+pub struct Clients {
+    open: Arc<Client>,
+    guarded: Arc<Client>,
+}
+
+impl Clients {
+    pub fn new(policy: &Policy) -> Self {
+        let open = Client::open(MAX_FILE_SIZE).with_connections(&policy.connections);
+        Self { open: Arc::new(open), guarded: Arc::new(Client::new(policy.clone())) }
+    }
+}
+
+pub fn list(location: &str, clients: &Clients) -> Vec<Box<dyn Source>> {
     let name = net::without_credentials(location).into_owned();
-    let guarded = Arc::new(Client::new(policy.clone()));
-    let home = Some(Arc::new(Client::open(MAX_FILE_SIZE).with_connections(&policy.connections)));
+    let (home, guarded) = (Some(Arc::clone(&clients.open)), Arc::clone(&clients.guarded));
     vec![match Url::parse(location) {
         Ok(url) => Box::new(HttpFile { name, url, home, guarded }),
         Err(error) => unlisted(name, Error::usage(error)),

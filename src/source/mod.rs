@@ -8,6 +8,7 @@ mod git;
 mod glob;
 mod http;
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 pub use self::glob::Glob;
@@ -80,27 +81,44 @@ impl FileKind {
     }
 }
 
-/// The tests at a location, in order. A location that cannot be listed gives one [`unlisted`] file.
-/// `policy` bounds what a remote suite there may refer to.
-pub fn list(location: &str, policy: &Policy) -> Vec<Box<dyn Source>> {
-    match scheme(location).as_deref() {
-        None => match as_git_url(location) {
-            Some(url) if !Path::new(location).exists() => {
-                vec![unlisted(location, Error::usage(format!("write this repository as {url}")))]
+/// Lists the locations of one run.
+pub struct Lister<'a> {
+    policy: &'a Policy,
+    clients: OnceCell<http::Clients>,
+}
+
+impl<'a> Lister<'a> {
+    /// `policy` bounds what a remote suite may refer to.
+    pub fn new(policy: &'a Policy) -> Self {
+        Self { policy, clients: OnceCell::new() }
+    }
+
+    /// The tests at a location, in order. A location that cannot be listed gives one [`unlisted`] file.
+    pub fn list(&self, location: &str) -> Vec<Box<dyn Source>> {
+        match scheme(location).as_deref() {
+            None => match as_git_url(location) {
+                Some(url) if !Path::new(location).exists() => {
+                    vec![unlisted(
+                        location,
+                        Error::usage(format!("write this repository as {url}")),
+                    )]
+                }
+                _ => files::list(location),
+            },
+            Some("file") => files::list_url(location),
+            Some("http" | "https") => {
+                http::list(location, self.clients.get_or_init(|| http::Clients::new(self.policy)))
             }
-            _ => files::list(location),
-        },
-        Some("file") => files::list_url(location),
-        Some("http" | "https") => http::list(location, policy),
-        #[cfg(feature = "git")]
-        Some(scheme) if scheme.starts_with("git+") => git::list(location, policy),
-        Some(scheme) => {
-            let error = match scheme.starts_with("git+") {
-                true => "this build of Lab lacks the `git` feature".to_owned(),
-                false if scheme == "ssh" => "write a repository as git+ssh://…".to_owned(),
-                false => format!("unsupported scheme `{scheme}`"),
-            };
-            vec![unlisted(net::without_credentials(location), Error::usage(error))]
+            #[cfg(feature = "git")]
+            Some(scheme) if scheme.starts_with("git+") => git::list(location, self.policy),
+            Some(scheme) => {
+                let error = match scheme.starts_with("git+") {
+                    true => "this build of Lab lacks the `git` feature".to_owned(),
+                    false if scheme == "ssh" => "write a repository as git+ssh://…".to_owned(),
+                    false => format!("unsupported scheme `{scheme}`"),
+                };
+                vec![unlisted(net::without_credentials(location), Error::usage(error))]
+            }
         }
     }
 }

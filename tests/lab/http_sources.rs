@@ -107,3 +107,13 @@ fn a_file_that_did_not_arrive_is_not_an_expected_error() {
 fn a_build_without_git_says_so() {
     Folder::new().run(&["git+file://./repository"]).fails_with("lacks the `git` feature");
 }
+
+#[test]
+fn tests_at_many_addresses_share_a_connection() {
+    let server = Server::start(|_| Reply::new(200, "RETURN 1"));
+    let urls: Vec<_> = (0..20).map(|number| format!("{}/{number}.fql", server.url)).collect();
+    let urls: Vec<_> = urls.iter().map(String::as_str).collect();
+    Folder::new().run(&urls).reports(&urls, &[]);
+    let connections: Vec<_> = server.requests().iter().map(|request| request.connection).collect();
+    assert_eq!(connections, [0; 20]);
+}

@@ -14,7 +14,10 @@ from ..workspace import FIXTURES, Workload, Workspace, read_fixture
 DATA_GOALS = [faster(4), memory_at_most(0.5)]
 
 # Upstream has no command that prints a result, so a suite saves it.
-SAVE_RESULT = "RETURN IO::FS::WRITE(@file, TO_BINARY(JSON_STRINGIFY(@lab.data.query.result)))"
+SAVE_RESULT = """
+IO::FS::WRITE(@file, TO_BINARY(JSON_STRINGIFY(@lab.data.query.result)))
+RETURN true
+"""
 
 
 def result(space: Workspace, program: Path, script: str, file: str) -> object:

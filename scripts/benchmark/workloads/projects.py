@@ -85,7 +85,7 @@ def watch(is_idle: bool, space: Workspace) -> Comparison:
             space.write(saved, (space.folder / saved).read_text())
             await_runs(process, 2)
             wall = time.monotonic() - start
-            process.send(signal.SIGINT)
+            process.send(signal.SIGTERM)
             whole = process.finish(status=1)
         return Sample(wall, whole.cpu, whole.peak)
 
