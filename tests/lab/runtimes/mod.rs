@@ -73,7 +73,7 @@ fn on_remote_runtimes(flags: &'static [&'static str], check: impl Fn(&[&str])) {
 
 #[test]
 fn a_project_gives_the_same_verdicts_everywhere() {
-    let project = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/runtimes/project");
+    let project = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/runtime-project");
     let check = |flags: &[&str]| {
         let mut command =
             Folder::new().command(&[&["run", "--reporter=simple", "tests"], flags].concat());
@@ -97,9 +97,8 @@ fn one_suite_gives_the_same_verdicts_everywhere() {
     });
     let [passing, failing] =
         [&passing, &failing].map(|paths| paths.iter().map(String::as_str).collect::<Vec<_>>());
-    let folders = ["passing", "failing"].map(|name| format!("{SUITES}/{name}"));
     let check = |flags: &[&str]| {
-        let output = Folder::new().run(&[flags, &["-c", "2", &folders[0], &folders[1]]].concat());
+        let output = Folder::new().run(&[flags, &["-c", "2", SUITES]].concat());
         let output = output.reports(&passing, &failing);
         for (file, cause) in [
             ("assertion.fql", "assertion error"),
