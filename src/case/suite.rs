@@ -52,7 +52,7 @@ pub fn read(
     imports: &[Arc<ImportedFile>],
     files: &mut Files,
 ) -> Result<Vec<WrittenTest>> {
-    let document = Document::parse(source.name(), source.read()?)?;
+    let document = Document::parse_mapping(source.name(), source.read()?)?;
     read_tests(source, document.root(), imports, files).map_err(|error| {
         files.note_named(&**source, document.root());
         invalid(error)
@@ -63,7 +63,7 @@ pub fn read(
 pub fn note_named(source: &dyn Source, files: &mut Files) -> Result<()> {
     let text = source.read()?;
     if text.contains("import") || text.contains("each") {
-        files.note_named(source, Document::parse(source.name(), text)?.root());
+        files.note_named(source, Document::parse_mapping(source.name(), text)?.root());
     }
     Ok(())
 }

@@ -46,7 +46,17 @@ impl Layout {
 impl Document {
     /// `name` is what errors call the file.
     pub fn parse(name: &str, text: String) -> Result<Self> {
-        let tree = builder::build(&text, None).map_err(|error| invalid(name, &text, error))?;
+        Self::build(name, text, None)
+    }
+
+    /// For a file that should be a mapping. A list in its place, such as a long file of rows, is
+    /// read as an empty one.
+    pub fn parse_mapping(name: &str, text: String) -> Result<Self> {
+        Self::build(name, text, Some(&mut drop))
+    }
+
+    fn build(name: &str, text: String, take_item: Option<&mut dyn FnMut(Data)>) -> Result<Self> {
+        let tree = builder::build(&text, take_item).map_err(|error| invalid(name, &text, error))?;
         let file = Arc::new(File { name: name.to_owned(), text });
         Ok(Self { file, data: tree.data, layout: tree.layout })
     }
