@@ -1,5 +1,10 @@
 //! The addresses in a page: resolving them, taking them apart, and showing them.
 
+use std::borrow::Cow;
+
+use encoding_rs::{Encoding, UTF_8};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
+
 use crate::fql::{Error, Result, Text, Value};
 use crate::net::{self, Url};
 use crate::text;
@@ -7,7 +12,42 @@ use crate::text;
 /// A page that was parsed from text has no usable base, and resolves only absolute URLs.
 fn join(base: &str, reference: &str) -> Option<Url> {
     let base = Url::parse(base).ok().filter(|base| base.path().starts_with('/') || base.is_http());
-    base.or_else(|| Url::parse(reference).ok())?.join(reference).ok()
+    let url = base.or_else(|| Url::parse(reference).ok())?.join(reference).ok()?;
+    // A request keeps a `'` in its query as written. A link does not.
+    let query = url.query().filter(|_| url.is_http()).map(|query| query.replace('\'', "%27"));
+    Some(if query.is_some() { url.with_query(query.as_deref()) } else { url })
+}
+
+/// What the links of a document are relative to.
+pub struct Base {
+    pub url: Text,
+    encoding: &'static Encoding,
+}
+
+impl Base {
+    /// From a document's `baseURI` and `characterSet`.
+    pub fn new(url: Text, encoding: &str) -> Self {
+        Self { url, encoding: Encoding::for_label(encoding.as_bytes()).unwrap_or(UTF_8) }
+    }
+
+    /// A link's query is sent in the encoding of its page.
+    pub fn encode_query<'a>(&self, link: &'a str) -> Cow<'a, str> {
+        let end = link.find('#').unwrap_or(link.len());
+        let start = link[..end].find('?').unwrap_or(end);
+        let is_http = || join(&self.url, link).is_some_and(|url| url.is_http());
+        if self.encoding == UTF_8 || link[start..end].is_ascii() || !is_http() {
+            return link.into();
+        }
+        let mut encoded = link[..start].to_owned();
+        for letter in link[start..end].chars() {
+            let mut buffer = [0; 4];
+            let (bytes, _, is_lacking) = self.encoding.encode(letter.encode_utf8(&mut buffer));
+            // A letter that the encoding lacks has become `&#233;`.
+            let unsafe_bytes = if is_lacking { NON_ALPHANUMERIC } else { &AsciiSet::EMPTY };
+            encoded.extend(percent_encode(&bytes, unsafe_bytes));
+        }
+        (encoded + &link[end..]).into()
+    }
 }
 
 pub fn resolve(base: &str, reference: &str) -> Option<Text> {

@@ -13,6 +13,15 @@ use crate::fql::{Context, Error, Result, Value};
 use crate::net::{Client, Request, Response, Url, header};
 use crate::pattern::Glob;
 
+/// What upstream's static driver asks for. Some sites answer by these, or refuse without them.
+const DEFAULT_HEADERS: [(&str, &str); 2] = [
+    (
+        "Accept",
+        "text/html,application/xhtml+xml,application/xml;q=0.9,image/webp,image/apng,*/*;q=0.8",
+    ),
+    ("Accept-Language", "en-US,en;q=0.9,ru;q=0.8"),
+];
+
 pub fn open(url: &str, settings: Settings, context: &Context<'_>) -> Result<Rc<dyn Dom>> {
     if settings.in_browser {
         return in_browser(Content::Url(url), settings, context);
@@ -30,8 +39,18 @@ pub fn open(url: &str, settings: Settings, context: &Context<'_>) -> Result<Rc<d
         request = request.header("Cookie", all.join("; "));
     }
 
+    let client = context.service::<Client>()?;
+    let policy = client.policy();
+    for (name, value) in DEFAULT_HEADERS {
+        let given = request.headers.iter().chain(&policy.default_headers).map(|(name, _)| name);
+        let mut decided = given.chain(&policy.blocked_request_headers);
+        if !decided.any(|other| other.eq_ignore_ascii_case(name)) {
+            request = request.header(name, value);
+        }
+    }
+
     let start = Instant::now();
-    let reply = context.service::<Client>()?.send(request)?;
+    let reply = client.send(request)?;
     let milliseconds = start.elapsed().as_secs_f64() * 1000.0;
     let (code, final_url) = (i64::from(reply.status), reply.url.to_string());
     let allows = |(allowed, glob): &(i64, Option<Glob>)| {
@@ -44,11 +63,13 @@ pub fn open(url: &str, settings: Settings, context: &Context<'_>) -> Result<Rc<d
     }
 
     let declared = reply.header("content-type").and_then(|kind| header::charset(&kind));
-    let (document, _) = parse::bytes(&reply.body, settings.charset.or(declared))?;
+    let (document, encoding) = parse::bytes(&reply.body, settings.charset.or(declared))?;
     let pairs: Vec<_> = reply.headers().collect();
     let headers = Headers::new(pairs.iter().map(|(name, value)| (*name, &**value)));
     let response = values::response(&final_url, code, &reply.status_text(), headers, milliseconds);
-    Ok(Rc::new(Parsed::new(document, &final_url, response, cookies(&reply))))
+    Ok(Rc::new(
+        Parsed::new(document, &final_url, response, cookies(&reply)).with_encoding(encoding),
+    ))
 }
 
 /// Those that the reply and its redirects set, less any that belong to another site on the way.
@@ -80,8 +101,10 @@ pub fn parse(
         let encoding = declared.map_or_else(|| parse::bytes(bytes, None).map(|x| x.1), Ok)?;
         return in_browser(Content::Html(&encoding.decode(bytes).0), settings, context);
     }
-    let (document, _) = parse::bytes(bytes, declared)?;
-    Ok(Rc::new(Parsed::new(document, "#blank", Value::None, settings.cookies)))
+    let (document, encoding) = parse::bytes(bytes, declared)?;
+    Ok(Rc::new(
+        Parsed::new(document, "#blank", Value::None, settings.cookies).with_encoding(encoding),
+    ))
 }
 
 #[cfg(feature = "browser")]

@@ -115,17 +115,16 @@ impl Evaluator<'_> {
     ) -> Result<Vec<Value>> {
         let (text, count) = (literals.text(0), literals.index(0).unwrap_or(0));
         let property = |name| self.read(&items, Field::Property(name));
-        let base = || self.root.property("baseURI")?.to_text();
         let regex = || {
             let invalid = |reason| Error::invalid_argument(format_args!("`{text}`: {reason}"));
             pattern::regex(text).map_err(invalid)
         };
         let on_url = |items: &[Value], read: fn(&str, &str) -> Option<Value>| {
-            let base = base()?;
+            let base = self.root.link_base()?;
             self.map_text(items, |url| {
                 Ok(Some(url.trim())
                     .filter(|url| !url.is_empty())
-                    .and_then(|url| read(&base, url))
+                    .and_then(|url| read(&base.url, &base.encode_query(url)))
                     .into())
             })
         };
@@ -136,7 +135,13 @@ impl Evaluator<'_> {
             Operation::Html => property("innerHTML"),
             Operation::OuterHtml => property("outerHTML"),
             Operation::Value if self.root.dom.browser().is_some() => property("value"),
-            Operation::Value => self.read(&items, Field::Attribute("value")),
+            Operation::Value => {
+                // The property is "" for an element with no value, and the attribute NONE.
+                let pairs = property("value")?
+                    .into_iter()
+                    .zip(self.read(&items, Field::Attribute("value"))?);
+                Ok(pairs.map(|(own, stated)| if own.is_truthy() { own } else { stated }).collect())
+            }
             Operation::Attr => self.read(&items, Field::Attribute(text)),
             Operation::Prop => property(text),
             Operation::Url => on_url(&self.read(&items, Field::Attribute(text))?, absolute),

@@ -85,9 +85,9 @@ fn is(call: &Call<'_>, kinds: &[Kind]) -> Value {
 }
 
 fn resolve_url(call: &Call<'_>) -> Result<Value> {
-    let base = document(call)?.property("baseURI")?.to_text()?;
-    let reason = || format!("cannot be resolved against {}", address::display(&base));
-    let url = address::resolve(&base, call.string(1)?);
+    let base = document(call)?.link_base()?;
+    let reason = || format!("cannot be resolved against {}", address::display(&base.url));
+    let url = address::resolve(&base.url, &base.encode_query(call.string(1)?));
     url.map(Value::from).ok_or_else(|| call.invalid(1, reason()))
 }
 

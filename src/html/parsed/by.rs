@@ -5,8 +5,9 @@ use std::cell::OnceCell;
 use dom_query::NodeRef;
 use foldhash::HashMap;
 
+use super::css::Search;
 use super::seen::{self, child_nodes, input_type, lineage, tag};
-use super::{Parsed, attribute};
+use super::{Parsed, attribute, controls};
 use crate::fql::{Result, Text, Value};
 use crate::html::by::{By, ByKind, TABLES, has_word, normalize};
 use crate::limits;
@@ -50,7 +51,7 @@ fn shown_value(node: NodeRef<'_>) -> Option<String> {
     let text = match tag(node).as_str() {
         "select" => {
             let text = |option: NodeRef<'_>| option.text().to_string();
-            seen::selected_options(node).into_iter().map(text).collect::<Vec<_>>().join(" ")
+            controls::selected_options(node).into_iter().map(text).collect::<Vec<_>>().join(" ")
         }
         "textarea" => node.text().to_string(),
         "input" if input_type(node).is_some_and(shows_value) => given(node, "value")?,
@@ -118,7 +119,7 @@ impl<'a> Finder<'a> {
         }
         let tag = tag(node);
         for (css, role) in TABLES.roles_by_selector.get(tag.as_str()).into_iter().flatten() {
-            if self.page.matcher(css)?.matches(node, &mut Default::default()) {
+            if Search::new(&*self.page.matcher(css)?, self.page).matches(node)? {
                 return Ok(Some(role));
             }
         }

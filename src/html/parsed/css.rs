@@ -1,23 +1,30 @@
 //! CSS selectors over a parsed tree, with the extensions that upstream's static driver has.
 //!
-//! The library's parser is closed, so each extension is first rewritten to something that it knows.
-//! Those about text all become `:contains("N")`, where N is the place of a test that is run here.
+//! Those do not follow the grammar of CSS, so each is first rewritten to something that does.
+//! The ones about text all become `:contains(N)`, where N is the place of a test that is run here.
 
+use std::cell::Cell;
+use std::fmt;
 use std::rc::Rc;
 
-use cssparser::{Parser, Token};
+use cssparser::{CowRcStr, ParseError, Parser, ToCss, Token};
 use dom_query::NodeRef;
 use selectors::attr::{AttrSelectorOperation, CaseSensitivity, NamespaceConstraint};
 use selectors::bloom::BloomFilter;
-use selectors::context::{MatchingContext, SelectorCaches};
-use selectors::matching::ElementSelectorFlags;
-use selectors::{Element, OpaqueElement, SelectorImpl};
+use selectors::context::{MatchingContext, MatchingForInvalidation, SelectorCaches};
+use selectors::matching::{self, ElementSelectorFlags, MatchingMode, NeedsSelectorFlags};
+use selectors::parser::{NonTSPseudoClass, ParseRelative, SelectorParseErrorKind};
+use selectors::{Element, OpaqueElement, SelectorImpl, SelectorList};
 
+use super::Parsed;
+use super::pseudo::{State, States};
+use crate::fql::{Error, Result};
 use crate::pattern::{self, Regex};
 
 pub struct Matcher {
-    standard: dom_query::Matcher,
+    selectors: SelectorList<Syntax>,
     tests: Vec<TextTest>,
+    may_use_scope: bool,
 }
 
 struct TextTest {
@@ -38,7 +45,7 @@ impl Matcher {
         while !rest.is_empty() {
             let (piece, after) = if let Some((test, after)) = text_test(rest) {
                 tests.push(test?);
-                (format!(":contains(\"{}\")", tests.len() - 1), after)
+                (format!(":contains({})", tests.len() - 1), after)
             } else if let Some((name, value, after)) = inequality(rest) {
                 (format!(":not([{name}={value}])"), after)
             } else {
@@ -48,12 +55,59 @@ impl Matcher {
             standard.push_str(&piece);
             rest = after;
         }
-        Some(Self { standard: dom_query::Matcher::new(&standard).ok()?, tests })
+        let selectors =
+            SelectorList::parse(&Syntax, &mut Parser::new(&standard), ParseRelative::No);
+        let may_use_scope = css.to_ascii_lowercase().contains(":scope");
+        Some(Self { selectors: selectors.ok()?, tests, may_use_scope })
+    }
+}
+
+/// One selector tried on many nodes, while the tree does not change. What it learns on the way
+/// keeps the likes of `:nth-child` and `:checked` linear.
+pub struct Search<'a> {
+    facts: Facts<'a>,
+    caches: SelectorCaches,
+    scope: Option<OpaqueElement>,
+}
+
+struct Facts<'a> {
+    matcher: &'a Matcher,
+    states: States<'a>,
+    /// The library takes only yes or no for an answer.
+    error: Cell<Option<Error>>,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(matcher: &'a Matcher, page: &'a Parsed) -> Self {
+        let facts = Facts { matcher, states: States::new(page), error: Cell::new(None) };
+        Self { facts, caches: SelectorCaches::default(), scope: None }
     }
 
-    pub fn matches(&self, node: NodeRef<'_>, caches: &mut SelectorCaches) -> bool {
-        node.is_element()
-            && self.standard.match_element_with_caches(&Candidate { node, matcher: self }, caches)
+    /// Sets what `:scope` means. For a document, that is its root element.
+    pub fn start_at(&mut self, root: NodeRef<'_>) {
+        if self.facts.matcher.may_use_scope {
+            self.scope = root.is_element().then(|| root.opaque());
+            self.caches = SelectorCaches::default();
+        }
+    }
+
+    pub fn matches(&mut self, node: NodeRef<'_>) -> Result<bool> {
+        if !node.is_element() {
+            return Ok(false);
+        }
+        let mut context = MatchingContext::new(
+            MatchingMode::Normal,
+            None,
+            &mut self.caches,
+            matching::QuirksMode::NoQuirks,
+            NeedsSelectorFlags::No,
+            MatchingForInvalidation::No,
+        );
+        context.scope_element = self.scope;
+        let (selectors, candidate) =
+            (&self.facts.matcher.selectors, Candidate { node, facts: &self.facts });
+        let matches = matching::matches_selector_list(selectors, &candidate, &mut context);
+        self.facts.error.take().map_or(Ok(matches), Err)
     }
 }
 
@@ -132,22 +186,113 @@ impl TextTest {
     }
 }
 
-/// An element that answers the tests of text itself, and leaves the rest to the library.
-#[derive(Clone)]
-struct Candidate<'a> {
-    node: NodeRef<'a>,
-    matcher: &'a Matcher,
+/// The selectors that are understood: the tree library's names and values, with our pseudo-classes.
+#[derive(Clone, Debug)]
+struct Syntax;
+
+type Library = <NodeRef<'static> as Element>::Impl;
+type Identifier = <Syntax as SelectorImpl>::Identifier;
+
+impl SelectorImpl for Syntax {
+    type ExtraMatchingData<'a> = ();
+    type AttrValue = <Library as SelectorImpl>::AttrValue;
+    type Identifier = <Library as SelectorImpl>::Identifier;
+    type LocalName = <Library as SelectorImpl>::LocalName;
+    type NamespaceUrl = <Library as SelectorImpl>::NamespaceUrl;
+    type NamespacePrefix = <Library as SelectorImpl>::NamespacePrefix;
+    type BorrowedNamespaceUrl = <Library as SelectorImpl>::BorrowedNamespaceUrl;
+    type BorrowedLocalName = <Library as SelectorImpl>::BorrowedLocalName;
+    type NonTSPseudoClass = PseudoClass;
+    type PseudoElement = <Library as SelectorImpl>::PseudoElement;
 }
 
-impl std::fmt::Debug for Candidate<'_> {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.node.id.fmt(out)
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum PseudoClass {
+    State(State),
+    /// By its place in [`Matcher::tests`].
+    Text(usize),
+}
+
+impl NonTSPseudoClass for PseudoClass {
+    fn is_active_or_hover(&self) -> bool {
+        false
+    }
+
+    fn is_user_action_state(&self) -> bool {
+        false
     }
 }
 
-type Syntax = <NodeRef<'static> as Element>::Impl;
-type PseudoClass = <Syntax as SelectorImpl>::NonTSPseudoClass;
-type Identifier = <Syntax as SelectorImpl>::Identifier;
+/// The library wants it, but no parsed selector is ever written out.
+impl ToCss for PseudoClass {
+    fn to_css<W: fmt::Write>(&self, _: &mut W) -> fmt::Result {
+        Ok(())
+    }
+}
+
+type ParsedClass = std::result::Result<PseudoClass, ParseError<SelectorParseErrorKind>>;
+
+fn unsupported() -> ParseError<SelectorParseErrorKind> {
+    ParseError::custom(SelectorParseErrorKind::UnsupportedPseudoClassOrElement)
+}
+
+impl<'i> selectors::Parser<'i> for Syntax {
+    type Impl = Self;
+    type Error = SelectorParseErrorKind;
+
+    fn parse_is_and_where(&self) -> bool {
+        true
+    }
+
+    fn parse_has(&self) -> bool {
+        true
+    }
+
+    fn parse_nth_child_of(&self) -> bool {
+        true
+    }
+
+    fn parse_non_ts_pseudo_class(&self, name: CowRcStr<'i>) -> ParsedClass {
+        State::named(&name.to_ascii_lowercase()).map(PseudoClass::State).ok_or_else(unsupported)
+    }
+
+    fn parse_non_ts_functional_pseudo_class(
+        &self,
+        name: CowRcStr<'i>,
+        parser: &mut Parser<'i>,
+        _after_part: bool,
+    ) -> ParsedClass {
+        let state = match name.to_ascii_lowercase().as_str() {
+            "contains" => return Ok(PseudoClass::Text(parser.expect_integer()? as usize)),
+            "lang" => State::Language(parser.parse_comma_separated(|parser| {
+                Ok::<_, ParseError<Self::Error>>(
+                    parser.expect_ident_or_string()?.to_ascii_lowercase(),
+                )
+            })?),
+            "dir" => match parser.expect_ident()?.to_ascii_lowercase().as_str() {
+                "ltr" => State::RightToLeft(false),
+                "rtl" => State::RightToLeft(true),
+                _ => State::Never,
+            },
+            "state" => parser.expect_ident().map(|_| State::Never)?,
+            _ => return Err(unsupported()),
+        };
+        Ok(PseudoClass::State(state))
+    }
+}
+
+/// An element that answers the pseudo-classes itself, and leaves the rest to the tree library.
+#[derive(Clone)]
+struct Candidate<'a, 'b> {
+    node: NodeRef<'a>,
+    facts: &'a Facts<'b>,
+}
+
+impl fmt::Debug for Candidate<'_, '_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.node.id.fmt(out)
+    }
+}
 
 macro_rules! delegate {
     (relatives: $($name:ident),*) => {$(
@@ -162,19 +307,32 @@ macro_rules! delegate {
     )*};
 }
 
-impl Element for Candidate<'_> {
+impl Element for Candidate<'_, '_> {
     type Impl = Syntax;
 
     fn match_non_ts_pseudo_class(
         &self,
         class: &PseudoClass,
-        context: &mut MatchingContext<'_, Syntax>,
+        _: &mut MatchingContext<'_, Syntax>,
     ) -> bool {
-        let PseudoClass::Contains(place) = class else {
-            return self.node.match_non_ts_pseudo_class(class, context);
-        };
-        let test = place.parse().ok().and_then(|place: usize| self.matcher.tests.get(place));
-        test.is_some_and(|test| test.holds(self.node))
+        let Facts { matcher, states, error } = self.facts;
+        match class {
+            PseudoClass::Text(place) => {
+                matcher.tests.get(*place).is_some_and(|test| test.holds(self.node))
+            }
+            PseudoClass::State(state) => states.holds(state, self.node).unwrap_or_else(|cause| {
+                error.set(Some(cause));
+                false
+            }),
+        }
+    }
+
+    fn match_pseudo_element(
+        &self,
+        _: &<Syntax as SelectorImpl>::PseudoElement,
+        _: &mut MatchingContext<'_, Syntax>,
+    ) -> bool {
+        false
     }
 
     fn is_same_type(&self, other: &Self) -> bool {
@@ -195,10 +353,6 @@ impl Element for Candidate<'_> {
             namespace: &NamespaceConstraint<&<Syntax as SelectorImpl>::NamespaceUrl>,
             name: &<Syntax as SelectorImpl>::LocalName,
             operation: &AttrSelectorOperation<&<Syntax as SelectorImpl>::AttrValue>
-        ) -> bool;
-        match_pseudo_element(
-            element: &<Syntax as SelectorImpl>::PseudoElement,
-            context: &mut MatchingContext<'_, Syntax>
         ) -> bool;
         apply_selector_flags(flags: ElementSelectorFlags) -> ();
         is_link() -> bool;

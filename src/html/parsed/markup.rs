@@ -10,8 +10,8 @@ const VOID: [&str; 15] = [
     "area", "base", "br", "col", "embed", "hr", "img", "input", "keygen", "link", "meta", "param",
     "source", "track", "wbr",
 ];
-const RAW_TEXT: [&str; 8] =
-    ["iframe", "noembed", "noframes", "noscript", "plaintext", "script", "style", "xmp"];
+const RAW_TEXT: [&str; 7] =
+    ["iframe", "noembed", "noframes", "plaintext", "script", "style", "xmp"];
 
 enum Step<'a> {
     Open(NodeRef<'a>),

@@ -1,10 +1,13 @@
 //! The static driver: a document parsed in memory. No script runs and nothing more is fetched.
 
 mod by;
+mod controls;
 mod css;
 mod markup;
 pub mod parse;
+mod pseudo;
 mod seen;
+mod validity;
 mod xpath;
 
 use std::cell::RefCell;
@@ -12,6 +15,7 @@ use std::iter;
 use std::rc::{Rc, Weak};
 
 use dom_query::{Document, NodeRef};
+use encoding_rs::{Encoding, UTF_8};
 use foldhash::HashMap;
 
 use super::cookie::Cookie;
@@ -21,7 +25,7 @@ use super::{address, style};
 use crate::fql::{Error, Result, Text, Value};
 use crate::limits;
 use by::Finder;
-use css::Matcher;
+use css::{Matcher, Search};
 use xpath::Answer;
 
 const BOOLEAN_PROPERTIES: [&str; 7] =
@@ -33,6 +37,8 @@ const CACHED_MATCHERS: usize = 32;
 pub struct Parsed {
     document: Document,
     url: Text,
+    /// That of the bytes which were parsed.
+    encoding: Option<&'static Encoding>,
     name: Text,
     parent: Option<Rc<Parsed>>,
     response: Value,
@@ -57,6 +63,10 @@ enum Found<'a> {
 impl Parsed {
     pub fn new(document: Document, url: &str, response: Value, cookies: Vec<Cookie>) -> Self {
         Self { document, url: url.into(), response, cookies, ..Self::default() }
+    }
+
+    pub fn with_encoding(self, encoding: &'static Encoding) -> Self {
+        Self { encoding: Some(encoding), ..self }
     }
 
     fn node(&self, id: NodeId) -> NodeRef<'_> {
@@ -109,7 +119,8 @@ impl Parsed {
             };
         };
         let matcher = self.matcher(css)?;
-        Ok(select(root, &matcher, limit)?.into_iter().map(Found::Node).collect())
+        let found = select(root, &mut Search::new(&matcher, self), limit)?;
+        Ok(found.into_iter().map(Found::Node).collect())
     }
 
     /// It is empty, since frames are not fetched.
@@ -131,7 +142,7 @@ impl Parsed {
 
     fn select_all(&self, css: &str, limit: usize) -> Result<Vec<NodeRef<'_>>> {
         let root = self.document.root();
-        select(root, &*self.matcher(css)?, limit)
+        select(root, &mut Search::new(&*self.matcher(css)?, self), limit)
     }
 
     fn first(&self, css: &str) -> Result<Option<NodeRef<'_>>> {
@@ -142,8 +153,10 @@ impl Parsed {
         if let Some(known) = &*self.base_url.borrow() {
             return Ok(known.clone());
         }
-        let href = self.first("base[href]")?.and_then(|base| attribute(base, "href"));
+        let base = self.first("base[href]:not(svg *, noscript *)")?;
+        let href = base.and_then(|base| attribute(base, "href"));
         let base = href.and_then(|href| address::resolve(&self.url, &href));
+        let base = base.filter(|url| !url.starts_with("data:") && !url.starts_with("javascript:"));
         Ok(self.base_url.borrow_mut().insert(base.unwrap_or_else(|| self.url.clone())).clone())
     }
 
@@ -169,31 +182,37 @@ impl Parsed {
             "baseURI" => self.base_url()?.into(),
             "URL" if node.is_document() => self.url.clone().into(),
             "title" if node.is_document() => {
-                let title = self.first("title:not(svg *)")?.map(|title| title.text());
+                let title = self.first("title:not(svg *, noscript *)")?.map(|title| title.text());
                 let words: Vec<_> = title.iter().flat_map(|t| t.split_ascii_whitespace()).collect();
                 words.join(" ").into()
             }
             "head" | "body" if node.is_document() => value(self.first(name)?),
-            "value" | "id" => text(name).into(),
+            "characterSet" if node.is_document() => self.encoding.unwrap_or(UTF_8).name().into(),
+            "value" => controls::value(element(node)).into(),
+            "id" => text(name).into(),
             "className" => text("class").into(),
             "htmlFor" => text("for").into(),
-            "selectedOptions" if node.has_name("select") => {
-                seen::selected_options(node).into_iter().map(|option| self.value(option)).collect()
-            }
+            "selectedOptions" if node.has_name("select") => controls::selected_options(node)
+                .into_iter()
+                .map(|option| self.value(option))
+                .collect(),
             _ if BOOLEAN_PROPERTIES.contains(&name) => attribute(node, name).is_some().into(),
             _ => attribute(node, name).into(),
         })
     }
 }
 
-fn select<'a>(root: NodeRef<'a>, matcher: &Matcher, limit: usize) -> Result<Vec<NodeRef<'a>>> {
-    // Shared between the nodes, so that `:nth-child` stays linear.
-    let mut caches = Default::default();
+fn select<'a>(
+    root: NodeRef<'a>,
+    search: &mut Search<'_>,
+    limit: usize,
+) -> Result<Vec<NodeRef<'a>>> {
+    search.start_at(root);
     let mut found = Vec::new();
     for id in root.tree.descendant_ids_of_it(&root.id) {
         limits::check()?;
         let node = NodeRef::new(id, root.tree);
-        if matcher.matches(node, &mut caches) {
+        if search.matches(node)? {
             found.push(node);
             if found.len() == limit {
                 break;
@@ -201,6 +220,20 @@ fn select<'a>(root: NodeRef<'a>, matcher: &Matcher, limit: usize) -> Result<Vec<
         }
     }
     Ok(found)
+}
+
+fn closest<'a>(node: NodeRef<'a>, search: &mut Search<'_>) -> Result<Option<NodeRef<'a>>> {
+    for up in seen::lineage(node) {
+        if search.matches(up)? {
+            return Ok(Some(up));
+        }
+    }
+    Ok(None)
+}
+
+fn elements_in(root: NodeRef<'_>) -> impl Iterator<Item = NodeRef<'_>> {
+    let ids = root.tree.descendant_ids_of_it(&root.id);
+    ids.map(move |id| NodeRef::new(id, root.tree)).filter(NodeRef::is_element)
 }
 
 fn children(node: NodeRef<'_>) -> impl Iterator<Item = NodeRef<'_>> {
@@ -253,7 +286,7 @@ impl Dom for Parsed {
             Field::Matches(css) | Field::Has(css) | Field::Closest(css) => Some(self.matcher(css)?),
             _ => None,
         };
-        let mut caches = Default::default();
+        let mut search = matcher.as_deref().map(|matcher| Search::new(matcher, &self));
         let finder = Finder::new(&self);
         let read = |found| {
             limits::check()?;
@@ -268,27 +301,26 @@ impl Dom for Parsed {
                 (Found::Text(_), _) => return Ok(Value::None),
             };
             let value = |node: Option<NodeRef<'_>>| node.map(|node| self.value(node)).into();
-            let mut matches =
-                |matcher: &Matcher, node: &NodeRef<'_>| matcher.matches(*node, &mut caches);
-            Ok(match (field, matcher.as_deref()) {
+            if let Some(search) = &mut search {
+                search.start_at(node);
+            }
+            Ok(match (field, &mut search) {
                 (Field::Itself, _) => self.value(node),
                 (Field::Property(name), _) => self.property(node, name)?,
                 (Field::Attribute(name), _) => attribute(element(node), name).into(),
                 (Field::OwnText, _) => (*node.immediate_text()).into(),
                 (Field::Child(index), _) => value(children(node).nth(index)),
                 (Field::Texts, _) => vec![Value::from(seen::text(node)?)].into(),
-                (Field::Value, _) => seen::field_value(node),
+                (Field::Value, _) => controls::field_value(node),
                 (Field::IsShown, _) => seen::is_rendered(node).into(),
                 (Field::IsUsable, _) => {
                     (seen::is_rendered(node) && !node.has_attr("disabled")).into()
                 }
                 (Field::Summary(kind), _) => finder.summary(node, kind)?,
                 (_, None) => Value::None,
-                (Field::Matches(_), Some(matcher)) => matches(matcher, &node).into(),
-                (Field::Has(_), Some(matcher)) => (!select(node, matcher, 1)?.is_empty()).into(),
-                (Field::Closest(_), Some(matcher)) => value(
-                    iter::successors(Some(node), NodeRef::parent).find(|up| matches(matcher, up)),
-                ),
+                (Field::Matches(_), Some(search)) => search.matches(node)?.into(),
+                (Field::Has(_), Some(search)) => (!select(node, search, 1)?.is_empty()).into(),
+                (Field::Closest(_), Some(search)) => value(closest(node, search)?),
             })
         };
         self.find(nodes)?.into_iter().map(read).collect()
@@ -335,7 +367,7 @@ impl Dom for Parsed {
 
     fn frames(self: Rc<Self>) -> Result<Vec<Rc<dyn Dom>>> {
         let mut frames = vec![Rc::clone(&self) as Rc<dyn Dom>];
-        for frame in self.select_all("iframe, frame", usize::MAX)? {
+        for frame in self.select_all("iframe:not(noscript *), frame", usize::MAX)? {
             frames.push(self.frame_document(frame)?);
         }
         Ok(frames)

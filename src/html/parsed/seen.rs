@@ -54,7 +54,7 @@ pub fn hides_itself(node: NodeRef<'_>) -> bool {
         is("display", "none") || is("visibility", "hidden")
     };
     node.has_attr("hidden")
-        || by::has_word("head script style template datalist", &tag(node))
+        || by::has_word("head script style noscript template datalist", &tag(node))
         || is_closed(node, "dialog")
         || (node.parent().is_some_and(|up| is_closed(up, "details")) && !node.has_name("summary"))
         || input_type(node).is_some_and(|kind| kind == "hidden")
@@ -98,34 +98,4 @@ fn write_text(node: NodeRef<'_>, out: &mut String) -> Result<()> {
         }
     }
     Ok(())
-}
-
-pub fn selected_options(select: NodeRef<'_>) -> Vec<NodeRef<'_>> {
-    let mut options: Vec<_> = select.descendants_it().filter(|it| it.has_name("option")).collect();
-    if options.iter().any(|option| option.has_attr("selected")) {
-        options.retain(|option| option.has_attr("selected"));
-    } else {
-        options.truncate(usize::from(!select.has_attr("multiple")));
-    }
-    options
-}
-
-/// What a form would send for a field; NONE for any other element.
-pub fn field_value(node: NodeRef<'_>) -> Value {
-    let option_value = |option: NodeRef<'_>| {
-        attribute(option, "value").unwrap_or_else(|| by::normalize(&option.text()).into())
-    };
-    match tag(node).as_str() {
-        "input" => attribute(node, "value").unwrap_or_default().into(),
-        "textarea" => (*node.text()).into(),
-        "select" => {
-            let values = selected_options(node).into_iter().map(option_value);
-            if node.has_attr("multiple") {
-                values.collect()
-            } else {
-                values.last().unwrap_or_default().into()
-            }
-        }
-        _ => Value::None,
-    }
 }

@@ -72,6 +72,14 @@ impl Node {
         self.read(None, Field::Property(name))
     }
 
+    pub fn link_base(&self) -> Result<address::Base> {
+        let read = |name| {
+            let mut values = self.read_all(Nodes::One(DOCUMENT), Field::Property(name))?;
+            Value::from(values.pop()).to_text()
+        };
+        Ok(address::Base::new(read("baseURI")?, &read("characterSet")?))
+    }
+
     /// Changes [`Node::or_first`], which must exist.
     pub fn write(&self, selector: Option<&Selector>, changes: &[Change]) -> Result<()> {
         let found = self.dom.write(self.or_first(selector), changes)?;

@@ -109,6 +109,12 @@ fn shared_cases_hold() {
 
 #[test]
 #[ignore = "needs a browser"]
+fn state_cases_hold() {
+    run_cases("states.yaml", "cdp", "states.html", &[&flag()]);
+}
+
+#[test]
+#[ignore = "needs a browser"]
 fn browser_cases_hold() {
     run_cases("browser.yaml", "cdp", "form.html", &[&flag()]);
 }

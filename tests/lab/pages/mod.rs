@@ -67,6 +67,15 @@ fn answer(request: &Request) -> Reply {
         "/latin-meta" => {
             html(200, *b"<!-- <meta charset=koi8-r> --><title>caf\xe9</title><META CHARSET=latin1>")
         }
+        "/undeclared" => {
+            let title = match query {
+                "windows-1251" => "Чай и кофе с доставкой по всему городу",
+                "Shift_JIS" => "日本のお茶をご自宅までお届けします",
+                _ => "Crème brûlée à côté du café",
+            };
+            let encoding = encoding_rs::Encoding::for_label(query.as_bytes()).unwrap();
+            html(200, encoding.encode(&format!("<title>{title}</title><p>{title}")).0)
+        }
         "/utf-16" => {
             let units = "\u{feff}<title>café</title>".encode_utf16();
             html(200, units.flat_map(u16::to_le_bytes).collect::<Vec<_>>())

@@ -16,6 +16,24 @@ fn finding_cases_hold() {
 }
 
 #[test]
+fn state_cases_hold() {
+    run_cases("states.yaml", "memory", "states.html", &[]);
+}
+
+#[test]
+fn the_policy_decides_the_headers_that_a_page_asks_with() {
+    let site = site();
+    let script =
+        format!("RETURN INNER_TEXT_ALL(DOCUMENT('{}/echo'), '#accept-language')", site.url);
+    for (flag, sent) in [
+        (r#"--policy-http-default-headers={"accept-language":"nb"}"#, json!(["nb"])),
+        ("--policy-http-blocked-request-headers=Accept-Language", json!([])),
+    ] {
+        assert_eq!(Folder::new().eval(&[ALLOW_LOCALHOST, flag], &script).json(), sent);
+    }
+}
+
+#[test]
 fn static_cases_hold() {
     run_cases("static.yaml", "memory", "shop.html", &[]);
 }
