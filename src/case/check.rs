@@ -71,8 +71,12 @@ impl<'a> Checker<'a> {
     }
 
     fn imports(&self, files: &[Arc<ImportedFile>], findings: &mut Findings) -> Result<()> {
-        let imports = self.compiler.imports(files)?;
-        imports.unresolved.clone().map_or(Ok(()), Err)?;
+        let imports = self.compiler.imports(files);
+        let imports = imports.and_then(|all| all.unresolved.clone().map_or(Ok(all), Err));
+        if imports.is_err() {
+            findings.errors.extend(self.compiler.mistakes(files, None));
+        }
+        let imports = imports?;
         findings.errors.extend_from_slice(&imports.unknown_options);
         for file in
             files.iter().filter(|file| self.seen_imports.borrow_mut().insert(file.name.clone()))
@@ -104,7 +108,15 @@ impl<'a> Checker<'a> {
         };
         let program = match self.compiler.program(&script, case.imports_of(&script)) {
             Ok(program) => program,
-            Err(error) => return unless_expected(error).map(|()| true),
+            Err(first) => {
+                let outcome = unless_expected(first);
+                if outcome.is_err() {
+                    for error in self.compiler.mistakes(case.imports_of(&script), Some(&script)) {
+                        findings.errors.extend(unless_expected(error).err());
+                    }
+                }
+                return outcome.map(|()| true);
+            }
         };
         findings.errors.extend(case.check_columns(&program).err().map(locate));
         for error in program.unknown_options() {

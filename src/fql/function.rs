@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use super::syntax::tree::Difference;
-use super::{Array, ClauseKeys, Context, DateTime, Error, Keys, Object, Result, Value};
+use super::{Array, ClauseKeys, Context, DateTime, Error, Keys, Object, Result, Value, v1};
 
 /// Every family that a script can call.
 pub type Library = &'static [&'static [&'static Family]];
@@ -235,17 +235,19 @@ impl<'a> Call<'a> {
     #[cold]
     pub fn wrong_type(&self, index: usize, expected: &str) -> Error {
         let (name, position, actual) = (self.name, index + 1, self.value(index).describe());
-        Error::invalid_argument_type(format_args!(
+        let error = Error::invalid_argument_type(format_args!(
             "argument {position} of {name} must be {expected}, got {actual}"
-        ))
+        ));
+        v1::explain_argument(error, name, index, self.value(index))
     }
 
     /// For an argument of the right type and the wrong value: `reason` is like "must not be negative".
     #[cold]
     pub fn invalid(&self, index: usize, reason: impl Display) -> Error {
         let (name, position, actual) = (self.name, index + 1, self.value(index).preview());
-        Error::invalid_argument(format_args!(
+        let error = Error::invalid_argument(format_args!(
             "argument {position} of {name} {reason}, got {actual}"
-        ))
+        ));
+        v1::explain_argument(error, name, index, self.value(index))
     }
 }

@@ -14,6 +14,7 @@ mod program;
 mod resolve;
 pub(crate) mod shortcuts;
 mod syntax;
+mod v1;
 pub mod value;
 
 pub use context::{Context, Resource, Service, Services};

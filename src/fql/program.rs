@@ -137,6 +137,11 @@ impl Program {
         Ok(Self { parameters: parameters(&script), script })
     }
 
+    /// All that is wrong with the names in a script. [`Program::compile`] gives only the first.
+    pub fn mistakes(text: &str, imports: &Rc<Imports>, library: Library) -> Vec<Error> {
+        syntax::parse(text).map_or(Vec::new(), |script| resolve::mistakes(script, imports, library))
+    }
+
     /// `text` is what it was compiled from. The values that it makes live until the attempt ends.
     pub fn run(
         &self,

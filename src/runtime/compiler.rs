@@ -8,7 +8,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::{Runtime, Script};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::fql::{Family, ImportedFile, Imports, Library, Program};
 use crate::stdlib;
 
@@ -73,6 +73,21 @@ impl Compiler {
             Some(error) if runtime.is_built_in() => Err(error.clone()),
             _ => Ok(()),
         }
+    }
+
+    /// All that is wrong with the names in `files` and, if they can be imported, in `script`.
+    /// Only the errors of `files` have a place.
+    pub fn mistakes(&self, files: &[Arc<ImportedFile>], script: Option<&Script>) -> Vec<Error> {
+        let mut mistakes = Vec::new();
+        for count in 0..=files.len() {
+            let Ok(imports) = self.imports(&files[..count]) else { break };
+            mistakes.extend(match (files.get(count), script) {
+                (Some(file), _) => imports.mistakes_in(file, LIBRARY),
+                (None, Some(script)) => Program::mistakes(&script.text, &imports, LIBRARY),
+                (None, None) => Vec::new(),
+            });
+        }
+        mistakes
     }
 
     /// Compiles for the built-in runtime.

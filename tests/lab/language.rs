@@ -266,3 +266,18 @@ fn dropped_objects_with_ever_new_keys_leave_nothing_behind() {
     }";
     eval_file(&["--max-memory=8MiB", "--timeout=300"], script).succeeds();
 }
+
+#[test]
+fn check_lists_each_unknown_name_of_a_file_once() {
+    let folder = Folder::with(&[
+        ("a.fql", "LET total = SUMM([1])\nT::INCLUDE(totl, SUMM(rows))\nRETURN KEYS(totl, true)"),
+        ("b.yaml", "import: [lib.fql]\ntext: T::TRUE(ok())"),
+        ("lib.fql", "FUNC ok() => FRIST(items)\nLET all = LSAT([])"),
+    ]);
+    let output = folder.lab(&["check", "a.fql", "b.yaml"]).fails_with("8 errors");
+    let places: Vec<_> =
+        output.stdout.lines().filter_map(|line| line.trim().strip_prefix("--> ")).collect();
+    let expected = "a.fql:1:13 a.fql:2:1 a.fql:2:12 a.fql:2:23 a.fql:3:8 lib.fql:1:14 lib.fql:1:20 lib.fql:2:11";
+    assert_eq!(places.join(" "), expected, "{output}");
+    assert!(output.stdout.contains("did you mean `total`?"), "{output}");
+}

@@ -1,9 +1,9 @@
 //! Finds the function of each call.
 
 use super::scope::Meaning;
-use super::{Resolver, Use, Write};
+use super::{MAX_MISTAKES, Resolver, Use, Write};
 use crate::fql::syntax::tree::{Call, Callee, Expression, Kind};
-use crate::fql::{Error, Function, Purpose, Result, Span, Text};
+use crate::fql::{Error, Function, Purpose, Result, Span, Text, v1};
 use crate::text;
 
 impl Resolver {
@@ -30,7 +30,7 @@ impl Resolver {
         } else {
             match self.library_function(call, span) {
                 Ok(callee) => call.callee = callee,
-                Err(error) => drop(self.bad_call.get_or_insert(error)),
+                Err(error) => self.note_bad_call(error),
             }
         }
         match call.callee {
@@ -40,6 +40,13 @@ impl Resolver {
             _ => self.writes.push(Write::Any),
         }
         call.arguments.iter_mut().try_for_each(|argument| self.expression(argument))
+    }
+
+    fn note_bad_call(&mut self, error: Error) {
+        let is_new = || self.bad_calls.iter().all(|known| known.message != error.message);
+        if self.bad_calls.len() < MAX_MISTAKES && is_new() {
+            self.bad_calls.push(error);
+        }
     }
 
     fn library_function(&mut self, call: &Call, span: Span) -> Result<Callee> {
@@ -52,8 +59,12 @@ impl Resolver {
             if let Some(advice) = super::add_ons::advice(&wanted) {
                 return Err(error.note(advice));
             }
-            // Suggestions cost a pass over the library, and only the first error is shown.
-            return Err(if self.bad_call.is_some() {
+            if let Some(advice) = v1::unknown_function(&wanted) {
+                return Err(v1::explain(error, advice));
+            }
+            // Suggestions cost a pass over the library, so make none that would not be shown.
+            let is_repeat = self.bad_calls.iter().any(|known| known.message == error.message);
+            return Err(if is_repeat || self.bad_calls.len() == MAX_MISTAKES {
                 error
             } else {
                 error.suggest(self.nearest_function(&wanted))
@@ -65,8 +76,9 @@ impl Resolver {
             let message = format_args!(
                 "invalid number of arguments: {name} expects {expected}, but got {count}"
             );
-            return Err(Error::compile(message, span)
-                .note(format!("the form is {name}({})", function.parameters)));
+            let error = Error::compile(message, span)
+                .note(format!("the form is {name}({})", function.parameters));
+            return Err(v1::explain(error, v1::argument_count(name, count)));
         }
         match function.purpose {
             Purpose::Assertion => {

@@ -102,7 +102,7 @@ impl Imports {
         all.names.extend(resolver.scopes.take_top_level());
         all.aliases.extend(resolver.aliases);
         all.parameters.extend(resolver.parameters);
-        all.unresolved = all.unresolved.or(resolver.bad_call.map(locate));
+        all.unresolved = all.unresolved.or(resolver.bad_calls.into_iter().next().map(locate));
         all.unknown_options.extend(resolver.unknown_options.into_iter().map(locate));
         let differences = resolver.differences.into_iter();
         all.differences.extend(differences.map(|(span, what)| (Arc::clone(file), span, what)));
@@ -125,6 +125,12 @@ impl Imports {
             all.items.push(Rc::new(Item { file: Arc::clone(file), span, statement, uses }));
         }
         Ok(all)
+    }
+
+    /// All that is wrong with the names in `file`, if it came after these imports.
+    pub fn mistakes_in(self: &Rc<Self>, file: &ImportedFile, library: Library) -> Vec<Error> {
+        let Ok((script, _)) = syntax::parse_import(&file.text) else { return Vec::new() };
+        super::mistakes(script, self, library).into_iter().map(|error| file.locate(error)).collect()
     }
 
     pub fn differences(&self) -> impl Iterator<Item = Error> {

@@ -19,6 +19,7 @@ impl Resolver {
             self.expression(items)?;
         }
         self.scoped(|resolver| {
+            resolver.scopes.start_block();
             resolver.loop_variables(&mut inner.source)?;
             for stage in &mut inner.stages {
                 resolver.actions(&mut stage.actions)?;

@@ -30,6 +30,9 @@ use super::syntax::tree::{
 use super::value::arithmetic::Operator;
 use super::{Error, Library, Result, Role, Span, Text};
 
+/// How many unknown functions, and how many unknown variables, are kept for one file.
+const MAX_MISTAKES: usize = 100;
+
 /// A script that is ready to run.
 pub struct Resolved {
     pub role: Role,
@@ -113,12 +116,22 @@ pub fn resolve(
         imported,
         parameters: resolver.parameters,
         uses: resolver.uses,
-        bad_call: resolver.bad_call,
+        bad_call: resolver.bad_calls.into_iter().next(),
         unknown_options: resolver.unknown_options,
         differences: resolver.differences,
         has_check,
         first_assertion: resolver.first_assertion.or(has_imported_assertion.then(Span::default)),
     })
+}
+
+/// Every name of the script that does not resolve and every wrong arity, in their written order.
+pub fn mistakes(script: Script, imports: &Rc<Imports>, library: Library) -> Vec<Error> {
+    let mut resolver = Resolver::new(library, Role::Step, imports, script.aliases, Vec::new());
+    let mut mistakes = Vec::from_iter(resolver.routine(&mut [], script.body).err());
+    mistakes.extend(resolver.scopes.undefined());
+    mistakes.extend(resolver.bad_calls);
+    mistakes.sort_by_key(|error| error.span.map(|span| span.start));
+    mistakes
 }
 
 /// Marks the loops at the top of `body` whose values nothing reads: those that stand as statements,
@@ -157,7 +170,7 @@ struct Resolver {
     first_assertion: Option<Span>,
     /// What the code so far may change, in order.
     writes: Vec<Write>,
-    bad_call: Option<Error>,
+    bad_calls: Vec<Error>,
 }
 
 impl Resolver {
@@ -183,14 +196,14 @@ impl Resolver {
             role,
             first_assertion: None,
             writes: Vec::new(),
-            bad_call: None,
+            bad_calls: Vec::new(),
         }
     }
 
     fn script(&mut self, body: Body) -> Result<Routine> {
         let main = self.routine(&mut [], body);
         // An undefined name is reported last, once it is known whether a declaration comes later.
-        let main = self.scopes.undefined().map_or(main, Err)?;
+        let main = self.scopes.undefined().next().map_or(main, Err)?;
         std::mem::take(&mut self.captures).check()?;
         if self.role != Role::UnderTest {
             answers::classify_functions(&mut self.functions);
@@ -208,6 +221,7 @@ impl Resolver {
         for parameter in parameters {
             self.scopes.declare(parameter, Meaning::Constant)?;
         }
+        self.scopes.start_block();
         let first_index = self.functions.end();
         for function in &functions {
             let (index, arity) = (self.functions.end(), function.parameters.len());

@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::Imports;
+use super::{Imports, MAX_MISTAKES};
 use crate::fql::syntax::tree::{Name, Place};
-use crate::fql::{Error, Result, Text};
+use crate::fql::{Error, Result, Text, v1};
 use crate::text;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,12 +26,17 @@ struct Binding {
     meaning: Meaning,
     /// The binding of the same name that this one hides.
     hidden: Option<usize>,
+    /// See [`Scope::block`]. It is 0 unless the block itself declares the name.
+    block: usize,
 }
 
 struct Scope {
     first_binding: usize,
     /// The value of `Scopes::opened` just after it was opened.
     number: usize,
+    /// The number of the script, function body or loop that it is or is in. As upstream, a variable
+    /// and a call of the same spelling conflict only within one of those.
+    block: usize,
 }
 
 /// The first use of a name that nothing visible declared.
@@ -52,11 +57,11 @@ pub struct Scopes {
     opened: usize,
     /// How many slots each enclosing function has used. A slot is never used for a second variable.
     frames: Vec<u32>,
-    /// Library functions called by a bare name, with the value of `opened` at the latest call.
-    called: HashMap<Text, usize>,
+    /// Library functions called by a bare name, each with the block of the call.
+    called: HashSet<(Text, usize)>,
     /// The names that a `COLLECT` has taken out of scope.
     collected: HashSet<Text>,
-    undefined: Option<Undefined>,
+    undefined: Vec<Undefined>,
 }
 
 impl Scopes {
@@ -69,9 +74,9 @@ impl Scopes {
             scopes: Vec::new(),
             opened: 0,
             frames: vec![imports.slots()],
-            called: HashMap::default(),
+            called: HashSet::default(),
             collected: HashSet::default(),
-            undefined: None,
+            undefined: Vec::new(),
         };
         scopes.open();
         scopes
@@ -108,7 +113,15 @@ impl Scopes {
 
     pub fn open(&mut self) {
         self.opened += 1;
-        self.scopes.push(Scope { first_binding: self.bindings.len(), number: self.opened });
+        let block = self.current().block;
+        self.scopes.push(Scope { first_binding: self.bindings.len(), number: self.opened, block });
+    }
+
+    /// Makes the current scope a block, from here on.
+    pub fn start_block(&mut self) {
+        if let Some(scope) = self.scopes.last_mut() {
+            scope.block = scope.number;
+        }
     }
 
     pub fn close(&mut self) {
@@ -135,7 +148,7 @@ impl Scopes {
     }
 
     fn current(&self) -> &Scope {
-        self.scopes.last().unwrap_or(&Scope { first_binding: 0, number: 0 })
+        self.scopes.last().unwrap_or(&Scope { first_binding: 0, number: 0, block: 0 })
     }
 
     /// The variables of the current scope, in the order of their declaration.
@@ -170,27 +183,29 @@ impl Scopes {
     pub fn declare(&mut self, name: &mut Name, meaning: Meaning) -> Result<()> {
         self.require_new(name, meaning)?;
         let scope = self.current().number;
+        let block = if self.current().block == scope { scope } else { 0 };
         if !matches!(meaning, Meaning::Function { .. }) {
-            if self.called.get(&name.text).is_some_and(|&opened| opened >= scope) {
+            if self.called.contains(&(name.text.clone(), block)) {
                 return Err(conflict(name));
             }
             name.place = Place { level: self.level(), slot: self.new_slot() };
         }
-        if let Some(undefined) = &mut self.undefined {
+        for undefined in &mut self.undefined {
             undefined.declared_later |=
                 undefined.name.text == name.text && scope <= undefined.opened;
         }
         let hidden = self.visible.insert(name.text.clone(), self.bindings.len());
-        self.bindings.push(Binding { name: name.clone(), meaning, hidden });
+        self.bindings.push(Binding { name: name.clone(), meaning, hidden, block });
         Ok(())
     }
 
     /// Sets the name's place. If nothing declares it, that is kept for [`Scopes::undefined`].
     pub fn look_up(&mut self, name: &mut Name) -> Option<Meaning> {
         let Some((meaning, place)) = self.find(&name.text) else {
-            if self.undefined.is_none() {
+            let is_new = || self.undefined.iter().all(|known| known.name.text != name.text);
+            if self.undefined.len() < MAX_MISTAKES && is_new() {
                 let suggestion = text::nearest(&name.text, self.names(false)).map(Text::from);
-                self.undefined = Some(Undefined {
+                self.undefined.push(Undefined {
                     name: name.clone(),
                     opened: self.opened,
                     suggestion,
@@ -205,14 +220,20 @@ impl Scopes {
 
     /// The `FUNC` that a call of `name` means, if any.
     pub fn callee(&mut self, name: &Name) -> Result<Option<Meaning>> {
-        match self.find(&name.text).map(|(meaning, _)| meaning) {
-            function @ Some(Meaning::Function { .. }) => Ok(function),
-            Some(_) if self.visible.contains_key(&name.text) => Err(conflict(name)),
-            _ => {
-                self.called.insert(name.text.clone(), self.opened);
-                Ok(None)
+        let block = self.current().block;
+        let mut next = self.visible.get(&name.text).copied();
+        while let Some(binding) = next.map(|index| &self.bindings[index]) {
+            match binding.meaning {
+                function @ Meaning::Function { .. } => return Ok(Some(function)),
+                _ if binding.block == block => return Err(conflict(name)),
+                _ => next = binding.hidden,
             }
         }
+        if let Some((function @ Meaning::Function { .. }, _)) = self.imports.names.get(&name.text) {
+            return Ok(Some(*function));
+        }
+        self.called.insert((name.text.clone(), block));
+        Ok(None)
     }
 
     /// The visible functions, or the visible variables.
@@ -224,32 +245,41 @@ impl Scopes {
             .map(|(name, _)| name.as_str())
     }
 
-    pub fn undefined(&mut self) -> Option<Error> {
-        let Undefined { name: Name { text, span, .. }, suggestion, declared_later, .. } =
-            self.undefined.take()?;
-        Some(if text == Name::ITEM {
+    /// An error for each name that nothing declared.
+    pub fn undefined(&self) -> impl Iterator<Item = Error> {
+        self.undefined.iter().map(|undefined| self.error_for(undefined))
+    }
+
+    fn error_for(&self, undefined: &Undefined) -> Error {
+        let Undefined { name, suggestion, declared_later, .. } = undefined;
+        let (text, span) = (&name.text, name.span);
+        if text == Name::ITEM {
             Error::compile(
                 "Syntax error: '.' is the current item only in an array operator or a WHEN of WAITFOR",
                 span,
             )
-        } else if declared_later {
+        } else if *declared_later {
             Error::compile(
                 format_args!("Variable '{text}' is not defined yet: it is declared further down"),
                 span,
             )
         } else {
             let error = Error::compile(format_args!("Variable '{text}' is not defined"), span);
-            if self.collected.contains(&text) {
+            if self.collected.contains(text) {
                 error.note("COLLECT ends the loop's earlier variables; keep them with INTO")
             } else {
-                error.suggest(suggestion)
+                v1::explain(error.suggest(suggestion.as_ref()), v1::unknown_variable(text))
             }
-        })
+        }
     }
 }
 
 fn conflict(name: &Name) -> Error {
     let text = &name.text;
-    Error::compile(format_args!("'{text}' is a variable here, so it cannot be called"), name.span)
-        .note("rename the variable, or write the call in another letter case")
+    let upper = text.as_str().to_ascii_uppercase();
+    let other = if *text == upper { upper.to_ascii_lowercase() } else { upper };
+    let message = format_args!("Variable '{text}' conflicts with function call '{text}'");
+    Error::compile(message, name.span).note(format!(
+        "Ferret v1 allowed this; in v2, rename the variable, or write the call as {other}(..)"
+    ))
 }

@@ -8,7 +8,7 @@ use super::tree::{
     StepKind, Wait, WaitArm,
 };
 use crate::fql::value::QueryMode;
-use crate::fql::{Result, Span, Text};
+use crate::fql::{Result, Span, Text, v1};
 
 impl Parser<'_> {
     pub fn query(&mut self) -> Result<tree::Kind> {
@@ -164,11 +164,26 @@ impl Parser<'_> {
             self.expect(Keyword::In, "IN and what sends the event")?;
             arm.source = Some(self.expression()?);
             arm.options = self.clause(Keyword::Options)?;
+            self.suspect_v1_clause();
         }
         while self.eat(Keyword::When) {
             arm.conditions.push(self.expression()?);
         }
         Ok(arm)
+    }
+
+    /// After an event's source. A loop around the `WAITFOR` may own what comes next.
+    fn suspect_v1_clause(&mut self) {
+        let (problem, advice) = match self.peek() {
+            Kind::Keyword(Keyword::Filter) => ("WAITFOR EVENT takes no FILTER", v1::EVENT_FILTER),
+            Kind::OpenBrace => (
+                "expected OPTIONS before the options of WAITFOR EVENT",
+                r#"write `WAITFOR EVENT "navigation" IN page OPTIONS {target: url}`"#,
+            ),
+            _ => return,
+        };
+        let tokens = self.token(0).span.to(self.token(1).span);
+        self.suspect = Some((tokens, v1::explain(self.error(problem), advice)));
     }
 
     fn trigger(&mut self) -> Result<Vec<Statement>> {

@@ -46,9 +46,9 @@ impl Parser<'_> {
 
     fn parameter(&mut self, name: &str) -> Result<tree::Kind> {
         if Keyword::from_word(name).is_some_and(Keyword::is_reserved) {
-            return Err(
-                self.error(format_args!("'{name}' is reserved, and cannot name a parameter"))
-            );
+            let error =
+                self.error(format_args!("'{name}' is reserved, and cannot name a parameter"));
+            return Err(crate::fql::v1::explain(error, crate::fql::v1::reserved_word(name)));
         }
         self.advance();
         Ok(tree::Kind::Parameter(name.into(), 0))

@@ -8,7 +8,7 @@ use super::lexer;
 use super::syntax_error;
 use super::token::{Keyword, Kind, Token};
 use super::tree::{self, Difference, Expression, Name, Script};
-use crate::fql::{Error, Result, Span};
+use crate::fql::{Error, Result, Span, v1};
 use crate::limits::{self, Halt, MAX_FILE_SIZE};
 use crate::text;
 
@@ -21,12 +21,14 @@ pub fn parse(text: &str) -> Result<Script> {
     if text.trim_start().is_empty() {
         return Err(syntax_error("the script is empty", Span::default()));
     }
-    start(text)?.script()
+    let mut parser = start(text)?;
+    parser.script().map_err(|error| parser.explain(error))
 }
 
 /// Also gives the span of each `FUNC` and `LET`, in their order.
 pub fn parse_import(text: &str) -> Result<(Script, Vec<Span>)> {
-    start(text)?.import()
+    let mut parser = start(text)?;
+    parser.import().map_err(|error| parser.explain(error))
 }
 
 fn start(text: &str) -> Result<Parser<'_>> {
@@ -44,6 +46,7 @@ fn start(text: &str) -> Result<Parser<'_>> {
         height: 0,
         in_true_branch: false,
         ternaries: HashMap::default(),
+        suspect: None,
     })
 }
 
@@ -59,6 +62,8 @@ pub(super) struct Parser<'a> {
     /// Whether the `?` at a position starts a ternary. Remembering it keeps look-ahead polynomial.
     pub ternaries: HashMap<usize, bool>,
     pub differences: Vec<(Span, Difference)>,
+    /// Tokens that look like version 1 but may be right, and the error to give if they are not.
+    pub suspect: Option<(Span, Error)>,
 }
 
 impl<'a> Parser<'a> {
@@ -154,6 +159,12 @@ impl<'a> Parser<'a> {
         syntax_error(message, span)
     }
 
+    fn explain(&mut self, error: Error) -> Error {
+        let is_at =
+            |span: &Span| error.span.is_some_and(|at| (span.start..span.end).contains(&at.start));
+        self.suspect.take().filter(|(span, _)| is_at(span)).map_or(error, |(_, better)| better)
+    }
+
     pub fn found(&self) -> String {
         match self.token(0) {
             Token { kind: Kind::End, .. } => "the end of the script".to_owned(),
@@ -178,7 +189,8 @@ impl<'a> Parser<'a> {
         if !self.peek().is_name() {
             let error = self.expected(expected);
             return Err(if self.peek().is_word() {
-                error.note("that word is reserved")
+                let advice = v1::reserved_word(self.text(self.token(0)));
+                v1::explain(error.note("that word is reserved"), advice)
             } else {
                 error
             });

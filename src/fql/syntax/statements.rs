@@ -10,7 +10,7 @@ use super::tree::{
     Statement, StepKind, Target,
 };
 use crate::fql::value::arithmetic::Operator;
-use crate::fql::{Error, Result, Span, Text, Value};
+use crate::fql::{Error, Result, Span, Text, Value, v1};
 use crate::text;
 
 impl Parser<'_> {
@@ -19,7 +19,11 @@ impl Parser<'_> {
         let mut aliases = HashMap::default();
         while self.eat(Keyword::Use) {
             let target = self.qualified_name()?.text;
-            self.expect(Keyword::As, "'AS' after the name in USE")?;
+            self.expect(Keyword::As, "'AS' after the name in USE").map_err(|error| {
+                let advice =
+                    format!("write `USE {target} AS alias`, and `alias::` before its functions");
+                v1::explain(error, advice.as_str())
+            })?;
             aliases.insert(self.name("an alias after 'AS'")?.text, target);
         }
         let end = if aliases.is_empty() { 0 } else { self.previous().span.end as usize };
