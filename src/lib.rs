@@ -55,6 +55,11 @@ mod stdlib;
 #[cfg(feature = "schema")]
 mod schema;
 
+// OpenAPI specs and their files, read for mocks and for contracts.
+// Without `schema`, nothing reads the parts that only validation needs.
+#[cfg_attr(not(feature = "schema"), allow(dead_code, unused_imports))]
+mod openapi;
+
 // The folder that scripts may use.
 pub mod sandbox;
 

@@ -23,6 +23,11 @@ pub fn essence(content_type: &str) -> String {
     content_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
 }
 
+/// Whether an [`essence`] is JSON's.
+pub fn is_json(essence: &str) -> bool {
+    essence.ends_with("/json") || essence.ends_with("+json")
+}
+
 /// Whether a content type is one of text, JSON and XML included.
 pub fn is_text(content_type: &str) -> bool {
     const SUBTYPES: &[&str] = &[

@@ -112,6 +112,10 @@ impl Regex {
         })
     }
 
+    pub fn tree(&self) -> &Hir {
+        &self.tree
+    }
+
     pub(super) fn size(&self) -> usize {
         self.plain.get_nfa().memory_usage()
     }

@@ -48,14 +48,22 @@ impl Sandbox {
     }
 
     pub fn read(&self, path: &str) -> Result<Vec<u8>> {
+        self.read_within(path, usize::MAX).map(Option::unwrap_or_default)
+    }
+
+    /// `None` if the file has more than `limit` bytes.
+    pub fn read_within(&self, path: &str, limit: usize) -> Result<Option<Vec<u8>>> {
         let (file, size) = self.open(path, OpenOptions::new().read(true))?;
+        if size > limit {
+            return Ok(None);
+        }
         limits::reserve(size)?;
         let mut bytes = Vec::new();
         bytes.try_reserve_exact(size).map_err(|error| failure("read", path, error.into()))?;
         loop {
             let amount = (&file).take(STEP as u64).read_to_end(&mut bytes);
             if amount.map_err(|error| failure("read", path, error))? < STEP {
-                return Ok(bytes);
+                return Ok(Some(bytes));
             }
             limits::check()?;
         }

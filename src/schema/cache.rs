@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::contract::Contract;
-use super::files::{Files, Location};
+use super::for_script;
 use super::validator::Validator;
 use crate::data::{self, Data};
 use crate::error::{Error, Result};
 use crate::fql::{Context, Service};
+use crate::openapi::{Files, Location};
 use crate::sandbox::Sandbox;
 
 /// A script may build a new schema in every pass of a loop.
@@ -23,10 +24,7 @@ pub struct Cache {
 
 impl Service for Cache {}
 
-/// What was compiled, and the files that it came from.
-type Entry<T> = (Arc<Files>, Arc<T>);
-
-struct Shelf<T>(Mutex<HashMap<String, Entry<T>>>);
+struct Shelf<T>(Mutex<HashMap<String, Arc<T>>>);
 
 impl<T> Default for Shelf<T> {
     fn default() -> Self {
@@ -34,57 +32,62 @@ impl<T> Default for Shelf<T> {
     }
 }
 
-impl<T> Shelf<T> {
+impl<T: AsRef<Files>> Shelf<T> {
     fn get(
         &self,
         context: &Context<'_>,
         key: &str,
-        make: impl FnOnce(&Arc<Files>) -> Result<T>,
+        make: impl FnOnce(Files) -> Result<T>,
     ) -> Result<Arc<T>> {
         // Held throughout, so that tests which start together do not all parse one spec.
         let mut entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, made)) = entries.get(key).filter(|(files, _)| files.are_current()) {
+        if let Some(made) = entries.get(key).filter(|made| T::as_ref(made).are_current()) {
             return Ok(Arc::clone(made));
         }
-        let files = Arc::new(Files::new(context.service::<Sandbox>()?));
-        let made = Arc::new(make(&files)?);
+        let made = Arc::new(make(Files::new(context.service::<Sandbox>()?)).map_err(for_script)?);
         if entries.len() == MAX_ENTRIES {
             entries.clear();
         }
-        entries.insert(key.to_owned(), (files, Arc::clone(&made)));
+        entries.insert(key.to_owned(), Arc::clone(&made));
         Ok(made)
     }
 }
 
 /// A schema that a test names.
-pub struct Schema(Validator);
+pub struct Schema {
+    validator: Validator,
+    files: Files,
+}
+
+impl AsRef<Files> for Schema {
+    fn as_ref(&self) -> &Files {
+        &self.files
+    }
+}
 
 impl Schema {
     /// `path` may end in a pointer, as in `pets.yaml#/Pet`.
     pub fn load(context: &Context<'_>, path: &str) -> Result<Arc<Self>> {
         context.service::<Cache>()?.schema_files.get(context, path, |files| {
-            Validator::for_test(files, &Location::of_path(path)?).map(Self)
+            Ok(Self { validator: Validator::for_test(&files, &Location::of_path(path)?)?, files })
         })
     }
 
     pub fn from_json(context: &Context<'_>, json: &str) -> Result<Arc<Self>> {
         context.service::<Cache>()?.inline_schemas.get(context, json, |files| {
             let schema = data::from_json(json.as_bytes()).map_err(Error::invalid_argument)?;
-            Validator::for_test(files, &files.add_inline(schema)?).map(Self)
+            Ok(Self { validator: Validator::for_test(&files, &files.add_inline(schema)?)?, files })
         })
     }
 
     /// A line for each of the first few places where `value` does not fit. None if it fits.
     pub fn misfits(&self, value: &Data) -> Result<Vec<String>> {
-        self.0.misfits(value)
+        self.validator.misfits(value).map_err(for_script)
     }
 }
 
 impl Contract {
     pub fn load(context: &Context<'_>, path: &str) -> Result<Arc<Self>> {
-        context
-            .service::<Cache>()?
-            .contracts
-            .get(context, path, |files| Self::new(Arc::clone(files), path))
+        context.service::<Cache>()?.contracts.get(context, path, |files| Self::new(files, path))
     }
 }

@@ -1,25 +1,27 @@
 //! Judging a reply by an OpenAPI spec.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
-
-use super::files::{Files, Location};
-use super::openapi::{Content, Header, Operation, Spec};
-use super::prepare::Subject;
-use super::validator::Validator;
+use super::validator::Validators;
+use super::{for_script, invalid, text_values};
 use crate::data::{self, Data, Step};
 use crate::error::{Error, ErrorKind, Result};
 use crate::fql::value::json;
 use crate::net::header;
+use crate::openapi::{
+    Content, Files, Location, Operation, Parameter, Part, Response, Spec, Version,
+};
 use crate::{journal, text};
 
 pub struct Contract {
     /// The path that the script gave.
     name: String,
-    files: Arc<Files>,
     spec: Spec,
-    /// Each schema is compiled when a reply first needs it.
-    validators: Mutex<HashMap<Location, Arc<Validator>>>,
+    validators: Validators,
+}
+
+impl AsRef<Files> for Contract {
+    fn as_ref(&self) -> &Files {
+        &self.spec.files
+    }
 }
 
 /// A request, and its reply.
@@ -43,14 +45,21 @@ impl Exchange<'_> {
 }
 
 impl Contract {
-    pub(super) fn new(files: Arc<Files>, path: &str) -> Result<Self> {
-        let spec = Spec::load(&files, &Location::of_path(path)?)?;
-        Ok(Self { name: path.to_owned(), files, spec, validators: Mutex::default() })
+    pub(super) fn new(files: Files, path: &str) -> Result<Self> {
+        let mut spec = Spec::load(files, Location::of_path(path)?)?;
+        if spec.version.is_none() {
+            return Err(invalid(format_args!("{} is no OpenAPI spec", spec.root))
+                .note("it needs `openapi: 3.x` or `swagger: \"2.0\"`"));
+        }
+        if let Some((_, error)) = spec.unread_paths.pop() {
+            return Err(error);
+        }
+        Ok(Self { name: path.to_owned(), spec, validators: Validators::for_replies() })
     }
 
     /// Counts one check, and raises if the spec does not allow the reply.
     pub fn judge(&self, exchange: &Exchange<'_>) -> Result<()> {
-        let misfits = self.misfits(exchange)?;
+        let misfits = self.misfits(exchange).map_err(for_script)?;
         journal::count_check(misfits.is_empty());
         if misfits.is_empty() {
             return Ok(());
@@ -70,88 +79,101 @@ impl Contract {
     }
 
     fn misfits(&self, exchange: &Exchange<'_>) -> Result<Vec<String>> {
-        let at_path = self.spec.operations_at(exchange.path);
-        let Some(operation) =
-            at_path.iter().find(|it| it.method.eq_ignore_ascii_case(exchange.method))
-        else {
-            return Ok(vec![undeclared_route(&at_path)]);
-        };
-        let Some(key) = operation.key_of(exchange.status) else {
-            let (method, path, statuses) =
-                (&operation.method, &operation.path, &operation.statuses);
-            let declared =
-                if statuses.is_empty() { "none".to_owned() } else { statuses.join(", ") };
-            return Ok(vec![format!("the status is not declared; {method} {path} has {declared}")]);
-        };
-        let response = operation.response(&self.files, key)?;
-        let mut misfits = Vec::new();
-        for header in &response.headers {
-            misfits.extend(self.header_misfits(header, exchange)?);
-        }
-        let has_no_body =
-            exchange.method.eq_ignore_ascii_case("HEAD") || matches!(exchange.status, 204 | 304);
-        // Many specs leave out the content of their errors, which says nothing about the body.
-        if let Some(body) = exchange.body
-            && !response.contents.is_empty()
-            && !has_no_body
-        {
-            misfits.extend(self.body_misfits(&response.contents, exchange, body)?);
+        let numbers = self.spec.routes.exactly_at(exchange.path).into_iter();
+        let at_path: Vec<_> = numbers.map(|&number| &self.spec.operations[number]).collect();
+        let mut operations =
+            at_path.iter().filter(|it| it.method.eq_ignore_ascii_case(exchange.method));
+        let Some(first) = operations.next() else { return Ok(vec![undeclared_route(&at_path)]) };
+        let misfits = self.misfits_for(first, exchange)?;
+        // Of `/files` and `/files#shared`, the reply may be that of either.
+        for other in operations.filter(|other| other.split_path().0 == first.split_path().0) {
+            if misfits.is_empty() || self.misfits_for(other, exchange)?.is_empty() {
+                return Ok(Vec::new());
+            }
         }
         Ok(misfits)
     }
 
-    fn header_misfits(&self, header: &Header, exchange: &Exchange<'_>) -> Result<Option<String>> {
-        let name = &header.name;
+    fn misfits_for(&self, operation: &Operation, exchange: &Exchange<'_>) -> Result<Vec<String>> {
+        let responses = self.spec.responses(operation)?;
+        let Some(response) = Response::for_status(&responses, exchange.status) else {
+            let (Operation { method, path, .. }, declared) =
+                (operation, Response::list(&responses));
+            return Ok(vec![format!("the status is not declared; {method} {path} has {declared}")]);
+        };
+        self.refuse_slips(&response.part.follow()?)?;
+        let mut misfits = Vec::new();
+        for header in self.spec.headers(response)? {
+            misfits.extend(self.header_misfits(&header, exchange)?);
+        }
+        let contents = self.spec.contents(operation, response)?;
+        let has_no_body =
+            exchange.method.eq_ignore_ascii_case("HEAD") || matches!(exchange.status, 204 | 304);
+        // Many specs leave out the content of their errors, which says nothing about the body.
+        if let Some(body) = exchange.body
+            && !contents.is_empty()
+            && !has_no_body
+        {
+            misfits.extend(self.body_misfits(&contents, exchange, body)?);
+        }
+        Ok(misfits)
+    }
+
+    fn refuse_slips(&self, response: &Part<'_>) -> Result<()> {
+        if self.spec.version == Some(Version::Swagger2) {
+            return refuse_slips(response, &["schema", "headers"]);
+        }
+        refuse_slips(response, &["content", "headers"])?;
+        for (_, media_type) in response.entries_of("content") {
+            refuse_slips(&media_type, &["schema"])?;
+        }
+        for (_, header) in response.entries_of("headers") {
+            refuse_slips(&header.follow()?, &["schema", "required"])?;
+        }
+        Ok(())
+    }
+
+    fn header_misfits(
+        &self,
+        header: &Parameter<'_>,
+        exchange: &Exchange<'_>,
+    ) -> Result<Option<String>> {
+        let name = header.name;
         let Some(value) = exchange.header(name) else {
             return Ok(header
                 .is_required
                 .then(|| format!("the required header {name} is missing")));
         };
-        let Some(schema) = &header.schema else { return Ok(None) };
-        let validator = self.validator(schema)?;
-        // A header is text, which may stand for a number, a Boolean or a list.
-        let typed = |text: &str| data::from_json(text.as_bytes()).unwrap_or_else(|_| text.into());
-        let items = || value.split(',').map(str::trim);
-        let readings =
-            [value.as_str().into(), typed(&value), items().collect(), items().map(typed).collect()];
-        for reading in &readings {
-            if validator.misfits(reading)?.is_empty() {
-                return Ok(None);
-            }
+        let Some(schema) = &header.content.schema else { return Ok(None) };
+        let value = value.into();
+        let typed = text_values::read(&value, schema, text_values::separator(header));
+        if self.validators.misfits(&self.spec, schema, &typed)?.is_empty() {
+            return Ok(None);
         }
-        let shown = data::show_at(&[Step::Key(name)], &readings[0]);
+        let shown = data::show_at(&[Step::Key(name)], &value);
         Ok(Some(format!("the header {name} does not fit {schema}: {shown}")))
     }
 
     fn body_misfits(
         &self,
-        contents: &[Content],
+        contents: &[Content<'_>],
         exchange: &Exchange<'_>,
         body: &[u8],
     ) -> Result<Vec<String>> {
         let content_type = exchange.header("content-type").unwrap_or_default();
-        let media_type = header::essence(&content_type);
-        let (class, subtype) = media_type.split_once('/').unwrap_or_default();
-        let wanted = [media_type.clone(), format!("{class}/*"), "*/*".to_owned()];
-        let declared = |name: &String| contents.iter().find(|content| content.media_type == *name);
-        let Some(content) = wanted.iter().find_map(declared) else {
-            let declared: Vec<_> =
-                contents.iter().map(|content| content.media_type.as_str()).collect();
-            let actual = if media_type.is_empty() { "none" } else { &media_type };
-            return Ok(vec![format!(
-                "Content-Type: expected {}, got {actual}",
-                declared.join(" or ")
-            )]);
+        let Some(content) = Content::for_type(contents, &content_type) else {
+            return Ok(vec![wrong_type(contents, &content_type)]);
         };
-
-        let schema = content.schema.clone().map(|at| self.files.follow(at)).transpose()?;
-        let schema = schema.map(|(_, schema)| schema).unwrap_or_default();
-        let is_json = subtype == "json" || subtype.ends_with("+json");
+        let media_type = header::essence(&content_type);
+        let schema = content.schema.as_ref().map(Part::follow).transpose()?;
+        let schema = schema.map_or(&Data::Null, |schema| schema.value);
+        let is_json = header::is_json(&media_type);
         // A schema for any other body, such as a file or XML, is not about its bytes.
-        let is_text = class == "text" && schema["type"] == "string";
-        let is_vague = content.media_type.ends_with('*')
+        let is_text = media_type.starts_with("text/") && schema["type"] == "string";
+        let is_vague = header::essence(content.media_type).ends_with('*')
             && matches!(schema["type"].as_str(), Some("object" | "array"));
-        if schema["format"] == "binary" || !(is_json || is_text || is_vague) {
+        let is_file = schema["format"] == "binary" || schema["type"] == "file";
+        if is_file || !(is_json || is_text || is_vague) {
             return Ok(Vec::new());
         }
         let encoding = header::charset(&content_type).unwrap_or(encoding_rs::UTF_8);
@@ -168,21 +190,37 @@ impl Contract {
             }
         };
         match &content.schema {
-            Some(schema) => self.validator(schema)?.misfits(&body),
+            Some(schema) => self.validators.misfits(&self.spec, schema, &body),
             None => Ok(Vec::new()),
         }
     }
+}
 
-    fn validator(&self, schema: &Location) -> Result<Arc<Validator>> {
-        let mut validators = self.validators.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(validator) = validators.get(schema) {
-            return Ok(Arc::clone(validator));
-        }
-        let validator =
-            Arc::new(Validator::compile(&self.files, schema, self.spec.dialect, Subject::Reply)?);
-        validators.insert(schema.clone(), Arc::clone(&validator));
-        Ok(validator)
+pub(super) fn wrong_type(contents: &[Content<'_>], content_type: &str) -> String {
+    let essence = header::essence(content_type);
+    let actual = if essence.is_empty() { "none" } else { &essence };
+    format!("Content-Type: expected {}, got {actual}", Content::list(contents))
+}
+
+/// A key that is misspelt, or a schema in the wrong place, would leave a part of the reply unjudged.
+/// `read` are the keys that Lab reads in `object`.
+fn refuse_slips(object: &Part<'_>, read: &[&str]) -> Result<()> {
+    const MISPLACED: [&str; 9] =
+        ["schema", "content", "$ref", "type", "properties", "items", "allOf", "anyOf", "oneOf"];
+    let keys = object.entries().into_iter().map(|(key, _)| key);
+    for key in keys.filter(|key| !read.contains(key) && !key.starts_with("x-")) {
+        // A header may have `content` in place of `schema`.
+        let is_excused =
+            object.value.get(read[0]).is_some() || key == "content" && read.contains(&"required");
+        let advice = match text::nearest(key, read.iter().copied()) {
+            Some(nearest) => format!("did you mean `{nearest}`?"),
+            None if !MISPLACED.contains(&key) || is_excused => continue,
+            None if read.contains(&"schema") => "put it under `schema`".to_owned(),
+            None => "put it under `content`, a media type and `schema`".to_owned(),
+        };
+        return Err(invalid(format_args!("`{key}` means nothing in {object}")).note(advice));
     }
+    Ok(())
 }
 
 fn undeclared_route(at_path: &[&Operation]) -> String {
@@ -195,13 +233,15 @@ fn undeclared_route(at_path: &[&Operation]) -> String {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+
     use super::*;
     use crate::sandbox::Sandbox;
 
     #[test]
     fn each_reply_fits_or_is_told_why_not() {
         let sandbox = Sandbox::new(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures"), true);
-        let files = Arc::new(Files::new(Arc::new(sandbox)));
+        let files = Files::new(Arc::new(sandbox));
         let contract = Contract::new(files, "contracts/shop.yaml").unwrap();
         for case in include_str!("../../fixtures/contracts/replies.txt").lines().skip(1) {
             let parts: Vec<_> = case.split('|').map(str::trim).collect();

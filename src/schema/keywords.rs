@@ -1,6 +1,7 @@
 //! The keywords of JSON Schema, and the slips that would make a schema check less than it seems to.
 
 use crate::data::{Data, Map};
+use crate::openapi::Version;
 use crate::text;
 
 /// What a keyword's value is.
@@ -68,16 +69,14 @@ pub enum Dialect {
     Draft(u16),
     /// It names none: draft 2020-12 with formats checked, OpenAPI 3.0's forms, and no unknown keyword.
     Plain,
-    OpenApi30,
-    OpenApi31,
+    OpenApi(Version),
 }
 
 impl Dialect {
     /// What a schema's `$schema` or a document's `openapi` says.
     pub fn declared_by(document: &Data) -> Option<Self> {
-        if let Some(version) = document.get("openapi") {
-            let is_30 = version.to_string().trim_matches('"').starts_with("3.0");
-            return Some(if is_30 { Self::OpenApi30 } else { Self::OpenApi31 });
+        if let Some(version) = Version::of(document) {
+            return Some(Self::OpenApi(version));
         }
         Some(Self::Draft(match boon::Draft::from_url(document.get("$schema")?.as_str()?) {
             Some(boon::Draft::V4) => 4,

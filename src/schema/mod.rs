@@ -1,24 +1,27 @@
 //! JSON Schema, and OpenAPI specs as contracts.
 //!
-//! `files` reads, `prepare` makes every dialect ready for `validator`, and `misfits` words its
-//! errors. `openapi` loads a spec, and `contract` judges a reply by it.
+//! `prepare` makes every dialect ready for `validator`, and `misfits` words its errors. `contract`
+//! judges a reply by a spec, and `request` a request.
 
 mod cache;
 mod contract;
-mod files;
 mod keywords;
 mod misfits;
-mod openapi;
 mod own_checks;
 mod prepare;
+mod request;
+mod text_values;
 mod validator;
 
 pub use cache::{Cache, Schema};
 pub use contract::{Contract, Exchange};
+pub use request::{Sent, request_misfits};
+pub use validator::Validators;
 
 use crate::error::{Error, ErrorKind};
+use crate::openapi::invalid;
 
-/// A fault in a schema or a spec. It is a slip like a misspelt function, so `?` does not hide it.
-fn invalid(detail: impl std::fmt::Display) -> Error {
-    Error::new(ErrorKind::Compile, format_args!("invalid schema: {detail}"))
+/// How a script is told of a fault in a schema or a spec.
+fn for_script(error: Error) -> Error {
+    if error.kind == ErrorKind::Compile { error.context("invalid schema") } else { error }
 }

@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, HashMap};
 use serde_json::json;
 use url::Url;
 
-use super::files::{Files, Location};
 use super::keywords::{self, Dialect, Holds};
 use super::{invalid, own_checks};
 use crate::data::{Data, Map};
 use crate::error::Result;
 use crate::limits;
+use crate::openapi::{Files, Location, Part, Version};
 
 /// What the value that will be judged is.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -18,6 +18,8 @@ pub enum Subject {
     Any,
     /// A part of a reply, where a `writeOnly` property must be absent.
     Reply,
+    /// A part of a request, which needs no `readOnly` property.
+    Request,
 }
 
 /// The documents for the validator, by their URLs. One that cannot be read is an error only if the
@@ -35,16 +37,15 @@ pub fn prepare(
     let Search { found, mut documents, .. } = search;
 
     // A schema sorts before those inside it, so it is copied before them and rewritten after them.
-    for location in found.keys() {
-        let original = files.get(&location.file)?;
-        // Of a spec, which may be large, only the schemas in use are copied.
-        let start = || {
-            Ok(if original.get("openapi").is_some() { json!({}) } else { Data::clone(&original) })
-        };
+    for (location, schema) in &found {
+        let original = files.top(&location.file)?.value;
+        // Of a spec, which may be large and is no schema, only the schemas in use are copied.
+        let is_spec = matches!(schema.dialect, Dialect::OpenApi(_)) && !location.pointer.is_empty();
+        let start = || Ok(if is_spec { json!({}) } else { original.clone() });
         if let Ok(copy) = documents.entry(location.file.clone()).or_insert_with(start)
             && copy.pointer(&location.pointer).is_none()
         {
-            *make_place(copy, &location.pointer) = files.value(location)?;
+            *make_place(copy, location) = files.at(location)?.value.clone();
         }
     }
     for (location, schema) in found.iter().rev() {
@@ -60,10 +61,9 @@ pub fn prepare(
     Ok(documents)
 }
 
-/// The value at `pointer`, with an object made for each step that is missing.
-fn make_place<'a>(document: &'a mut Data, pointer: &str) -> &'a mut Data {
-    let keys = pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~"));
-    keys.fold(document, |place, key| &mut place[key])
+/// The value at `location`, with an object made for each step that is missing.
+fn make_place<'a>(document: &'a mut Data, location: &Location) -> &'a mut Data {
+    location.keys().into_iter().fold(document, |place, key| &mut place[key])
 }
 
 /// By the standard, `{required: ["id"]}` accepts all that is no object, such as a missing value.
@@ -97,37 +97,36 @@ struct Scope {
 
 struct Found {
     dialect: Dialect,
-    /// The names of the `writeOnly` properties of the object that it describes.
-    write_only: Vec<String>,
+    /// The properties of its object that travel only the other way: `writeOnly` ones in a reply, and
+    /// `readOnly` ones in a request.
+    one_way: Vec<String>,
 }
 
 impl Search<'_> {
     /// Visits the target of a reference. A file that declares no dialect has that of the referrer.
     fn enter(&mut self, target: &Location, dialect: Dialect) -> Result<()> {
-        let document = match self.files.get(&target.file) {
-            Ok(document) => document,
+        let document = match self.files.top(&target.file) {
+            Ok(top) => top.value,
             Err(error) => {
                 self.documents.insert(target.file.clone(), Err(error));
                 return Ok(());
             }
         };
         let top = Location { file: target.file.clone(), pointer: String::new() };
-        let dialect = Dialect::declared_by(&document).unwrap_or(dialect);
+        let dialect = Dialect::declared_by(document).unwrap_or(dialect);
         let scope = Scope { dialect, base: (target.file.clone(), top.clone()) };
         // The top of a file that is one schema may give it another URL, and holds its anchors.
         if !target.pointer.starts_with('/')
             || document.get("$id").is_some()
             || document.get("$schema").is_some()
         {
-            self.visit(&top, &document, &scope, &[])?;
+            self.visit(&top, document, &scope, &[])?;
         }
         match document.pointer(&target.pointer) {
             Some(schema) => self.visit(target, schema, &scope, &[]),
             // The validator finds an anchor, or says that nothing is there.
-            None if !target.pointer.starts_with('/') || document.get("openapi").is_none() => {
-                self.documents
-                    .entry(target.file.clone())
-                    .or_insert_with(|| Ok(Data::clone(&document)));
+            None if !target.pointer.starts_with('/') || Version::of(document).is_none() => {
+                self.documents.entry(target.file.clone()).or_insert_with(|| Ok(document.clone()));
                 Ok(())
             }
             None => Err(invalid(format_args!("there is nothing at {target}"))),
@@ -146,19 +145,23 @@ impl Search<'_> {
             return Ok(());
         }
         let scope = outer.inside(at, schema);
-        let mut write_only = inherited.to_vec();
-        if self.subject == Subject::Reply {
-            self.find_write_only(at, &mut Vec::new(), &mut write_only);
+        let mut one_way = inherited.to_vec();
+        let flag = match self.subject {
+            Subject::Any => None,
+            Subject::Reply => Some("writeOnly"),
+            Subject::Request => Some("readOnly"),
+        };
+        if let Some(flag) = flag {
+            find_flagged(&self.files.at(at)?, flag, &mut Vec::new(), &mut one_way);
         }
-        self.found
-            .insert(at.clone(), Found { dialect: scope.dialect, write_only: write_only.clone() });
+        self.found.insert(at.clone(), Found { dialect: scope.dialect, one_way: one_way.clone() });
 
         for (keyword, value) in schema.as_object().into_iter().flatten() {
             if let Some((problem, advice)) = keywords::slip(keyword, schema, scope.dialect) {
                 return Err(invalid(format_args!("{problem} in {at}")).note(advice));
             }
             let inner = at.child(keyword);
-            let shared: &[String] = if keyword == "allOf" { &write_only } else { &[] };
+            let shared: &[String] = if keyword == "allOf" { &one_way } else { &[] };
             match (keywords::holds(keyword), value) {
                 (Some(Holds::Schemas), Data::Array(schemas)) => {
                     for (index, schema) in schemas.iter().enumerate() {
@@ -180,26 +183,28 @@ impl Search<'_> {
             None => Ok(()),
         }
     }
+}
 
-    /// Looks through `$ref` and `allOf`. A reference that leads nowhere is reported elsewhere.
-    fn find_write_only(&self, at: &Location, seen: &mut Vec<Location>, names: &mut Vec<String>) {
-        let Ok((at, schema)) = self.files.follow(at.clone()) else { return };
-        if seen.contains(&at) {
-            return;
+/// The properties that have `flag`, through `$ref` and `allOf`. A reference that leads nowhere is
+/// reported elsewhere.
+fn find_flagged<'a>(
+    schema: &Part<'a>,
+    flag: &str,
+    seen: &mut Vec<Part<'a>>,
+    names: &mut Vec<String>,
+) {
+    if seen.contains(schema) {
+        return;
+    }
+    seen.push(schema.clone());
+    for (name, property) in schema.entries_of("properties") {
+        let has_flag = |part: &Part<'_>| part.is_set(flag);
+        if has_flag(&property) || property.items_of("allOf").iter().any(has_flag) {
+            names.push(name.to_owned());
         }
-        seen.push(at.clone());
-        for (name, property) in schema["properties"].as_object().into_iter().flatten() {
-            let target = || self.files.follow(at.child("properties").child(name));
-            if property["writeOnly"] == true
-                || property.get("$ref").is_some()
-                    && target().is_ok_and(|(_, it)| it["writeOnly"] == true)
-            {
-                names.push(name.clone());
-            }
-        }
-        for index in 0..schema["allOf"].as_array().map_or(0, Vec::len) {
-            self.find_write_only(&at.child("allOf").child(&index.to_string()), seen, names);
-        }
+    }
+    for part in schema.target().ok().flatten().into_iter().chain(schema.items_of("allOf")) {
+        find_flagged(&part, flag, seen, names);
     }
 }
 
@@ -234,24 +239,46 @@ impl Found {
         if matches!(self.dialect, Dialect::Draft(2019..)) {
             schema.shift_remove("format");
         }
-        if subject == Subject::Reply
-            && let Some(Data::Array(required)) = schema.get_mut("required")
-        {
-            required.retain(|name| !self.write_only.iter().any(|absent| name == absent));
+        if let Some(Data::Array(required)) = schema.get_mut("required") {
+            required.retain(|name| !self.one_way.iter().any(|absent| name == absent));
         }
         let is_forbidden =
             subject == Subject::Reply && schema.get("writeOnly") == Some(&Data::Bool(true));
         own_checks::substitute(schema, is_forbidden)?;
-        if matches!(self.dialect, Dialect::OpenApi30 | Dialect::OpenApi31) {
+        if matches!(self.dialect, Dialect::OpenApi(_)) {
             // Specs are often loose about these, and they check nothing.
             schema.retain(|keyword, _| {
                 !matches!(keyword.as_str(), "title" | "description" | "examples")
             });
         }
-        if matches!(self.dialect, Dialect::Plain | Dialect::OpenApi30) {
+        if self.dialect == Dialect::OpenApi(Version::Swagger2) {
+            rewrite_swagger(schema);
+        }
+        if matches!(
+            self.dialect,
+            Dialect::Plain | Dialect::OpenApi(Version::Swagger2 | Version::OpenApi30)
+        ) {
             rewrite_openapi_30(schema);
         }
         Ok(())
+    }
+}
+
+/// Into the form of OpenAPI 3.0.
+fn rewrite_swagger(schema: &mut Map) {
+    // A parameter is its own schema, and `required` is a flag there.
+    schema.retain(|keyword, value| match keyword.as_str() {
+        "required" => !value.is_boolean(),
+        "type" => value != "file",
+        _ => true,
+    });
+    if let Some(flag) = schema.shift_remove("x-nullable") {
+        schema.insert("nullable".to_owned(), flag);
+    }
+    if schema.get("items").is_some_and(Data::is_array)
+        && let Some(items) = schema.shift_remove("items")
+    {
+        schema.insert("prefixItems".to_owned(), items);
     }
 }
 

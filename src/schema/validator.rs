@@ -1,16 +1,18 @@
 //! One compiled schema. The `boon` crate does the validating.
 
+use std::collections::HashMap;
 use std::error::Error as StandardError;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use boon::{CompileError, Compiler, SchemaIndex, Schemas, UrlLoader};
 use url::Url;
 
-use super::files::{Files, Location, without_root};
 use super::keywords::{self, Dialect};
 use super::prepare::{self, Documents, Subject};
 use super::{invalid, misfits, own_checks};
 use crate::data::Data;
 use crate::error::{Error, Result};
+use crate::openapi::{Files, Location, Part, Spec, Version, without_root};
 
 pub struct Validator {
     schemas: Schemas,
@@ -36,13 +38,13 @@ impl Validator {
 
     /// As [`Validator::compile`], for a schema that a test names: it must check something.
     pub fn for_test(files: &Files, root: &Location) -> Result<Self> {
-        let (document, schema) = (files.get(&root.file)?, files.value(root)?);
-        if root.pointer.is_empty() && document.get("openapi").is_some() {
+        let (document, schema) = (files.top(&root.file)?.value, files.at(root)?.value);
+        if root.pointer.is_empty() && Version::of(document).is_some() {
             return Err(invalid(format_args!("{root} is an OpenAPI spec"))
                 .note(format!("name one schema in it, as in {root}#/components/schemas/Pet")));
         }
         let validator = Self::compile(files, root, Dialect::Plain, Subject::Any)?;
-        if let Data::Object(schema) = &schema
+        if let Data::Object(schema) = schema
             && !schema.contains_key("$schema")
             && !keywords::checks_something(schema)
         {
@@ -59,6 +61,42 @@ impl Validator {
             Err(error) if misfits::has_cycle(&error) => Err(invalid("a $ref leads back to itself")),
             Err(error) => Ok(misfits::describe(&error, value)),
         }
+    }
+}
+
+/// The schemas of one spec, each compiled when it is first needed.
+pub struct Validators {
+    subject: Subject,
+    compiled: Mutex<HashMap<Location, Arc<Validator>>>,
+}
+
+impl Validators {
+    pub fn for_requests() -> Self {
+        Self { subject: Subject::Request, compiled: Mutex::default() }
+    }
+
+    pub(super) fn for_replies() -> Self {
+        Self { subject: Subject::Reply, compiled: Mutex::default() }
+    }
+
+    pub(super) fn misfits(
+        &self,
+        spec: &Spec,
+        schema: &Part<'_>,
+        value: &Data,
+    ) -> Result<Vec<String>> {
+        self.get(spec, schema.location())?.misfits(value)
+    }
+
+    fn get(&self, spec: &Spec, schema: Location) -> Result<Arc<Validator>> {
+        let mut compiled = self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(validator) = compiled.get(&schema) {
+            return Ok(Arc::clone(validator));
+        }
+        let dialect = Dialect::OpenApi(spec.version.unwrap_or(Version::OpenApi30));
+        let validator = Arc::new(Validator::compile(&spec.files, &schema, dialect, self.subject)?);
+        compiled.insert(schema, Arc::clone(&validator));
+        Ok(validator)
     }
 }
 

@@ -14,6 +14,16 @@ pub struct Entry {
     pub path: PathBuf,
     pub alias: String,
     pub port: Option<u16>,
+    pub rules: SpecRules,
+}
+
+/// What other flags say of every mock.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct SpecRules {
+    /// The file policy's root. A spec may refer to files there, and in its own folder.
+    pub root: PathBuf,
+    /// Whether requests must fit the spec.
+    pub validates: bool,
 }
 
 impl Entry {
@@ -37,16 +47,25 @@ impl Entry {
             return Err(invalid("the path is missing"));
         }
         let name = if kind == ServerKind::Static { path.file_name() } else { path.file_stem() };
-        let alias = given_alias.or(name.and_then(|name| name.to_str())).unwrap_or_default();
-        if !text::is_name(alias) {
+        let alias = match given_alias {
+            Some(alias) => alias.to_owned(),
+            None => alias_from(&name.unwrap_or_default().to_string_lossy()),
+        };
+        if !text::is_name(&alias) {
             return Err(invalid(&format!(
                 "{alias:?} cannot be an alias, which takes letters, digits, `_` and `-` and starts \
                  with a letter or `_`; give one, as in {}@app",
                 path.display()
             )));
         }
-        Ok(Self { kind, path: path.to_owned(), alias: alias.to_owned(), port })
+        Ok(Self { kind, path: path.to_owned(), alias, port, rules: SpecRules::default() })
     }
+}
+
+/// `api.shop.test` gives `api_shop_test`, and `2024` gives `_2024`.
+fn alias_from(name: &str) -> String {
+    let alias = name.replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-', "_");
+    if alias.is_empty() || text::is_name(&alias) { alias } else { format!("_{alias}") }
 }
 
 fn split_port(text: &str) -> Option<(&str, &str)> {
@@ -125,12 +144,19 @@ mod tests {
             (ServerKind::Static, "@scope/my site@app:1", "@scope/my site", "app", Some(1)),
             (ServerKind::Static, "a:b@c", "a:b", "c", None),
             (ServerKind::Mock, "specs/users.yaml", "specs/users.yaml", "users", None),
+            (ServerKind::Mock, "api.shop.test.json", "api.shop.test.json", "api_shop_test", None),
+            (ServerKind::Mock, "2 café.yaml:1", "2 café.yaml", "_2_caf_", Some(1)),
         ] {
-            let expected = Entry { kind, path: path.into(), alias: alias.into(), port };
+            let expected = Entry {
+                kind,
+                path: path.into(),
+                alias: alias.into(),
+                port,
+                rules: SpecRules::default(),
+            };
             assert_eq!(Entry::parse(kind, text), Ok(expected));
         }
-        for text in ["", ".", "@a", "a@", "a@1st", "a:0", "a:65536", "a:80@b", "a.v1.yaml", "a@b:"]
-        {
+        for text in ["", ".", "@a", "a@", "a@1st", "a:0", "a:65536", "a:80@b", "a@b.c", "a@b:"] {
             assert!(Entry::parse(ServerKind::Mock, text).is_err(), "{text}");
         }
     }

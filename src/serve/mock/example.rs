@@ -1,326 +1,247 @@
 //! The reply of an operation that has no `x-lab-mock`: its example, or a value that fits its schema.
-//!
-//! The document is walked as plain data, and openapiv3 types one small part at a time, so that it
-//! reads OpenAPI 3.1 too and a part that it cannot type spoils nothing else.
 
-use std::collections::HashSet;
+use std::sync::{Mutex, PoisonError};
 
-use openapiv3::{Example, NumberType, StatusCode, StringType};
+use foldhash::HashSet;
+use openapiv3::Example;
 use serde::Deserialize;
+use ureq::http::HeaderName;
 
-use super::input::is_json;
-use super::spec::resolve;
-use crate::data::{Data, Map};
+use super::Refusal;
+use super::choice::{Choice, Wishes, choose, unserved};
+use crate::data::Data;
 use crate::error::{Error, Result};
-use crate::net::header::essence;
-use crate::serve::exchange::{JSON, PLAIN_TEXT, Reply};
+use crate::net::form;
+use crate::net::header::{essence, is_json};
+use crate::openapi::sample::{self, as_text};
+use crate::openapi::{Content, Operation, Part, Spec, Version};
+use crate::serve::exchange::{Body, JSON, PLAIN_TEXT, Reply, Request};
 
-/// Schemas that refer to each other can describe a huge value. Each depth is tried in turn, until
-/// the value takes no more than this many steps.
-const MAX_STEPS: usize = 20_000;
-const DEPTHS: [usize; 4] = [32, 6, 3, 1];
-/// Whatever `minItems` and `minLength` ask for.
-const MAX_LENGTH: usize = 1000;
+/// For one operation. Clients differ in their `Accept`, but not in many ways.
+const MAX_KEPT: usize = 8;
+/// The server writes these itself, or an invented value would keep clients from reading the reply.
+const OWN_HEADERS: [&str; 5] =
+    ["content-length", "transfer-encoding", "connection", "date", "upgrade"];
 
-pub struct Sample {
+/// The replies of one operation, each built when it is first asked for.
+#[derive(Default)]
+pub struct Samples(Mutex<Vec<(Wishes, Result<Sample, Refusal>)>>);
+
+#[derive(Clone)]
+struct Sample {
     status: u16,
-    /// The content type and the body.
-    content: Option<(String, String)>,
+    headers: Vec<(String, String)>,
+    body: Vec<u8>,
 }
 
-impl Sample {
-    pub fn reply(&self) -> Reply {
-        match self.content.clone() {
-            Some((kind, body)) => Reply::new(self.status, kind, body),
-            None => Reply::empty(self.status),
+impl Samples {
+    pub fn reply(
+        &self,
+        spec: &Spec,
+        operation: &Operation,
+        request: &Request<'_>,
+    ) -> Result<Reply, Refusal> {
+        let wishes = Wishes::of(request);
+        let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = kept.iter().find(|(known, _)| *known == wishes).map(|(_, it)| it.clone());
+        let Sample { status, headers, body } = known.unwrap_or_else(|| {
+            let built = choose(spec, operation, &wishes)
+                .and_then(|choice| build(spec, &choice).map_err(unserved));
+            kept.truncate(MAX_KEPT - 1);
+            kept.push((wishes, built.clone()));
+            built
+        })?;
+        let mut reply = Reply::empty(status);
+        reply.headers.extend(headers.into_iter().map(|(name, value)| (name.into(), value.into())));
+        reply.body = Body::Bytes(body);
+        Ok(reply)
+    }
+}
+
+pub fn is_preferred(spec: &Spec, operation: &Operation, request: &Request<'_>) -> bool {
+    request.header("Prefer").is_some() && {
+        let wishes = Wishes::of(request);
+        wishes.has_preference() && choose(spec, operation, &wishes).is_ok()
+    }
+}
+
+/// Why a plain request would get no reply. It builds one only if a `$ref` on the way is broken.
+/// `sound` holds the addresses of the values that are known to have no such `$ref`.
+pub fn find_obstacle(
+    spec: &Spec,
+    operation: &Operation,
+    sound: &mut HashSet<usize>,
+) -> Option<String> {
+    let choice = match choose(spec, operation, &Wishes::default()) {
+        Ok(choice) => choice,
+        Err((_, cause)) => return Some(cause),
+    };
+    let mut is_broken = |part: &Part<'_>| {
+        let is_broken = part.walk(sound, &mut Vec::new()).is_some();
+        if is_broken {
+            sound.clear();
+        }
+        is_broken
+    };
+    let is_in_doubt = match &choice.content {
+        None => is_in_swagger_form(spec, &choice),
+        Some(Content { example: Some(_), .. }) => false,
+        Some(Content { examples, schema, .. }) => match examples.first() {
+            Some((_, first)) => !first.follow().is_ok_and(|it| it.value.get("value").is_some()),
+            None => schema.as_ref().is_some_and(&mut is_broken),
+        },
+    };
+    is_in_doubt.then(|| build(spec, &choice).err())?.map(|error| error.to_string())
+}
+
+fn is_in_swagger_form(spec: &Spec, choice: &Choice<'_>) -> bool {
+    let has_body = |it: Part<'_>| it.value.get("schema").or(it.value.get("examples")).is_some();
+    matches!(spec.version, Some(Version::OpenApi30 | Version::OpenApi31))
+        && choice.response.part.follow().is_ok_and(has_body)
+}
+
+fn build(spec: &Spec, choice: &Choice<'_>) -> Result<Sample> {
+    let mut sample =
+        Sample { status: choice.status, headers: headers(spec, choice), body: Vec::new() };
+    match &choice.content {
+        Some(content) => {
+            if let Some((media_type, body)) = encode(content, value(content)?) {
+                sample.headers.push(("Content-Type".to_owned(), media_type));
+                sample.body = body;
+            }
+        }
+        None if is_in_swagger_form(spec, choice) => {
+            return Err(Error::usage("the response is in the form of Swagger 2, not OpenAPI 3"));
+        }
+        None => {}
+    }
+    Ok(sample)
+}
+
+/// One that cannot be read is left out, and the reply is still of use.
+fn headers(spec: &Spec, choice: &Choice<'_>) -> Vec<(String, String)> {
+    let mut headers = Vec::new();
+    for header in spec.headers(&choice.response).unwrap_or_default() {
+        let Ok(name) = HeaderName::try_from(header.name) else { continue };
+        let text = match value(&header.content) {
+            _ if OWN_HEADERS.contains(&name.as_str()) => continue,
+            _ if name.as_str().starts_with("access-control-") => continue,
+            _ if name == "content-encoding" => "identity".to_owned(),
+            Ok(Value::Given(Data::Object(fields)) | Value::Built(Data::Object(fields)))
+                if header.content.media_type.is_empty() =>
+            {
+                let pairs = fields.iter().map(|(key, value)| format!("{key},{}", as_text(value)));
+                pairs.collect::<Vec<_>>().join(",")
+            }
+            Ok(Value::Given(value) | Value::Built(value)) => as_text(&value),
+            Ok(Value::File(bytes)) => String::from_utf8_lossy(&bytes).into_owned(),
+            Ok(Value::Unknown) => "string".to_owned(),
+            Err(_) => continue,
+        };
+        headers.push((header.name.to_owned(), text.trim().to_owned()));
+    }
+    headers
+}
+
+enum Value {
+    Given(Data),
+    /// What an `externalValue` names.
+    File(Vec<u8>),
+    /// From the schema.
+    Built(Data),
+    /// There is neither an example nor a schema.
+    Unknown,
+}
+
+/// The first example that can be read, or else a value from the schema.
+fn value(content: &Content<'_>) -> Result<Value> {
+    if let Some(example) = &content.example {
+        return Ok(Value::Given(written_out(example)));
+    }
+    let mut failure = None;
+    for (_, example) in &content.examples {
+        match named_example(example) {
+            Ok(Some(value)) => return Ok(value),
+            Ok(None) => {}
+            Err(error) => failure = failure.or(Some(error)),
         }
     }
-}
-
-pub fn build(document: &Data, responses: &Data) -> Result<Sample> {
-    let responses = || responses.as_object().into_iter().flatten();
-    let mut successes: Vec<_> =
-        responses().filter_map(|(code, response)| Some((success(code)?, response))).collect();
-    if successes.is_empty() {
-        let default = responses().find(|(code, _)| *code == "default");
-        successes.push((
-            200,
-            default.ok_or_else(|| Error::usage("the operation has no 2xx response"))?.1,
-        ));
-    }
-    let mut given = successes.iter().filter_map(|&(status, response)| {
-        media_types(resolve(document, response).ok()?).into_iter().find_map(|(kind, media)| {
-            Some(Sample { status, content: Some(encode(kind, &given_example(document, media)?)?) })
-        })
-    });
-    if let Some(sample) = given.next() {
-        return Ok(sample);
-    }
-    let (status, response) = (successes[0].0, resolve(document, successes[0].1)?);
-    let mut schemas = media_types(response);
-    schemas.retain(|(_, media)| media.get("schema").is_some());
-    if schemas.is_empty() && response.get("schema").or(response.get("examples")).is_some() {
-        return Err(Error::usage("the response is in the form of Swagger 2, not OpenAPI 3"));
-    }
-    let Some((kind, media)) = schemas.first() else { return Ok(Sample { status, content: None }) };
-    let content = encode(kind, &from_schema(document, &media["schema"])?);
-    let content =
-        content.ok_or_else(|| Error::usage(format!("a body of type {kind} cannot be built")))?;
-    Ok(Sample { status, content: Some(content) })
-}
-
-fn success(code: &str) -> Option<u16> {
-    match StatusCode::deserialize(Data::from(code)).ok()? {
-        StatusCode::Code(status @ 200..300) => Some(status),
-        StatusCode::Range(2) => Some(200),
-        _ => None,
+    match (&content.schema, failure) {
+        (Some(schema), _) => {
+            let value = sample::build(schema)?;
+            let is_given = schema.follow()?.value.get("example") == Some(&value);
+            Ok(if is_given { Value::Given(value) } else { Value::Built(value) })
+        }
+        (None, Some(failure)) => Err(failure),
+        (None, None) => Ok(Value::Unknown),
     }
 }
 
-/// JSON first.
-fn media_types(response: &Data) -> Vec<(&String, &Data)> {
-    let all = response["content"].as_object().into_iter().flatten();
-    let (mut json, others): (Vec<_>, Vec<_>) = all.partition(|(kind, _)| is_json(&essence(kind)));
-    json.extend(others);
-    json
+/// The standard does not allow an example that is a `$ref`, but bundlers do.
+fn written_out(example: &Part<'_>) -> Data {
+    let is_reference = example.value.as_object().is_some_and(|fields| fields.len() == 1);
+    example.follow().ok().filter(|_| is_reference).map_or(example.value, |it| it.value).clone()
 }
 
-fn given_example(document: &Data, media: &Data) -> Option<Data> {
-    let mut named = media["examples"].as_object().into_iter().flat_map(Map::values);
-    let value = |example| Example::deserialize(resolve(document, example).ok()?).ok()?.value;
-    let of_schema = || schema_example(resolve(document, &media["schema"]).ok()?).cloned();
-    media.get("example").cloned().or_else(|| named.find_map(value)).or_else(of_schema)
-}
-
-fn schema_example(schema: &Data) -> Option<&Data> {
-    schema.get("example").or(schema["examples"].get(0))
-}
-
-fn encode(kind: &str, value: &Data) -> Option<(String, String)> {
-    let json = is_json(&essence(kind));
-    let kind = match value {
-        Data::String(_) if kind.contains('*') => PLAIN_TEXT,
-        _ if kind.contains('*') => JSON,
-        Data::Array(_) | Data::Object(_) if !json => return None,
-        _ => kind,
+fn named_example(example: &Part<'_>) -> Result<Option<Value>> {
+    let example = example.follow()?;
+    if let Some(value) = example.get("value").or_else(|| example.get("dataValue")) {
+        return Ok(Some(Value::Given(written_out(&value))));
+    }
+    let Some(name) = Example::deserialize(example.value).ok().and_then(|it| it.external_value)
+    else {
+        return Ok(None);
     };
+    // As in a served folder. A spec from elsewhere must not get `.env` sent out.
+    let path = crate::net::percent_decode(&name);
+    if path.split(['/', '\\']).any(|part| part.starts_with('.') && !matches!(part, "." | "..")) {
+        return Err(Error::usage(format_args!("the externalValue {name} is a hidden file")));
+    }
+    Ok(Some(Value::File(example.read(&name)?)))
+}
+
+/// The Content-Type and the body.
+fn encode(content: &Content<'_>, value: Value) -> Option<(String, Vec<u8>)> {
+    let declared = essence(content.media_type);
+    let media_type = match (declared.as_str(), &value) {
+        ("*/*", Value::Unknown) => return None,
+        ("*/*", Value::Given(Data::String(_))) | ("text/*", _) => PLAIN_TEXT,
+        ("image/*", _) => "image/png",
+        ("*/*" | "application/*", Value::File(bytes))
+            if serde_json::from_slice::<Data>(bytes).is_err() =>
+        {
+            "application/octet-stream"
+        }
+        (vague, _) if vague.contains('*') => JSON,
+        _ => content.media_type,
+    };
+    let sent = essence(media_type);
     // Specs often give a JSON example as a string that holds the document.
     let holds_document = |text: &str| {
         serde_json::from_str(text).is_ok_and(|it: Data| it.is_object() || it.is_array())
     };
     let body = match value {
-        Data::String(text) if !json || holds_document(text) => text.clone(),
-        other => other.to_string(),
+        Value::File(bytes) => bytes,
+        // A client that is told of JSON will parse it.
+        Value::Unknown => {
+            if is_json(&sent) {
+                b"{}".to_vec()
+            } else {
+                Vec::new()
+            }
+        }
+        Value::Given(value) | Value::Built(value) => match value {
+            Data::String(text) if !is_json(&sent) || holds_document(&text) => text,
+            _ if sent.ends_with("/xml") || sent.ends_with("+xml") => {
+                sample::xml::write(&value, content.schema.as_ref())
+            }
+            Data::Object(fields) if sent == form::CONTENT_TYPE => {
+                form::encode(fields.iter().map(|(name, value)| (name, as_text(value))))
+            }
+            _ if sent == "text/event-stream" => format!("data: {value}\n\n"),
+            _ => value.to_string(),
+        }
+        .into_bytes(),
     };
-    Some((kind.to_owned(), body))
-}
-
-fn from_schema(document: &Data, schema: &Data) -> Result<Data> {
-    for depth in DEPTHS {
-        let mut builder = Builder { document, open: Vec::new(), steps: 0 };
-        let value = builder.value(&[schema], depth)?;
-        if builder.steps <= MAX_STEPS {
-            return Ok(value.unwrap_or_default());
-        }
-    }
-    Err(Error::usage("the schema describes too large a value"))
-}
-
-struct Builder<'a> {
-    document: &'a Data,
-    /// The schemas whose properties or items are being built, outermost first.
-    open: Vec<&'a Data>,
-    steps: usize,
-}
-
-impl<'a> Builder<'a> {
-    /// A value that fits all of `schemas`. `None` where it is left out: it would contain itself, or
-    /// lie too deep.
-    fn value(&mut self, schemas: &[&'a Data], depth: usize) -> Result<Option<Data>> {
-        let mut parts = Vec::new();
-        for schema in schemas {
-            if !self.gather(schema, &mut parts, 0)? {
-                return Ok(None);
-            }
-        }
-        let keyword = |key: &str| parts.iter().rev().find_map(|part| part.get(key));
-        let implied = [("properties", "object"), ("items", "array"), ("prefixItems", "array")];
-        let kind = (parts.iter().rev().find_map(|part| kind_of(part)))
-            .or(implied.iter().find(|(key, _)| keyword(key).is_some()).map(|(_, kind)| *kind));
-        // The example of one part says nothing of the properties that others add.
-        let outermost = schemas[schemas.len() - 1];
-        let whole = [resolve(self.document, outermost)?, outermost];
-        let is_joined = parts.iter().filter(|part| part.get("properties").is_some()).count() > 1;
-        let given = if is_joined { &whole[..] } else { &parts }.iter().rev().find_map(|part| {
-            (schema_example(part).or(part.get("const")).or(part.get("default")))
-                .or(part["enum"].get(0))
-        });
-        Ok(Some(match (kind, given) {
-            // YAML reads `example: 12345` as a number, whatever the type beside it.
-            (Some("string"), Some(given @ (Data::Number(_) | Data::Bool(_)))) => {
-                given.to_string().into()
-            }
-            (_, Some(given)) => given.clone(),
-            (Some("object" | "array"), _) if depth == 0 => return Ok(None),
-            (Some("object"), _) => self.object(&parts, depth - 1)?.into(),
-            (Some("array"), _) => self.array(&parts, depth - 1)?.into(),
-            (Some("string"), _) => string(&rules(&parts)).into(),
-            (Some("integer"), _) => number(rules(&parts), true),
-            (Some("number"), _) => number(rules(&parts), false),
-            (Some("boolean"), _) => true.into(),
-            _ => Data::Null,
-        }))
-    }
-
-    /// Adds the schemas that `schema` is made of, the most specific last. False if one is open.
-    fn gather(
-        &mut self,
-        schema: &'a Data,
-        parts: &mut Vec<&'a Data>,
-        nesting: usize,
-    ) -> Result<bool> {
-        self.steps += 1;
-        let is_among = |all: &[&Data], one: &Data| all.iter().any(|it| std::ptr::eq(*it, one));
-        let target = resolve(self.document, schema)?;
-        if is_among(&self.open, target) || self.steps > MAX_STEPS || nesting > DEPTHS[0] {
-            return Ok(false);
-        }
-        if is_among(parts, target) {
-            return Ok(true);
-        }
-        // Added before its choices are gathered: a choice often extends the schema that offers it,
-        // and must find it here instead of gathering it again.
-        let place = parts.len();
-        parts.push(target);
-        let list = |key: &str| target[key].as_array().into_iter().flatten();
-        for part in list("allOf") {
-            if !self.gather(part, parts, nesting + 1)? {
-                return Ok(false);
-            }
-        }
-        parts[place..].rotate_left(1);
-        let (before, mut is_whole) = (parts.len(), true);
-        for choice in list("oneOf").chain(list("anyOf")).filter(|it| it["type"] != "null") {
-            is_whole = self.gather(choice, parts, nesting + 1)?;
-            if is_whole {
-                break;
-            }
-            parts.truncate(before);
-        }
-        parts.extend(schema.get("$ref").map(|_| schema));
-        Ok(is_whole)
-    }
-
-    fn object(&mut self, parts: &[&'a Data], depth: usize) -> Result<Map> {
-        let (mut object, mut seen) = (Map::new(), HashSet::new());
-        let properties = parts.iter().filter_map(|part| part["properties"].as_object());
-        for name in properties.flat_map(Map::keys).filter(|name| seen.insert(*name)) {
-            let property = |part: &'a Data| part["properties"].get(name);
-            let is_hidden = |it| resolve(self.document, it).is_ok_and(|it| it["writeOnly"] == true);
-            if !parts.iter().filter_map(|part| property(part)).any(is_hidden) {
-                let value =
-                    match parts.iter().rev().find_map(|part| schema_example(part)?.get(name)) {
-                        Some(given) => Some(given.clone()),
-                        None => self.member(parts, property, depth)?,
-                    };
-                object.extend(value.map(|value| (name.clone(), value)));
-            }
-        }
-        Ok(object)
-    }
-
-    fn array(&mut self, parts: &[&'a Data], depth: usize) -> Result<Vec<Data>> {
-        let size = |key| parts.iter().rev().find_map(|part| part[key].as_u64());
-        let length = size("minItems").unwrap_or(1).clamp(1, MAX_LENGTH as u64);
-        let length = length.min(size("maxItems").unwrap_or(length)) as usize;
-        let leading = parts.iter().filter_map(|part| part["prefixItems"].as_array()).map(Vec::len);
-        let mut items = Vec::new();
-        for index in 0..leading.fold(length, usize::max) {
-            let item = |part: &'a Data| {
-                part["prefixItems"].get(index).or(part.get("items").filter(|it| it.is_object()))
-            };
-            items.extend(self.member(parts, item, depth)?);
-        }
-        Ok(items)
-    }
-
-    /// A property or an item, from what each of `parts` says of it.
-    fn member(
-        &mut self,
-        parts: &[&'a Data],
-        schema_in: impl Fn(&'a Data) -> Option<&'a Data>,
-        depth: usize,
-    ) -> Result<Option<Data>> {
-        let (owners, schemas): (Vec<_>, Vec<_>) =
-            parts.iter().filter_map(|&part| Some((part, schema_in(part)?))).unzip();
-        if schemas.is_empty() {
-            return Ok(None);
-        }
-        let outer = self.open.len();
-        self.open.extend(owners);
-        let value = self.value(&schemas, depth);
-        self.open.truncate(outer);
-        value
-    }
-}
-
-fn kind_of(schema: &Data) -> Option<&str> {
-    let mut kinds = schema["type"].as_array().into_iter().flatten().filter_map(Data::as_str);
-    schema["type"].as_str().or(kinds.find(|kind| *kind != "null"))
-}
-
-/// The formats and bounds of all parts, as one schema.
-fn rules(parts: &[&Data]) -> Data {
-    let keywords = parts.iter().filter_map(|part| part.as_object()).flatten();
-    let plain = keywords.filter(|(_, value)| !value.is_array() && !value.is_object());
-    plain.map(|(key, value)| (key.clone(), value.clone())).collect()
-}
-
-fn string(schema: &Data) -> String {
-    let formatted = match schema["format"].as_str().unwrap_or_default() {
-        "date" => "2024-01-01",
-        "date-time" => "2024-01-01T00:00:00Z",
-        "time" => "00:00:00Z",
-        "duration" => "P1D",
-        "uuid" => "00000000-0000-4000-8000-000000000000",
-        "email" => "user@example.com",
-        "uri" | "url" | "uri-reference" => "https://example.com",
-        "hostname" => "example.com",
-        "ipv4" => "192.0.2.1",
-        "ipv6" => "2001:db8::1",
-        "byte" => "c3RyaW5n",
-        _ => {
-            let rules = StringType::deserialize(schema).unwrap_or_default();
-            let length = rules.min_length.unwrap_or(0).clamp("string".len(), MAX_LENGTH);
-            let length = length.min(rules.max_length.unwrap_or(length));
-            return "string".chars().cycle().take(length).collect();
-        }
-    };
-    formatted.to_owned()
-}
-
-/// The allowed number that is nearest to zero.
-fn number(mut rules: Data, whole: bool) -> Data {
-    // In 3.1 an exclusive bound is a number of its own; in 3.0 it is a flag on the other one.
-    for (exclusive, bound) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")] {
-        if rules[exclusive].is_number() {
-            rules[bound] = std::mem::replace(&mut rules[exclusive], true.into());
-        }
-    }
-    let rules = NumberType::deserialize(rules).unwrap_or_default();
-    let (low, high) = (rules.minimum.unwrap_or(f64::MIN), rules.maximum.unwrap_or(f64::MAX));
-    let allowed = |number: &f64| {
-        (*number > low || (*number == low && !rules.exclusive_minimum))
-            && (*number < high || (*number == high && !rules.exclusive_maximum))
-    };
-    let step = rules.multiple_of.filter(|step| *step > 0.0).unwrap_or(1.0);
-    let nearest = (low.max(high.min(0.0)) / step).trunc();
-    let multiple =
-        [0.0, 1.0, -1.0].map(|offset| (nearest + offset) * step).into_iter().find(allowed);
-    let number = multiple.unwrap_or(low.midpoint(high));
-    if whole || (number.fract() == 0.0 && number.abs() < 1e15) {
-        (number as i64).into()
-    } else {
-        number.into()
-    }
+    Some((media_type.to_owned(), body))
 }

@@ -8,9 +8,10 @@ use memchr::memmem;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
+use super::Refusal;
 use crate::data::Data;
 use crate::net;
-use crate::net::header::{capitalize, essence, parameter};
+use crate::net::header::{capitalize, essence, is_json, parameter};
 use crate::serve::exchange::Request;
 use crate::serve::template::{Fields, from_data};
 
@@ -115,12 +116,12 @@ impl<'a> Payload<'a> {
     }
 }
 
-pub fn is_json(essence: &str) -> bool {
-    essence.ends_with("/json") || essence.ends_with("+json")
+pub fn invalid_json(cause: serde_json::Error) -> Refusal {
+    (400, format!("the request body is not valid JSON: {cause}"))
 }
 
 /// A field that is sent once is its value; one that is repeated is a list.
-fn form(fields: impl Iterator<Item = (String, Data)>) -> Data {
+pub fn form(fields: impl Iterator<Item = (String, Data)>) -> Data {
     let single = |mut all: Vec<Data>| if all.len() == 1 { all.remove(0) } else { all.into() };
     grouped(fields).into_iter().map(|(name, values)| (name, single(values))).collect()
 }

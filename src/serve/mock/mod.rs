@@ -1,28 +1,28 @@
 //! The mock server: answers each request from the operation of an OpenAPI spec that matches it.
 
+mod choice;
 mod example;
 mod history;
 mod input;
 mod plan;
-mod routes;
 mod spec;
+#[cfg_attr(not(feature = "schema"), path = "no_validation.rs")]
+mod validation;
 
 use std::sync::{Arc, PoisonError, RwLock};
 
 use super::exchange::{Handler, Reply, Request};
 use super::{Entry, Log, template};
-use crate::data::Data;
 use crate::error::Result;
+use crate::openapi::Lookup;
 use history::History;
 use input::Payload;
-use routes::{Lookup, Routes};
-use spec::Operation;
+use spec::{Api, Operation};
 
 pub struct Mock {
     alias: String,
     log: Log,
-    document: Data,
-    routes: Routes<Operation>,
+    pub api: Api,
     history: History,
 }
 
@@ -31,13 +31,13 @@ type Refusal = (u16, String);
 
 impl Mock {
     pub fn load(entry: &Entry, log: Log) -> Result<Self> {
-        let (document, routes) = spec::load(&entry.path)?;
-        Ok(Self { alias: entry.alias.clone(), log, document, routes, history: History::default() })
+        let api = Api::load(entry)?;
+        Ok(Self { alias: entry.alias.clone(), log, api, history: History::default() })
     }
 
     fn answer(&self, request: &Request<'_>) -> Reply {
-        let lookup = self.routes.find(request.method, request.path);
-        let declared = matches!(lookup, Lookup::Found(Operation::Planned(..), _));
+        let lookup = self.api.find(request);
+        let declared = matches!(lookup, Lookup::Found(Operation { plan: Some(_), .. }, _));
         if !declared && let Some(preflight) = request.preflight() {
             return preflight;
         }
@@ -63,19 +63,16 @@ impl Mock {
         request: &Request<'_>,
     ) -> Result<Reply, Refusal> {
         let payload = Payload::of(request.header("Content-Type"), request.body);
-        let invalid = |cause| (400, format!("the request body is not valid JSON: {cause}"));
-        match operation {
-            Operation::Planned(plan, reads) => {
-                let context =
-                    input::context(request, parameters, payload, reads).map_err(invalid)?;
+        self.api.validate(operation, parameters, request)?;
+        match &operation.plan {
+            Some((plan, reads)) if !self.api.is_preferred(operation, request) => {
+                let context = input::context(request, parameters, payload, reads);
+                let context = context.map_err(input::invalid_json)?;
                 template::BUDGET.run(|| plan.reply(&context, &self.history))
             }
-            Operation::Example(responses, built) => {
-                payload.check().map_err(invalid)?;
-                match built.get_or_init(|| example::build(&self.document, responses)) {
-                    Ok(example) => Ok(example.reply()),
-                    Err(cause) => Err((501, format!("{cause}; add an example or x-lab-mock"))),
-                }
+            _ => {
+                payload.check().map_err(input::invalid_json)?;
+                self.api.declared_reply(operation, request)
             }
         }
     }

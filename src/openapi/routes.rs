@@ -21,14 +21,19 @@ struct Node<T> {
     routes: Vec<Route<T>>,
 }
 
-pub struct Route<T> {
-    pub path: String,
-    pub method: &'static str,
-    pub operation: T,
+struct Route<T> {
+    path: String,
+    method: &'static str,
+    operation: T,
     names: Vec<String>,
     /// The number of literal segments, then the length of the text beside parameters.
     precision: (usize, usize),
+    /// Routes with the same node match the same paths.
+    node: usize,
 }
+
+/// A route that fits a path, with the values of its parameters.
+type Match<'a, T> = (&'a Route<T>, Vec<String>);
 
 pub enum Lookup<'a, T> {
     Found(&'a T, Vec<(&'a str, String)>),
@@ -48,8 +53,7 @@ impl<T> Routes<T> {
         Self { nodes: vec![Node::default()] }
     }
 
-    /// Gives all routes that match the same paths, this one last.
-    pub fn add(&mut self, path: &str, method: &'static str, operation: T) -> Result<&[Route<T>]> {
+    pub fn add(&mut self, path: &str, method: &'static str, operation: T) -> Result<()> {
         let mut rest =
             path.strip_prefix('/').ok_or_else(|| Error::usage("a path must start with `/`"))?;
         if path.contains('{') {
@@ -70,38 +74,70 @@ impl<T> Routes<T> {
                 self.nodes.push(Node::default());
             }
         }
-        let routes = &mut self.nodes[at].routes;
-        routes.push(Route { path: path.to_owned(), method, operation, names, precision });
-        Ok(routes)
+        let route = Route { path: path.to_owned(), method, operation, names, precision, node: at };
+        self.nodes[at].routes.push(route);
+        Ok(())
     }
 
-    pub fn find(&self, method: &str, path: &str) -> Lookup<'_, T> {
-        let Some(rest) = path.strip_prefix('/') else { return Lookup::Missing };
+    /// The groups of operations that match the same paths, each in the order of adding.
+    pub fn alike(&self) -> impl Iterator<Item = Vec<&T>> {
+        let shared = self.nodes.iter().filter(|node| node.routes.len() > 1);
+        shared.map(|node| node.routes.iter().map(|route| &route.operation).collect())
+    }
+
+    /// Where several operations match the same paths, the first with the highest `rank` is found.
+    pub fn find(&self, method: &str, path: &str, rank: &dyn Fn(&T) -> usize) -> Lookup<'_, T> {
+        let mut matches = self.matches_of(path);
+        // A literal path answers for itself, even where it lacks the method.
+        if matches.iter().any(|(route, _)| route.names.is_empty()) {
+            matches.retain(|(route, _)| route.names.is_empty());
+        }
+        let first = |method| matches.iter().find(|(route, _)| route.method == method);
+        let Some(&(first, _)) = first(method).or_else(|| first("GET").filter(|_| method == "HEAD"))
+        else {
+            let methods: BTreeSet<_> = matches.iter().map(|(route, _)| route.method).collect();
+            if methods.is_empty() {
+                return Lookup::Missing;
+            }
+            return Lookup::OtherMethods(Vec::from_iter(methods).join(", "));
+        };
+        matches.retain(|(route, _)| (route.node, route.method) == (first.node, first.method));
+        if matches.len() > 1 {
+            let ranks: Vec<_> = matches.iter().map(|(route, _)| rank(&route.operation)).collect();
+            let best = ranks.iter().position(|rank| Some(rank) == ranks.iter().max());
+            matches.swap(0, best.unwrap_or(0));
+        }
+        let (route, values) = matches.swap_remove(0);
+        Lookup::Found(
+            &route.operation,
+            route.names.iter().map(String::as_str).zip(values).collect(),
+        )
+    }
+
+    /// The operations of every method whose path fits, the most literal first. Unlike [`Self::find`],
+    /// it wants a slash at the end just where the route has one.
+    pub fn exactly_at(&self, path: &str) -> Vec<&T> {
+        let routes = self.matches_of(path).into_iter().map(|(route, _)| route);
+        let exact = routes.filter(|route| route.path.ends_with('/') == path.ends_with('/'));
+        exact.map(|route| &route.operation).collect()
+    }
+
+    /// The most literal first.
+    fn matches_of(&self, path: &str) -> Vec<Match<'_, T>> {
+        let Some(rest) = path.strip_prefix('/') else { return Vec::new() };
         let mut segments: Vec<_> = rest.split('/').map(net::percent_decode).collect();
         let mut matches = self.matches(&segments);
-        if matches.iter().any(|(route, _)| route.names.is_empty()) {
-            // A literal path answers for itself, even where it lacks the method.
-            matches.retain(|(route, _)| route.names.is_empty());
-        } else if segments.pop_if(|last| last.is_empty()).is_some() {
-            matches = self.matches(&segments);
-            matches.retain(|(route, _)| !route.names.is_empty());
+        if segments.pop_if(|last| last.is_empty()).is_some() {
+            let with_parameters = |(route, _): &Match<'_, T>| !route.names.is_empty();
+            matches.extend(self.matches(&segments).into_iter().filter(with_parameters));
         }
-        matches.sort_by_key(|(route, _)| (Reverse(route.precision), &route.path));
-        let with = |method| matches.iter().position(|(route, _)| route.method == method);
-        if let Some(index) = with(method).or_else(|| with("GET").filter(|_| method == "HEAD")) {
-            let (route, values) = matches.swap_remove(index);
-            let parameters = route.names.iter().map(String::as_str).zip(values).collect();
-            return Lookup::Found(&route.operation, parameters);
-        }
-        let methods: BTreeSet<_> = matches.iter().map(|(route, _)| route.method).collect();
-        if methods.is_empty() {
-            return Lookup::Missing;
-        }
-        Lookup::OtherMethods(Vec::from_iter(methods).join(", "))
+        matches.sort_by_key(|(route, _)| {
+            (Reverse(route.precision), &self.nodes[route.node].routes[0].path)
+        });
+        matches
     }
 
-    /// Each route that fits, with the values of its parameters.
-    fn matches(&self, segments: &[Cow<'_, str>]) -> Vec<(&Route<T>, Vec<String>)> {
+    fn matches(&self, segments: &[Cow<'_, str>]) -> Vec<Match<'_, T>> {
         let mut found = Vec::new();
         let mut pending = vec![(&self.nodes[0], segments, Vec::new())];
         while let Some((node, segments, values)) = pending.pop() {
