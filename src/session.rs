@@ -17,7 +17,7 @@ use crate::runtime::Runtime;
 use crate::runtime::target::Connector;
 use crate::sandbox::KeptFiles;
 use crate::secrets;
-use crate::serve::{Entry, Hosts, Running, Servers};
+use crate::serve::{Access, Entry, Hosts, Running, Servers};
 use crate::verdict::Repeats;
 
 /// The name of the project's `setup` in `@lab` and in reports.
@@ -29,6 +29,7 @@ pub struct Parts {
     pub services: Services,
     pub servers: Vec<Entry>,
     pub hosts: Hosts,
+    pub access: Access,
     pub params: Map,
     pub bindings: Bindings,
     pub kept_files: KeptFiles,
@@ -63,7 +64,7 @@ impl<'s> Session<'s> {
         let Parts { mut params, bindings, mut settings, kept_files, updates_snapshots, .. } = parts;
         settings.concurrency = limits::fit_workers(settings.concurrency.min(most_tests));
         // A test may well ask for a missing route, and each such reply carries its own cause.
-        let servers = Servers::bind(parts.servers, &parts.hosts, |_, _| ())?;
+        let servers = Servers::bind(parts.servers, &parts.hosts, &parts.access, |_, _| ())?;
         let lab =
             params.get(LAB).and_then(Data::as_object).cloned().unwrap_or_else(|| servers.urls());
         bindings.apply(&mut params, &lab, |binding| !binding.reads_lab(SETUP))?;

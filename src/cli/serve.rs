@@ -21,7 +21,7 @@ pub fn command(scope: &Scope, mut config: Config) -> Result<()> {
     if entries.is_empty() {
         return Err(Error::usage("nothing to serve; use --static DIR or --mock FILE"));
     }
-    let servers = Servers::bind(entries, &hosts, |alias, message| {
+    let servers = Servers::bind(entries, &hosts, &config.access()?, |alias, message| {
         super::say(&format!("mock {alias:?}: {}", printable(message)));
     })?;
     let servers = servers.start(scope)?;

@@ -223,6 +223,8 @@ table! {
         SERVE_BIND = Flag::new("serve-bind", Kind::Text, "HOST",
             "The interface that servers listen on");
         SERVE_HOST = Flag::new("serve-host", Kind::Text, "HOST", "The host in the servers' URLs");
+        SERVE_ALLOW_ORIGIN = Flag::new("serve-allow-origin", Kind::List, "ORIGIN",
+            "Let pages of this origin use the servers; * for all");
     }
     WAITING: "Waiting for services" for [Run] {
         WAIT = Flag::new("wait", Kind::List, "URL", "Wait until this service answers").alias("w");

@@ -32,7 +32,7 @@ use crate::report::Rerun;
 use crate::runner::Settings;
 use crate::runtime::target::Connector;
 use crate::sandbox::KeptFiles;
-use crate::serve::{Entry, Hosts, ServerKind};
+use crate::serve::{Access, Entry, Hosts, ServerKind};
 use crate::verdict::Repeats;
 use crate::{plan, session};
 use flags::Flag;
@@ -168,6 +168,7 @@ impl Config {
             connect: self.runtime()?,
             servers: if self.is_engine { Vec::new() } else { self.servers()? },
             hosts: self.hosts()?,
+            access: self.access()?,
             params,
             kept_files: self.kept_files(),
             updates_snapshots: given.switch(&flags::UPDATE_SNAPSHOTS),
@@ -240,6 +241,14 @@ impl Config {
     pub fn hosts(&self) -> Result<Hosts> {
         let text = |flag| self.given.last(flag).map(|value| value.text);
         Hosts::new(text(&flags::SERVE_BIND), text(&flags::SERVE_HOST))
+    }
+
+    pub fn access(&self) -> Result<Access> {
+        let mut access = Access::default();
+        for value in self.given.list(&flags::SERVE_ALLOW_ORIGIN) {
+            access.allow_origin(value.text).map_err(|error| value.invalid(&error.message))?;
+        }
+        Ok(access)
     }
 
     /// The files that these settings are read from, beside the project's.

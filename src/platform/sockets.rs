@@ -1,8 +1,9 @@
 //! Sockets and name lookups.
 
-use std::io;
+use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::AsRawFd;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
 /// Keeps a static glibc from loading the host's name-service plug-ins, which it cannot run safely.
@@ -29,28 +30,54 @@ pub fn is_readable_now(socket: &TcpStream) -> bool {
     unsafe { libc::poll(&mut watched, 1, 0) != 0 }
 }
 
-/// Sets what the sockets accepted from `listener` inherit: no delay before a small write, which
-/// would stall a kept-alive connection for 40 ms, and a limit on how long a write may block.
-pub fn configure_accepted_sockets(
-    listener: TcpListener,
-    write_timeout: Duration,
-) -> io::Result<TcpListener> {
-    // Only streams have these setters, but the options belong to any socket.
-    let socket = TcpStream::from(OwnedFd::from(listener));
-    socket.set_nodelay(true)?;
-    socket.set_write_timeout(Some(write_timeout))?;
-    Ok(OwnedFd::from(socket).into())
+/// Has the socket's port free as soon as it is closed, and not a minute later. Unsent bytes are lost.
+pub fn free_port_on_close(socket: &TcpStream) {
+    let at_once = libc::linger { l_onoff: 1, l_linger: 0 };
+    let (value, size) = ((&raw const at_once).cast(), size_of_val(&at_once) as libc::socklen_t);
+    // SAFETY: the pointer is to one valid structure of that size, and the socket outlives the call.
+    unsafe { libc::setsockopt(socket.as_raw_fd(), libc::SOL_SOCKET, libc::SO_LINGER, value, size) };
 }
 
-/// Blocks until a client is waiting at `listener`, or there is something to read from `alarm`.
-pub fn wait_for_client(listener: &TcpListener, alarm: &io::PipeReader) {
-    let mut watched = [listener.as_raw_fd(), alarm.as_raw_fd()].map(|fd| libc::pollfd {
-        fd,
-        events: libc::POLLIN,
-        revents: 0,
-    });
-    // SAFETY: the pointer is to two valid entries, whose descriptors outlive the call.
-    unsafe { libc::poll(watched.as_mut_ptr(), 2, -1) };
+/// Lets other threads end one thread's wait for sockets.
+pub struct Alarm {
+    pipe: (io::PipeReader, io::PipeWriter),
+    /// Keeps the pipe from filling up.
+    is_ringing: AtomicBool,
+}
+
+impl Alarm {
+    pub fn new() -> io::Result<Self> {
+        Ok(Self { pipe: io::pipe()?, is_ringing: false.into() })
+    }
+
+    /// Ends the wait that is under way, or else the next one.
+    pub fn ring(&self) {
+        if !self.is_ringing.swap(true, SeqCst) {
+            (&self.pipe.1).write_all(&[0]).ok();
+        }
+    }
+
+    /// Blocks until the alarm rings or a socket is ready. Gives whether each listener has a client,
+    /// and then whether each stream can be read.
+    pub fn wait_beside<'a>(
+        &self,
+        listeners: impl Iterator<Item = &'a TcpListener>,
+        streams: impl Iterator<Item = &'a TcpStream>,
+        patience: Option<Duration>,
+    ) -> Vec<bool> {
+        let sockets = listeners.map(AsRawFd::as_raw_fd).chain(streams.map(AsRawFd::as_raw_fd));
+        let all = sockets.chain([self.pipe.0.as_raw_fd()]);
+        let mut watched =
+            Vec::from_iter(all.map(|fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 }));
+        let milliseconds = patience.map_or(-1, |patience| patience.as_millis() as libc::c_int);
+        // SAFETY: the pointer is to that many valid entries, whose descriptors outlive the call.
+        unsafe { libc::poll(watched.as_mut_ptr(), watched.len() as libc::nfds_t, milliseconds) };
+        if watched.pop().is_some_and(|alarm| alarm.revents != 0) {
+            (&self.pipe.0).read_exact(&mut [0]).ok();
+            self.is_ringing.store(false, SeqCst);
+        }
+        watched.iter().map(|socket| socket.revents != 0).collect()
+    }
 }
 
 /// Allows more open files than the usual 1,024, as far as the system permits.

@@ -1,12 +1,12 @@
 //! The static server: the files of one folder, with ranges and conditional requests.
 
 use std::fs::{self, File, Metadata};
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::{self, Component, Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::exchange::{self, Body, Handler, JSON, Reply, Request, SMALL_REPLY};
+use super::exchange::{self, Body, Handler, JSON, Reply, Request};
 use super::media;
 use crate::error::{Error, Result};
 use crate::net;
@@ -20,12 +20,9 @@ pub struct Folder(PathBuf);
 
 impl Handler for Folder {
     fn reply(&self, request: &Request<'_>) -> Reply {
-        if let Some(preflight) = request.preflight() {
-            return preflight;
-        }
         let reply = match request.method {
             "GET" | "HEAD" => self.get(request).unwrap_or_else(|error| refusal(status_of(&error))),
-            "OPTIONS" => Reply::empty(204).with("Allow", ALLOWED),
+            "OPTIONS" => request.preflight().unwrap_or(Reply::empty(204).with("Allow", ALLOWED)),
             _ => refusal(405).with("Allow", ALLOWED),
         };
         reply.shared_with(request)
@@ -137,13 +134,7 @@ fn send_file(mut file: File, name: &Path, request: &Request<'_>) -> io::Result<R
                 reply = reply.with("Content-Range", format!("bytes {start}-{}/{size}", end - 1));
                 (reply.status, length) = (206, end - start);
             }
-            reply.body = if length <= SMALL_REPLY as u64 {
-                let mut bytes = vec![0; length as usize];
-                file.read_exact(&mut bytes)?;
-                Body::Bytes(bytes)
-            } else {
-                Body::File(file.take(length))
-            };
+            reply.body = Body::Stream(length, Box::new(file));
             reply
         }
     };

@@ -1,11 +1,15 @@
 //! The local servers: folders of static files, and mock APIs described in OpenAPI.
 
+mod access;
+mod connection;
 mod entry;
 mod exchange;
 mod files;
-mod listener;
+mod gate;
+mod incoming;
 mod media;
 mod mock;
+mod outgoing;
 mod template;
 
 use std::net::TcpListener;
@@ -14,13 +18,15 @@ use std::{fmt, io};
 
 use crossbeam::thread::{Scope, ScopedJoinHandle};
 
+pub use access::Access;
 pub use entry::{Entry, Hosts};
 
 use crate::data::{Data, Map};
 use crate::error::{Error, Result};
 use crate::platform;
+use connection::Site;
 use exchange::Handler;
-use listener::Listener;
+use gate::{Gate, Port};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ServerKind {
@@ -44,19 +50,25 @@ pub struct Server {
     pub entry: Entry,
     /// With no trailing slash.
     pub url: String,
-    listener: Listener,
+    _port: Port,
     mock: Option<Arc<mock::Reloadable>>,
 }
 
 /// Servers whose ports are open. Connections wait until [`Servers::start`] is called.
-pub struct Servers(Vec<Server>);
+pub struct Servers {
+    all: Vec<Server>,
+    /// `None` if there are no servers.
+    gate: Option<Arc<Gate>>,
+}
 
 impl Servers {
-    pub fn bind(entries: Vec<Entry>, hosts: &Hosts, log: Log) -> Result<Self> {
+    pub fn bind(entries: Vec<Entry>, hosts: &Hosts, access: &Access, log: Log) -> Result<Self> {
         entry::check_aliases(&entries)?;
-        if !entries.is_empty() {
-            platform::raise_descriptor_limit();
+        if entries.is_empty() {
+            return Ok(Self { all: Vec::new(), gate: None });
         }
+        platform::raise_descriptor_limit();
+        let gate = Gate::new().map_err(cannot_start)?;
         let mut sockets: Vec<Option<TcpListener>> = entries.iter().map(|_| None).collect();
         // Fixed ports go first, so that the system cannot hand one of them to another entry.
         for (entry, socket) in entries.iter().zip(&mut sockets) {
@@ -74,14 +86,14 @@ impl Servers {
             let socket = socket.map_or_else(|| open_port(&entry, hosts), Ok)?;
             let address = socket.local_addr().map_err(Error::runtime)?;
             let url = hosts.url(address.port());
-            let listener = Listener::new(socket, handler).map_err(Error::runtime)?;
-            Ok(Server { entry, url, listener, mock })
+            let access = Arc::new(access.at(address.ip(), &[&url, &hosts.bind]));
+            Ok(Server { entry, url, _port: gate.open(socket, Site::new(handler, access)), mock })
         });
-        servers.collect::<Result<_, _>>().map(Self)
+        Ok(Self { all: servers.collect::<Result<_>>()?, gate: Some(gate) })
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Server> {
-        self.0.iter()
+        self.all.iter()
     }
 
     /// The start of `@lab`: under `static` and `mock`, the URL of each alias.
@@ -98,20 +110,14 @@ impl Servers {
 
     /// Answers requests until [`Running::stop`], or until the process exits.
     pub fn start<'s>(self, scope: &'s Scope<'static>) -> Result<Running<'s>> {
-        let mut running = Running { servers: Arc::new(self), threads: Vec::new() };
-        for (index, server) in running.servers.iter().enumerate() {
-            let servers = Arc::clone(&running.servers);
-            let started = scope.builder().spawn(move |_| servers.0[index].listener.supervise());
-            let context = format_args!("failed to start {}", server.entry.kind);
-            running.threads.push(started.map_err(|error| Error::runtime(error).context(context))?);
-        }
-        Ok(running)
+        let thread = self.gate.clone().map(|gate| scope.builder().spawn(move |_| gate.run()));
+        Ok(Running { servers: self, thread: thread.transpose().map_err(cannot_start)? })
     }
 }
 
 pub struct Running<'s> {
-    servers: Arc<Servers>,
-    threads: Vec<ScopedJoinHandle<'s, ()>>,
+    servers: Servers,
+    thread: Option<ScopedJoinHandle<'s, ()>>,
 }
 
 impl Running<'_> {
@@ -131,8 +137,8 @@ impl Running<'_> {
 
     /// Closes the ports. Replies still under way are not waited for.
     pub fn stop(self) {
-        self.iter().for_each(|server| server.listener.stop());
-        for thread in self.threads {
+        if let Some((gate, thread)) = self.servers.gate.zip(self.thread) {
+            gate.stop();
             let _ = thread.join();
         }
     }
@@ -143,8 +149,12 @@ pub fn check_mock(entry: &Entry) -> Result<()> {
     mock::Mock::load(entry, |_, _| ()).map(drop)
 }
 
+fn cannot_start(error: io::Error) -> Error {
+    Error::runtime(error).context("failed to start the servers")
+}
+
 fn open_port(entry: &Entry, hosts: &Hosts) -> Result<TcpListener> {
-    listener::bind(&hosts.bind, entry.port.unwrap_or(0)).map_err(|error| {
+    gate::bind(&hosts.bind, entry.port.unwrap_or(0)).map_err(|error| {
         let Entry { kind, alias, .. } = entry;
         let port = entry.port.map_or("a free port".to_owned(), |port| format!("port {port}"));
         let advice = match error.kind() {

@@ -6,6 +6,7 @@ mod support;
 mod api;
 mod checks;
 mod command_line;
+mod connections;
 mod cut_replies;
 mod exchanges;
 mod functions;

@@ -8,12 +8,12 @@ use crate::support::{Folder, wait_until};
 const JSON: &str = "Content-Type: application/json";
 const FORM: &str = "Content-Type: application/x-www-form-urlencoded";
 
-fn mock(spec: impl AsRef<[u8]>) -> Served {
+pub fn mock(spec: impl AsRef<[u8]>) -> Served {
     Served::start(Folder::new().write("api.yaml", spec), &["--mock=api.yaml"])
 }
 
 /// Routes from lines such as `GET /a {status: 201}`.
-fn spec(routes: &[&str]) -> String {
+pub fn spec(routes: &[&str]) -> String {
     let mut spec = "paths:\n".to_owned();
     let mut last_path = "";
     for route in routes {
@@ -183,6 +183,7 @@ fn a_body_past_the_limit_gets_413() {
     connection.ask("POST /", &[], &"x".repeat(LIMIT)).is(200, "16777216");
     connection.ask("POST /", &[], &"x".repeat(LIMIT + 1)).says(413, "16 MiB");
     for (length, status, text) in [(LIMIT + 9, 413, "16 MiB"), (3, 200, "3")] {
+        connection = served.connect();
         connection.write("POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n");
         connection.write(format!("{length:x}\r\n{}\r\n0\r\n\r\n", "x".repeat(length)));
         connection.read().says(status, text);
@@ -219,11 +220,11 @@ fn recent_requests_are_listed_within_bounds() {
 fn pages_of_other_origins_may_call_but_not_list() {
     let served =
         mock(spec(&["PUT /a {}", "OPTIONS /b {headers: {Access-Control-Allow-Origin: own}}"]));
-    let asks = ["Origin: http://app.test", "Access-Control-Request-Method: PUT"];
+    let asks = ["Origin: http://localhost:3000", "Access-Control-Request-Method: PUT"];
     let allowed = "Access-Control-Allow-Origin";
     served.ask("OPTIONS /a", &asks, "").is(204, "").with("Access-Control-Allow-Methods", "PUT");
     served.ask("GET /__lab/requests", &asks[..1], "").is(200, "[]").with(allowed, "");
-    served.ask("PUT /a", &asks[..1], "").with(allowed, "*");
+    served.ask("PUT /a", &asks[..1], "").with(allowed, "http://localhost:3000");
     served.ask("OPTIONS /b", &asks, "").is(200, "").with(allowed, "own");
 }
 

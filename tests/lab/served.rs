@@ -1,5 +1,6 @@
 //! `lab serve` as a running process, and a client that sends requests exactly as they are written.
 
+use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::time::Duration;
@@ -20,6 +21,14 @@ impl Served {
     pub fn of(mut process: Process) -> Self {
         let host = process.wait_for_line("Serving").split_once("http://").unwrap().1.to_owned();
         Self { process, host }
+    }
+
+    /// A number from the process's `/proc` status, such as `Threads` or `VmHWM` (in KiB).
+    pub fn figure(&self, name: &str) -> usize {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.process.child.id()));
+        let status = status.unwrap();
+        let rest = status.split_once(&format!("{name}:")).unwrap().1;
+        rest.split_whitespace().next().unwrap().parse().unwrap()
     }
 
     pub fn connect(&self) -> Connection {
@@ -54,6 +63,15 @@ impl Connection {
     pub fn ask(&mut self, line: &str, headers: &[&str], body: &str) -> Answer {
         self.send(line, headers, body);
         if line.starts_with("HEAD ") { self.read_head() } else { self.read() }
+    }
+
+    pub fn socket(&self) -> TcpStream {
+        self.0.get_ref().try_clone().unwrap()
+    }
+
+    #[track_caller]
+    pub fn is_closed(&mut self) {
+        assert_eq!(self.0.read(&mut [0]).unwrap(), 0);
     }
 
     pub fn read_head(&mut self) -> Answer {

@@ -1,18 +1,16 @@
-//! The static server, and what both kinds of server share: entries, ports and connections.
+//! The static server, and what both kinds of server share: entries and ports.
 
 use std::fs;
-use std::io::{self, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpListener;
 use std::os::unix::fs::symlink;
-use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::process::Command;
 
 use crate::served::Served;
-use crate::support::{Folder, LAB, Process, wait_until};
+use crate::support::Folder;
 
 const NOT_FOUND: &str = "{\"message\":\"Not Found\"}\n";
 
-fn site(files: &[(&str, &str)]) -> (Folder, Served) {
+pub fn site(files: &[(&str, &str)]) -> (Folder, Served) {
     let folder = Folder::with(files);
     let served = Served::start(&folder, &["--static=site"]);
     (folder, served)
@@ -105,68 +103,6 @@ fn ranges_and_conditions() {
 }
 
 #[test]
-fn pages_of_other_origins_may_read() {
-    let (_folder, served) = site(&[("site/a.txt", "a")]);
-    let origin = "Origin: http://app.test";
-    served.ask("GET /a.txt", &[origin], "").with("Access-Control-Allow-Origin", "*");
-    let asks =
-        [origin, "Access-Control-Request-Method: GET", "Access-Control-Request-Headers: x-a"];
-    served.ask("OPTIONS /a.txt", &asks, "").is(204, "").with("Access-Control-Allow-Headers", "x-a");
-}
-
-#[test]
-fn stalled_clients_hold_up_neither_others_nor_the_exit() {
-    let large: String = (0..300_000).map(|number| format!("{number},")).collect();
-    let (folder, served) =
-        site(&[("site/large.txt", &large), ("site/small.txt", &large[..60_000])]);
-    fs::File::create(folder.path().join("site/huge.bin")).unwrap().set_len(1 << 36).unwrap();
-    let mut stalled: Vec<_> = (0..21).map(|_| served.connect()).collect();
-    for connection in &mut stalled[..10] {
-        connection.send("GET /huge.bin", &[], "");
-        connection.read_head().with("Content-Length", "68719476736");
-    }
-    for connection in &mut stalled[10..20] {
-        connection.write("POST / HTTP/1.1\r\nContent-Length: 5000\r\n\r\nunfinished");
-    }
-    (0..200).for_each(|_| stalled[20].send("GET /small.txt", &[], ""));
-    served.get("/large.txt").is(200, &large);
-    served.ask("GET /large.txt", &["Range: bytes=5-"], "").is(206, &large[5..]);
-    served.process.signal("INT");
-    served.process.finish().succeeds();
-}
-
-#[test]
-fn it_keeps_listening_after_running_out_of_descriptors() {
-    let folder = Folder::with(&[("site/a.txt", "a")]);
-    // A connection takes two descriptors, so an odd and an even limit run out at different steps.
-    for limit in [30, 31] {
-        let script = format!("ulimit -n {limit}; exec \"$0\" serve --static=site");
-        let mut command = Command::new("sh");
-        command.args(["-c", &script, LAB]).current_dir(folder.path());
-        let served =
-            Served::of(Process::start(command.stdout(Stdio::piped()).stderr(Stdio::piped())));
-        let mut early = served.connect();
-        early.ask("GET /a.txt", &[], "").is(200, "a");
-        let mut crowd = Vec::new();
-        wait_until("no file can be opened", || {
-            crowd.push(served.connect());
-            early.ask("GET /a.txt", &[], "").status == 500
-        });
-        crowd.extend((0..10).map(|_| served.connect()));
-        drop(crowd);
-        wait_until("the descriptors are free", || early.ask("GET /a.txt", &[], "").status == 200);
-        wait_until("a new client is served", || {
-            // One that comes while the crowd is still being cleared may be dropped.
-            let mut client = TcpStream::connect(&served.host).unwrap();
-            client.set_read_timeout(Some(Duration::from_secs(10))).unwrap();
-            client.write_all(b"GET /a.txt HTTP/1.0\r\n\r\n").is_ok()
-                && io::read_to_string(client).is_ok_and(|reply| reply.ends_with("\r\n\r\na"))
-        });
-        early.ask("GET /a.txt", &[], "").is(200, "a");
-    }
-}
-
-#[test]
 fn addresses_follow_the_flags() {
     let folder = Folder::with(&[("site/a.txt", "a"), ("api.yaml", "paths: {}")]);
     let holder = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -200,6 +136,9 @@ fn bad_entries_stop_the_command() {
         ("--static=site,./site", "duplicate static file server alias \"site\""),
         ("--mock=gone.yaml", "cannot read mock spec gone.yaml"),
         ("--static=site --serve-host=a:80", "invalid --serve-host"),
+        ("--static=site --serve-allow-origin=app.test", "expected an origin"),
+        ("--static=site --serve-allow-origin=http://app.test/shop", "expected an origin"),
+        ("--static=site --serve-allow-origin=http://*.app.test", "expected an origin"),
     ] {
         let arguments: Vec<_> = ["serve"].into_iter().chain(flags.split_whitespace()).collect();
         folder.lab(&arguments).is_rejected(cause);

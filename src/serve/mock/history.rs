@@ -9,7 +9,7 @@ use super::input::{self, Payload};
 use crate::data::Data;
 use crate::limits::MIB;
 use crate::net;
-use crate::serve::exchange::{JSON, Reply, Request};
+use crate::serve::exchange::{Head, JSON, Reply, Request};
 
 pub const PATH: &str = "/__lab/requests";
 const MAX_REQUESTS: usize = 1000;
@@ -27,8 +27,7 @@ struct State {
 
 /// Kept as it came, because most records are never looked at.
 struct Record {
-    /// Lines: the method, the path, the query, then the name and the value of each header.
-    head: String,
+    head: Head,
     body: Box<[u8]>,
 }
 
@@ -38,13 +37,7 @@ impl History {
     }
 
     pub fn record(&self, request: &Request<'_>) {
-        let lines = || {
-            let headers = request.headers.iter().flat_map(|&(name, value)| [name, value]);
-            [request.method, request.path, request.query].into_iter().chain(headers)
-        };
-        let mut head = String::with_capacity(lines().map(|line| line.len() + 1).sum());
-        lines().for_each(|line| head.extend([line, "\n"]));
-        let record = Record { head, body: request.body.into() };
+        let record = Record { head: request.head.clone(), body: request.body.into() };
         let mut state = self.state();
         state.bytes += record.size();
         state.requests.push_back(Arc::new(record));
@@ -78,19 +71,11 @@ impl History {
 
 impl Record {
     fn size(&self) -> usize {
-        self.head.len() + self.body.len()
+        self.head.size() + self.body.len()
     }
 
     fn describe(&self) -> Data {
-        let lines: Vec<_> = self.head.split_terminator('\n').collect();
-        let headers = lines[3..].chunks_exact(2).map(|pair| (pair[0], pair[1])).collect();
-        let request = Request {
-            method: lines[0],
-            path: lines[1],
-            query: lines[2],
-            headers,
-            body: &self.body,
-        };
+        let request = self.head.request(&self.body);
         let body = Payload::of(request.header("Content-Type"), request.body).decode();
         json!({
             "method": request.method,

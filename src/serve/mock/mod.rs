@@ -11,7 +11,7 @@ mod validation;
 
 use std::sync::{Arc, PoisonError, RwLock};
 
-use super::exchange::{Handler, Reply, Request};
+use super::exchange::{Handler, Refusal, Reply, Request};
 use super::{Entry, Log, template};
 use crate::error::Result;
 use crate::openapi::Lookup;
@@ -25,9 +25,6 @@ pub struct Mock {
     pub api: Api,
     history: History,
 }
-
-/// A status and its cause, for a request that gets no reply from the spec.
-type Refusal = (u16, String);
 
 impl Mock {
     pub fn load(entry: &Entry, log: Log) -> Result<Self> {
