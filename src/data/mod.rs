@@ -4,6 +4,8 @@ mod alignment;
 mod difference;
 mod json;
 pub mod number;
+#[cfg(feature = "formats")]
+pub mod xml;
 pub mod yaml;
 
 pub use difference::{Step, are_multi_line, differences, show_at, subset_differences, write_path};

@@ -50,6 +50,18 @@ pub fn decode(response: &mut Response, limit: usize) -> Result<(), Error> {
     Ok(())
 }
 
+/// The content of a gzip file, such as `sitemap.xml.gz`, or `None` for any other bytes.
+#[cfg(feature = "formats")]
+pub fn inflate_if_gzip(bytes: &[u8], limit: usize) -> Result<Option<Vec<u8>>, Error> {
+    if !bytes.starts_with(GZIP_MAGIC) {
+        return Ok(None);
+    }
+    decode_layer("gzip", bytes, limit).map(Some).map_err(|error| match error {
+        Error::Network(_) => Error::Network("the gzip file is damaged or cut short".into()),
+        other => other,
+    })
+}
+
 fn decode_layer(name: &str, mut input: &[u8], limit: usize) -> Result<Vec<u8>, Error> {
     let mut output = Vec::new();
     let mut read = |decoder: &mut dyn Read| read_within(limit, decoder, &mut output);

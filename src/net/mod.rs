@@ -34,6 +34,8 @@ mod wait;
 pub use client::Client;
 pub use cookies::CookieJar;
 pub use credentials::without_credentials;
+#[cfg(feature = "formats")]
+pub use encoding::inflate_if_gzip;
 pub use error::Error;
 pub use message::{Request, Response, status_text};
 pub use network::ConnectionSettings;

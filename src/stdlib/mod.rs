@@ -9,6 +9,8 @@ mod control;
 mod crypto;
 mod dates;
 mod encoding;
+#[cfg(feature = "formats")]
+mod formats;
 mod io;
 #[cfg(feature = "jwt")]
 mod jwt;
@@ -51,6 +53,10 @@ pub static FAMILIES: &[&Family] = &[
     &statistics::FAMILY,
     &random::FAMILY,
     &encoding::FAMILY,
+    #[cfg(feature = "formats")]
+    &formats::FAMILY,
+    #[cfg(feature = "formats")]
+    &formats::CRAWLING,
     &crypto::FAMILY,
     #[cfg(feature = "jwt")]
     &jwt::FAMILY,

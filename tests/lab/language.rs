@@ -15,9 +15,10 @@ struct Case {
     expected: Result<Data, String>,
 }
 
-fn cases() -> Vec<Case> {
+fn cases(folder: &str) -> Vec<Case> {
     let mut cases = Vec::new();
-    for entry in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/language")).unwrap() {
+    for entry in fs::read_dir(format!("{}/fixtures/{folder}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+    {
         let (path, mut script) = (entry.unwrap().path(), Vec::new());
         let text = fs::read_to_string(&path).unwrap();
         for (number, line) in (1..).zip(text.lines()) {
@@ -65,7 +66,12 @@ fn is_excerpt(line: &str) -> bool {
 
 #[test]
 fn cases_give_their_answers() {
-    let (cases, folder) = (cases(), Folder::new());
+    check_cases("language");
+}
+
+/// Runs the cases in that folder of `fixtures`.
+pub fn check_cases(folder: &str) {
+    let (cases, folder) = (cases(folder), Folder::new());
     assert!(cases.len() > 100);
     let failures: Vec<String> = thread::scope(|scope| {
         let run = |part: &[Case]| {
@@ -210,7 +216,8 @@ fn generated_arithmetic_groups_by_precedence() {
 
 #[test]
 fn damaged_scripts_fail_cleanly() {
-    let (cases, folder, mut random) = (cases(), Folder::new(), fastrand::Rng::with_seed(5));
+    let (cases, folder, mut random) =
+        (cases("language"), Folder::new(), fastrand::Rng::with_seed(5));
     let words: Vec<&str> = cases.iter().flat_map(|case| case.script.split(' ')).collect();
     for number in 0..3000 {
         let mut script: Vec<&str> = cases[random.usize(..cases.len())].script.split(' ').collect();

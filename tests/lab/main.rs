@@ -9,6 +9,8 @@ mod command_line;
 mod connections;
 mod cut_replies;
 mod exchanges;
+#[cfg(feature = "formats")]
+mod formats;
 mod functions;
 #[cfg(feature = "git")]
 mod git_sources;

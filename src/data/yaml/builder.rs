@@ -30,6 +30,8 @@ struct Open {
     anchor: Option<String>,
     /// In a mapping, the key whose value comes next.
     key: Option<(String, Span)>,
+    /// Whether that key is a `<<` with no quotes.
+    is_merging: bool,
     /// The value of its `<<`.
     merged: Option<Tree>,
 }
@@ -43,6 +45,9 @@ struct Builder<'a> {
     anchors: HashMap<String, Option<Tree>>,
     expansion: usize,
     has_document: bool,
+    /// If it is set, the text may hold any number of documents, and this takes each. An anchor may
+    /// then be defined again, as YAML allows.
+    documents: Option<Vec<Data>>,
     root: Tree,
 }
 
@@ -52,10 +57,22 @@ pub fn build(text: &str, take_item: Option<&mut dyn FnMut(Data)>) -> Result<Tree
     Ok(builder.root)
 }
 
+/// Every document of a text. An error has the span of its fault.
+#[cfg(feature = "formats")]
+pub fn read_all(text: &str) -> Result<Vec<Data>> {
+    let mut builder = Builder { documents: Some(Vec::new()), ..Builder::default() };
+    events::for_each(text, |event, span| builder.take(event, span))?;
+    Ok(builder.documents.unwrap_or_default())
+}
+
 impl Builder<'_> {
     fn take(&mut self, event: Event<'_>, span: Span) -> Result<()> {
         limits::check()?;
         match event {
+            Event::Document if self.documents.is_some() => {
+                self.anchors = HashMap::default();
+                Ok(())
+            }
             Event::Document if self.has_document => {
                 Err(Error::usage("a file holds one document, and a second one starts here"))
             }
@@ -65,8 +82,12 @@ impl Builder<'_> {
             }
             Event::Scalar { text, is_plain, properties } => {
                 let anchor = self.declare(properties)?;
+                let is_key = self.awaits_key();
+                if let Some(open) = self.open.last_mut().filter(|_| is_key) {
+                    open.is_merging = is_plain && text == "<<";
+                }
                 // A key is read as it is written, so that `200` is text.
-                let data = scalars::value(text, is_plain && !self.awaits_key(), properties.tag)?;
+                let data = scalars::value(text, is_plain && !is_key, properties.tag)?;
                 let layout = Layout::new(span, anchor.is_some());
                 self.complete(
                     Tree { data, layout, size: NODE_SIZE + text.len(), height: 0 },
@@ -104,7 +125,7 @@ impl Builder<'_> {
                 .note("text that starts with `!` needs quotes around it"));
         }
         let Some(name) = properties.anchor else { return Ok(None) };
-        if self.anchors.insert(name.to_owned(), None).is_some() {
+        if self.anchors.insert(name.to_owned(), None).is_some() && self.documents.is_none() {
             return Err(Error::usage("this anchor is defined already; give it another name"));
         }
         Ok(Some(name.to_owned()))
@@ -115,7 +136,7 @@ impl Builder<'_> {
         let anchor = self.declare(properties)?;
         let tree =
             Tree { data, layout: Layout::new(span, anchor.is_some()), size: NODE_SIZE, height: 1 };
-        self.open.push(Open { tree, anchor, key: None, merged: None });
+        self.open.push(Open { tree, anchor, key: None, is_merging: false, merged: None });
         Ok(())
     }
 
@@ -156,7 +177,10 @@ impl Builder<'_> {
             return Ok(());
         }
         let Some(parent) = self.open.last_mut() else {
-            self.root = tree;
+            match &mut self.documents {
+                Some(documents) => documents.push(tree.data),
+                None => self.root = tree,
+            }
             return Ok(());
         };
         parent.tree.size += tree.size;
@@ -165,14 +189,14 @@ impl Builder<'_> {
             (Data::Object(fields), None) => {
                 let span = tree.layout.value;
                 let key = key_text(tree.data).map_err(|error| error.at(span))?;
-                if fields.contains_key(&key) || key == "<<" && parent.merged.is_some() {
+                if fields.contains_key(&key) || parent.is_merging && parent.merged.is_some() {
                     return Err(Error::usage(format_args!("the key `{key}` is repeated")));
                 }
                 parent.key = Some((key, span));
             }
             (Data::Object(fields), Some((key, span))) => {
                 tree.layout.key = span;
-                if key == "<<" {
+                if std::mem::take(&mut parent.is_merging) {
                     parent.merged = Some(tree);
                 } else {
                     fields.insert(key, tree.data);

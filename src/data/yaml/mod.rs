@@ -9,6 +9,8 @@ mod scalars;
 
 use std::sync::Arc;
 
+#[cfg(feature = "formats")]
+pub use builder::read_all;
 pub use node::{Node, Section};
 pub use position::Position;
 

@@ -19,13 +19,19 @@ const CALENDAR: Range<i128> = -377_705_116_800..253_402_300_800;
 
 static LOCAL_ZONE: LazyLock<TimeZone> = LazyLock::new(TimeZone::system);
 
-/// A fixed offset from UTC in seconds, or [`Zone::LOCAL`]. An enum would not fit in a value.
+/// A fixed offset from UTC in seconds, or one of its constants. An enum would not fit in a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Zone(i32);
 
 impl Zone {
     /// The zone that `TZ` or the system names, with its daylight saving rules.
     pub const LOCAL: Self = Self(i32::MIN);
+    /// UTC, for a date and time that was written with no offset, as TOML allows.
+    pub const UNNAMED: Self = Self(i32::MIN + 1);
+    /// The same, for one that was written with no time of day.
+    pub const DATE_ONLY: Self = Self(i32::MIN + 2);
+    /// The same, for one that was written with no date.
+    pub const TIME_ONLY: Self = Self(i32::MIN + 3);
 
     fn offset_at(self, second: i64) -> Offset {
         if self == Self::LOCAL {
@@ -106,6 +112,10 @@ impl DateTime {
         let clock = Self::from_nanoseconds(later.nanoseconds(), self.offset())?.civil();
         let instant = LOCAL_ZONE.to_timestamp(clock).map_err(Error::out_of_range)?;
         Self::from_nanoseconds(instant.as_nanosecond(), self.zone)
+    }
+
+    pub fn zone(self) -> Zone {
+        self.zone
     }
 
     pub fn offset(self) -> Offset {
