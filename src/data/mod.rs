@@ -4,7 +4,7 @@ mod alignment;
 mod difference;
 mod json;
 pub mod number;
-#[cfg(feature = "formats")]
+#[cfg(any(feature = "formats", feature = "html"))]
 pub mod xml;
 pub mod yaml;
 

@@ -3,14 +3,17 @@
 use std::rc::Rc;
 use std::time::Instant;
 
+use dom_query::Document;
+use encoding_rs::Encoding;
+
 use super::address;
 use super::cookie::Cookie;
 use super::dom::Dom;
-use super::parsed::{Parsed, parse};
+use super::parsed::{Parsed, parse, xml};
 use super::settings::{Content, Settings};
 use super::values::{self, Headers};
 use crate::fql::{Context, Error, Result, Value};
-use crate::net::{Client, Request, Response, Url, header};
+use crate::net::{Client, Request, Response, Url};
 use crate::pattern::Glob;
 
 /// What upstream's static driver asks for. Some sites answer by these, or refuse without them.
@@ -62,14 +65,27 @@ pub fn open(url: &str, settings: Settings, context: &Context<'_>) -> Result<Rc<d
         return Err(Error::script(format_args!("{status}: {url}")));
     }
 
-    let declared = reply.header("content-type").and_then(|kind| header::charset(&kind));
-    let (document, encoding) = parse::bytes(&reply.body, settings.charset.or(declared))?;
+    let (content_type, declared) = (reply.header("content-type"), reply.charset());
+    let (document, encoding) =
+        tree(&reply.body, content_type.as_deref(), settings.charset.or(declared))?;
     let pairs: Vec<_> = reply.headers().collect();
     let headers = Headers::new(pairs.iter().map(|(name, value)| (*name, &**value)));
     let response = values::response(&final_url, code, &reply.status_text(), headers, milliseconds);
     Ok(Rc::new(
         Parsed::new(document, &final_url, response, cookies(&reply)).with_encoding(encoding),
     ))
+}
+
+/// The page as HTML or as XML, and its encoding.
+fn tree(
+    bytes: &[u8],
+    content_type: Option<&str>,
+    declared: Option<&'static Encoding>,
+) -> Result<(Document, &'static Encoding)> {
+    if xml::is_xml_source(bytes, content_type) {
+        return xml::parse(bytes, declared);
+    }
+    Ok(parse::bytes(bytes, declared)?)
 }
 
 /// Those that the reply and its redirects set, less any that belong to another site on the way.
@@ -101,7 +117,7 @@ pub fn parse(
         let encoding = declared.map_or_else(|| parse::bytes(bytes, None).map(|x| x.1), Ok)?;
         return in_browser(Content::Html(&encoding.decode(bytes).0), settings, context);
     }
-    let (document, encoding) = parse::bytes(bytes, declared)?;
+    let (document, encoding) = tree(bytes, None, declared)?;
     Ok(Rc::new(
         Parsed::new(document, "#blank", Value::None, settings.cookies).with_encoding(encoding),
     ))

@@ -37,7 +37,10 @@ pub enum Event {
 }
 
 /// The encoding is that of a byte order mark, else `declared`, else the document's own, else UTF-8.
-pub fn decode(bytes: &[u8], declared: Option<&'static Encoding>) -> Result<EcoString> {
+pub fn decode(
+    bytes: &[u8],
+    declared: Option<&'static Encoding>,
+) -> Result<(EcoString, &'static Encoding)> {
     let encoding = match declared {
         Some(encoding) => encoding,
         None => own_encoding(bytes)?,
@@ -48,7 +51,7 @@ pub fn decode(bytes: &[u8], declared: Option<&'static Encoding>) -> Result<EcoSt
         let offset = text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0);
         return Err(invalid(&text, offset, format_args!("this is not {}", encoding.name())));
     }
-    Ok(text.into())
+    Ok((text.into(), encoding))
 }
 
 fn own_encoding(bytes: &[u8]) -> Result<&'static Encoding> {

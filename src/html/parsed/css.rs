@@ -16,8 +16,8 @@ use selectors::matching::{self, ElementSelectorFlags, MatchingMode, NeedsSelecto
 use selectors::parser::{NonTSPseudoClass, ParseRelative, SelectorParseErrorKind};
 use selectors::{Element, OpaqueElement, SelectorImpl, SelectorList};
 
-use super::Parsed;
 use super::pseudo::{State, States};
+use super::{Parsed, xml};
 use crate::fql::{Error, Result};
 use crate::pattern::{self, Regex};
 
@@ -73,13 +73,16 @@ pub struct Search<'a> {
 struct Facts<'a> {
     matcher: &'a Matcher,
     states: States<'a>,
+    /// XML keeps the letter case of its names, which a selector need not follow.
+    is_xml: bool,
     /// The library takes only yes or no for an answer.
     error: Cell<Option<Error>>,
 }
 
 impl<'a> Search<'a> {
     pub fn new(matcher: &'a Matcher, page: &'a Parsed) -> Self {
-        let facts = Facts { matcher, states: States::new(page), error: Cell::new(None) };
+        let is_xml = xml::is_in_xml(page.document.root());
+        let facts = Facts { matcher, states: States::new(page), is_xml, error: Cell::new(None) };
         Self { facts, caches: SelectorCaches::default(), scope: None }
     }
 
@@ -315,7 +318,7 @@ impl Element for Candidate<'_, '_> {
         class: &PseudoClass,
         _: &mut MatchingContext<'_, Syntax>,
     ) -> bool {
-        let Facts { matcher, states, error } = self.facts;
+        let Facts { matcher, states, error, .. } = self.facts;
         match class {
             PseudoClass::Text(place) => {
                 matcher.tests.get(*place).is_some_and(|test| test.holds(self.node))
@@ -335,6 +338,29 @@ impl Element for Candidate<'_, '_> {
         false
     }
 
+    fn has_local_name(&self, name: &<Syntax as SelectorImpl>::BorrowedLocalName) -> bool {
+        if !self.facts.is_xml {
+            return self.node.has_local_name(name);
+        }
+        self.node.qual_name_ref().is_some_and(|own| (*own.local).eq_ignore_ascii_case(name))
+    }
+
+    fn attr_matches(
+        &self,
+        namespace: &NamespaceConstraint<&<Syntax as SelectorImpl>::NamespaceUrl>,
+        name: &<Syntax as SelectorImpl>::LocalName,
+        operation: &AttrSelectorOperation<&<Syntax as SelectorImpl>::AttrValue>,
+    ) -> bool {
+        if !self.facts.is_xml {
+            return self.node.attr_matches(namespace, name, operation);
+        }
+        self.node.element_ref().is_some_and(|element| {
+            element.attrs.iter().any(|pair| {
+                (*pair.name.local).eq_ignore_ascii_case(name) && operation.eval_str(&pair.value)
+            })
+        })
+    }
+
     fn is_same_type(&self, other: &Self) -> bool {
         self.node.is_same_type(&other.node)
     }
@@ -347,13 +373,7 @@ impl Element for Candidate<'_, '_> {
         parent_node_is_shadow_root() -> bool;
         is_pseudo_element() -> bool;
         is_html_element_in_html_document() -> bool;
-        has_local_name(name: &<Syntax as SelectorImpl>::BorrowedLocalName) -> bool;
         has_namespace(url: &<Syntax as SelectorImpl>::BorrowedNamespaceUrl) -> bool;
-        attr_matches(
-            namespace: &NamespaceConstraint<&<Syntax as SelectorImpl>::NamespaceUrl>,
-            name: &<Syntax as SelectorImpl>::LocalName,
-            operation: &AttrSelectorOperation<&<Syntax as SelectorImpl>::AttrValue>
-        ) -> bool;
         apply_selector_flags(flags: ElementSelectorFlags) -> ();
         is_link() -> bool;
         is_html_slot_element() -> bool;

@@ -8,6 +8,7 @@ pub mod parse;
 mod pseudo;
 mod seen;
 mod validity;
+pub mod xml;
 mod xpath;
 
 use std::cell::RefCell;
@@ -255,6 +256,7 @@ fn attribute(node: NodeRef<'_>, name: &str) -> Option<Text> {
 fn apply(node: NodeRef<'_>, change: &Change) -> Result<()> {
     let target = element(node);
     match change {
+        Change::Html(markup) if xml::is_in_xml(target) => xml::replace_content(target, markup)?,
         Change::Html(html) => parse::replace_content(target, html)?,
         Change::Text(text) => target.set_text(text.as_str()),
         Change::Attribute(name, value) => {

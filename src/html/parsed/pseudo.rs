@@ -174,7 +174,9 @@ impl<'a> States<'a> {
         // In HTML, `xml:lang` is an attribute with no meaning.
         let stated = |node: NodeRef<'_>| {
             let element = node.element_ref()?;
-            let pair = element.attrs.iter().find(|pair| &*pair.name.local == "lang")?;
+            let named = |name| element.attrs.iter().find(|pair| &*pair.name.local == name);
+            let pair =
+                named("xml:lang").filter(|_| super::xml::is_in_xml(node)).or(named("lang"))?;
             Some(Text::from(&*pair.value))
         };
         lineage(node)

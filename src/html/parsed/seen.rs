@@ -5,7 +5,7 @@ use std::iter;
 
 use dom_query::NodeRef;
 
-use super::attribute;
+use super::{attribute, xml};
 use crate::fql::{Result, Text, Value};
 use crate::html::by::{self, TABLES};
 use crate::html::style;
@@ -39,11 +39,14 @@ pub fn is_block(node: NodeRef<'_>) -> bool {
 }
 
 pub fn has_no_text(node: NodeRef<'_>) -> bool {
-    by::has_word(&TABLES.without_text, &tag(node))
+    by::has_word(&TABLES.without_text, &tag(node)) && !xml::is_plain_element(node)
 }
 
 /// Whether this element is hidden even if those around it are not.
 pub fn hides_itself(node: NodeRef<'_>) -> bool {
+    if xml::is_plain_element(node) {
+        return false;
+    }
     let is_closed = |node: NodeRef<'_>, name| node.has_name(name) && !node.has_attr("open");
     let is_styled_away = |inline: Text| {
         let declarations = style::parse(&inline.to_ascii_lowercase());

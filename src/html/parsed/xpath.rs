@@ -4,14 +4,15 @@ use std::cmp::Ordering;
 use std::iter;
 
 use dom_query::{NodeData, NodeId, NodeRef};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use xpath_eval::{
-    Axis, EvaluationContext, ExpandedName, Expr, FilterExpr, LocationPath, Node, NodeKind,
-    NodeTest, PathExpr, PrimaryExpr, QName, Step, Value,
+    AdditiveOp, Axis, EvaluationContext, ExpandedName, Expr, FilterExpr, FunctionCall,
+    LocationPath, Node, NodeKind, NodeTest, PathExpr, PrimaryExpr, QName, Step, Value,
 };
 
-use super::{Found, markup};
-use crate::fql::Result;
+use super::{Found, markup, xml};
+use crate::data::xml::split_name;
+use crate::fql::{Result, Text};
 use crate::html::dom::Selector;
 use crate::limits;
 
@@ -19,6 +20,23 @@ use crate::limits;
 pub struct Order {
     top: NodeId,
     places: HashMap<NodeId, u32>,
+    /// In XML, every name of an element or an attribute.
+    names: HashSet<Text>,
+}
+
+impl Order {
+    fn new(top: NodeRef<'_>) -> Self {
+        let places = top.descendants_it().map(|node| node.id).zip(0..).collect();
+        let mut names = HashSet::default();
+        if xml::is_in_xml(top) {
+            for node in top.descendants_it() {
+                let Some(element) = node.element_ref() else { continue };
+                let all = element.attrs.iter().map(|pair| &pair.name).chain([&element.name]);
+                names.extend(all.map(|name| Text::from(&*name.local)));
+            }
+        }
+        Self { top: top.id, places, names }
+    }
 }
 
 pub enum Answer<'a> {
@@ -33,17 +51,19 @@ pub fn evaluate<'a>(
     order: &mut Option<Order>,
 ) -> Result<Answer<'a>> {
     let mut expression = xpath_eval::parse(&xpath.text()).map_err(|error| xpath.invalid(error))?;
-    let mut rewrite = Rewrite { confines: !context.is_document(), neighbours: Vec::new() };
+    let mut rewrite = Rewrite {
+        confines: !context.is_document(),
+        is_xml: xml::is_in_xml(context),
+        asks_for_namespaces: false,
+        neighbours: Vec::new(),
+    };
     rewrite.expression(&mut expression, true);
 
     let top = context.ancestors_it(None).last().unwrap_or(context);
     order.take_if(|order| order.top != top.id);
-    let order = order.get_or_insert_with(|| {
-        let places = top.descendants_it().map(|node| node.id).zip(0..).collect();
-        Order { top: top.id, places }
-    });
+    let order = order.get_or_insert_with(|| Order::new(top));
 
-    let shared = Shared { places: &order.places, neighbours: rewrite.neighbours };
+    let shared = Shared { order, rewrite };
     let start = Cursor { node: context, attribute: None, shared: &shared };
     let variable = |name: &QName| name.local.is_empty().then(|| Value::NodeSet(vec![start]));
     let mut surroundings = EvaluationContext::new(start);
@@ -75,11 +95,14 @@ struct Rewrite {
     /// Whether absolute paths start at the context element, as they do upstream: `//a` searches that
     /// element. They start from a variable with an empty name, which no expression can spell.
     confines: bool,
+    is_xml: bool,
+    /// Whether it calls `namespace-uri` in XML. Nothing else needs to look one up.
+    asks_for_namespaces: bool,
     neighbours: Vec<Neighbour>,
 }
 
 /// A step such as `following-sibling::dd[1]`. The library would list all siblings for each node.
-/// HTML has no use for the namespace axis, so that axis gives the answers of all such steps instead.
+/// Scripts have no use for the namespace axis, so that axis gives the answers of all such steps instead.
 struct Neighbour {
     follows: bool,
     name: Option<String>,
@@ -125,7 +148,14 @@ impl Rewrite {
     fn filter(&mut self, filter: &mut FilterExpr, on_elements: bool) {
         match &mut filter.primary {
             PrimaryExpr::Parenthesized(inner) => self.expression(inner, on_elements),
-            PrimaryExpr::Function(call) => self.each(&mut call.args, on_elements),
+            PrimaryExpr::Function(call) => {
+                self.each(&mut call.args, on_elements);
+                self.asks_for_namespaces |= self.is_xml && call.name.local == "namespace-uri";
+                // Each call triples its argument, so calls inside calls can run out of memory.
+                if self.is_xml && call.name.local == "local-name" && limits::check().is_ok() {
+                    filter.primary = PrimaryExpr::Parenthesized(Box::new(local_name(&call.args)));
+                }
+            }
             _ => {}
         }
         self.each(&mut filter.predicates, false);
@@ -133,6 +163,7 @@ impl Rewrite {
 
     fn path(&mut self, path: &mut LocationPath, mut on_elements: bool) {
         for mut step in std::mem::take(&mut path.steps) {
+            match_prefix_as_written(&mut step);
             if step.axis == Axis::Namespace {
                 step.predicates.insert(0, position(0));
             } else if let Some(neighbour) = Neighbour::of(&step).filter(|_| on_elements) {
@@ -154,8 +185,43 @@ impl Rewrite {
     }
 }
 
+/// A prefix is part of a name, so the page's own prefixes work with no need to declare them.
+fn match_prefix_as_written(step: &mut Step) {
+    match &mut step.node_test {
+        NodeTest::QName(name) => {
+            if let Some(prefix) = name.prefix.take() {
+                name.local = format!("{prefix}:{}", name.local);
+            }
+        }
+        NodeTest::NamespaceWildcard(prefix) => {
+            let start = primary(PrimaryExpr::Literal(format!("{prefix}:")));
+            step.predicates.insert(0, call("starts-with", vec![call("name", Vec::new()), start]));
+            step.node_test = NodeTest::AnyName;
+        }
+        _ => {}
+    }
+}
+
+/// What `local-name` gives for these arguments: all of the name after its prefix and colon.
+fn local_name(arguments: &[Expr]) -> Expr {
+    let name = || call("name", arguments.to_vec());
+    let name_and_colon = || vec![name(), primary(PrimaryExpr::Literal(":".into()))];
+    let sum = |left, right| Expr::Additive(Box::new(left), AdditiveOp::Add, Box::new(right));
+    let prefix_length = call("string-length", vec![call("substring-before", name_and_colon())]);
+    let start = sum(sum(prefix_length, call("contains", name_and_colon())), position(1));
+    call("substring", vec![name(), start])
+}
+
+fn call(function: &str, args: Vec<Expr>) -> Expr {
+    let name = QName { prefix: None, local: function.into() };
+    primary(PrimaryExpr::Function(FunctionCall { name, args }))
+}
+
 fn position(place: usize) -> Expr {
-    let primary = PrimaryExpr::Number(place as f64);
+    primary(PrimaryExpr::Number(place as f64))
+}
+
+fn primary(primary: PrimaryExpr) -> Expr {
     Expr::Path(PathExpr::Filter(FilterExpr { primary, predicates: Vec::new() }))
 }
 
@@ -189,8 +255,8 @@ impl Neighbour {
 
 /// What all cursors of one evaluation share.
 struct Shared<'a> {
-    places: &'a HashMap<NodeId, u32>,
-    neighbours: Vec<Neighbour>,
+    order: &'a Order,
+    rewrite: Rewrite,
 }
 
 /// A node, or one of its attributes.
@@ -239,29 +305,48 @@ impl<'a> Node<'a> for Cursor<'a> {
         // The library cannot be stopped, so past a limit the tree looks empty to it.
         let goes_on = self.attribute.is_none() && limits::check().is_ok();
         iter::successors(self.node.first_child().filter(|_| goes_on), NodeRef::next_sibling)
-            .filter(|node| !node.is_doctype())
+            .filter(|node| !node.is_doctype() && !xml::is_mark(*node))
             .map(move |node| Self { node, ..self })
     }
 
     fn attributes(self) -> impl Iterator<Item = Self> + 'a {
         let element = self.node.element_ref().filter(|_| self.attribute.is_none());
         let count = element.map_or(0, |element| element.attrs.len());
-        (0..count).map(move |index| Self { attribute: Some(index), ..self })
+        let is_declaration = |name: &str| name == "xmlns" || name.starts_with("xmlns:");
+        (0..count).map(move |index| Self { attribute: Some(index), ..self }).filter(move |cursor| {
+            !self.shared.rewrite.is_xml || cursor.with_name(is_declaration) != Some(true)
+        })
     }
 
     fn namespaces(self) -> impl Iterator<Item = Self> + 'a {
         // The root holds the place of a missing one: it is no element, so the next step drops it.
         let missing = Self { node: self.node.tree.root(), ..self };
-        self.shared.neighbours.iter().map(move |neighbour| neighbour.find(self).unwrap_or(missing))
+        self.shared
+            .rewrite
+            .neighbours
+            .iter()
+            .map(move |neighbour| neighbour.find(self).unwrap_or(missing))
     }
 
     fn expanded_name(self) -> Option<ExpandedName> {
-        self.with_name(|name| ExpandedName { namespace_uri: None, local_name: name.into() })
+        let local_name = self.with_name(str::to_owned)?;
+        let (prefix, _) = split_name(&local_name);
+        // The default namespace is for elements alone.
+        let has_one = self.attribute.is_none() || !prefix.is_empty();
+        let namespace_uri = match self.shared.rewrite.asks_for_namespaces && has_one {
+            true => xml::namespace_of(self.node, prefix),
+            false => None,
+        };
+        Some(ExpandedName { namespace_uri, local_name })
     }
 
     fn has_expanded_name(self, namespace: Option<&str>, wanted: &str) -> bool {
-        namespace.is_none()
-            && self.with_name(|name| name.eq_ignore_ascii_case(wanted)) == Some(true)
+        // Letter case counts only in XML that has a name with just this spelling.
+        let fits = |name: &str| {
+            name.eq_ignore_ascii_case(wanted)
+                && (name == wanted || !self.shared.order.names.contains(wanted))
+        };
+        namespace.is_none() && self.with_name(fits) == Some(true)
     }
 
     fn string_value(self) -> String {
@@ -274,7 +359,8 @@ impl<'a> Node<'a> for Cursor<'a> {
     }
 
     fn document_order(self, other: Self) -> Ordering {
-        let place = |cursor: Self| (self.shared.places.get(&cursor.node.id), cursor.attribute);
+        let place =
+            |cursor: Self| (self.shared.order.places.get(&cursor.node.id), cursor.attribute);
         place(self).cmp(&place(other))
     }
 

@@ -83,7 +83,7 @@ impl Fetcher {
             Some(inflated) => xml::decode(&inflated, None),
             None => xml::decode(&reply.body, reply.charset()),
         };
-        text.and_then(parse).map_err(|error| at_stage("parse", url, error))
+        text.and_then(|(text, _)| parse(text)).map_err(|error| at_stage("parse", url, error))
     }
 }
 

@@ -10,7 +10,7 @@ use crate::limits;
 fn input(call: &Call<'_>) -> Result<Text> {
     match call.value(0) {
         Value::String(text) => Ok(text.clone()),
-        _ => xml::decode(call.bytes(0)?, None),
+        _ => Ok(xml::decode(call.bytes(0)?, None)?.0),
     }
 }
 

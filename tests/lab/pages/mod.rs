@@ -13,6 +13,7 @@ mod parsed;
 mod pictures;
 #[cfg(feature = "browser")]
 mod starting;
+mod xml;
 
 use std::path::Path;
 use std::time::Duration;
