@@ -1,11 +1,12 @@
 """Every workload, in the order of the table."""
 
-from . import engine, pages, projects, runner, runtimes, servers, sources
+from . import engine, formats, pages, projects, runner, runtimes, servers, sources
 
 WORKLOADS = [
     *runner.WORKLOADS,
     *projects.WORKLOADS,
     *engine.WORKLOADS,
+    *formats.WORKLOADS,
     *sources.WORKLOADS,
     *servers.WORKLOADS,
     *runtimes.WORKLOADS,

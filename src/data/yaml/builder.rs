@@ -11,6 +11,8 @@ use crate::limits::{self, MIB};
 
 /// How many bytes of values aliases may add to what the text itself spells out.
 const MAX_EXPANSION: usize = 64 * MIB;
+/// `Data` has no number that is not finite. `read_all` gives one as a mapping from this key to its text.
+pub const NOT_FINITE_KEY: &str = "\0not finite";
 const MAX_DEPTH: usize = 128;
 const NODE_SIZE: usize = size_of::<Data>() + size_of::<Layout>();
 
@@ -87,7 +89,10 @@ impl Builder<'_> {
                     open.is_merging = is_plain && text == "<<";
                 }
                 // A key is read as it is written, so that `200` is text.
-                let data = scalars::value(text, is_plain && !is_key, properties.tag)?;
+                let data = match scalars::value(text, is_plain && !is_key, properties.tag) {
+                    Err(error) if self.documents.is_some() => not_finite(text).ok_or(error)?,
+                    data => data?,
+                };
                 let layout = Layout::new(span, anchor.is_some());
                 self.complete(
                     Tree { data, layout, size: NODE_SIZE + text.len(), height: 0 },
@@ -211,6 +216,12 @@ impl Builder<'_> {
         }
         Ok(())
     }
+}
+
+/// What stands for `.inf` or `.nan` in a document, if `text` is one of them.
+fn not_finite(text: &str) -> Option<Data> {
+    let number = text.parse::<serde_yaml::Number>().ok()?.as_f64().filter(|it| !it.is_finite())?;
+    Some(Map::from_iter([(NOT_FINITE_KEY.to_owned(), number.to_string().into())]).into())
 }
 
 fn key_text(key: Data) -> Result<String> {

@@ -168,7 +168,7 @@ impl Rows {
         while let Some(offset) = self.records.read(&mut self.cells)? {
             self.offset = offset;
             self.number += 1;
-            if self.skips_empty && self.cells.iter().all(Text::is_empty) {
+            if self.skips_empty && self.is_empty() {
                 continue;
             }
             let count = self.cells.len();
@@ -180,6 +180,14 @@ impl Rows {
             return Ok(true);
         }
         Ok(false)
+    }
+
+    fn is_empty(&self) -> bool {
+        match &self.cells[..] {
+            // A line of spaces is data only in a table of one column.
+            [cell] if self.width != Some(1) => cell.trim().is_empty(),
+            cells => cells.iter().all(Text::is_empty),
+        }
     }
 
     fn take_values(&mut self) -> Vec<Value> {

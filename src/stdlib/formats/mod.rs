@@ -81,5 +81,17 @@ fn input(call: &Call<'_>, format: &str) -> Result<Text> {
 /// For a fault at the byte `offset` of `text`.
 fn invalid(format: &str, text: &str, offset: usize, cause: impl Display) -> Error {
     let (line, column) = text::position(text, offset);
-    Error::script(format_args!("invalid {format}: line {line}, column {column}: {cause}"))
+    let error =
+        Error::script(format_args!("invalid {format}: line {line}, column {column}: {cause}"));
+    explain_escaped_quotes(error, text, line)
+}
+
+/// For an error in that line of `text`, which a script may have written as `"a \"b\""`.
+fn explain_escaped_quotes(error: Error, text: &str, line: usize) -> Error {
+    match text.lines().nth(line - 1) {
+        Some(line) if line.contains("\\\"") && !error.is_limit() => error.note(
+            "an FQL string keeps the backslash of `\\\"`; put text with double quotes in single ones",
+        ),
+        _ => error,
+    }
 }

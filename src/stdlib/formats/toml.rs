@@ -23,7 +23,8 @@ pub fn decode(call: &Call<'_>) -> Result<Value> {
         return Err(Error::invalid_argument("`strict: false` is not implemented for TOML"));
     }
     let has_native_dates = options.choice("datetime", &["string", "native"])? == "native";
-    let text = super::input(call, "TOML")?;
+    // A string of several lines is the same in a CRLF file as in any other.
+    let text = super::input(call, "TOML")?.as_str().replace("\r\n", "\n");
     // The parser cannot be stopped, so its memory is asked for first.
     let is_mark =
         |byte: &u8| matches!(byte, b'\n' | b'=' | b',' | b'.' | b'[' | b']' | b'{' | b'}');

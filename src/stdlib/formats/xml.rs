@@ -29,7 +29,12 @@ fn attributes_value(attributes: Vec<(Text, Text)>) -> Value {
 }
 
 pub fn decode(call: &Call<'_>) -> Result<Value> {
-    let mut reader = Reader::new(input(call)?);
+    let text = input(call)?;
+    let mut reader = Reader::new(text.clone());
+    tree(&mut reader).map_err(|error| super::explain_escaped_quotes(error, &text, reader.line()))
+}
+
+fn tree(reader: &mut Reader) -> Result<Value> {
     // The children of all open elements, and for each of those its attributes and its first child.
     let (mut nodes, mut open) = (Vec::new(), Vec::new());
     while let Some(event) = reader.read()? {
