@@ -60,6 +60,9 @@ mod schema;
 #[cfg_attr(not(feature = "schema"), allow(dead_code, unused_imports))]
 mod openapi;
 
+// Recordings of HTTP traffic, and mapped hosts.
+pub mod recording;
+
 // The folder that scripts may use.
 pub mod sandbox;
 

@@ -12,13 +12,14 @@ use crate::error::{Error, Result};
 use crate::fql::{ImportedFile, Services};
 use crate::limits::{self, Cancel};
 use crate::plan::{Plan, Test};
+use crate::recording::{self, Library};
 use crate::runner::{self, Event, Label, Report, Scope, Settings, Summary};
 use crate::runtime::Runtime;
 use crate::runtime::target::Connector;
 use crate::sandbox::KeptFiles;
 use crate::secrets;
 use crate::serve::{Access, Entry, Hosts, Running, Servers};
-use crate::verdict::Repeats;
+use crate::verdict::{Repeats, Verdict};
 
 /// The name of the project's `setup` in `@lab` and in reports.
 const SETUP: &str = "setup";
@@ -34,6 +35,7 @@ pub struct Parts {
     pub bindings: Bindings,
     pub kept_files: KeptFiles,
     pub updates_snapshots: bool,
+    pub recordings: recording::Settings,
     pub settings: Settings,
 }
 
@@ -55,6 +57,7 @@ pub struct Session<'s> {
     pub bindings: Bindings,
     kept_files: KeptFiles,
     updates_snapshots: bool,
+    recordings: Arc<Library>,
     settings: Settings,
 }
 
@@ -68,6 +71,9 @@ impl<'s> Session<'s> {
         let lab =
             params.get(LAB).and_then(Data::as_object).cloned().unwrap_or_else(|| servers.urls());
         bindings.apply(&mut params, &lab, |binding| !binding.reads_lab(SETUP))?;
+        let mut recordings = parts.recordings;
+        recordings.resolve(&lab)?;
+        let recordings = Library::new(recordings, kept_files.clone(), &lab).into();
         let servers = servers.start(scope)?;
         let runtime = (parts.connect)(parts.services)?.into();
         Ok(Self {
@@ -79,6 +85,7 @@ impl<'s> Session<'s> {
             bindings,
             kept_files,
             updates_snapshots,
+            recordings,
             settings,
         })
     }
@@ -112,11 +119,29 @@ impl<'s> Session<'s> {
                 listen,
             )
         };
+        self.save_recordings(&mut summary, listen);
         summary.is_all_skipped = !plan.has_unskipped_test;
         summary.interrupted = limits::interrupted();
         summary.duration = start.elapsed();
         listen(Event::Done(summary.clone()));
         summary
+    }
+
+    /// A file that cannot be written fails the run, as a step of the project does.
+    fn save_recordings(&self, summary: &mut Summary, listen: &mut dyn FnMut(Event)) {
+        for (name, outcome) in self.recordings.save() {
+            match outcome {
+                Ok(line) => summary.recorded.push(line),
+                Err(error) => {
+                    let label = Label { id: name.clone(), file: name, name: None };
+                    let verdict = Verdict::unfinished(runner::masked(error), 1);
+                    let report =
+                        Report { label, verdict, is_project_step: true, ..Report::default() };
+                    summary.count(&report);
+                    listen(Event::Finished(Box::new(report)));
+                }
+            }
+        }
     }
 
     fn run_between_steps(
@@ -211,6 +236,7 @@ impl<'s> Session<'s> {
             params: Arc::clone(params),
             lab: lab.clone(),
             imports: project.imports.clone(),
+            recordings: Arc::clone(&self.recordings),
             snapshots: Arc::new(Snapshots::new(self.kept_files.clone(), self.updates_snapshots)),
         }
     }

@@ -15,9 +15,13 @@ use crate::fql::value::json;
 use crate::fql::{ImportedFile, Input};
 use crate::journal;
 use crate::limits::{self, Budget};
+use crate::recording::{Library, Tape};
 use crate::runtime::{Compiler, Executor, Job, Output, Role, Runtime, Script};
 use crate::sandbox::SuiteFiles;
 use crate::verdict::{self, script as rules};
+
+/// For reading a recording, or masking a new one. Neither is the test's own time.
+const RECORDING_TIME: Duration = Duration::from_secs(600);
 
 /// What every attempt of a run shares.
 pub struct Run {
@@ -28,6 +32,7 @@ pub struct Run {
     /// The project's.
     pub imports: Vec<Arc<ImportedFile>>,
     pub snapshots: Arc<Snapshots>,
+    pub recordings: Arc<Library>,
 }
 
 /// The limits of each stage of a test, and whom to tell as a stage starts.
@@ -51,6 +56,8 @@ impl Bounds<'_> {
 /// What the thread of an attempt brings to it.
 pub struct Worker<'a> {
     pub run: &'a Run,
+    /// The test's name in its file, if it has one.
+    pub name: Option<&'a str>,
     pub bounds: Bounds<'a>,
     pub executor: &'a mut dyn Executor,
     pub compiler: &'a Compiler,
@@ -74,6 +81,7 @@ impl Case {
             row,
             worker,
             files,
+            tape: None,
             has_started: false,
             results: Vec::new(),
             has_asserted: false,
@@ -81,7 +89,7 @@ impl Case {
             facts: verdict::Attempt::default(),
             kept: Kept::default(),
         };
-        let outcome = bounds.run(|| steps.run_all());
+        let outcome = steps.start_tape().and_then(|()| bounds.run(|| steps.run_all()));
         steps.facts.failure = bounds.run(|| steps.worker.executor.review(outcome)).err();
         if let Some(cleanup) = self.cleanup.as_ref().filter(|_| steps.has_started)
             && let Err(error) = limits::with_grace(|| bounds.run(|| steps.clean_up(cleanup)))
@@ -92,6 +100,7 @@ impl Case {
             let saved = steps.worker.executor.saved();
             steps.kept.saved = limits::with_grace(|| bounds.run(|| json::to_string(&saved))).ok();
         }
+        steps.finish_tape();
         steps.facts.warnings.append(&mut steps.files.written.borrow_mut());
         (steps.facts, steps.kept)
     }
@@ -102,6 +111,7 @@ struct Steps<'a, 'w> {
     row: Option<&'a Row>,
     worker: Worker<'w>,
     files: Rc<SuiteSnapshots>,
+    tape: Option<Arc<Tape>>,
     /// Whether the first script has begun.
     has_started: bool,
     /// The result of each step so far, and `None` for one that failed or never ran.
@@ -114,7 +124,40 @@ struct Steps<'a, 'w> {
     kept: Kept,
 }
 
-impl Steps<'_, '_> {
+impl<'w> Steps<'_, 'w> {
+    fn bounds_for_recording(&self) -> Bounds<'w> {
+        let budget = Budget { timeout: RECORDING_TIME, ..self.worker.bounds.budget };
+        Bounds { budget, ..self.worker.bounds }
+    }
+
+    fn start_tape(&mut self) -> Result<()> {
+        let (case, library) = (self.case, &self.worker.run.recordings);
+        let tape = match case.uses_recording(library.for_run.as_ref()) {
+            true => self.bounds_for_recording().run(|| {
+                case.check_runtime(&*self.worker.run.runtime)?;
+                case.tape(library, self.worker.name, self.row)
+            })?,
+            false => None,
+        };
+        self.tape = tape.or_else(|| library.tape_without_file()).map(Arc::new);
+        self.tape.iter().try_for_each(|tape| self.worker.executor.use_tape(tape))
+    }
+
+    fn finish_tape(&mut self) {
+        let Some(tape) = self.tape.take() else { return };
+        self.facts.warnings.extend(tape.warnings());
+        if !tape.is_recording() {
+            return;
+        }
+        let failure = self.facts.failure.as_ref().or(self.facts.cleanup_failures.first());
+        let keep =
+            || self.worker.run.recordings.keep(&tape, failure, &self.case.credentials(self.row));
+        match limits::with_grace(|| self.bounds_for_recording().run(keep)) {
+            Ok(warning) => self.facts.warnings.extend(warning),
+            Err(error) => self.facts.cleanup_failures.push(error.context("cannot record the test")),
+        }
+    }
+
     fn run_all(&mut self) -> Result<()> {
         let case = self.case;
         let scripts = self.prepare()?;
@@ -262,8 +305,11 @@ impl Steps<'_, '_> {
         Ok(())
     }
 
-    fn check_snapshot(&mut self, expectation: &Expectation, result: Data) -> Result<()> {
+    fn check_snapshot(&mut self, expectation: &Expectation, mut result: Data) -> Result<()> {
         let Expectation::Snapshot(snapshot, position) = expectation else { return Ok(()) };
+        if let Some(tape) = &self.tape {
+            tape.mask_result(&mut result, &self.case.credentials(self.row))?;
+        }
         let checked = self
             .check_snapshot_path(&snapshot.path)
             .and_then(|()| self.files.check(&snapshot.path, &snapshot.of_result(result)?));

@@ -8,6 +8,7 @@ mod expectation;
 mod files;
 mod ignored;
 pub mod params;
+mod replay;
 mod rows;
 mod snapshot;
 mod snapshots;
@@ -21,6 +22,7 @@ use std::time::Duration;
 pub use attempt::{Bounds, Kept, Run, Worker};
 pub use check::{Checker, Findings};
 pub use files::{Files, identity};
+pub use replay::read_replay;
 pub use rows::Row;
 pub use snapshots::Snapshots;
 pub use step::{Phase, Step};
@@ -53,6 +55,7 @@ pub struct Case {
     steps: Vec<Step>,
     cleanup: Option<Step>,
     expectation: Expectation,
+    replay: replay::Choice,
     /// The keys that any of its rows has.
     columns: Arc<[String]>,
     /// The local files of its imports and rows.
@@ -88,6 +91,7 @@ impl Case {
             steps,
             cleanup: None,
             expectation: Expectation::Success,
+            replay: replay::Choice::default(),
             columns: Arc::default(),
             loaded_files: Vec::new(),
         }

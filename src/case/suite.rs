@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::expectation::{ERROR_KEYS, EXPECT_KEYS, Expectation};
+use super::replay::Choice;
 use super::rows::Rows;
 use super::{Case, Files, Form, Phase, Step, params};
 use crate::data::yaml::{Document, Node, Position, Section};
@@ -33,6 +34,7 @@ const KEYS: &[&str] = &[
     "lock",
     "import",
     "params",
+    "replay",
     "tests",
 ];
 const TEST_KEYS: &[&str] = KEYS.split_last().unwrap().1;
@@ -115,6 +117,7 @@ impl<'a> Reader<'a> {
         case.skip = get("skip").map_or(Ok(None), skip)?;
         case.lock = filled("lock").map(owned_text).transpose()?;
         case.expectation = get("expect").map_or(Ok(Expectation::Success), Expectation::read)?;
+        case.replay = get("replay").map_or(Ok(Choice::OfRun), Choice::read)?;
         case.params.extend(self.suite_params.clone());
         if let Some(own) = own.map_or(Ok(None), params::read)? {
             // Two mappings under one name add up too.

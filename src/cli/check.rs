@@ -8,9 +8,11 @@ use foldhash::HashSet;
 use super::{Status, on_worker, project_code, run};
 use crate::case::{Bounds, Case, Checker, Findings, Snapshots};
 use crate::config::Config;
+use crate::data::Map;
 use crate::error::Result;
 use crate::limits::Budget;
 use crate::plan::{Body, Test};
+use crate::recording::Library;
 use crate::report::print;
 use crate::report::render::{self, Severity, Style};
 use crate::session::ProjectCode;
@@ -28,10 +30,11 @@ pub fn command(mut config: Config) -> Result<Status> {
     let steps = [&project.setup, &project.cleanup].into_iter().flatten();
     let steps: Vec<_> = steps.map(|case| Test::of_case(Arc::clone(case), None)).collect();
     let (snapshots, budget) = (Snapshots::new(config.kept_files(), false), config.budget());
+    let recordings = Library::new(config.recordings()?, config.kept_files(), &Map::new());
     let is_portable = config.checks_portability();
     on_worker(|| {
         let checker = Checker::new(&snapshots, is_portable);
-        check_all(steps.iter().chain(&*plan.tests), &project, &checker, budget)
+        check_all(steps.iter().chain(&*plan.tests), &project, &checker, &recordings, budget)
     })
 }
 
@@ -39,6 +42,7 @@ fn check_all<'a>(
     tests: impl Iterator<Item = &'a Test>,
     project: &ProjectCode,
     checker: &Checker<'_>,
+    recordings: &Library,
     budget: Budget,
 ) -> Result<Status> {
     let (style, bounds) = (Style::of(&io::stdout()), Bounds { budget, announce: &|_| {} });
@@ -52,12 +56,15 @@ fn check_all<'a>(
         let mut findings = Findings::default();
         let checked = bounds.run(|| match &test.body {
             Body::Script(source) => {
-                checker.case(&Case::of_script(source, &project.imports)?, None, &mut findings)
+                let case = Case::of_script(source, &project.imports)?;
+                checker.case(&case, None, &mut findings)?;
+                case.check_recording(recordings, None)
             }
             Body::Case(case, row) => {
                 if cases.insert(Arc::as_ptr(case)) {
                     checker.case(case, row.as_ref(), &mut findings)?;
                 }
+                findings.errors.extend(case.check_recording(recordings, row.as_ref()).err());
                 checker.snapshot(case, row.as_ref())
             }
             Body::Broken(_, error) => Err(error.clone()),

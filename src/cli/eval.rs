@@ -39,6 +39,7 @@ fn evaluate(scope: &Scope, config: &Config) -> Result<Status> {
     let case = Case::of_single_step(source, Step::whole_file(script), &project.imports);
     let plan = Plan::of_one(Test::of_case(Arc::new(case), None));
 
+    run::check_recording(config, &plan)?;
     let session = Session::start(scope, parts, 1)?;
     let (mut result, mut has_failed) = (None, false);
     let checked = run::check_project(&session, config, &project);

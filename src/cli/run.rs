@@ -2,10 +2,11 @@
 
 use super::{Status, on_worker, project_code, watch};
 use crate::config::{Arguments, Config, Waiting};
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{self, Halt};
 use crate::net::Dependency;
-use crate::plan::{Body, Plan};
+use crate::plan::{Body, Plan, Test};
+use crate::recording::Mode;
 use crate::report::{Reports, print, render};
 use crate::runner::{Event, Label, Report, Scope, Summary};
 use crate::runtime::Compiler;
@@ -32,11 +33,29 @@ pub fn command(scope: &Scope, arguments: &Arguments, mut config: Config) -> Resu
     super::watch_signals()?;
     wait_for(&waiting)?;
     let plan = request.plan(&project.imports, files)?;
+    check_recording(&config, &plan)?;
     let session = Session::start(scope, parts, plan.tests.len())?;
     let status =
         run(&session, &config, &plan, &project, reports, |_| ()).map(|summary| status_of(&summary));
     let closed = session.close();
     status.and_then(|status| closed.map(|()| status))
+}
+
+/// `--record` with no file to write is a mistake, which a green run would hide.
+pub fn check_recording(config: &Config, plan: &Plan) -> Result<()> {
+    let settings = config.recordings()?;
+    let may_record =
+        |test: &Test| test.is_broken() || test.case().is_some_and(|it| it.uses_recording(None));
+    // Another shard may have the tests that name one.
+    if settings.mode != Mode::Record
+        || settings.for_run.is_some()
+        || config.is_sharded()
+        || plan.tests.iter().any(may_record)
+    {
+        return Ok(());
+    }
+    Err(Error::usage("--record has no file to write")
+        .note("name one with `replay: FILE` in a suite, or with --replay FILE"))
 }
 
 pub fn open_reports(config: &Config) -> Result<Reports> {
@@ -73,6 +92,7 @@ pub fn run(
         reports.on(event);
     });
     reports.finish()?;
+    summary.recorded.iter().for_each(|line| super::say(&render::printable(line)));
     if summary.interrupted { Err(Halt::Interrupted.into()) } else { Ok(summary) }
 }
 

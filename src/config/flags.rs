@@ -208,6 +208,16 @@ table! {
         FAIL_ON_PAGE_ERROR = Flag::switch("fail-on-page-error",
             "Fail a test whose page has an uncaught error");
     }
+    RECORDINGS: "Recordings" for [Run, Eval, Check] {
+        REPLAY = Flag::new("replay", Kind::Text, "FILE",
+            "Answer requests from this HAR file, where a test names none");
+        REPLAY_IGNORE = Flag::new("replay-ignore", Kind::List, "NAME",
+            "A query name whose value does not count for --replay");
+        RECORD = Flag::switch("record", "Go to the network, and write the recordings");
+        LIVE = Flag::switch("live", "Go to the network, and leave the recordings alone");
+        MAP_HOST = Flag::new("map-host", Kind::List, "HOST=TARGET",
+            "Send a host's requests to this URL, or to @lab.static.ALIAS");
+    }
     FIXTURES: "Fixtures" for [Run, Eval] {
         SERVE = Flag::new("serve", Kind::List, "DIR[@ALIAS][:PORT]",
             "Serve a folder as @lab.static.ALIAS");

@@ -11,6 +11,7 @@ mod given;
 mod parameters;
 mod policy;
 mod project;
+mod recordings;
 mod rerun;
 mod runtime;
 mod selection;
@@ -34,7 +35,7 @@ use crate::runtime::target::Connector;
 use crate::sandbox::KeptFiles;
 use crate::serve::{Access, Entry, Hosts, ServerKind};
 use crate::verdict::Repeats;
-use crate::{plan, session};
+use crate::{plan, recording, session};
 use flags::Flag;
 use given::Given;
 
@@ -138,6 +139,14 @@ impl Config {
         KeptFiles::new(policy::root(&self.given), self.given.switch(&flags::POLICY_FS_READ_ONLY))
     }
 
+    pub fn is_sharded(&self) -> bool {
+        self.given.is_set(&flags::SHARD)
+    }
+
+    pub fn recordings(&self) -> Result<recording::Settings> {
+        recordings::settings(&self.given)
+    }
+
     pub fn runtime(&self) -> Result<Connector> {
         runtime::select(&self.given)
     }
@@ -171,6 +180,7 @@ impl Config {
             access: self.access()?,
             params,
             kept_files: self.kept_files(),
+            recordings: self.recordings()?,
             updates_snapshots: given.switch(&flags::UPDATE_SNAPSHOTS),
             settings,
         })

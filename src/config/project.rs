@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::flags::{self, Flag, Kind};
 use super::given::{Given, Origin, Setting};
 use super::{Command, values};
-use crate::case::{Case, Files, Phase, Step, params, suite};
+use crate::case::{Case, Files, Phase, Step, params, read_replay, suite};
 use crate::data::Data;
 use crate::data::yaml::{Document, Node, Section};
 use crate::error::{Error, Result};
@@ -129,6 +129,7 @@ impl Project {
                 Some(flag) if *flag == flags::LIST => {
                     return Err(value.error("`list` is for the command line alone"));
                 }
+                Some(flag) if *flag == flags::REPLAY => settings.extend(replay(origin, value)?),
                 Some(flag) => settings.push(setting(flag, origin, value)?),
                 None => {
                     let nearest =
@@ -224,6 +225,20 @@ impl Project {
 fn code_references<'a>(get: impl Fn(&str) -> Option<Node<'a>>) -> Vec<Node<'a>> {
     let steps = ["setup", "cleanup"].into_iter().filter_map(|key| get(key)?.get("ref"));
     steps.chain(get("import").into_iter().flat_map(Node::one_or_many)).collect()
+}
+
+/// `replay` is written as in a suite, and sets two flags.
+fn replay(origin: Origin, node: Node<'_>) -> Result<Vec<Setting>> {
+    let (file, ignored) = read_replay(node)?.map(|it| (it.file, it.ignored)).unwrap_or_default();
+    let setting = |flag, texts: Vec<String>| {
+        let values = texts.into_iter().map(|text| (text, Some(node.position()))).collect();
+        Setting { flag, origin, values }
+    };
+    let mut settings = vec![setting(&flags::REPLAY, vec![file])];
+    if !ignored.is_empty() {
+        settings.push(setting(&flags::REPLAY_IGNORE, ignored));
+    }
+    Ok(settings)
 }
 
 /// A list holds one entry an item. `name:JSON` entries and a JSON object may be a mapping.

@@ -49,6 +49,7 @@ pub fn select(given: &Given) -> Result<Connector> {
     options.extend(given_options);
     if target != Target::Builtin {
         refuse_local_flags(given, target.kind())?;
+        super::recordings::refuse(given, target.kind())?;
     }
     let connections = super::connections::settings(given)?;
     target.configure(&options, shared, &connections).map_err(locate)

@@ -1,6 +1,7 @@
 //! Plain trees that can cross threads: parameters, suites, mock specs, results.
 
 mod alignment;
+mod browser_json;
 mod difference;
 mod json;
 pub mod number;
@@ -8,6 +9,7 @@ pub mod number;
 pub mod xml;
 pub mod yaml;
 
+pub use browser_json::from_browser_json;
 pub use difference::{Step, are_multi_line, differences, show_at, subset_differences, write_path};
 pub use json::{for_each_json_item, from_json, from_json_file};
 

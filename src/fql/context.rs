@@ -25,6 +25,11 @@ impl Services {
         self
     }
 
+    fn find<T: Service>(&self) -> Option<Arc<T>> {
+        let as_any = |service: &Arc<dyn Service>| Arc::clone(service) as Arc<dyn Any + Send + Sync>;
+        self.0.iter().find_map(|service| as_any(service).downcast().ok())
+    }
+
     pub fn close(&self) {
         self.0.iter().for_each(|service| service.close());
     }
@@ -45,19 +50,30 @@ pub trait Resource {
 /// The surroundings of one test's scripts.
 pub struct Context<'a> {
     services: &'a Services,
+    /// The attempt's own, which come before the shared ones.
+    own_services: RefCell<Services>,
     resources: RefCell<Vec<Rc<dyn Resource>>>,
     slots: RefCell<Vec<Rc<dyn Any>>>,
 }
 
 impl<'a> Context<'a> {
     pub fn new(services: &'a Services) -> Self {
-        Self { services, resources: RefCell::default(), slots: RefCell::default() }
+        let (own_services, resources, slots) = Default::default();
+        Self { services, own_services, resources, slots }
     }
 
     pub fn service<T: Service>(&self) -> Result<Arc<T>> {
-        let as_any = |service: &Arc<dyn Service>| Arc::clone(service) as Arc<dyn Any + Send + Sync>;
-        let found = self.services.0.iter().find_map(|service| as_any(service).downcast().ok());
+        let found = self.own_service().or_else(|| self.services.find());
         found.ok_or_else(|| Error::runtime(format_args!("{} is not available", type_name::<T>())))
+    }
+
+    pub fn own_service<T: Service>(&self) -> Option<Arc<T>> {
+        self.own_services.borrow().find()
+    }
+
+    /// It lasts until the attempt ends.
+    pub fn add_own_service(&self, service: Arc<dyn Service>) {
+        self.own_services.borrow_mut().0.push(service);
     }
 
     /// The attempt's own `T`, which is made on first use and dropped when the attempt ends.
@@ -87,6 +103,7 @@ impl<'a> Context<'a> {
             outcome = outcome.and(resource.close(artifacts));
         }
         self.slots.take();
+        self.own_services.take();
         release_cycles();
         outcome
     }

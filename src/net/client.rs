@@ -13,7 +13,7 @@ use super::connection::MAX_LINE;
 use super::network::{Audience, Network};
 use super::policy::{self, Policy};
 use super::{
-    ConnectionSettings, CookieJar, Error, Hop, Request, Response, Transport, cookies, header,
+    ConnectionSettings, CookieJar, Error, Hop, Request, Response, Transport, Url, cookies, header,
     record, redirect, stream,
 };
 use crate::{fql, secrets, text};
@@ -35,8 +35,11 @@ static ROUTINE_HEADERS: [HeaderName; 11] = [
 ];
 
 /// It keeps connections open, is shared by all threads, and builds nothing until it is used.
+#[derive(Clone)]
 pub struct Client {
     network: Network,
+    /// Answers in the place of the network.
+    transport: Option<Arc<dyn Transport>>,
     follows_redirects: bool,
     keeps_methods: bool,
     hides_urls: bool,
@@ -62,6 +65,7 @@ impl Client {
         Self {
             follows_redirects: policy.follow_redirects,
             network: Network::new(audience, Arc::new(policy)),
+            transport: None,
             keeps_methods: false,
             hides_urls: false,
         }
@@ -105,29 +109,34 @@ impl Client {
         &self.network.policy
     }
 
-    /// The transport of [`Self::send`], for another transport to wrap.
+    /// A client with the same connections, for which `transport` answers each hop.
+    pub fn through(&self, transport: Arc<dyn Transport>) -> Self {
+        Self { transport: Some(transport), ..self.clone() }
+    }
+
+    fn transport(&self) -> &dyn Transport {
+        self.transport.as_deref().unwrap_or(&self.network)
+    }
+
+    /// Refuses what a page in a browser may not load.
+    pub fn check_page_request(&self, url: &Url) -> Result<(), Error> {
+        self.policy().check_page_request(url, self.transport().has_address_rules(url))
+    }
+
+    /// The transport that makes connections, for another transport to wrap.
     pub fn network(&self) -> &dyn Transport {
         &self.network
     }
 
     /// A reply of any status is `Ok`.
-    pub fn send(&self, request: Request) -> Result<Response, Error> {
-        self.send_through(&self.network, request)
-    }
-
-    /// Like [`Self::send`], with `transport` answering each hop.
-    pub fn send_through(
-        &self,
-        transport: &dyn Transport,
-        mut request: Request,
-    ) -> Result<Response, Error> {
+    pub fn send(&self, mut request: Request) -> Result<Response, Error> {
         for (name, value) in &self.policy().default_headers {
             if !request.has_header(name) {
                 request.headers.push((name.clone(), value.clone()));
             }
         }
         let timeout = request.timeout.into_iter().chain(self.policy().timeout).min();
-        let outcome = stream::within(timeout, || self.follow(transport, &mut request));
+        let outcome = stream::within(timeout, || self.follow(&mut request));
         outcome.map_err(|error| match error {
             Error::Network(cause) if !self.hides_urls => {
                 let url = text::abbreviate(&request.url.to_string(), MAX_SHOWN_URL);
@@ -138,7 +147,7 @@ impl Client {
     }
 
     /// Leaves `request` as it was for the last hop.
-    fn follow(&self, transport: &dyn Transport, request: &mut Request) -> Result<Response, Error> {
+    fn follow(&self, request: &mut Request) -> Result<Response, Error> {
         let start = Instant::now();
         let mut redirects = Vec::new();
         let mut referrer = None;
@@ -150,7 +159,7 @@ impl Client {
                 Error::Invalid(cause) if !redirects.is_empty() => bad_location(cause),
                 error => error,
             })?;
-            let mut response = self.exchange(transport, request, &hop, !redirects.is_empty())?;
+            let mut response = self.exchange(request, &hop, !redirects.is_empty())?;
             response.duration = start.elapsed();
             if let Some(jar) = &request.jar {
                 jar.store(&response);
@@ -178,7 +187,8 @@ impl Client {
         if request.url.host().is_empty() && request.url.scheme() != "file" {
             Err(Error::Invalid("url host is required".into()))
         } else if self.network.audience == Audience::Scripts {
-            self.policy().check_request(request, what)
+            let has_address_rules = self.transport().has_address_rules(&request.url);
+            self.policy().check_request(request, what, has_address_rules)
         } else if !request.url.is_http() {
             Err(Error::Invalid(format!("the {what} is not an http or https URL")))
         } else {
@@ -232,14 +242,13 @@ impl Client {
 
     fn exchange(
         &self,
-        transport: &dyn Transport,
         request: &Request,
         hop: &Hop<'_>,
         follows_redirect: bool,
     ) -> Result<Response, Error> {
         observe(&hop.headers);
         let start = Instant::now();
-        let outcome = transport.exchange(hop);
+        let outcome = self.transport().exchange(hop);
         let duration = start.elapsed();
         if let Ok(response) = &outcome {
             observe(&response.headers);

@@ -76,6 +76,12 @@ pub fn name_and_value(header: &str) -> Option<(String, String)> {
     Some((cookie.name().to_owned(), value.to_owned()))
 }
 
+/// The Unix time in the `Expires` of a `Set-Cookie` value, unless a `Max-Age` overrides it.
+pub fn cookie_expiry(header: &str) -> Option<i64> {
+    let cookie = RawCookie::parse(header).ok().filter(|cookie| cookie.max_age().is_none())?;
+    Some(cookie.expires_datetime()?.unix_timestamp())
+}
+
 fn is_cookie_header(name: &str) -> bool {
     name.eq_ignore_ascii_case("cookie")
 }

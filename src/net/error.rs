@@ -21,6 +21,8 @@ pub enum Error {
     TooLarge(usize),
     /// The name, the connection, TLS or the server failed.
     Network(String),
+    /// A transport cannot answer, for a reason that is no fault of the network.
+    Other(fql::Error),
 }
 
 impl fmt::Display for Error {
@@ -37,6 +39,7 @@ impl fmt::Display for Error {
                 write!(out, "http: response body exceeds limit: {} > {limit}", limit + 1)
             }
             Self::Network(message) => out.write_str(message),
+            Self::Other(error) => error.fmt(out),
         }
     }
 }
@@ -46,6 +49,12 @@ impl std::error::Error for Error {}
 impl From<Halt> for Error {
     fn from(halt: Halt) -> Self {
         Self::Halt(halt)
+    }
+}
+
+impl From<fql::Error> for Error {
+    fn from(error: fql::Error) -> Self {
+        Self::Other(error)
     }
 }
 
@@ -72,6 +81,7 @@ impl From<Error> for fql::Error {
     fn from(error: Error) -> Self {
         match error {
             Error::Halt(halt) => halt.into(),
+            Error::Other(error) => error,
             Error::TooLarge(_) => {
                 Self::surroundings(format_args!("{error} (see --policy-http-max-response-size)"))
             }

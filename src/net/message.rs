@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use ureq::http::{HeaderMap, StatusCode};
 
+use super::policy::typed_header;
 use super::{CookieJar, Tls, Url, cookies, header};
 use crate::journal::Part;
 
@@ -89,6 +90,10 @@ impl Response {
         Self { status, url, headers, body, redirects: Vec::new(), duration: Duration::ZERO }
     }
 
+    pub fn from_pairs(status: u16, url: Url, headers: &[(String, String)], body: Vec<u8>) -> Self {
+        Self::new(status, url, header_map(headers), body)
+    }
+
     pub fn is_success(&self) -> bool {
         (200..300).contains(&self.status)
     }
@@ -126,6 +131,15 @@ impl Response {
             .iter()
             .map(|(name, value)| (name.as_str(), String::from_utf8_lossy(value.as_bytes())))
     }
+}
+
+/// Without those that HTTP does not allow.
+pub(super) fn header_map(pairs: &[(String, String)]) -> HeaderMap {
+    let mut headers = HeaderMap::new();
+    for (name, value) in pairs.iter().filter_map(|(name, value)| typed_header(name, value).ok()) {
+        let _ = headers.try_append(name, value);
+    }
+    headers
 }
 
 pub fn status_text(status: u16) -> String {

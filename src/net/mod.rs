@@ -32,7 +32,7 @@ mod url;
 mod wait;
 
 pub use client::Client;
-pub use cookies::CookieJar;
+pub use cookies::{CookieJar, cookie_expiry};
 pub use credentials::without_credentials;
 #[cfg(feature = "formats")]
 pub use encoding::inflate_if_gzip;

@@ -60,14 +60,16 @@ impl Audience {
     }
 }
 
+/// Its clones share their connections.
+#[derive(Clone)]
 pub struct Network {
     pub audience: Audience,
     pub policy: Arc<Policy>,
     pub reads_bodies: bool,
     pub reads_proxy_variables: bool,
-    pools: Mutex<Vec<Pool>>,
+    pools: Arc<Mutex<Vec<Pool>>>,
     /// Names that the policy has let through to a proxy, so that each is looked up once.
-    proxied_names: Mutex<HashSet<String>>,
+    proxied_names: Arc<Mutex<HashSet<String>>>,
 }
 
 /// The open connections that were made with the same settings.
@@ -113,8 +115,8 @@ impl Network {
             policy,
             reads_bodies: true,
             reads_proxy_variables: audience == Audience::CommandLine,
-            pools: Mutex::default(),
-            proxied_names: Mutex::default(),
+            pools: Arc::default(),
+            proxied_names: Arc::default(),
         }
     }
 

@@ -10,7 +10,7 @@ use super::address::{self, Class};
 use super::{ConnectionSettings, Error, Request, Url};
 use crate::limits::MIB;
 
-const TRANSPORT_HEADERS: &[&str] = &[
+pub(super) const TRANSPORT_HEADERS: &[&str] = &[
     "connection",
     "content-length",
     "host",
@@ -96,7 +96,7 @@ impl HostRule {
         &self.0
     }
 
-    fn matches(&self, url: &Url) -> bool {
+    pub fn matches(&self, url: &Url) -> bool {
         let same_host = match (self.0.address(), url.address()) {
             (Some(ours), Some(theirs)) => {
                 address::unwrap_ipv4(ours) == address::unwrap_ipv4(theirs)
@@ -125,18 +125,24 @@ impl Refusal {
 impl Policy {
     /// The rules for what a browser page loads: schemes, host lists and link-local literals.
     /// WebSockets count as HTTP, and what a page holds itself (`data:`, `blob:`, `about:`) is free.
-    pub fn check_page_request(&self, url: &Url) -> Result<(), Error> {
+    pub fn check_page_request(&self, url: &Url, has_address_rules: bool) -> Result<(), Error> {
         let scheme = match url.scheme() {
             "data" | "blob" | "about" => return Ok(()),
             "ws" => "http",
             "wss" => "https",
             scheme => scheme,
         };
-        let link_local = url.address().filter(|&ip| address::classify(ip) == Class::LinkLocal);
+        let address = url.address().filter(|_| has_address_rules);
+        let link_local = address.filter(|&ip| address::classify(ip) == Class::LinkLocal);
         self.check_scheme(scheme)
             .and_then(|()| self.check_host_lists(url))
             .and_then(|()| link_local.map_or(Ok(()), |address| self.check_class(address)))
             .map_err(|refusal| refusal.of("request"))
+    }
+
+    /// Whether HTTP allows a header.
+    pub fn is_valid_header(name: &str, value: &str) -> bool {
+        typed_header(name, value).is_ok()
     }
 
     /// Why a header cannot be sent under any policy, if it cannot.
@@ -147,8 +153,16 @@ impl Policy {
         typed_header(name, value).err()
     }
 
-    pub(super) fn check_request(&self, request: &Request, what: &str) -> Result<(), Error> {
+    pub(super) fn check_request(
+        &self,
+        request: &Request,
+        what: &str,
+        has_address_rules: bool,
+    ) -> Result<(), Error> {
         self.check_target(request)
+            .and_then(
+                |()| if has_address_rules { self.check_address(&request.url) } else { Ok(()) },
+            )
             .and_then(|()| request.headers.iter().try_for_each(|(name, _)| self.check_header(name)))
             .map_err(|refusal| refusal.of(what))?;
         let (size, limit) = (request.body.len(), self.max_request_size);
@@ -186,8 +200,11 @@ impl Policy {
             return Err(Refusal(format!("URL credentials: {reason}")));
         }
         self.check_scheme(url.scheme())?;
+        self.check_host_lists(url)
+    }
+
+    fn check_address(&self, url: &Url) -> Result<(), Refusal> {
         let host = url.host();
-        self.check_host_lists(url)?;
         if address::is_localhost(host) && !self.allow_localhost {
             let remedy = "allow it with --policy-http-allow-localhost";
             return Err(Refusal::new("host", host, "localhost is not allowed", remedy));
@@ -276,7 +293,7 @@ mod tests {
     }
 
     fn verdict(policy: &Policy, text: &str) -> String {
-        let outcome = policy.check_request(&Request::get(url(text)), "request");
+        let outcome = policy.check_request(&Request::get(url(text)), "request", true);
         outcome.map_or_else(|error| error.to_string(), |()| "allowed".into())
     }
 
@@ -335,10 +352,10 @@ mod tests {
         let blocked_hosts = vec![HostRule::parse("blocked.test").unwrap()];
         let policy = Policy { blocked_hosts, ..Policy::default() };
         for target in ["http://localhost", "ws://10.0.0.1", "data:text/html,a", "about:blank"] {
-            assert_eq!(policy.check_page_request(&url(target)), Ok(()), "{target}");
+            assert_eq!(policy.check_page_request(&url(target), true), Ok(()), "{target}");
         }
         for target in ["file:///a", "http://169.254.0.1", "wss://blocked.test", "chrome://gpu"] {
-            assert!(policy.check_page_request(&url(target)).is_err(), "{target}");
+            assert!(policy.check_page_request(&url(target), true).is_err(), "{target}");
         }
     }
 }

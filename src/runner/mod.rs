@@ -138,6 +138,8 @@ pub struct Summary {
     pub interrupted: bool,
     /// Whether every selected test is skipped, so that the run shows nothing.
     pub is_all_skipped: bool,
+    /// A line for each recording that was written.
+    pub recorded: Vec<String>,
     pub duration: Duration,
 }
 

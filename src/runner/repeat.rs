@@ -63,8 +63,17 @@ pub fn run_test(test: &Test, index: usize, around: Surroundings<'_>) -> Report {
     let budget =
         Budget { timeout: case.timeout.unwrap_or(closing.budget.timeout), ..closing.budget };
     let bounds = Bounds { budget, ..closing };
-    let mut attempts =
-        Attempts { case: &case, row, index, around, bounds, closing, executor, report };
+    let mut attempts = Attempts {
+        case: &case,
+        name: test.name(),
+        row,
+        index,
+        around,
+        bounds,
+        closing,
+        executor,
+        report,
+    };
     attempts.repeat(&mut tally);
 
     let Attempts { executor, report, .. } = attempts;
@@ -79,6 +88,7 @@ pub fn run_test(test: &Test, index: usize, around: Surroundings<'_>) -> Report {
 
 struct Attempts<'a> {
     case: &'a Case,
+    name: Option<&'a str>,
     row: Option<&'a Row>,
     index: usize,
     around: Surroundings<'a>,
@@ -113,7 +123,13 @@ impl Attempts<'_> {
 
     fn attempt(&mut self, number: u64) -> Attempt {
         let (Surroundings { run, settings, compiler, .. }, start) = (self.around, Instant::now());
-        let worker = Worker { run, bounds: self.bounds, executor: &mut *self.executor, compiler };
+        let worker = Worker {
+            run,
+            name: self.name,
+            bounds: self.bounds,
+            executor: &mut *self.executor,
+            compiler,
+        };
         let (mut attempt, kept) = self.case.attempt(self.row, worker);
         let artifacts = settings.artifacts.as_deref().filter(|_| attempt.has_failed());
         let artifacts = artifacts.map(|root| self.artifact_folder(root, number));

@@ -2,10 +2,12 @@
 
 use std::path::Path;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use super::{Executor, Job, Output, Runtime};
 use crate::error::{ErrorKind, Result};
 use crate::fql::{Context, Services, Value};
+use crate::recording::Tape;
 use crate::sandbox::SuiteFiles;
 use crate::stdlib::Saved;
 
@@ -53,6 +55,10 @@ impl Executor for Context<'_> {
 
     fn begin_attempt(&mut self, files: Rc<dyn SuiteFiles>) {
         self.slot().replace(Some(files));
+    }
+
+    fn use_tape(&mut self, tape: &Arc<Tape>) -> Result<()> {
+        tape.insert(self)
     }
 
     fn review(&self, outcome: Result<()>) -> Result<()> {

@@ -25,6 +25,7 @@ use crate::error::{Error, Result};
 pub use crate::fql::Role;
 use crate::fql::value::json;
 use crate::fql::{ImportedFile, Input, Inside, Value};
+use crate::recording::Tape;
 use crate::sandbox::SuiteFiles;
 
 /// Shared by all workers. Every call is bounded by the calling thread's `limits::Budget`.
@@ -55,6 +56,11 @@ pub trait Runtime: Send + Sync {
 pub trait Executor {
     /// Gives the attempt's scripts the files that their suite keeps.
     fn begin_attempt(&mut self, _files: Rc<dyn SuiteFiles>) {}
+
+    /// Sends the attempt's requests through `tape`.
+    fn use_tape(&mut self, _tape: &Arc<Tape>) -> Result<()> {
+        Err(Error::bug("this runtime makes its own connections"))
+    }
 
     fn run(&mut self, job: Job<'_>) -> Result<Output>;
 

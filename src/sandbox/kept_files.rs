@@ -63,11 +63,13 @@ impl KeptFiles {
         Err(Error::usage("it is outside both the suite's folder and --policy-fs-root"))
     }
 
+    pub fn check_writable(&self) -> Result<()> {
+        if self.read_only { Err(Error::usage(READ_ONLY)) } else { Ok(()) }
+    }
+
     /// Writes the file at a [`Self::real_path`] through a rename, so that it is never half written.
     pub fn replace(&self, path: &Path, content: &[u8]) -> Result<()> {
-        if self.read_only {
-            return Err(Error::usage(READ_ONLY));
-        }
+        self.check_writable()?;
         let temporary = path.with_added_extension(format!("{:x}.tmp", fastrand::u64(..)));
         let write = || {
             path.parent().map_or(Ok(()), fs::create_dir_all)?;

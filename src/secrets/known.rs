@@ -81,6 +81,10 @@ impl Known {
         }
     }
 
+    pub fn add_all(&mut self, other: &Self) {
+        other.forms.iter().for_each(|(form, &matching)| self.insert(form, matching));
+    }
+
     fn insert(&mut self, form: &[u8], matching: Matching) {
         self.starts.insert(packed(&form[..form.len().min(MIN_PIECE)]));
         self.shortest = self.shortest.min(form.len());

@@ -15,6 +15,7 @@ mod escapes;
 mod known;
 mod names;
 mod noted;
+mod stand_ins;
 mod values;
 
 use std::borrow::Cow;
@@ -32,6 +33,7 @@ pub use noted::{
     observe_sent, observe_text, share_seen,
 };
 use serde_json::Value as Data;
+pub use stand_ins::{Part, StandIns, mask_stand_ins, replace, stand_ins_in};
 use values::Origin;
 
 /// What is shown in place of a secret.

@@ -80,6 +80,15 @@ pub(super) fn find_any(text: &str) -> Vec<Range<usize>> {
     })
 }
 
+/// The secrets of the whole run, without what this thread's test has met.
+pub(super) fn known_to_run() -> Known {
+    let (run, mut all) = (for_run(), Known::new());
+    for known in [&run.declared, &run.guessed, &run.from_setup.newer, &run.from_setup.older] {
+        all.add_all(known);
+    }
+    all
+}
+
 pub(super) fn longest() -> usize {
     let run = for_run();
     let longest_of = |seen: &Seen| seen.newer.longest.max(seen.older.longest);
@@ -299,7 +308,7 @@ fn see(credential: &str, origin: Origin) {
     });
 }
 
-fn matching(credential: &str) -> Matching {
+pub(super) fn matching(credential: &str) -> Matching {
     let could_be_in_a_word = credential.len() < 6 || values::is_plain(credential);
     if could_be_in_a_word { Matching::WholeWord } else { Matching::Anywhere }
 }

@@ -101,7 +101,7 @@ pub fn without_scheme(value: &str) -> &str {
     }
 }
 
-fn is_placeholder(value: &str) -> bool {
+pub fn is_placeholder(value: &str) -> bool {
     value.chars().all(|c| "*•… ".contains(c))
         || value.len() < 4 && !value.contains(char::is_alphabetic)
         || is_scheme(value)

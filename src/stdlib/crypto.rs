@@ -4,7 +4,7 @@ use ring::digest::{self, Algorithm};
 use ring::hmac;
 use sha1::Digest;
 
-use crate::fql::{Call, Error, Family, Function, Result, Text, Value};
+use crate::fql::{Call, Family, Function, Result, Value};
 
 const MAX_TOKEN_LENGTH: i64 = 65_536;
 const TOKEN_CHARACTERS: &[u8] = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
@@ -61,12 +61,16 @@ pub fn random_token(call: &Call<'_>) -> Result<Value> {
     let length @ 1..=MAX_TOKEN_LENGTH = call.int(0)? else {
         return Err(call.invalid(0, format_args!("must be from 1 to {MAX_TOKEN_LENGTH}")));
     };
-    let (length, mut token, mut bytes) = (length as usize, Text::new(), [0; 128]);
-    while token.len() < length {
-        getrandom::fill(&mut bytes).map_err(Error::runtime)?;
-        // Dropping the values past the list keeps every character equally likely.
-        let drawn = bytes.iter().filter_map(|byte| TOKEN_CHARACTERS.get(usize::from(byte % 64)));
-        token.extend(drawn.take(length - token.len()).map(|&byte| char::from(byte)));
-    }
+    let token = crate::recording::token(call.context, &|fill| {
+        let (length, mut token, mut bytes) = (length as usize, String::new(), [0; 128]);
+        while token.len() < length {
+            fill(&mut bytes)?;
+            // Dropping the values past the list keeps every character equally likely.
+            let drawn =
+                bytes.iter().filter_map(|byte| TOKEN_CHARACTERS.get(usize::from(byte % 64)));
+            token.extend(drawn.take(length - token.len()).map(|&byte| char::from(byte)));
+        }
+        Ok(token)
+    })?;
     Ok(token.into())
 }

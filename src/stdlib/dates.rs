@@ -21,7 +21,7 @@ macro_rules! field {
 
 #[rustfmt::skip]
 pub static FAMILY: Family = Family { title: "Dates", functions: &[
-    Function::new(&["DATETIME::NOW", "NOW"], "", |_| DateTime::now().map(Value::from),
+    Function::new(&["DATETIME::NOW", "NOW"], "", |call| crate::recording::now(call.context).map(Value::from),
         "The present, in the local time zone (`TZ`)."),
     Function::new(&["DATETIME::PARSE", "DATE"], "text, layout?",
         |call| parse(call.string(0)?, call.optional(1, Call::string)?.unwrap_or(RFC_3339)),

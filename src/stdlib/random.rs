@@ -1,17 +1,19 @@
 //! Random values. Only a UUID is fit for a secret.
 
+use fastrand::Rng;
+
 use super::arrays::copy;
 use super::types::to_float;
 use crate::fql::{Call, Error, Family, Function, Result, Value};
+use crate::recording::{self, random};
 
 #[rustfmt::skip]
 pub static FAMILY: Family = Family { title: "Random values", functions: &[
     Function::new(&["RANDOM::FLOAT"], "least?, bound?", float,
         "A Float from 0 to below 1, or with both arguments, from `least` to below `bound`."),
     Function::new(&["RANDOM::INT"], "least, most", int, "An Int; both ends are included."),
-    Function::new(&["RANDOM::BOOL"], "", |_| Ok(fastrand::bool().into()), "A Boolean."),
-    Function::new(&["RANDOM::CHOICE"], "array", |call| Ok(fastrand::choice(call.array(0)?.items().iter()).cloned().into()),
-        "One of the items, or NONE."),
+    Function::new(&["RANDOM::BOOL"], "", |call| Ok(random(call.context, Rng::bool).into()), "A Boolean."),
+    Function::new(&["RANDOM::CHOICE"], "array", choice, "One of the items, or NONE."),
     Function::new(&["RANDOM::SHUFFLE"], "array", shuffle, "A copy in random order."),
     Function::new(&["RANDOM::UUID"], "", uuid, "A version 4 UUID, from the system's secure generator.").only_in_lab(),
     Function::new(&["RAND"], "most?, least?", rand,
@@ -20,7 +22,7 @@ pub static FAMILY: Family = Family { title: "Random values", functions: &[
 
 fn float(call: &Call<'_>) -> Result<Value> {
     match call.arguments.len() {
-        0 => return Ok(fastrand::f64().into()),
+        0 => return Ok(random(call.context, Rng::f64).into()),
         1 => {
             let name = call.name;
             let detail = format_args!("{name} expects 0 or 2 arguments, but got 1");
@@ -28,7 +30,8 @@ fn float(call: &Call<'_>) -> Result<Value> {
         }
         _ => {}
     }
-    let (least, bound, fraction) = (call.number(0)?, call.number(1)?, fastrand::f64());
+    let (least, bound, fraction) =
+        (call.number(0)?, call.number(1)?, random(call.context, Rng::f64));
     if let Some(index) = [least, bound].iter().position(|end| !end.is_finite()) {
         return Err(call.invalid(index, "must be finite"));
     }
@@ -44,30 +47,39 @@ fn int(call: &Call<'_>) -> Result<Value> {
     if least > most {
         return Err(call.invalid(1, "must not be below argument 1"));
     }
-    Ok(fastrand::i64(least..=most).into())
+    Ok(random(call.context, |random| random.i64(least..=most)).into())
+}
+
+fn choice(call: &Call<'_>) -> Result<Value> {
+    let items = call.array(0)?.items();
+    Ok(random(call.context, |random| random.choice(items.iter())).cloned().into())
 }
 
 fn shuffle(call: &Call<'_>) -> Result<Value> {
     let mut items = copy(call)?;
-    fastrand::shuffle(&mut items);
+    random(call.context, |random| random.shuffle(&mut items));
     Ok(items.into())
 }
 
-fn uuid(_: &Call<'_>) -> Result<Value> {
+fn uuid(call: &Call<'_>) -> Result<Value> {
+    recording::token(call.context, &make_uuid).map(Value::from)
+}
+
+fn make_uuid(fill: &mut dyn FnMut(&mut [u8]) -> Result<()>) -> Result<String> {
     let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes).map_err(Error::runtime)?;
+    fill(&mut bytes)?;
     // The version, and the variant of RFC 9562.
     bytes[6] = bytes[6] & 0x0f | 0x40;
     bytes[8] = bytes[8] & 0x3f | 0x80;
     let hex = format!("{:032x}", u128::from_be_bytes(bytes));
-    Ok([&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-").into())
+    Ok([&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-"))
 }
 
 fn rand(call: &Call<'_>) -> Result<Value> {
     let (most, least) = match call.arguments {
-        [] => return Ok(fastrand::f64().into()),
+        [] => return Ok(random(call.context, Rng::f64).into()),
         [only] => to_float(only).map(|middle| (middle * 2.0, middle / 2.0))?,
         [most, least, ..] => (to_float(most)?, to_float(least)?),
     };
-    Ok(((fastrand::f64() * (most - least + 1.0)).floor() + least).into())
+    Ok(((random(call.context, Rng::f64) * (most - least + 1.0)).floor() + least).into())
 }

@@ -28,6 +28,7 @@ mod options;
 mod pages;
 mod projects;
 mod proxies;
+mod recordings;
 mod replies;
 mod reports;
 mod resilience;

@@ -12,6 +12,7 @@ use lab::case::{Run, Snapshots};
 use lab::error::Result;
 use lab::limits::Budget;
 use lab::plan::{Request, Selection};
+use lab::recording::Library;
 use lab::runner::{self, Event, Report, Settings, Summary};
 use lab::runtime::{Executor, Job, Output, Runtime};
 use lab::sandbox::KeptFiles;
@@ -363,6 +364,8 @@ fn run_faulty(files: &[(&str, &str)]) -> (Vec<Report>, Summary, Vec<String>) {
         params: Default::default(),
         lab: Default::default(),
         imports: Vec::new(),
+        recordings: Library::new(Default::default(), KeptFiles::new("", true), &Default::default())
+            .into(),
         snapshots: Snapshots::new(KeptFiles::new(folder.path(), true), false).into(),
     };
     let budget = Budget { timeout: Duration::from_secs(60), memory: usize::MAX };

@@ -1,6 +1,6 @@
 """Every workload, in the order of the table."""
 
-from . import engine, formats, pages, projects, runner, runtimes, servers, sources
+from . import engine, formats, pages, projects, recordings, runner, runtimes, servers, sources
 
 WORKLOADS = [
     *runner.WORKLOADS,
@@ -11,4 +11,5 @@ WORKLOADS = [
     *servers.WORKLOADS,
     *runtimes.WORKLOADS,
     *pages.WORKLOADS,
+    *recordings.WORKLOADS,
 ]

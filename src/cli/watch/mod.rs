@@ -16,6 +16,7 @@ use crate::case::Case;
 use crate::config::{Arguments, Command, Config};
 use crate::error::{Error, ErrorKind, Result};
 use crate::plan::{self, Body, Plan, Request, Test};
+use crate::recording::Mode;
 use crate::report::render::{Colour, Style, printable};
 use crate::runner::{Label, Scope};
 use crate::serve::{Entry, ServerKind};
@@ -168,7 +169,12 @@ impl Watch<'_, '_> {
         // After a run that could not start, every test is new.
         let known_ids = std::mem::take(&mut self.ids);
         let shared_files = self.config.project.iter().flat_map(|project| project.code_files());
-        let mut is_all_affected = self.watch_for_change(shared_files.collect(), changes)?;
+        // A recording that this run writes would set it off again.
+        let recordings = self.config.recordings()?;
+        let replays = recordings.mode == Mode::Replay;
+        let recording = recordings.for_run.filter(|_| replays).map(|it| PathBuf::from(it.file));
+        let mut is_all_affected =
+            self.watch_for_change(shared_files.chain(recording).collect(), changes)?;
         let (project, files) = project_code(self.config)?;
         let plan = self.request.plan(&project.imports, files)?;
         self.watch_for_change(plan.support_files.iter().cloned().collect(), changes)?;
@@ -183,6 +189,7 @@ impl Watch<'_, '_> {
             let mut files = Vec::from_iter(test.source().local_path().map(Path::to_owned));
             if let Body::Case(case, row) = &test.body {
                 files.extend(case.files(row.as_ref()));
+                files.extend(case.recording_path(row.as_ref()).filter(|_| replays));
             }
             let uses_server = !words.is_empty() && uses_any(test, &project, &words);
             has_server_user |= uses_server;

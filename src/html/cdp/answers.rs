@@ -16,6 +16,8 @@ use crate::limits::{self, Budget};
 use crate::net::Url;
 
 const CERTIFICATE_TIMEOUT: Duration = Duration::from_secs(10);
+/// For the reply of a mapped host.
+const FORWARD_TIMEOUT: Duration = Duration::from_secs(120);
 /// A version of Chrome refuses the names that it does not know.
 const LOCAL_NETWORK_PERMISSIONS: [&str; 3] =
     ["local-network-access", "local-network", "loopback-network"];
@@ -40,15 +42,16 @@ pub fn dialog(tab: Option<&Watch>, dialog: Dialog) -> Command {
 
 pub fn request(
     tab: &Arc<Watch>,
-    paused: &RequestPaused,
+    paused: RequestPaused,
     tell_browser: impl Fn(&Command),
     respond: impl Respond,
 ) {
     let Some(rules) = tab.rules.get() else { return };
-    let decision = rules.interception.decide(paused);
-    if matches!(decision, Decision::Answer(..))
-        && paused.resource_type == "Document"
-        && let Ok(url) = Url::parse(&paused.request.url)
+    let decision = rules.interception.decide(&paused);
+    let (request, is_document) = (&paused.request, paused.resource_type == "Document");
+    if matches!(decision, None | Some(Decision::Answer(..)))
+        && is_document
+        && let Ok(url) = Url::parse(&request.url)
     {
         // A document that came from no address counts as a public site, which Chrome keeps from
         // the servers on this machine.
@@ -61,10 +64,23 @@ pub fn request(
             tell_browser(&("Browser.setPermission", params));
         }
     }
-    if let Decision::Deny(denial) = &decision {
-        tab.deny(&format!("{}: {denial}", address::display(&paused.request.url)));
-    }
+    let Some(decision) = decision else { return forward(tab, paused, respond) };
     let (command, delay) = (decision.command(&paused.request_id), decision.delay());
+    match (decision, &rules.interception.tape) {
+        (Decision::Deny(denial), _) => {
+            tab.state().last_miss.take_if(|_| is_document);
+            tab.deny(&format!("{}: {denial}", address::display(&request.url)));
+        }
+        // The browser asks for an icon by itself, and only some browsers do.
+        (Decision::Miss(_), _) if !is_document && request.url.ends_with("/favicon.ico") => {}
+        (Decision::Miss(miss), Some(tape)) => {
+            tape.leave_out(&request.method, &request.url);
+            if is_document {
+                tab.state().last_miss = Some(miss);
+            }
+        }
+        _ => {}
+    }
     if delay.is_zero() {
         return respond(command);
     }
@@ -73,6 +89,24 @@ pub fn request(
             respond(command);
         }
     });
+}
+
+fn forward(tab: &Arc<Watch>, paused: RequestPaused, respond: impl Respond) {
+    off_thread(tab, move |tab| {
+        let Some(rules) = tab.rules.get() else { return };
+        let budget = Budget { timeout: FORWARD_TIMEOUT, memory: limits::DEFAULT_MAX_MEMORY };
+        let decision = budget.run(|| rules.interception.forward(&paused)).unwrap_or_else(|cause| {
+            tab.deny(&format!("{}: {cause}", address::display(&paused.request.url)));
+            Decision::Deny(cause)
+        });
+        respond(decision.command(&paused.request_id));
+    });
+}
+
+/// No recording holds a WebSocket.
+pub fn web_socket(tab: &Watch, url: &str) {
+    let Some(tape) = tab.rules.get().and_then(|it| it.interception.tape.as_ref()) else { return };
+    tape.leave_out("GET", url);
 }
 
 /// The browser cannot be given an authority to trust. So when it meets a certificate of one that it

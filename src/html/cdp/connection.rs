@@ -1,5 +1,6 @@
 //! A connection to a browser: its socket and router, the thread that joins them, and the spare tab.
 
+use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -12,7 +13,7 @@ use super::protocol::{self, BROWSER};
 use super::proxy;
 use super::routing::{Outlet, Router, TabContext};
 use super::socket::{self, READ_TIMEOUT, Receiver, Sender};
-use super::state::Watch;
+use super::state::{State, Watch};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::net::{self, ConnectionSettings, Url};
@@ -26,6 +27,8 @@ pub struct Connection {
     spare: Mutex<Spare>,
     /// Whether the browser has said nothing for a while.
     is_silent: Arc<AtomicBool>,
+    /// Lab's end of the socket.
+    own_address: SocketAddr,
 }
 
 /// Starting a tab's process takes half the time of a short test, so the next one starts meanwhile.
@@ -55,7 +58,7 @@ impl Connection {
         spare: Spare,
     ) -> Result<Arc<Self>, net::Error> {
         let (sender, receiver) = socket::open(address, &settings.tls)?;
-        let is_elsewhere = !sender.is_to_this_machine();
+        let (is_elsewhere, own_address) = (!sender.is_to_this_machine(), sender.own_address()?);
         let mut router = Router::new(Arc::new(sender), proxy::context(settings.proxy.as_ref()));
         router.is_elsewhere = is_elsewhere;
         let router = Arc::new(router);
@@ -67,24 +70,32 @@ impl Connection {
             shared.fail(cause.unwrap_or_else(|_| "internal error in the browser driver".into()));
         })?;
         router.tell(BROWSER, "Target.setAutoAttach", &protocol::auto_attach());
-        Ok(Arc::new(Self { router, spare: Mutex::new(spare), is_silent }))
+        Ok(Arc::new(Self { router, spare: Mutex::new(spare), is_silent, own_address }))
+    }
+
+    /// Must come before the first sealed tab, which then reaches `servers` alone.
+    pub fn prepare_seal(&self, servers: &[Url]) {
+        self.router.sealed_settings.get_or_init(|| proxy::sealed(self.own_address, servers));
     }
 
     /// A tab in a context of its own, which nothing has used. It may still be on its way.
-    pub fn fresh_tab(&self) -> Arc<Watch> {
+    pub fn fresh_tab(&self, is_sealed: bool) -> Arc<Watch> {
         let mut spare = lock(&self.spare);
+        let fits = |state: &State| state.failure.is_none() && state.is_sealed == is_sealed;
         let tab = match &*spare {
-            Spare::Ready(tab) if tab.state().failure.is_none() => Arc::clone(tab),
-            Spare::Ready(crashed) => {
-                self.router.close(crashed);
-                self.router.open(TabContext::Own)
+            Spare::Ready(tab) if fits(&tab.state()) => Arc::clone(tab),
+            Spare::Ready(useless) => {
+                self.router.close(useless);
+                self.router.open(TabContext::Own, is_sealed)
             }
-            _ => self.router.open(TabContext::Own),
+            _ => self.router.open(TabContext::Own, is_sealed),
         };
         *spare = match *spare {
             Spare::Never => Spare::Never,
             Spare::FromSecondPage => Spare::Wanted,
-            Spare::Wanted | Spare::Ready(_) => Spare::Ready(self.router.open(TabContext::Own)),
+            Spare::Wanted | Spare::Ready(_) => {
+                Spare::Ready(self.router.open(TabContext::Own, is_sealed))
+            }
         };
         tab
     }

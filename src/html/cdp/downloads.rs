@@ -85,8 +85,7 @@ impl Subscription for Downloads {
         while let Some(notice) = self.queue.take(end)? {
             match notice {
                 Notice::DownloadBegan(download) => {
-                    let allowed =
-                        rules::check_url(self.queue.frame.tab.client.policy(), &download.url);
+                    let allowed = rules::check_url(&self.queue.frame.tab.client, &download.url);
                     self.unfinished.push(download);
                     allowed?;
                 }

@@ -21,6 +21,7 @@ use crate::html::dom::{Change, DOCUMENT, Dom, Field, NodeId, Nodes, Selector};
 use crate::html::page::Page;
 use crate::html::settings::{Content, Settings};
 use crate::net::Client;
+use crate::recording::Tape;
 
 /// How long listing the frames waits for one that has no document yet.
 const FRAME_PATIENCE: Duration = Duration::from_secs(2);
@@ -36,7 +37,7 @@ pub fn open(
         _ => None,
     };
     // Before a browser is started for nothing.
-    url.map(|url| rules::check_url(client.policy(), url)).transpose()?;
+    url.map(|url| rules::check_url(&client, url)).transpose()?;
     let stored = std::mem::take(&mut settings.state);
     if !stored.origins.is_empty() {
         settings.routes.push(storage::route()?);
@@ -46,8 +47,10 @@ pub fn open(
     let script = settings.init_script.take_if(|script| !script.before_document);
 
     let browser = context.service::<SharedBrowser>()?;
-    let (router, watch) = browser.open_tab(settings.keep_cookies)?;
-    let tab = Rc::new(Tab::open(&router, watch, client, settings, url)?);
+    let tape = context.own_service::<Tape>();
+    let sealed_but_for = tape.as_deref().filter(|it| it.is_replaying()).map(Tape::own_servers);
+    let (router, watch) = browser.open_tab(settings.keep_cookies, sealed_but_for)?;
+    let tab = Rc::new(Tab::open(&router, watch, &client, tape, settings, url)?);
     open_pages::add(&tab, context, browser.options.fails_on_page_error);
     let page = Frame::main(&tab);
     storage::write(&page, &stored.origins)?;
@@ -170,7 +173,7 @@ impl Browser for Frame {
     }
 
     fn navigate(&self, url: &str, timeout: Duration) -> Result<()> {
-        rules::check_url(self.tab.client.policy(), url)?;
+        rules::check_url(&self.tab.client, url)?;
         self.let_action_land(timeout)?;
         self.go_to(url, timeout)
     }

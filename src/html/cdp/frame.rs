@@ -229,6 +229,12 @@ impl Frame {
     }
 
     pub fn load_failure(&self, url: &str, reason: &str) -> Error {
+        let miss = self.tab.watch.state().last_miss.take();
+        if let (Some(miss), Some(tape)) = (miss, &self.tab.rules.interception.tape)
+            && reason.starts_with(BLOCKED)
+        {
+            return tape.explain_miss(&miss.sent, miss.answer.as_ref());
+        }
         let denial = self.tab.watch.state().last_denial.clone();
         if let Some(denial) = denial.filter(|_| reason.starts_with(BLOCKED)) {
             return Error::surroundings(format_args!("cannot load {denial}"));

@@ -1,6 +1,7 @@
 //! Which requests of a page the browser pauses, and what becomes of each.
 //!
-//! [`Interception::decide`] is the one place that chooses between a stub, a refusal and the network.
+//! [`Interception::decide`] is the one place that chooses between a stub, a refusal, a recording
+//! and the network.
 
 use std::path::Path;
 use std::sync::{Arc, Mutex};
@@ -11,14 +12,19 @@ use serde_json::json;
 
 use super::lock::lock;
 use super::protocol::events::{AuthRequired, RequestPaused};
+use super::taped::{self, FAILED, Recorder};
 use crate::data::Data;
 use crate::html::route::{Route, Stub};
 use crate::html::settings::BlockedResource;
 use crate::net::{self, Client, Policy, Url, media};
+use crate::recording::{Answer, Sent, Tape, Way};
 
 /// A page shares it with its popups.
 pub struct Interception {
     client: Arc<Client>,
+    /// There is one if the attempt replays, records or maps a host.
+    pub tape: Option<Arc<Tape>>,
+    pub recorder: Option<Arc<Recorder>>,
     blocked: Vec<BlockedResource>,
     /// Each with whether it has answered a request. The last that matches wins.
     routes: Mutex<Vec<(Route, bool)>>,
@@ -32,15 +38,37 @@ pub enum Decision {
     Deny(net::Error),
     /// The script's `ignore` blocks it.
     Block,
-    /// It fails as on a broken network, after this long.
-    Abort(Duration),
+    /// It fails as on a broken network: for the browser's reason of this name, after this long.
+    Abort(&'static str, Duration),
     Answer(Stub, Duration),
+    Miss(Box<Miss>),
+}
+
+/// A request for which the recording has no reply.
+pub struct Miss {
+    pub sent: Sent,
+    /// What it has in its place.
+    pub answer: Option<Answer>,
 }
 
 impl Interception {
-    pub fn new(client: &Arc<Client>, blocked: Vec<BlockedResource>, routes: Vec<Route>) -> Self {
+    pub fn new(
+        client: &Arc<Client>,
+        tape: Option<Arc<Tape>>,
+        blocked: Vec<BlockedResource>,
+        routes: Vec<Route>,
+    ) -> Self {
         let routes = Mutex::new(routes.into_iter().map(|route| (route, false)).collect());
-        Self { client: Arc::clone(client), blocked, routes, authenticated: Mutex::default() }
+        let recorder =
+            tape.as_ref().filter(|it| it.is_recording()).map(Recorder::new).map(Arc::new);
+        Self {
+            client: Arc::clone(client),
+            tape,
+            recorder,
+            blocked,
+            routes,
+            authenticated: Mutex::default(),
+        }
     }
 
     /// It takes effect once each session has been sent [`Self::enable`] again.
@@ -59,7 +87,7 @@ impl Interception {
     /// round trip.
     pub fn enable(&self) -> (&'static str, Data) {
         let authenticates = self.proxy_credentials().is_some();
-        let for_all = authenticates || !self.blocked.is_empty();
+        let for_all = authenticates || !self.blocked.is_empty() || self.tape.is_some();
         let fixed = if for_all { &["*"] } else { paused_urls(self.client.policy()) };
         let mut patterns: Vec<_> = fixed.iter().map(|&pattern| pattern.to_owned()).collect();
         for (route, _) in lock(&self.routes).iter() {
@@ -67,34 +95,57 @@ impl Interception {
             let is_plain = !route.pattern.contains(['?', '[', '{', '\\']);
             patterns.push(if is_plain { format!("*{}", route.pattern) } else { "*".into() });
         }
-        let patterns: Vec<_> = patterns.iter().map(|it| json!({"urlPattern": it})).collect();
+        let mut patterns: Vec<_> = patterns.iter().map(|it| json!({"urlPattern": it})).collect();
+        if self.recorder.is_some() {
+            patterns.push(json!({"urlPattern": "*", "requestStage": "Response"}));
+        }
         ("Fetch.enable", json!({"patterns": patterns, "handleAuthRequests": authenticates}))
     }
 
-    /// A stub makes no connection, so the policy has no say in it.
-    pub fn decide(&self, paused: &RequestPaused) -> Decision {
+    /// A stub makes no connection, so the policy has no say in it. There is no decision yet for a
+    /// mapped host: see [`Self::forward`].
+    pub fn decide(&self, paused: &RequestPaused) -> Option<Decision> {
         let url = &paused.request.url;
         if let Some((route, is_used)) =
             lock(&self.routes).iter_mut().rfind(|(route, _)| route.matches(url))
         {
             *is_used = true;
-            return match (&route.stub, preflight(paused)) {
-                (None, _) => Decision::Abort(route.delay),
+            return Some(match (&route.stub, preflight(paused)) {
+                (None, _) => Decision::Abort(FAILED, route.delay),
                 (Some(_), Some(consent)) => Decision::Answer(consent, Duration::ZERO),
                 (Some(stub), None) => Decision::Answer(completed(stub, paused), route.delay),
-            };
+            });
         }
-        match self.denial(url) {
-            Some(denial) => Decision::Deny(denial),
-            None if self.ignores(url, &paused.resource_type) => Decision::Block,
-            None => Decision::Send,
+        let parsed = Url::parse(url).map_err(net::Error::from);
+        let parsed = match parsed.and_then(|url| self.client.check_page_request(&url).map(|()| url))
+        {
+            Err(denial) => return Some(Decision::Deny(denial)),
+            Ok(_) if self.ignores(url, &paused.resource_type) => return Some(Decision::Block),
+            Ok(parsed) => parsed,
+        };
+        match self.tape.as_deref().map(|tape| (tape, tape.way(&parsed))) {
+            Some((tape, Way::Recording)) => Some(replay(tape, paused)),
+            Some((_, Way::MappedHost)) => None,
+            _ => Some(Decision::Send),
         }
     }
 
-    /// Why the policy refuses a request, if it does.
-    fn denial(&self, url: &str) -> Option<net::Error> {
-        let parsed = Url::parse(url).map_err(net::Error::from);
-        parsed.and_then(|url| self.client.policy().check_page_request(&url)).err()
+    /// Lab sends a mapped host's request itself, and waits for the reply. The browser would keep
+    /// the cookies for the wrong host.
+    pub fn forward(&self, paused: &RequestPaused) -> Result<Decision, net::Error> {
+        let Some(tape) = &self.tape else { return Ok(Decision::Send) };
+        if taped::lacks_body(paused) {
+            let cause =
+                "the browser does not give Lab this upload, so it cannot go to a mapped host";
+            return Err(net::Error::Invalid(cause.into()));
+        }
+        let sent = taped::sent(paused);
+        let reply = tape.forward(&Url::parse(&sent.url)?, &sent, &net::Tls::default())?;
+        let stub = taped::stub(&reply);
+        if preflight(paused).is_none() {
+            tape.record(sent, Answer::Reply(reply), taped::is_asset(paused));
+        }
+        Ok(Decision::Answer(stub, Duration::ZERO))
     }
 
     /// Whether the script's `ignore` option blocks a request of this resource type.
@@ -132,7 +183,7 @@ impl Interception {
 impl Decision {
     pub fn delay(&self) -> Duration {
         match self {
-            Self::Abort(delay) | Self::Answer(_, delay) => *delay,
+            Self::Abort(_, delay) | Self::Answer(_, delay) => *delay,
             _ => Duration::ZERO,
         }
     }
@@ -142,8 +193,8 @@ impl Decision {
         let fail = |reason| ("Fetch.failRequest", json!({"requestId": id, "errorReason": reason}));
         match self {
             Self::Send => ("Fetch.continueRequest", json!({"requestId": id})),
-            Self::Deny(_) | Self::Block => fail("BlockedByClient"),
-            Self::Abort(_) => fail("Failed"),
+            Self::Deny(_) | Self::Block | Self::Miss(_) => fail("BlockedByClient"),
+            Self::Abort(reason, _) => fail(reason),
             Self::Answer(stub, _) => {
                 let header =
                     |(name, value): &(String, String)| json!({"name": name, "value": value});
@@ -166,17 +217,25 @@ pub fn skip_cache() -> (&'static str, Data) {
     ("Network.setCacheDisabled", json!({"cacheDisabled": true}))
 }
 
-fn header<'a>(paused: &'a RequestPaused, name: &str) -> Option<&'a str> {
-    let mut headers = paused.request.headers.iter();
-    headers.find(|(own, _)| own.eq_ignore_ascii_case(name))?.1.as_str()
+fn replay(tape: &Tape, paused: &RequestPaused) -> Decision {
+    // If the server had refused, the request after it would not be in the recording.
+    if let Some(consent) = preflight(paused) {
+        return Decision::Answer(consent, Duration::ZERO);
+    }
+    let sent = taped::sent(paused);
+    match tape.play(&sent) {
+        Some(Answer::Reply(reply)) => Decision::Answer(taped::stub(&reply), Duration::ZERO),
+        Some(Answer::Failure(cause)) => Decision::Abort(taped::failure(&cause), Duration::ZERO),
+        answer => Decision::Miss(Box::new(Miss { sent, answer })),
+    }
 }
 
 /// Consent, if the request only asks whether another origin may send the real one.
 fn preflight(paused: &RequestPaused) -> Option<Stub> {
-    let method = header(paused, "Access-Control-Request-Method")?;
+    let method = paused.request.header("Access-Control-Request-Method")?;
     let mut stub = Stub { status: 204, headers: Vec::new(), body: Vec::new() };
     stub.default_header("Access-Control-Allow-Methods", method);
-    if let Some(names) = header(paused, "Access-Control-Request-Headers") {
+    if let Some(names) = paused.request.header("Access-Control-Request-Headers") {
         stub.default_header("Access-Control-Allow-Headers", names);
     }
     Some(completed(&stub, paused))
@@ -185,7 +244,7 @@ fn preflight(paused: &RequestPaused) -> Option<Stub> {
 /// With the headers that the page needs in order to read it.
 fn completed(stub: &Stub, paused: &RequestPaused) -> Stub {
     let mut stub = stub.clone();
-    if let Some(origin) = header(paused, "Origin") {
+    if let Some(origin) = paused.request.header("Origin") {
         let names: Vec<_> = stub.headers.iter().map(|(name, _)| name.as_str()).collect();
         stub.default_header("Access-Control-Expose-Headers", &names.join(", "));
         stub.default_header("Access-Control-Allow-Origin", origin);
@@ -226,7 +285,7 @@ mod tests {
             let glob = |pattern: &&str| crate::pattern::Glob::new(&pattern.replace('[', "\\["));
             paused_urls(&policy).iter().any(|pattern| glob(pattern).unwrap().matches(url))
         };
-        let is_allowed = |url| policy.check_page_request(&Url::parse(url).unwrap()).is_ok();
+        let is_allowed = |url| policy.check_page_request(&Url::parse(url).unwrap(), true).is_ok();
         for url in [
             "file:///tmp/page.html",
             "http://169.254.1.2/",

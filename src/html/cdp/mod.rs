@@ -60,6 +60,7 @@ mod rules;
 
 // What those share.
 mod listeners;
+mod taped;
 mod websocket_policy;
 
 // The browser's messages.

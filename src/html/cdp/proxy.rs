@@ -1,9 +1,11 @@
-//! `--proxy`, in the browser's terms.
+//! `--proxy` in the browser's terms, and the proxy that keeps a replayed page off the network.
+
+use std::net::SocketAddr;
 
 use serde_json::json;
 
 use crate::data::Data;
-use crate::net::Proxy;
+use crate::net::{Proxy, Url};
 
 /// The parameters of `Target.createBrowserContext`. A context has a proxy of its own, so this
 /// holds in a browser that Lab has not started too.
@@ -14,6 +16,20 @@ pub fn context(proxy: Option<&Proxy>) -> Data {
         params["proxyBypassList"] = bypass_list(proxy.is_local(), &Proxy::exemptions()).into();
     }
     params
+}
+
+/// A context that can connect to `servers` alone. The browser pauses requests, but not WebSockets or
+/// the connections that it opens ahead. Those go to a proxy at `closed`, a port that Lab holds and
+/// does not listen on.
+pub fn sealed(closed: SocketAddr, servers: &[Url]) -> Data {
+    let mut direct = vec!["<-loopback>".to_owned()];
+    for server in servers {
+        let port = server.port_or_default().unwrap_or_default();
+        direct.push(server.host_and_port().to_owned());
+        direct.extend((server.host() == "127.0.0.1").then(|| format!("localhost:{port}")));
+    }
+    let proxy = format!("http://{closed}");
+    json!({"disposeOnDetach": true, "proxyServer": proxy, "proxyBypassList": direct.join(",")})
 }
 
 fn bypass_list(is_local: bool, no_proxy: &str) -> String {

@@ -7,7 +7,7 @@
 mod tests;
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use foldhash::HashMap;
 use serde_json::json;
@@ -16,12 +16,12 @@ use super::answers::{self, Respond};
 use super::download_folders::{self, DownloadFolders};
 use super::listeners::{DOWNLOAD, Notice};
 use super::lock::lock;
-use super::protocol::events::{Attached, DownloadBegan, Event, TargetInfo};
+use super::protocol::events::{Attached, DownloadBegan, Event, RequestPaused, TargetInfo};
 use super::protocol::replies::{CreatedContext, CreatedTarget};
 use super::protocol::{self, BROWSER, Message, RESUME, Refusal, Reply};
 use super::rules::{Command, Rules, TargetKind};
 use super::state::{Sharing, Watch};
-use crate::data::Data;
+use crate::data::{self, Data};
 use crate::error::{Error, Result};
 
 const CREATE_CONTEXT: &str = "Target.createBrowserContext";
@@ -38,6 +38,8 @@ pub struct Router {
     outlet: Arc<dyn Outlet>,
     /// The parameters of each new context.
     context_settings: Data,
+    /// Those of a sealed one, once a test has asked for it.
+    pub sealed_settings: OnceLock<Data>,
     last_id: AtomicU64,
     routes: Mutex<Routes>,
     pub download_folders: Mutex<DownloadFolders>,
@@ -53,14 +55,17 @@ struct Routes {
     sessions: HashMap<String, Session>,
     /// Targets that may be a tab we asked for: its id comes in a later reply.
     unclaimed: Vec<Attached>,
-    /// The id of the context that `keepCookies` pages share, once there has been one.
-    shared_context: String,
+    /// The id of the context that `keepCookies` pages share, once there has been one. The second is
+    /// for sealed pages.
+    shared_contexts: [String; 2],
 }
 
 struct Pending {
     tab: Arc<Watch>,
     session: String,
     method: &'static str,
+    /// Takes the reply, where no test's thread waits for it.
+    then: Option<Box<dyn FnOnce(Reply) + Send>>,
 }
 
 #[derive(Clone)]
@@ -95,6 +100,7 @@ impl Router {
         Self {
             outlet,
             context_settings,
+            sealed_settings: OnceLock::new(),
             last_id: AtomicU64::default(),
             routes: Mutex::default(),
             download_folders: Mutex::default(),
@@ -149,7 +155,7 @@ impl Router {
     /// Sends a command. Its reply will be in the tab's state, under the id that this returns.
     pub fn ask(&self, tab: &Arc<Watch>, session: &str, method: &'static str, params: &Data) -> u64 {
         let id = self.next_id();
-        let pending = Pending { tab: Arc::clone(tab), session: session.into(), method };
+        let pending = Pending { tab: Arc::clone(tab), session: session.into(), method, then: None };
         lock(&self.routes).pending.insert(id, pending);
         self.write(id, session, method, params);
         id
@@ -167,14 +173,15 @@ impl Router {
     }
 
     /// Asks for a blank tab, without waiting. Once it is there, its state has a session or a failure.
-    pub fn open(&self, context: TabContext<'_>) -> Arc<Watch> {
+    pub fn open(&self, context: TabContext<'_>, is_sealed: bool) -> Arc<Watch> {
         let tab = Arc::<Watch>::default();
+        tab.state().is_sealed = is_sealed;
         let mut routes = lock(&self.routes);
         if let Some(cause) = &routes.failure {
             tab.fail(cause);
         }
         routes.tabs.push(Arc::clone(&tab));
-        let shared = routes.shared_context.clone();
+        let shared = routes.shared_contexts[usize::from(is_sealed)].clone();
         drop(routes);
         let (sharing, id) = match context {
             TabContext::Own => (Sharing::Own, ""),
@@ -183,7 +190,8 @@ impl Router {
         };
         tab.state().sharing = sharing;
         if id.is_empty() {
-            self.ask(&tab, BROWSER, CREATE_CONTEXT, &self.context_settings);
+            let sealed = self.sealed_settings.get().filter(|_| is_sealed);
+            self.ask(&tab, BROWSER, CREATE_CONTEXT, sealed.unwrap_or(&self.context_settings));
         } else {
             self.create_target(&tab, id);
         }
@@ -202,7 +210,7 @@ impl Router {
 
     /// Takes one message from the browser.
     pub fn route(&self, text: &str) -> serde_json::Result<()> {
-        let message: Message = protocol::parse(text)?;
+        let message: Message = data::from_browser_json(text)?;
         if let Some(id) = message.id {
             self.deliver(id, message.error.map_or(Ok(message.result), |error| Err(error.into())));
             return Ok(());
@@ -235,9 +243,20 @@ impl Router {
                 }
             }
             (_, None) => {}
+            (Event::WholeHead(news), Some(Session { tab, .. })) => {
+                if let Some(recorder) = tab.recorder() {
+                    recorder.take_cookies(&news);
+                }
+            }
+            (Event::WebSocketOpening(socket), Some(Session { tab, .. })) => {
+                answers::web_socket(&tab, &socket.url);
+            }
+            (Event::RequestPaused(paused), Some(session)) if paused.has_outcome() => {
+                self.record(id, &session.tab, paused);
+            }
             (Event::RequestPaused(paused), Some(session)) => {
                 let tell_browser = |command: &Command| self.send(BROWSER, command);
-                answers::request(&session.tab, &paused, tell_browser, self.responder(id));
+                answers::request(&session.tab, paused, tell_browser, self.responder(id));
             }
             (Event::AuthRequired(challenge), Some(Session { tab, .. })) => {
                 if let Some(rules) = tab.rules.get() {
@@ -256,9 +275,29 @@ impl Router {
         }
     }
 
+    /// Holds a reply back from the page until the recording has its body.
+    fn record(&self, session: &str, tab: &Arc<Watch>, paused: RequestPaused) {
+        let params = json!({"requestId": paused.request_id});
+        let (respond, release) =
+            (self.responder(session), ("Fetch.continueRequest", params.clone()));
+        let Some(recorder) = tab.recorder().cloned() else { return respond(release) };
+        let Some(head) = recorder.take_head(&paused) else { return respond(release) };
+        // Only this thread delivers replies, so this one cannot come before `then` is set.
+        let id = self.ask(tab, session, "Fetch.getResponseBody", &params);
+        if let Some(pending) = lock(&self.routes).pending.get_mut(&id) {
+            pending.then = Some(Box::new(move |body| {
+                recorder.take_body(&paused, head, body);
+                respond(release);
+            }));
+        }
+    }
+
     fn deliver(&self, id: u64, reply: Reply) {
         let pending = lock(&self.routes).pending.remove(&id);
-        let Some(Pending { tab, method, .. }) = pending else { return };
+        let Some(Pending { tab, method, then, .. }) = pending else { return };
+        if let Some(then) = then {
+            return then(reply);
+        }
         match method {
             CREATE_CONTEXT => self.context_created(&tab, created(reply)),
             CREATE_TARGET => self.target_created(&tab, created(reply)),
@@ -279,11 +318,13 @@ impl Router {
             let is_closed = tab.state().is_closed;
             return if is_closed { self.close(tab) } else { self.create_target(tab, &made) };
         }
+        let is_sealed = tab.state().is_sealed;
         let mut routes = lock(&self.routes);
-        if routes.shared_context.is_empty() {
-            routes.shared_context.clone_from(&made);
+        let shared = &mut routes.shared_contexts[usize::from(is_sealed)];
+        if shared.is_empty() {
+            shared.clone_from(&made);
         }
-        let shared = routes.shared_context.clone();
+        let shared = shared.clone();
         drop(routes);
         // Another test asked for the shared context at the same time, and was answered first.
         if shared != made {
@@ -461,9 +502,10 @@ impl Routes {
         };
         // Shared and service workers have no opener, and all `keepCookies` pages share them.
         let shares_worker = |tab: &&Arc<Watch>| {
+            let state = tab.state();
             info.kind.ends_with("worker")
-                && context == Some(&self.shared_context)
-                && tab.state().sharing == Sharing::KeptCookies
+                && context == Some(&state.context)
+                && state.sharing == Sharing::KeptCookies
                 && tab.rules.get().is_some()
         };
         let sharer = || self.tabs.iter().find(|tab| shares_context(tab) || shares_worker(tab));

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::interception::Interception;
+use super::interception::{self, Interception};
 use super::protocol::{self, WORLD};
 use super::websocket_policy;
 use crate::data::{Data, Map};
 use crate::fql::Result;
 use crate::html::settings::{Settings, Viewport};
 use crate::net::{Client, Policy, Url};
+use crate::recording::Tape;
 
 /// The name of a `beforeDocument` script in a stack trace.
 pub const INIT_SCRIPT: &str = "initScript";
@@ -37,12 +38,12 @@ pub enum TargetKind {
 }
 
 /// Refuses a URL that a page may not load.
-pub fn check_url(policy: &Policy, url: &str) -> Result<()> {
-    Ok(policy.check_page_request(&Url::parse(url)?)?)
+pub fn check_url(client: &Client, url: &str) -> Result<()> {
+    Ok(client.check_page_request(&Url::parse(url)?)?)
 }
 
 impl Rules {
-    pub fn new(client: &Arc<Client>, settings: &mut Settings) -> Self {
+    pub fn new(client: &Arc<Client>, tape: Option<Arc<Tape>>, settings: &mut Settings) -> Self {
         let blocked = std::mem::take(&mut settings.blocked_resources);
         let routes = std::mem::take(&mut settings.routes);
         let init_script = settings.init_script.as_ref().filter(|script| script.before_document);
@@ -53,8 +54,8 @@ impl Rules {
         });
         Self {
             client: Arc::clone(client),
-            interception: Interception::new(client, blocked, routes),
-            for_requests: for_requests(client.policy(), settings),
+            for_requests: for_requests(client.policy(), tape.as_deref(), settings),
+            interception: Interception::new(client, tape, blocked, routes),
             for_documents: for_documents(client.policy()),
             for_pages: vec![
                 ("Emulation.setDeviceMetricsOverride", metrics(&settings.viewport)),
@@ -79,10 +80,14 @@ impl Rules {
     }
 }
 
-fn for_requests(policy: &Policy, settings: &Settings) -> Vec<Command> {
+fn for_requests(policy: &Policy, tape: Option<&Tape>, settings: &Settings) -> Vec<Command> {
     let mut commands =
         vec![("Network.enable", json!({})), ("Target.setAutoAttach", protocol::auto_attach())];
-    if let Some(conditions) = websocket_policy::conditions(policy) {
+    if tape.is_some_and(|tape| tape.is_recording() || tape.is_replaying()) {
+        commands.push(interception::skip_cache());
+    }
+    let mapped = tape.map(Tape::mapped_hosts).unwrap_or_default();
+    if let Some(conditions) = websocket_policy::conditions(policy, mapped) {
         commands.push((websocket_policy::COMMAND, conditions));
     }
     if !settings.headers.is_empty() {

@@ -101,15 +101,22 @@ impl SharedBrowser {
     }
 
     /// A blank tab. If the browser turns out to have died or frozen since its last test, it is
-    /// replaced.
-    pub(super) fn open_tab(&self, keeps_cookies: bool) -> Result<(Arc<Router>, Arc<Watch>)> {
+    /// replaced. With `sealed_but_for`, it can connect to those servers alone.
+    pub(super) fn open_tab(
+        &self,
+        keeps_cookies: bool,
+        sealed_but_for: Option<&[Url]>,
+    ) -> Result<(Arc<Router>, Arc<Watch>)> {
         let mut connection = self.connection()?;
         if connection.is_silent() && !connection.is_answering()? {
             connection = self.connection()?;
         }
+        if let Some(servers) = sealed_but_for {
+            connection.prepare_seal(servers);
+        }
         let tab = match keeps_cookies {
-            true => connection.router.open(TabContext::Shared),
-            false => connection.fresh_tab(),
+            true => connection.router.open(TabContext::Shared, sealed_but_for.is_some()),
+            false => connection.fresh_tab(sealed_but_for.is_some()),
         };
         Ok((Arc::clone(&connection.router), tab))
     }

@@ -176,6 +176,10 @@ impl Sender {
         let _ = self.socket.shutdown(Shutdown::Both);
     }
 
+    pub fn own_address(&self) -> std::io::Result<std::net::SocketAddr> {
+        self.socket.local_addr()
+    }
+
     pub fn is_to_this_machine(&self) -> bool {
         let ends = self.socket.peer_addr().and_then(|peer| Ok((peer, self.socket.local_addr()?)));
         ends.is_ok_and(|(peer, own)| peer.ip().is_loopback() || peer.ip() == own.ip())

@@ -7,14 +7,16 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 
 use super::console::Console;
+use super::interception::Miss;
 use super::listeners::{Listeners, Notice, push_bounded};
 use super::lock::lock;
 use super::network::Network;
 use super::protocol::events::{ContextOwner, Event, ExecutionContext, FrameDetails};
 use super::protocol::replies::ExceptionDetails;
-use super::protocol::{self, Reply, WORLD};
+use super::protocol::{Reply, WORLD};
 use super::rules::{INIT_SCRIPT, Rules};
-use crate::data::Data;
+use super::taped::Recorder;
+use crate::data::{self, Data};
 use crate::fql::{Error, Result};
 use crate::html::address;
 use crate::html::page::DialogAnswer;
@@ -41,6 +43,8 @@ pub struct State {
     pub is_closed: bool,
     pub has_closed_itself: bool,
     pub sharing: Sharing,
+    /// Whether its context can connect to Lab's own servers alone.
+    pub is_sealed: bool,
     /// The id of its context, once the browser has given one.
     pub context: String,
     /// Also the id of the main frame.
@@ -67,6 +71,8 @@ pub struct State {
     pub dialog_answers: VecDeque<DialogAnswer>,
     pub is_console_hidden: bool,
     pub last_denial: Option<String>,
+    /// The document that was last refused, if that was because the recording had no reply for it.
+    pub last_miss: Option<Box<Miss>>,
     unreported_denials: VecDeque<String>,
     /// The number of the page's own world in the main frame.
     main_world: Option<i64>,
@@ -158,6 +164,10 @@ impl Watch {
             state.is_after_action = true;
         });
         popup
+    }
+
+    pub fn recorder(&self) -> Option<&Arc<Recorder>> {
+        self.rules.get()?.interception.recorder.as_ref()
     }
 
     /// This tab, then its popups and theirs.
@@ -331,7 +341,7 @@ impl State {
             Event::ContextsCleared => self.forget_worlds(session),
             Event::BindingCalled(call) => {
                 let (key, event) = call.payload.split_once(' ').unwrap_or_default();
-                if let (Ok(key), Ok(event)) = (key.parse(), protocol::parse(event)) {
+                if let (Ok(key), Ok(event)) = (key.parse(), data::from_browser_json(event)) {
                     self.listeners.push(key, Notice::DomEvent(event));
                 }
             }
@@ -356,6 +366,8 @@ impl State {
             | Event::Detached(_)
             | Event::Crashed
             | Event::RequestPaused(_)
+            | Event::WebSocketOpening(_)
+            | Event::WholeHead(_)
             | Event::AuthRequired(_)
             | Event::CertificateError(_)
             | Event::DownloadBegan(_)

@@ -4,7 +4,6 @@
 //! route answers with an empty page, and no request leaves the browser.
 
 use std::rc::Rc;
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::json;
@@ -85,9 +84,9 @@ pub fn read(page: &Frame) -> Result<StoredState> {
 
 /// A second tab in the page's context, so that the page stays where it is.
 fn open_visitor(tab: &Tab, context: &str) -> Result<Frame> {
-    let watch = tab.router.open(TabContext::Existing(context));
+    let watch = tab.router.open(TabContext::Existing(context), false);
     let settings = Settings { routes: vec![route()?], ..Settings::default() };
-    let visitor = Tab::open(&tab.router, watch, Arc::clone(&tab.client), settings, None)?;
+    let visitor = Tab::open(&tab.router, watch, &tab.client, None, settings, None)?;
     let bypass = ("Network.setBypassServiceWorker", json!({"bypass": true}));
     visitor.commands(&visitor.session, [bypass])?;
     Ok(Frame::main(&Rc::new(visitor)))

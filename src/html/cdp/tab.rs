@@ -21,6 +21,7 @@ use crate::html::cookie::Cookie;
 use crate::html::settings::Settings;
 use crate::limits;
 use crate::net::{Client, Url};
+use crate::recording::Tape;
 
 /// Dropping it closes it.
 pub struct Tab {
@@ -48,11 +49,12 @@ impl Tab {
     pub fn open(
         router: &Arc<Router>,
         watch: Arc<Watch>,
-        client: Arc<Client>,
+        client: &Arc<Client>,
+        tape: Option<Arc<Tape>>,
         mut settings: Settings,
         url: Option<&str>,
     ) -> Result<Self> {
-        let rules = Arc::new(Rules::new(&client, &mut settings));
+        let rules = Arc::new(Rules::new(client, tape, &mut settings));
         watch.rules.get_or_init(|| Arc::clone(&rules));
         let mut tab = Self::new(router, watch, &rules, settings.pace);
         tab.starts_blank = url.is_none();

@@ -7,11 +7,13 @@ use serde_json::json;
 
 use crate::data::Data;
 use crate::net::{HostRule, Policy};
+use crate::recording::MappedHost;
 
 pub const COMMAND: &str = "Network.emulateNetworkConditionsByRule";
 
-/// The parameters of [`COMMAND`], if the policy lists hosts or leaves out a scheme.
-pub fn conditions(policy: &Policy) -> Option<Data> {
+/// The parameters of [`COMMAND`], if the policy lists hosts or leaves out a scheme. The socket of
+/// a mapped host is refused too, since it would go to the real one.
+pub fn conditions(policy: &Policy, mapped: &[MappedHost]) -> Option<Data> {
     // The first pattern that fits decides.
     let mut rules = Vec::new();
     for (scheme, plain) in [("ws", "http"), ("wss", "https")] {
@@ -29,6 +31,7 @@ pub fn conditions(policy: &Policy) -> Option<Data> {
             add(r"[\:\:ffff\:*]:*", true);
             add(r"[64\:ff9b\:\:*]:*", true);
         }
+        mapped.iter().for_each(|mapped| add(&authority(&mapped.host), true));
         policy.blocked_hosts.iter().for_each(|rule| add(&authority(rule), true));
         policy.allowed_hosts.iter().for_each(|rule| add(&authority(rule), false));
         if !policy.allowed_hosts.is_empty() {

@@ -15,7 +15,10 @@ pub enum Event {
     DownloadBegan(DownloadBegan),
     DownloadProgress(DownloadProgress),
     Dialog(Dialog),
-    WindowOpening(WindowOpening),
+    WindowOpening(Opening),
+    WebSocketOpening(Opening),
+    /// The head of a reply as it came, with its cookies. Only a recording reads it.
+    WholeHead(Data),
     DragIntercepted(DragIntercepted),
     NavigationRequested(NavigationRequested),
     FrameAttached(FrameAttached),
@@ -72,6 +75,8 @@ impl Event {
             "Runtime.consoleAPICalled" => Self::Console(read(params)?),
             "Runtime.exceptionThrown" => Self::ExceptionThrown(read(params)?),
             "Runtime.exceptionRevoked" => Self::ExceptionRevoked(read(params)?),
+            "Network.responseReceivedExtraInfo" => Self::WholeHead(params),
+            "Network.webSocketCreated" => Self::WebSocketOpening(read(params)?),
             "Network.requestWillBeSent" => Self::Network(NetworkEvent::Started(read(params)?)),
             "Network.requestServedFromCache" => {
                 Self::Network(NetworkEvent::FromCache(read(params)?))
@@ -113,6 +118,20 @@ pub struct RequestPaused {
     pub request_id: String,
     pub request: Request,
     pub resource_type: String,
+    /// The request's id in the `Network` events.
+    #[serde(default)]
+    pub network_id: String,
+    /// It has this or the next if it is paused for a second time, with its outcome.
+    pub response_status_code: Option<u16>,
+    pub response_error_reason: Option<String>,
+    #[serde(default)]
+    pub response_headers: Vec<Data>,
+}
+
+impl RequestPaused {
+    pub fn has_outcome(&self) -> bool {
+        self.response_status_code.is_some() || self.response_error_reason.is_some()
+    }
 }
 
 #[derive(Deserialize)]
@@ -123,7 +142,7 @@ pub struct AuthRequired {
 }
 
 #[derive(Deserialize)]
-pub struct WindowOpening {
+pub struct Opening {
     pub url: String,
 }
 
@@ -311,6 +330,14 @@ pub struct Request {
     pub headers: Map,
     #[serde(default)]
     pub post_data: String,
+    #[serde(default)]
+    pub post_data_entries: Vec<Data>,
+}
+
+impl Request {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.iter().find(|(own, _)| own.eq_ignore_ascii_case(name))?.1.as_str()
+    }
 }
 
 #[derive(Deserialize)]

@@ -31,10 +31,10 @@ impl Sent {
 fn open_tab() -> (Router, Arc<Watch>, Sent) {
     let sent = Sent::default();
     let router = Router::new(Arc::new(sent.clone()), json!({}));
-    let tab = router.open(TabContext::Own);
+    let tab = router.open(TabContext::Own, false);
     let blocked = BlockedResource { url: Glob::new("*/blocked.png").ok(), kind: None };
     let mut settings = Settings { blocked_resources: vec![blocked], ..Settings::default() };
-    tab.rules.get_or_init(|| Arc::new(Rules::new(&Arc::new(Client::open(0)), &mut settings)));
+    tab.rules.get_or_init(|| Arc::new(Rules::new(&Arc::new(Client::open(0)), None, &mut settings)));
     (router, tab, sent)
 }
 

@@ -1,0 +1,91 @@
+//! Explaining a request that a recording cannot answer.
+
+use super::entry::{Recording, Sent};
+use super::fields::{self, Field, Kind};
+use crate::error::Error;
+use crate::{net, secrets, text};
+
+const MAX_SHOWN_URL: usize = 500;
+const MAX_SHOWN_BODY: usize = 200;
+/// How much of two bodies is shown before their first difference.
+const LEAD: usize = 60;
+
+pub fn request_line(method: &str, url: &str) -> String {
+    let url = secrets::mask_stand_ins(url);
+    format!("{method} {}", text::abbreviate(&net::without_credentials(&url), MAX_SHOWN_URL))
+}
+
+/// No script can catch it.
+pub fn not_recorded(sent: &Sent, file: &str, recording: &Recording, ignored: &[String]) -> Error {
+    let line = request_line(&sent.method, &sent.url);
+    let mut error = Error::usage(format_args!("{line} is not in the recording {file}"));
+    let entries = recording.takes.values().flat_map(|take| &take.entries);
+    match entries.rev().map(|entry| &entry.sent).max_by_key(|it| likeness(it, sent)) {
+        None => error.notes.push("the recording has no requests".into()),
+        Some(nearest) => {
+            let nearest_line = request_line(&nearest.method, &nearest.url);
+            if (&nearest.method, &nearest.url) != (&sent.method, &sent.url) {
+                error.notes.push(format!("the nearest recorded request is {nearest_line}"));
+            } else {
+                let start = shared_length(nearest.body.iter(), sent.body.iter());
+                error.notes.extend([
+                    "the nearest recorded request has another body".into(),
+                    format!("    sent: {}", excerpt(&sent.body, start)),
+                    format!("recorded: {}", excerpt(&nearest.body, start)),
+                ]);
+            }
+            let names = differing_names(&fields::of(nearest, ignored), &fields::of(sent, ignored));
+            if let Some(names) = names {
+                error.notes.push(format!(
+                    "for a value that changes each time, write `replay: {{file: ..., ignore: [{names}]}}`"
+                ));
+            }
+        }
+    }
+    error.note("if the request is right, record again with --record")
+}
+
+pub fn without_body(sent: &Sent, file: &str) -> Error {
+    let line = request_line(&sent.method, &sent.url);
+    Error::usage(format_args!("the recording {file} lacks the body of the reply to {line}"))
+        .note("save it again with its content, or record it with --record")
+}
+
+fn likeness(recorded: &Sent, sent: &Sent) -> (bool, usize, bool, usize) {
+    let shared = |left: &[u8], right: &[u8]| {
+        let start = shared_length(left.iter(), right.iter());
+        start + shared_length(left[start..].iter().rev(), right[start..].iter().rev())
+    };
+    (
+        recorded.url.split('?').next() == sent.url.split('?').next(),
+        shared(recorded.url.as_bytes(), sent.url.as_bytes()),
+        recorded.method == sent.method,
+        shared(&recorded.body, &sent.body),
+    )
+}
+
+fn shared_length<'a, Bytes: Iterator<Item = &'a u8>>(left: Bytes, right: Bytes) -> usize {
+    left.zip(right).take_while(|(left, right)| left == right).count()
+}
+
+fn excerpt(body: &[u8], difference: usize) -> String {
+    let body = String::from_utf8_lossy(body);
+    let start = body.floor_char_boundary(difference.saturating_sub(LEAD));
+    let shown = text::one_line(&text::excerpt(&body, start, MAX_SHOWN_BODY));
+    if shown.is_empty() { "nothing".into() } else { secrets::mask(&shown).into_owned() }
+}
+
+/// The names whose values differ, if that is all that does.
+fn differing_names(recorded: &[Field], sent: &[Field]) -> Option<String> {
+    let mut names = Vec::new();
+    for at in 0..recorded.len().max(sent.len()) {
+        if fields::fit(&recorded.get(at)?.bytes, &sent.get(at)?.bytes).is_none() {
+            let name = &sent[at.checked_sub(1)?];
+            if !matches!(name.kind, Kind::QueryName | Kind::BodyName) {
+                return None;
+            }
+            names.push(text::preview(&name.bytes, 40));
+        }
+    }
+    (1..=5).contains(&names.len()).then(|| names.join(", "))
+}

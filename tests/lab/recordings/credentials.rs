@@ -1,0 +1,127 @@
+//! No credential is written, and what used one still replays.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::json;
+
+use super::record;
+use crate::support::{Folder, Reply, Request, Server};
+
+const SIGNATURE: &str = "c2lnbmF0dXJlLWxlYWstMDE";
+/// Its claims are `{"sub":"ada"}`.
+const JWT_START: &str = "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiJhZGEifQ.";
+
+/// Every credential here has `leak` in it, but for the token's signature and one number.
+fn answer(request: &Request) -> Reply {
+    let body = String::from_utf8_lossy(&request.body);
+    let json = |value: serde_json::Value| {
+        Reply::new(200, value.to_string()).header("Content-Type", "application/json")
+    };
+    match request.path.split('?').next().unwrap() {
+        "/form" => {
+            let form =
+                "<input name=\"csrf_token\" value=\"leak-csrf\"><input type=password name=p>";
+            Reply::new(200, [form.as_bytes(), b"caf\xe9"].concat())
+                .header("Content-Type", "text/html; charset=latin1")
+        }
+        "/login" if body.contains("leak-csrf") && body.ends_with("right") => Reply::new(302, "")
+            .header("Location", "/token?code=leak0123456789abcdef")
+            .header("Set-Cookie", "id=leakcookie; HttpOnly; Expires=Thu, 01 Jan 2099 00:00:00 GMT"),
+        "/login" => Reply::new(401, "wrong password"),
+        "/upload" => Reply::new(204, ""),
+        "/token" => json(json!({
+            "access_token": "leak/access+1", "refresh": {"token": "leak-refresh"}, "otp": 48151623,
+            "id": format!("{JWT_START}{SIGNATURE}"), "name": "Ada",
+        }))
+        .header("X-Auth-Token", "leak-header"),
+        _ => json(json!({"path": request.path, "key": request.header("x-shop"), "sent": body})),
+    }
+}
+
+const LOG_IN: &str = r#"
+    LET shop = NET::REST::CLIENT({baseUrl: "https://shop.test", cookies: true})
+    LET csrf_token = SPLIT(API::GET(shop, "/form").text, '"')[3]
+    FUNC logIn(p) => API::POST(shop, "/login", {form: {csrf_token, user: "ada", p}})
+    T::EQ(logIn("leak wrong").status, 401)
+    LET grant = logIn("leak right").body
+    T::EQ(grant.name, "Ada")
+    LET headers = {Authorization: "Bearer " + grant.access_token, "X-Shop": @SHOP, "X-Other": "leak-unnamed"}
+    LET echo = API::POST(shop, "/echo/" + @SHOP, {
+        headers, query: {t: grant.access_token, api_key: @api_key}, json: {note: @SHOP, password: "my leak is old"}
+    })
+    T::EQ(echo.body.key, @SHOP)
+    T::CONTAINS(echo.body.path, @api_key)
+    API::POST(shop, "/upload", {multipart: {secret: "leak", file: {content: "a", filename: "a.txt"}}})
+    API::GET(shop, "/basic", {headers: {Authorization: "Basic YWRhOmxlYWstYmFzaWM="}})
+    API::PUT(shop, "/user", {form: {password: "leak" + RANDOM_TOKEN(12), session_token: RANDOM::UUID()}})
+    RETURN grant
+"#;
+
+#[test]
+fn a_login_is_recorded_without_its_credentials_and_replays_with_any() {
+    let server = Server::start(answer);
+    let suite = json!({"replay": "a.har", "text": LOG_IN, "expect": {"snapshot": "a.json", "ignore": "otp"}});
+    let folder = Folder::with(&[("a.yaml", &suite.to_string())]);
+    let run = |secret: &str, flags: &[&str]| {
+        let key = format!("--param=api_key:{secret}key1");
+        let arguments = [&["run", "--secret=SHOP", &key, "a.yaml"], flags].concat();
+        folder.lab_with(&[("SHOP", &format!("{secret}-shop"))], &arguments).succeeds();
+    };
+    let map = format!("--map-host=shop.test={}", server.url);
+    run("leak", &["--record", "--update-snapshots", &map]);
+
+    let last = server.requests().pop().unwrap();
+    let uuid = String::from_utf8(last.body).unwrap().rsplit('=').next().unwrap().to_owned();
+    let mut written = folder.read("a.har") + &folder.read("a.json");
+    for entry in super::entries(&folder, "a.har") {
+        let content = &entry["response"]["content"];
+        if content["encoding"] == "base64" {
+            let bytes = BASE64_STANDARD.decode(content["text"].as_str().unwrap()).unwrap();
+            written += &String::from_utf8_lossy(&bytes);
+        }
+    }
+    let upload = server.requests().into_iter().find(|request| request.path == "/upload").unwrap();
+    let hash = upload.header("content-type").unwrap().rsplit('-').next().unwrap();
+    for credential in ["leak", SIGNATURE, "48151623", "YWRhOmxlYWstYmFzaWM", &uuid, hash] {
+        assert!(!written.contains(credential), "{credential} in {written}");
+    }
+    assert!(written.contains(JWT_START) && written.contains("caf\u{fffd}"));
+
+    let requests = server.requests().len();
+    run("leak", &[]);
+    run("other", &[]);
+    assert_eq!(server.requests().len(), requests);
+    run("leak", &["--live", &map]);
+}
+
+#[test]
+fn a_stand_in_fits_one_value_and_no_more() {
+    let (server, folder) = (super::counter(), Folder::new());
+    let test = |query: &str| format!("IO::NET::HTTP::GET('https://shop.test/a?{query}')");
+    folder.write("a.fql", test("token=abc123"));
+    record(&folder, &server, &["--replay=a.har", "a.fql"]).succeeds();
+    for (query, fits) in
+        [("token=x", true), ("token=x&page=2", false), ("token=", false), ("", false)]
+    {
+        folder.write("a.fql", test(query));
+        assert_eq!(
+            folder.run(&["--replay=a.har", "a.fql"]).verdict("a.fql").passed,
+            fits,
+            "{query}"
+        );
+    }
+}
+
+#[test]
+fn an_address_that_is_a_secret_replays() {
+    let (server, folder) = (super::counter(), Folder::new());
+    folder.write("a.fql", "T::EQ(API::POST(@HOOK, '').status, 200)");
+    let hook = format!("{}/hooks/leak1?leak2=leak3", server.url);
+    let run = |flags: &[&str]| {
+        let arguments = [&["run", "--secret=HOOK", "--replay=a.har", "a.fql"], flags].concat();
+        folder.lab_with(&[("HOOK", &hook)], &arguments).succeeds();
+    };
+    run(&["--record", crate::support::ALLOW_LOCALHOST]);
+    let request = super::entries(&folder, "a.har")[0]["request"].to_string();
+    assert!(!request.contains("leak") && !request.contains(&server.host), "{request}");
+    run(&[]);
+}
