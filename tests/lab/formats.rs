@@ -72,6 +72,12 @@ fn deep_documents_are_refused() {
 }
 
 #[test]
+fn toml_that_would_not_fit_in_memory_is_refused_before_it_is_parsed() {
+    let script = "TOML::DECODE(REPEAT('a ', 500000))";
+    Folder::new().eval(&["--max-memory=20000000"], script).fails_with("memory limit");
+}
+
+#[test]
 fn entities_and_aliases_that_multiply_are_refused() {
     let entity = |level| format!("<!ENTITY e{} '{}'>", level + 1, format!("&e{level};").repeat(10));
     let entities: String = (0..12).map(entity).collect();

@@ -60,7 +60,7 @@ impl Entities {
             // XHTML and old RSS take HTML's names from a DTD, and many feeds use them without one.
             let written = format!("&{name};");
             let text = htmlize::unescape_attribute(&written);
-            if text == written {
+            if text == written || !name.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
                 return Err(refused(name, "is not declared"));
             }
             out.push_str(&text);

@@ -41,7 +41,8 @@ pub fn parse(
     // This marks the tree as XML. The HTML parser makes no such node.
     let mark = NodeData::ProcessingInstruction { target: "xml".into(), contents: "".into() };
     document.tree.append_child_data_of(&document.root().id, mark);
-    build(document.root(), ns!(), text)?;
+    build(document.root(), ns!(), text)
+        .map_err(|error| error.note("the page is XML by its Content-Type, or by how it starts"))?;
     Ok((document, encoding))
 }
 

@@ -14,8 +14,8 @@ use crate::secrets::FieldObserver;
 pub static DECODE_OPTIONS: Keys = Keys::new(&["datetime", "strict"]);
 pub static ENCODE_OPTIONS: Keys = Keys::new(&["datetime", "sortKeys"]);
 
-/// About what the parser holds for each mark of punctuation in a document.
-const BYTES_PER_MARK: usize = 128;
+/// About what the parser holds for each token of a document, spaces and punctuation included.
+const BYTES_PER_TOKEN: usize = 80;
 
 pub fn decode(call: &Call<'_>) -> Result<Value> {
     let options = call.options(1, &DECODE_OPTIONS)?;
@@ -26,9 +26,7 @@ pub fn decode(call: &Call<'_>) -> Result<Value> {
     // A string of several lines is the same in a CRLF file as in any other.
     let text = super::input(call, "TOML")?.as_str().replace("\r\n", "\n");
     // The parser cannot be stopped, so its memory is asked for first.
-    let is_mark =
-        |byte: &u8| matches!(byte, b'\n' | b'=' | b',' | b'.' | b'[' | b']' | b'{' | b'}');
-    limits::reserve(text.bytes().filter(is_mark).count() * BYTES_PER_MARK)?;
+    limits::reserve(toml_parser::Source::new(&text).lex().count() * BYTES_PER_TOKEN)?;
     let table = DeTable::parse(&text).map_err(|error| {
         super::invalid("TOML", &text, error.span().map_or(0, |span| span.start), error.message())
     })?;
