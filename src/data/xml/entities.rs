@@ -8,6 +8,8 @@ use crate::limits::{self, Halt, MIB};
 
 /// How much text a document's own entities may stand for in all.
 const MAX_EXPANSION: usize = 16 * MIB;
+/// What an entity inside another counts for besides its text, so that empty ones add up too.
+const NESTING_COST: usize = 64;
 const MAX_DEPTH: usize = 16;
 
 #[derive(Default)]
@@ -70,7 +72,7 @@ impl Entities {
 
     fn expand(&mut self, name: &str, text: &str, out: &mut EcoString) -> Result<()> {
         limits::check()?;
-        self.expansion += text.len();
+        self.expansion += text.len() + if self.depth > 0 { NESTING_COST } else { 0 };
         if self.expansion > MAX_EXPANSION {
             let (limit, what) = (MAX_EXPANSION / MIB, "MiB of text from entities in XML");
             return Err(Halt::Exceeded { limit, what }.into());

@@ -77,6 +77,19 @@ pub fn is_character(character: char) -> bool {
     !matches!(character, '\0'..='\x08' | '\x0b' | '\x0c' | '\x0e'..='\x1f' | '\u{fffe}' | '\u{ffff}')
 }
 
+/// How upstream writes a character that has a meaning in markup.
+#[inline]
+pub fn entity_for(character: char) -> Option<&'static str> {
+    Some(match character {
+        '&' => "&amp;",
+        '<' => "&lt;",
+        '>' => "&gt;",
+        '"' => "&#34;",
+        '\'' => "&#39;",
+        _ => return None,
+    })
+}
+
 /// Whether it can name an element or an attribute.
 pub fn is_name(name: &str) -> bool {
     let can_start = |character: char| {

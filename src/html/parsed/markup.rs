@@ -1,8 +1,9 @@
-//! A tree as HTML again, spelled as upstream's static driver spells it: `<br/>`, `&#39;`, `&#34;`.
+//! A tree as markup again, spelled as upstream's static driver spells it: `<br/>`, `&#39;`, `&#34;`.
 
 use dom_query::{NodeData, NodeRef};
 use html5ever::{QualName, ns};
 
+use crate::data::xml;
 use crate::limits::{self, Halt};
 
 #[rustfmt::skip]
@@ -100,11 +101,7 @@ pub fn qualified(name: &QualName) -> std::borrow::Cow<'_, str> {
 fn escape(text: &str, out: &mut String) {
     for character in text.chars() {
         match character {
-            '&' => out.push_str("&amp;"),
-            '<' => out.push_str("&lt;"),
-            '>' => out.push_str("&gt;"),
-            '"' => out.push_str("&#34;"),
-            '\'' => out.push_str("&#39;"),
+            _ if let Some(entity) = xml::entity_for(character) => out.push_str(entity),
             '\r' => out.push_str("&#13;"),
             _ => out.push(character),
         }

@@ -231,11 +231,7 @@ fn escape(text: &str, is_attribute: bool, out: &mut String) -> Result<()> {
     limits::reserve(text.len())?;
     for character in text.chars() {
         match character {
-            '&' => out.push_str("&amp;"),
-            '<' => out.push_str("&lt;"),
-            '>' => out.push_str("&gt;"),
-            '"' => out.push_str("&#34;"),
-            '\'' => out.push_str("&#39;"),
+            _ if let Some(entity) = xml::entity_for(character) => out.push_str(entity),
             '\t' => out.push_str("&#x9;"),
             '\r' => out.push_str("&#xD;"),
             '\n' if is_attribute => out.push_str("&#xA;"),
