@@ -219,3 +219,18 @@ fn sitemaps_obey_the_policy_and_keep_credentials_to_their_origin() {
     assert_eq!(other.requests()[0].header("x-api-key"), None);
     assert_eq!(other.requests()[0].header("user-agent"), Some("shopbot"));
 }
+
+#[test]
+fn sitemaps_are_recorded_and_replayed() {
+    let site = site();
+    let script = format!(
+        "LET pages = (FOR page IN WEB::SITEMAP::STREAM('{}/index.xml') RETURN page.loc)
+        RETURN T::EQ(pages, ['/1', '/2', '/3'])",
+        site.url
+    );
+    let folder = Folder::with(&[("pages.fql", &script)]);
+    folder.run(&[ALLOW_LOCALHOST, "--replay=site.har", "--record", "pages.fql"]).succeeds();
+    let recorded = site.paths();
+    folder.run(&[ALLOW_LOCALHOST, "--replay=site.har", "pages.fql"]).succeeds();
+    assert_eq!((recorded.len(), site.paths()), (4, recorded));
+}
