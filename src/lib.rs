@@ -21,9 +21,6 @@ mod report;
 // The runtime and servers of a command, and a run from its setup to its cleanup.
 pub mod session;
 
-// The servers of fixture folders and mock APIs.
-pub mod serve;
-
 // Workers, repeats and retries.
 pub mod runner;
 
@@ -50,6 +47,9 @@ mod html;
 
 // The standard library.
 mod stdlib;
+
+// The servers of fixture folders and mock APIs.
+pub mod serve;
 
 // JSON Schema, and OpenAPI specs as contracts.
 #[cfg(feature = "schema")]

@@ -13,12 +13,13 @@ use crate::fql::{ImportedFile, Services};
 use crate::limits::{self, Cancel};
 use crate::plan::{Plan, Test};
 use crate::recording::{self, Library};
-use crate::runner::{self, Event, Label, Report, Scope, Settings, Summary};
+use crate::runner::{self, Event, Label, MockSettings, Report, Scope, Settings, Summary};
 use crate::runtime::Runtime;
 use crate::runtime::target::Connector;
 use crate::sandbox::KeptFiles;
 use crate::secrets;
 use crate::serve::{Access, Entry, Hosts, Running, Servers};
+use crate::stdlib::MockService;
 use crate::verdict::{Repeats, Verdict};
 
 /// The name of the project's `setup` in `@lab` and in reports.
@@ -67,15 +68,18 @@ impl<'s> Session<'s> {
         let Parts { mut params, bindings, mut settings, kept_files, updates_snapshots, .. } = parts;
         settings.concurrency = limits::fit_workers(settings.concurrency.min(most_tests));
         // A test may well ask for a missing route, and each such reply carries its own cause.
-        let servers = Servers::bind(parts.servers, &parts.hosts, &parts.access, |_, _| ())?;
+        let servers = Servers::bind(parts.servers, parts.hosts, &parts.access, |_, _| ())?;
         let lab =
             params.get(LAB).and_then(Data::as_object).cloned().unwrap_or_else(|| servers.urls());
         bindings.apply(&mut params, &lab, |binding| !binding.reads_lab(SETUP))?;
         let mut recordings = parts.recordings;
         recordings.resolve(&lab)?;
         let recordings = Library::new(recordings, kept_files.clone(), &lab).into();
+        let mocks = Arc::clone(&servers.mocks);
+        let bound_params = bindings.iter().map(|binding| binding.target[0].clone()).collect();
+        settings.mocks = MockSettings { mocks: Arc::clone(&mocks), bound_params };
         let servers = servers.start(scope)?;
-        let runtime = (parts.connect)(parts.services)?.into();
+        let runtime = (parts.connect)(parts.services.with(MockService(mocks)))?.into();
         Ok(Self {
             scope,
             runtime,

@@ -24,6 +24,7 @@ use crate::verdict::{self, script as rules};
 const RECORDING_TIME: Duration = Duration::from_secs(600);
 
 /// What every attempt of a run shares.
+#[derive(Clone)]
 pub struct Run {
     pub runtime: Arc<dyn Runtime>,
     pub params: Arc<Map>,

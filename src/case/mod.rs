@@ -125,6 +125,10 @@ impl Case {
             .then(|| Error::script(".fail.fql is deprecated; use a YAML suite with expect.error"))
     }
 
+    pub fn is_single_step(&self) -> bool {
+        self.form == Form::Single
+    }
+
     pub fn is_project_setup(&self) -> bool {
         self.form == Form::Single && self.steps[0].phase == Phase::Setup
     }
@@ -178,6 +182,19 @@ impl Case {
             self.all_steps().filter_map(Step::reference).chain(expectation.snapshot_path());
         let sources = references.filter_map(|reference| self.source.resolve_local(reference));
         sources.chain(self.loaded_files.iter().cloned()).collect()
+    }
+
+    /// The text of its scripts, and of the imported declarations that they use.
+    pub fn code(&self, compiler: &Compiler) -> String {
+        let mut code = String::new();
+        for script in self.all_steps().filter_map(|step| step.script(&*self.source).ok()) {
+            let files = self.imports_of(&script);
+            match compiler.imports(files).ok().filter(|_| !files.is_empty()) {
+                Some(imports) => code += &crate::runtime::joined_text(&script, &imports),
+                None => code.extend([&script.text, "\n"]),
+            }
+        }
+        code
     }
 
     /// Whether `word` stands in one of its scripts or imports.

@@ -170,6 +170,7 @@ impl Config {
             verbose: self.is_verbose(),
             artifacts: given.path(&flags::ARTIFACTS),
             joins_workers: self.is_watching(),
+            mocks: Default::default(),
         };
         Ok(session::Parts {
             bindings: parameters::bindings(given, &params)?,
@@ -257,6 +258,12 @@ impl Config {
         let mut access = Access::default();
         for value in self.given.list(&flags::SERVE_ALLOW_ORIGIN) {
             access.allow_origin(value.text).map_err(|error| value.invalid(&error.message))?;
+        }
+        for mapped in self.recordings()?.mapped {
+            for scheme in ["http", "https"] {
+                access
+                    .allow_origin(&format!("{scheme}://{}", mapped.host.url().host_and_port()))?;
+            }
         }
         Ok(access)
     }

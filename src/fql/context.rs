@@ -88,6 +88,7 @@ impl<'a> Context<'a> {
     }
 
     pub fn close_later(&self, resource: Rc<dyn Resource>) {
+        crate::journal::note_unlisted_effect();
         self.resources.borrow_mut().push(resource);
     }
 

@@ -28,6 +28,8 @@ pub struct Journal {
     pub exchanges: VecDeque<(u64, RawExchange)>,
     /// The number of the first entry that the cleanup step made.
     pub cleanup_start: Option<u64>,
+    /// Whether it did something that other programs can see and no entry shows.
+    pub has_unlisted_effect: bool,
 }
 
 impl Journal {
@@ -100,6 +102,11 @@ pub fn record_request(request: Request, exchange: RawExchange, follows_redirect:
 /// Whether this thread keeps the headers and bodies of every request that has an entry.
 pub fn keep_every_exchange(keeps: bool) {
     KEEPS_EVERY_EXCHANGE.set(keeps);
+}
+
+/// For a file that is written, or a browser's page, which makes requests of its own.
+pub fn note_unlisted_effect() {
+    CURRENT.with_borrow_mut(|journal| journal.has_unlisted_effect = true);
 }
 
 pub fn start_cleanup() {

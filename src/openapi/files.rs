@@ -153,6 +153,11 @@ impl Files {
         spec.chain(self.iter().skip(1).filter_map(|file| self.path(&file.url))).collect()
     }
 
+    /// Why each file that could not be read was not.
+    pub fn failures(&self) -> impl Iterator<Item = &Error> {
+        self.iter().filter_map(|file| file.data.as_ref().err())
+    }
+
     /// The path of a file that a mock may read.
     pub(super) fn path(&self, url: &Url) -> Option<PathBuf> {
         let Places::Folders(folders) = &self.places else { return None };

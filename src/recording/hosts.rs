@@ -104,6 +104,12 @@ impl MappedHost {
         }
     }
 
+    pub(super) fn move_target(&mut self, old: &str, new: &str) {
+        if self.target == old {
+            self.target = new.to_owned();
+        }
+    }
+
     pub(super) fn target(&self) -> &str {
         &self.target
     }

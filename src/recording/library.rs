@@ -57,15 +57,19 @@ pub struct File<'a> {
     pub fetch: &'a dyn Fn() -> Result<Vec<u8>>,
 }
 
+/// Its clones share what has been read and recorded.
+#[derive(Clone)]
 pub struct Library {
     pub mode: Mode,
     pub for_run: Option<Replay>,
     pub files: KeptFiles,
     hosts: Arc<Hosts>,
     /// By path or name, the most recently used last.
-    shelf: Mutex<Vec<(PathBuf, Arc<OnceLock<Loaded>>)>>,
-    drafts: Mutex<BTreeMap<PathBuf, Draft>>,
+    shelf: Arc<Mutex<Shelf>>,
+    drafts: Arc<Mutex<BTreeMap<PathBuf, Draft>>>,
 }
+
+type Shelf = Vec<(PathBuf, Arc<OnceLock<Loaded>>)>;
 
 /// With the size of its file.
 type Loaded = Result<(Arc<Shelved>, usize)>;
@@ -92,8 +96,22 @@ impl Library {
     pub fn new(settings: Settings, files: KeptFiles, lab: &Map) -> Self {
         let Settings { mode, for_run, mapped } = settings;
         let own = hosts::servers(lab).into_iter().filter_map(|(_, url)| Url::parse(url).ok());
-        let hosts = Arc::new(Hosts { mapped, own: own.collect(), client: OnceLock::new() });
-        Self { mode, for_run, files, hosts, shelf: Mutex::default(), drafts: Mutex::default() }
+        let hosts = Arc::new(Hosts { mapped, own: own.collect(), client: Arc::default() });
+        Self { mode, for_run, files, hosts, shelf: Arc::default(), drafts: Arc::default() }
+    }
+
+    /// For attempts that find one of Lab's servers at `new` in place of `old`.
+    pub fn move_server(&mut self, old: &str, new: &str) -> Result<()> {
+        let hosts = Arc::make_mut(&mut self.hosts);
+        hosts.mapped.iter_mut().for_each(|host| host.move_target(old, new));
+        for own in hosts.own.iter_mut().filter(|own| own.origin() == old.to_ascii_lowercase()) {
+            *own = Url::parse(new)?;
+        }
+        Ok(())
+    }
+
+    pub fn maps_a_host_to(&self, url: &str) -> bool {
+        self.hosts.mapped.iter().any(|host| host.target() == url)
     }
 
     /// For an attempt that neither replays nor records. It needs one only if a host is mapped.

@@ -21,12 +21,13 @@ use crate::secrets;
 const MAX_LISTED: usize = 20;
 
 /// The hosts that are special for a whole run.
+#[derive(Clone)]
 pub struct Hosts {
     pub mapped: Vec<MappedHost>,
     /// Lab's own servers.
     pub own: Vec<Url>,
     /// Connects to those, with no address rule.
-    pub client: OnceLock<Client>,
+    pub client: Arc<OnceLock<Client>>,
 }
 
 pub struct Tape {

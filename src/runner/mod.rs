@@ -2,6 +2,7 @@
 
 mod log;
 mod mask;
+mod mocks;
 mod pool;
 mod queue;
 mod repeat;
@@ -11,6 +12,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub use mask::masked;
+pub use mocks::MockSettings;
 pub use pool::{Scope, run};
 
 use crate::case::Kept;
@@ -32,6 +34,7 @@ pub struct Settings {
     pub artifacts: Option<PathBuf>,
     /// Whether the process goes on to more runs, so that the workers' stacks must be freed.
     pub joins_workers: bool,
+    pub mocks: MockSettings,
 }
 
 impl Settings {
@@ -46,6 +49,7 @@ impl Settings {
             verbose: false,
             artifacts: None,
             joins_workers: false,
+            mocks: MockSettings::default(),
         }
     }
 }

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam::thread::ScopedJoinHandle;
 
+use super::mocks::WorkerMocks;
 use super::queue::Queue;
 use super::repeat::{self, Supervisor};
 use super::{Event, Label, Progress, Report, Settings, Summary};
@@ -40,6 +41,8 @@ struct Pool {
     attention: Condvar,
     /// Wakes the workers that paused.
     drained: Condvar,
+    /// Wakes the workers that wait for their turn.
+    turn_ended: Condvar,
 }
 
 struct State {
@@ -52,6 +55,8 @@ struct State {
     slots: Vec<Slot>,
     /// Workers that have neither ended nor been given up.
     active: usize,
+    /// How many turns have been asked for.
+    turns: u64,
 }
 
 #[derive(Default)]
@@ -66,6 +71,14 @@ struct Running {
     attempts: u64,
     stage_start: Instant,
     stage_limit: Duration,
+    turn: Option<Turn>,
+}
+
+/// A test's place in line, in a run where some tests must run alone.
+#[derive(Clone, Copy)]
+struct Turn {
+    number: u64,
+    is_alone: bool,
 }
 
 /// Runs `tests`, and calls `listen` on this thread as they finish. The summary has only the counts
@@ -83,6 +96,7 @@ pub fn run(
         reports: Vec::new(),
         slots: Vec::new(),
         active: 0,
+        turns: 0,
     };
     let pool = Arc::new(Pool {
         tests: Arc::clone(tests),
@@ -91,6 +105,7 @@ pub fn run(
         state: state.into(),
         attention: Condvar::new(),
         drained: Condvar::new(),
+        turn_ended: Condvar::new(),
     });
     let (mut summary, mut finished, mut threads) = (Summary::default(), 0, Vec::new());
     let mut signalled = None;
@@ -224,6 +239,7 @@ impl Worker {
     fn work(&self) {
         let Pool { tests, run, settings, .. } = &*self.pool;
         let compiler = Compiler::default();
+        let mut mocks = WorkerMocks::new(&settings.mocks, run);
         let mut state = self.pool.lock();
         while !state.is_stopping && !limits::interrupted() {
             if state.reports.len() >= MAX_BACKLOG {
@@ -238,16 +254,19 @@ impl Worker {
                 attempts: 0,
                 stage_start: start,
                 stage_limit: settings.budget.timeout,
+                turn: None,
             });
             drop(state);
             let surroundings =
                 repeat::Surroundings { run, settings, compiler: &compiler, supervisor: self };
-            let report = Box::new(repeat::run_test(&tests[index], index, surroundings));
+            let report = Box::new(repeat::run_test(&tests[index], index, surroundings, &mut mocks));
             state = self.pool.lock();
             if state.slots[self.slot].is_abandoned {
                 return;
             }
-            state.slots[self.slot].running = None;
+            if state.slots[self.slot].running.take().is_some_and(|test| test.turn.is_some()) {
+                self.pool.turn_ended.notify_all();
+            }
             state.queue.release(index);
             state.is_stopping |= settings.fail_fast && !report.verdict.passed();
             state.reports.push(report);
@@ -272,6 +291,27 @@ impl Supervisor for Worker {
             test.stage_start = now;
             test.stage_limit = limit;
         });
+    }
+
+    fn wait_for_turn(&self, is_alone: bool) -> Result<(), Halt> {
+        let mut state = self.pool.lock();
+        state.turns += 1;
+        let number = state.turns;
+        if let Some(test) = &mut state.slots[self.slot].running {
+            test.turn = Some(Turn { number, is_alone });
+            test.stage_limit = Duration::MAX;
+        }
+        let is_in_the_way = |slot: &Slot| {
+            let turn = slot.running.as_ref().and_then(|test| test.turn);
+            turn.is_some_and(|turn| turn.number < number && (is_alone || turn.is_alone))
+        };
+        // On a timer too, since a signal or a worker that is given up wakes nobody.
+        while state.slots.iter().any(is_in_the_way) {
+            limits::check_exactly()?;
+            let woken = self.pool.turn_ended.wait_timeout(state, limits::POLL_INTERVAL);
+            state = woken.unwrap_or_else(PoisonError::into_inner).0;
+        }
+        Ok(())
     }
 
     fn attempt(&self, number: u64) -> bool {

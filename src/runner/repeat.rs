@@ -5,8 +5,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::mask::{self, masked};
+use super::mocks::WorkerMocks;
 use super::{Report, Settings, log};
 use crate::case::{Bounds, Case, Row, Run, Worker};
+use crate::error::Result;
+use crate::journal::Entry;
 use crate::limits::{self, Budget, Halt};
 use crate::plan::{Body, Test};
 use crate::runtime::{Compiler, Executor};
@@ -17,6 +20,8 @@ use crate::{journal, secrets};
 pub trait Supervisor {
     /// The next stage should end within `limit`.
     fn stage(&self, limit: Duration);
+    /// Returns once the test may start: with no other running if it or that one `is_alone`.
+    fn wait_for_turn(&self, is_alone: bool) -> Result<(), Halt>;
     /// Gives `false` if the test was given up, and must do no more.
     fn attempt(&self, number: u64) -> bool;
 }
@@ -31,7 +36,12 @@ pub struct Surroundings<'a> {
 }
 
 /// `index` is the test's place in the run.
-pub fn run_test(test: &Test, index: usize, around: Surroundings<'_>) -> Report {
+pub fn run_test(
+    test: &Test,
+    index: usize,
+    around: Surroundings<'_>,
+    mocks: &mut WorkerMocks<'_>,
+) -> Report {
     let report = Report::of(test, Verdict::default());
     if report.skipped.is_some() {
         return report;
@@ -50,9 +60,14 @@ pub fn run_test(test: &Test, index: usize, around: Surroundings<'_>) -> Report {
             Body::Case(case, row) => (Arc::clone(case), row.as_ref()),
             Body::Broken(_, error) => return Err(error.clone()),
         };
-        Ok((case, row, around.run.runtime.executor(times > 1 || attempts > 1)))
+        let is_alone = around.settings.mocks.must_run_alone(&case, around.compiler);
+        Ok((case, row, is_alone, around.run.runtime.executor(times > 1 || attempts > 1)))
     };
-    let (case, row, executor) = match closing.run(prepare) {
+    let prepared = closing.run(prepare).and_then(|prepared @ (_, _, is_alone, _)| {
+        is_alone.map_or(Ok(()), |is_alone| around.supervisor.wait_for_turn(is_alone))?;
+        Ok(prepared)
+    });
+    let (case, row, is_alone, executor) = match prepared {
         Ok(prepared) => prepared,
         Err(error) => return Report { verdict: Verdict::unfinished(masked(error), 0), ..report },
     };
@@ -68,13 +83,14 @@ pub fn run_test(test: &Test, index: usize, around: Surroundings<'_>) -> Report {
         name: test.name(),
         row,
         index,
+        is_alone: is_alone == Some(true),
         around,
         bounds,
         closing,
         executor,
         report,
     };
-    attempts.repeat(&mut tally);
+    attempts.repeat(&mut tally, mocks);
 
     let Attempts { executor, report, .. } = attempts;
     if let Err(error) = closing.run(|| executor.close()) {
@@ -91,6 +107,7 @@ struct Attempts<'a> {
     name: Option<&'a str>,
     row: Option<&'a Row>,
     index: usize,
+    is_alone: bool,
     around: Surroundings<'a>,
     bounds: Bounds<'a>,
     closing: Bounds<'a>,
@@ -99,7 +116,7 @@ struct Attempts<'a> {
 }
 
 impl Attempts<'_> {
-    fn repeat(&mut self, tally: &mut Tally) {
+    fn repeat(&mut self, tally: &mut Tally, mocks: &mut WorkerMocks<'_>) {
         let Surroundings { supervisor, settings, .. } = self.around;
         while tally.needs_attempt() {
             if tally.attempts() > 0 {
@@ -112,7 +129,10 @@ impl Attempts<'_> {
             if !supervisor.attempt(number) {
                 return tally.fail(Halt::Interrupted.into());
             }
-            let attempt = self.attempt(number);
+            let attempt = match self.attempt(number, mocks) {
+                Ok(attempt) => attempt,
+                Err(error) => return tally.fail(error),
+            };
             let is_last = attempt.has_failed() && limits::interrupted();
             tally.add(attempt);
             if is_last {
@@ -121,8 +141,9 @@ impl Attempts<'_> {
         }
     }
 
-    fn attempt(&mut self, number: u64) -> Attempt {
-        let (Surroundings { run, settings, compiler, .. }, start) = (self.around, Instant::now());
+    fn attempt(&mut self, number: u64, mocks: &mut WorkerMocks<'_>) -> Result<Attempt> {
+        let run = mocks.begin_attempt(self.case, self.is_alone)?;
+        let (Surroundings { settings, compiler, .. }, start) = (self.around, Instant::now());
         let worker = Worker {
             run,
             name: self.name,
@@ -139,7 +160,11 @@ impl Attempts<'_> {
         self.report.duration += start.elapsed();
         self.report.kept = kept;
 
+        if attempt.has_failed() || settings.verbose {
+            mocks.refusals().for_each(|line| journal::record(Entry::Note(line)));
+        }
         let journal = journal::take();
+        mocks.end_attempt(self.case, compiler, &journal);
         attempt.checks = journal.checks;
         if attempt.has_failed() || settings.verbose {
             attempt.log = log::shown(journal, &attempt, settings.verbose);
@@ -148,7 +173,7 @@ impl Attempts<'_> {
         if !settings.verbose {
             attempt.log.iter_mut().for_each(log::shorten);
         }
-        attempt
+        Ok(attempt)
     }
 
     /// The index keeps apart two tests whose names differ only in punctuation.

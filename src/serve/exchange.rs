@@ -135,9 +135,13 @@ impl Reply {
         self.headers.iter().any(|(key, _)| key.eq_ignore_ascii_case(name))
     }
 
+    pub fn says_who_may_read(&self) -> bool {
+        self.has(ALLOW_ORIGIN)
+    }
+
     /// Lets a page of an allowed origin read all of the reply, unless that already says who may.
     pub fn shared_with(mut self, request: &Request<'_>) -> Self {
-        if self.has(ALLOW_ORIGIN) {
+        if self.says_who_may_read() {
             return self;
         }
         if let Some(origin) = request.allowed_origin {

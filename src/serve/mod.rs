@@ -9,10 +9,12 @@ mod gate;
 mod incoming;
 mod media;
 mod mock;
+mod mocks;
 mod outgoing;
 mod template;
 
 use std::net::TcpListener;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::{fmt, io};
 
@@ -20,6 +22,8 @@ use crossbeam::thread::{Scope, ScopedJoinHandle};
 
 pub use access::Access;
 pub use entry::{Entry, Hosts};
+pub use mock::{HISTORY_PATH, Mock};
+pub use mocks::{MockCopy, Mocks, Original};
 
 use crate::data::{Data, Map};
 use crate::error::{Error, Result};
@@ -27,6 +31,8 @@ use crate::platform;
 use connection::Site;
 use exchange::Handler;
 use gate::{Gate, Port};
+use mock::Api;
+use mocks::Ports;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ServerKind {
@@ -51,45 +57,78 @@ pub struct Server {
     /// With no trailing slash.
     pub url: String,
     _port: Port,
-    mock: Option<Arc<mock::Reloadable>>,
+    mock: Option<Arc<Mock>>,
+}
+
+impl Server {
+    /// The files that a mock's spec is read from.
+    pub fn spec_files(&self) -> Vec<PathBuf> {
+        self.mock.as_ref().map_or(Vec::new(), |mock| mock.api().files().to_vec())
+    }
+
+    /// Reads a mock's spec again. After a failure, it goes on with the one that it had.
+    pub fn reload(&self) -> Result<()> {
+        if let Some(mock) = &self.mock {
+            mock.replace_api(mock.api().load_again(&self.entry)?.into());
+        }
+        Ok(())
+    }
 }
 
 /// Servers whose ports are open. Connections wait until [`Servers::start`] is called.
 pub struct Servers {
     all: Vec<Server>,
-    /// `None` if there are no servers.
-    gate: Option<Arc<Gate>>,
+    pub mocks: Arc<Mocks>,
 }
 
 impl Servers {
-    pub fn bind(entries: Vec<Entry>, hosts: &Hosts, access: &Access, log: Log) -> Result<Self> {
+    pub fn bind(entries: Vec<Entry>, hosts: Hosts, access: &Access, log: Log) -> Result<Self> {
         entry::check_aliases(&entries)?;
         if entries.is_empty() {
-            return Ok(Self { all: Vec::new(), gate: None });
+            return Ok(Self { all: Vec::new(), mocks: Arc::default() });
         }
         platform::raise_descriptor_limit();
         let gate = Gate::new().map_err(cannot_start)?;
         let mut sockets: Vec<Option<TcpListener>> = entries.iter().map(|_| None).collect();
         // Fixed ports go first, so that the system cannot hand one of them to another entry.
         for (entry, socket) in entries.iter().zip(&mut sockets) {
-            *socket = entry.port.map(|_| open_port(entry, hosts)).transpose()?;
+            *socket = entry.port.map(|_| open_port(entry, &hosts)).transpose()?;
         }
-        let servers = entries.into_iter().zip(sockets).map(|(entry, socket)| {
+        let (mut all, mut mocks) = (Vec::new(), Mocks::default());
+        for (entry, socket) in entries.into_iter().zip(sockets) {
             let mock = match entry.kind {
                 ServerKind::Static => None,
-                ServerKind::Mock => Some(Arc::new(mock::Reloadable::load(&entry, log)?)),
+                ServerKind::Mock => {
+                    Some(Arc::new(Mock::new(&entry.alias, Api::load(&entry)?.into(), log)))
+                }
             };
             let handler: Arc<dyn Handler> = match &mock {
                 Some(mock) => mock.clone(),
                 None => Arc::new(files::Folder::open(&entry.path)?),
             };
-            let socket = socket.map_or_else(|| open_port(&entry, hosts), Ok)?;
+            let socket = socket.map_or_else(|| open_port(&entry, &hosts), Ok)?;
             let address = socket.local_addr().map_err(Error::runtime)?;
             let url = hosts.url(address.port());
             let access = Arc::new(access.at(address.ip(), &[&url, &hosts.bind]));
-            Ok(Server { entry, url, _port: gate.open(socket, Site::new(handler, access)), mock })
-        });
-        Ok(Self { all: servers.collect::<Result<_>>()?, gate: Some(gate) })
+            mocks.server_urls.push(url.clone());
+            if let Some(mock) = &mock {
+                mocks.originals.push(Original {
+                    mock: Arc::clone(mock),
+                    url: url.clone(),
+                    has_fixed_port: entry.port.is_some(),
+                    is_handed_out: false.into(),
+                    access: Arc::clone(&access),
+                });
+            }
+            let port = gate.open(socket, Site::new(handler, access));
+            all.push(Server { entry, url, _port: port, mock });
+        }
+        mocks.ports = Some(Ports { gate, hosts });
+        Ok(Self { all, mocks: mocks.into() })
+    }
+
+    fn gate(&self) -> Option<Arc<Gate>> {
+        self.mocks.ports.as_ref().map(|ports| Arc::clone(&ports.gate))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Server> {
@@ -110,7 +149,7 @@ impl Servers {
 
     /// Answers requests until [`Running::stop`], or until the process exits.
     pub fn start<'s>(self, scope: &'s Scope<'static>) -> Result<Running<'s>> {
-        let thread = self.gate.clone().map(|gate| scope.builder().spawn(move |_| gate.run()));
+        let thread = self.gate().map(|gate| scope.builder().spawn(move |_| gate.run()));
         Ok(Running { servers: self, thread: thread.transpose().map_err(cannot_start)? })
     }
 }
@@ -125,19 +164,15 @@ impl Running<'_> {
         self.servers.iter()
     }
 
-    /// Reads each mock's spec again, and starts its sequences and its request log afresh.
+    /// Reads each mock's spec again, and gives it a clean state.
     pub fn reload_mocks(&self) -> Result<()> {
-        for server in self.iter() {
-            if let Some(mock) = &server.mock {
-                mock.reload(&server.entry)?;
-            }
-        }
-        Ok(())
+        self.servers.mocks.originals.iter().for_each(|original| original.mock.reset());
+        self.iter().try_for_each(Server::reload)
     }
 
     /// Closes the ports. Replies still under way are not waited for.
     pub fn stop(self) {
-        if let Some((gate, thread)) = self.servers.gate.zip(self.thread) {
+        if let Some((gate, thread)) = self.servers.gate().zip(self.thread) {
             gate.stop();
             let _ = thread.join();
         }
@@ -146,7 +181,7 @@ impl Running<'_> {
 
 /// Reads a mock's spec for its mistakes alone.
 pub fn check_mock(entry: &Entry) -> Result<()> {
-    mock::Mock::load(entry, |_, _| ()).map(drop)
+    Api::load(entry).map(drop)
 }
 
 fn cannot_start(error: io::Error) -> Error {

@@ -31,16 +31,19 @@ pub fn send(
     let has_body = !matches!(reply.status, 101 | 204 | 304);
     let mut extra_lines = connection.map_or(String::new(), |it| format!("Connection: {it}\r\n"));
     let (mut headers, mut head_size) = (Vec::with_capacity(reply.headers.len()), 0);
+    // From the first that tiny_http cannot take, all are added after its own, to keep their order.
+    let mut is_extra = false;
     for (name, mut value) in reply.headers {
         // A value may come from the request: it must not be able to end its own line.
         if value.bytes().any(|byte| byte.is_ascii_control()) {
             value = value.replace(|letter: char| letter.is_ascii_control(), " ").into();
         }
         head_size += name.len() + value.len() + 4;
-        if value.is_ascii() && !name.eq_ignore_ascii_case("Upgrade") {
-            headers.extend(Header::from_bytes(name.into_owned(), value.into_owned()));
-        } else {
+        is_extra |= !value.is_ascii() || name.eq_ignore_ascii_case("Upgrade");
+        if is_extra && !name.eq_ignore_ascii_case("Date") && !name.eq_ignore_ascii_case("Server") {
             extra_lines.extend([&name, ": ", &value, "\r\n"]);
+        } else {
+            headers.extend(Header::from_bytes(name.into_owned(), value.into_owned()));
         }
     }
 

@@ -80,6 +80,7 @@ fn write(call: &Call<'_>) -> Result<Value> {
             }
         }
     };
+    crate::journal::note_unlisted_effect();
     call.context.service::<Sandbox>()?.write(path, data, mode)?;
     Ok(Value::None)
 }

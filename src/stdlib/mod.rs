@@ -16,6 +16,7 @@ mod io;
 mod jwt;
 mod lab;
 mod math;
+mod mocks;
 mod objects;
 mod paths;
 mod patterns;
@@ -33,6 +34,7 @@ mod types;
 #[cfg(feature = "html")]
 pub use assertions::error as assertion_error;
 pub use lab::Saved;
+pub use mocks::MockService;
 
 use crate::fql::Family;
 
@@ -63,6 +65,7 @@ pub static FAMILIES: &[&Family] = &[
     &paths::FAMILY,
     &control::FAMILY,
     &lab::FAMILY,
+    &mocks::FAMILY,
     &io::FAMILY,
     &rest::FAMILY,
     &removed::FAMILY,

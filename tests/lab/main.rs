@@ -23,6 +23,7 @@ mod layers;
 mod long_integers;
 mod manual;
 mod mock_server;
+mod mock_state;
 mod options;
 #[cfg(feature = "html")]
 mod pages;

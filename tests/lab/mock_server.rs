@@ -204,16 +204,68 @@ fn recent_requests_are_listed_within_bounds() {
     assert_eq!((&list()[0], &list()[1]["path"], list().len()), (&first, &json!("/missing"), 2));
 
     let mut connection = served.connect();
-    for number in 0..1005 {
+    for number in 0..10_005 {
         connection.ask("POST /a", &[], &number.to_string());
     }
-    assert_eq!((list().len(), &list()[0]["body"]), (1000, &json!(5)));
-    for _ in 0..3 {
-        connection.ask("POST /a", &[], &" ".repeat(12 << 20));
-    }
-    assert_eq!(list().len(), 2);
+    served.get("/__lab/requests").says(507, "has dropped the oldest 7");
+    let recent = served.get("/__lab/requests?recent").body;
+    let recent: Vec<Value> = serde_json::from_str(&recent).unwrap();
+    assert_eq!((recent.len(), &recent[0]["body"]), (10_000, &json!(5)));
     served.ask("DELETE /__lab/requests", &[], "");
     assert!(list().is_empty());
+}
+
+#[test]
+fn large_bodies_are_listed_whole_in_little_memory() {
+    let served = mock(spec(&["POST /a {}"]));
+    let zeros = format!("[{}0]", "0,".repeat(2_000_000));
+    let (text, form) = ("é\"\0€".repeat(300_000), "a=1&".repeat(1_000_000));
+    served.ask("POST /a", &[JSON], &format!("\u{FEFF}{zeros}"));
+    served.ask("POST /a", &[], &text);
+    served.ask("POST /a", &[FORM], &form);
+    served.ask("POST /a", &[FORM], &format!("a={}", "b".repeat(100_000)));
+    let before = served.figure("VmHWM");
+    let list = served.get("/__lab/requests").body;
+    assert!(served.figure("VmHWM") - before < 10_000);
+    let list: Vec<Value> = serde_json::from_str(&list.replacen(&zeros, "0", 1)).unwrap();
+    let bodies = [json!(0), json!(text), json!(form), json!({"a": "b".repeat(100_000)})];
+    assert!(list.iter().map(|request| &request["body"]).eq(&bodies));
+}
+
+#[test]
+fn a_header_may_be_a_list() {
+    let served = mock(spec(&[
+        "GET /{id} {headers: {Link: [a, 'é{{ .Path.id }}', c]}, sequence: [{}, {headers: {link: []}}]}",
+    ]));
+    assert_eq!(served.get("/7").headers("Link"), ["a", "é7", "c"]);
+    served.get("/7").with("Link", "");
+}
+
+#[test]
+fn a_changed_spec_is_taken_up_and_a_broken_one_is_not() {
+    let answering = |body: &str| spec(&[&format!("GET /a {{bodyTemplate: {body}}}")]);
+    let folder = Folder::with(&[("api.yaml", &answering("one"))]);
+    let served = Served::start(&folder, &["--mock=api.yaml"]);
+    let mut connection = served.connect();
+    folder.write("api.yaml", answering("two"));
+    wait_until("the edit is served", || connection.ask("GET /a", &[], "").body == "two");
+    folder.write("api.yaml", answering("'{{ .Qeury }}'"));
+    wait_until("the slip is reported", || served.process.stderr().contains("api.yaml:4: GET /a"));
+    connection.ask("GET /a", &[], "").is(200, "two");
+    // As an editor saves it.
+    folder.write("new", answering("three"));
+    std::fs::rename(folder.path().join("new"), folder.path().join("api.yaml")).unwrap();
+    wait_until("the repair is served", || connection.ask("GET /a", &[], "").body == "three");
+
+    folder.write("api.yaml", "paths: {/a: {$ref: part.yaml}}");
+    wait_until("the gap is reported", || served.process.stderr().contains("part.yaml"));
+    for body in ["four", "five"] {
+        folder.write("part.yaml", format!("get: {{x-lab-mock: {{bodyTemplate: {body}}}}}"));
+        wait_until("the part is served", || connection.ask("GET /a", &[], "").body == body);
+    }
+    folder.write("part.yaml", "get: [");
+    wait_until("its slip is reported", || served.process.stderr().contains("at line"));
+    connection.ask("GET /a", &[], "").is(200, "five");
 }
 
 #[test]
@@ -304,6 +356,19 @@ fn a_bad_spec_names_file_line_route_and_cause() {
         ),
         ("{body: '{{ range 1 }}{{ end }}{{ break }}'}", ".body: `break` and `continue` belong"),
         ("{headers: {Set-Cookie: 7}}", ".headers.Set-Cookie: must be a string"),
+        ("{headers: {Link: [a, 7]}}", ".headers.Link.1: must be a string"),
+        (
+            "{body: '{{ .body.id }}'}",
+            ".body: a request has no field `.body`; did you mean `.Body`?",
+        ),
+        (
+            "{body: '{{ range .Body }}{{ .a }}{{ $.Params }}{{ end }}'}",
+            ".body: a request has no field `.Params`; it has",
+        ),
+        (
+            "{body: '{{ with .Body }}{{ .a }}{{ else }}{{ .b }}{{ end }}'}",
+            ".body: a request has no field `.b`",
+        ),
         ("{headers: {'a b': c}}", ".headers.a b: this is no valid header name"),
         ("{delay: 250}", ".delay: expected a duration"),
         ("{sequence: []}", ".sequence: expected a list"),

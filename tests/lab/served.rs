@@ -100,8 +100,12 @@ pub struct Answer {
 impl Answer {
     /// Empty if there is none.
     pub fn header(&self, name: &str) -> &str {
-        let mut headers = self.head.iter().filter_map(|line| line.split_once(": "));
-        headers.find(|(key, _)| key.eq_ignore_ascii_case(name)).map_or("", |(_, value)| value)
+        self.headers(name).first().unwrap_or(&"")
+    }
+
+    pub fn headers(&self, name: &str) -> Vec<&str> {
+        let headers = self.head.iter().filter_map(|line| line.split_once(": "));
+        headers.filter(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value).collect()
     }
 
     #[track_caller]

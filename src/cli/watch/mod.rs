@@ -3,7 +3,7 @@
 //! One session serves every run, so servers and browser stay warm. A change of the settings
 //! themselves starts a new one.
 
-mod changes;
+pub mod changes;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -19,7 +19,7 @@ use crate::plan::{self, Body, Plan, Request, Test};
 use crate::recording::Mode;
 use crate::report::render::{Colour, Style, printable};
 use crate::runner::{Label, Scope};
-use crate::serve::{Entry, ServerKind};
+use crate::serve::{Entry, Server, ServerKind};
 use crate::session::{ProjectCode, Session};
 use crate::source::{self, FileKind};
 use crate::{limits, text};
@@ -159,7 +159,7 @@ impl Watch<'_, '_> {
             });
         }
         for server in self.session.servers.iter() {
-            trees.served.push(watch_server(self.watcher, &server.entry)?);
+            trees.served.extend(watch_server(self.watcher, server)?);
         }
         Ok(trees)
     }
@@ -258,7 +258,7 @@ impl Watch<'_, '_> {
         let mut words = Vec::new();
         for server in self.session.servers.iter() {
             let Entry { alias, port, .. } = &server.entry;
-            if changes.has_any_in(&watch_server(self.watcher, &server.entry)?) {
+            if watch_server(self.watcher, server)?.iter().any(|path| changes.has_any_in(path)) {
                 let bound = self
                     .session
                     .bindings
@@ -280,10 +280,10 @@ struct Trees {
     served: Vec<PathBuf>,
 }
 
-fn watch_server(watcher: &mut Watcher, entry: &Entry) -> Result<PathBuf> {
-    match entry.kind {
-        ServerKind::Static => watcher.tree(&entry.path),
-        ServerKind::Mock => watcher.file(&entry.path),
+fn watch_server(watcher: &mut Watcher, server: &Server) -> Result<Vec<PathBuf>> {
+    match server.entry.kind {
+        ServerKind::Static => Ok(vec![watcher.tree(&server.entry.path)?]),
+        ServerKind::Mock => server.spec_files().iter().map(|file| watcher.file(file)).collect(),
     }
 }
 

@@ -1,88 +1,159 @@
-//! What a mock remembers: the recent requests, and how far each sequence has come.
+//! The requests that a mock has had, and their list as JSON.
 
-use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::collections::VecDeque;
+use std::io::{self, Cursor, Read};
+use std::sync::Arc;
+use std::{iter, mem};
 
+use serde::de::IgnoredAny;
 use serde_json::json;
 
 use super::input::{self, Payload};
 use crate::data::Data;
 use crate::limits::MIB;
 use crate::net;
-use crate::serve::exchange::{Head, JSON, Reply, Request};
+use crate::serve::exchange::{Head, Request};
 
 pub const PATH: &str = "/__lab/requests";
-const MAX_REQUESTS: usize = 1000;
+pub const MAX_REQUESTS: usize = 10_000;
 const MAX_BYTES: usize = 32 * MIB;
+/// A larger body is copied into the list in pieces of this size, since a tree of its values could
+/// take a hundred times its memory.
+const PIECE_SIZE: usize = 64 * 1024;
+/// A larger form with more fields is listed as text.
+const MAX_FORM_FIELDS: usize = 10_000;
 
-#[derive(Default)]
-pub struct History(Mutex<State>);
-
-#[derive(Default)]
-struct State {
-    requests: VecDeque<Arc<Record>>,
+#[derive(Clone, Default)]
+pub struct History {
+    records: VecDeque<Arc<Record>>,
     bytes: usize,
-    turns: HashMap<usize, usize>,
+    dropped: usize,
 }
 
 /// Kept as it came, because most records are never looked at.
-struct Record {
+pub struct Record {
     head: Head,
     body: Box<[u8]>,
 }
 
 impl History {
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub fn record(&self, request: &Request<'_>) {
-        let record = Record { head: request.head.clone(), body: request.body.into() };
-        let mut state = self.state();
-        state.bytes += record.size();
-        state.requests.push_back(Arc::new(record));
-        while state.requests.len() > MAX_REQUESTS || state.bytes > MAX_BYTES {
-            state.bytes -= state.requests.pop_front().map_or(0, |oldest| oldest.size());
+    pub fn add(&mut self, record: Arc<Record>) {
+        self.bytes += record.size();
+        self.records.push_back(record);
+        while self.records.len() > MAX_REQUESTS || self.bytes > MAX_BYTES {
+            self.bytes -= self.records.pop_front().map_or(0, |oldest| oldest.size());
+            self.dropped += 1;
         }
     }
 
-    /// How many times this sequence was asked before.
-    pub fn take_turn(&self, sequence: usize) -> usize {
-        let mut state = self.state();
-        let turn = state.turns.entry(sequence).or_default();
-        std::mem::replace(turn, turn.saturating_add(1))
+    pub fn is_empty(&self) -> bool {
+        self.records.is_empty()
     }
 
-    pub fn reply(&self, request: &Request<'_>) -> Reply {
-        match request.method {
-            "GET" | "HEAD" => {
-                let records = self.state().requests.clone();
-                let records = records.iter().map(|record| record.describe().to_string());
-                Reply::new(200, JSON, format!("[{}]", records.collect::<Vec<_>>().join(",")))
-            }
-            "DELETE" => {
-                *self.state() = State::default();
-                Reply::empty(204)
-            }
-            _ => Reply::text(405, "use GET or DELETE").with("Allow", "DELETE, GET, HEAD"),
+    /// What is wrong with the list, if it lacks some requests.
+    pub fn gap(&self) -> Option<String> {
+        let (dropped, size) = (self.dropped, MAX_BYTES / MIB);
+        (dropped > 0).then(|| {
+            format!(
+                "the list of requests has dropped the oldest {dropped}: \
+                 it holds up to {MAX_REQUESTS} requests and {size} MiB"
+            )
+        })
+    }
+
+    pub fn retain(&mut self, is_wanted: impl Fn(&Request<'_>) -> bool) {
+        self.records.retain(|record| is_wanted(&record.head.request(&record.body)));
+    }
+
+    /// A JSON array, made as it is read.
+    pub fn into_json(self) -> impl Read {
+        let records = self.records.into_iter().enumerate().flat_map(|(index, record)| {
+            iter::once(if index == 0 { Vec::new() } else { b",".into() }).chain(record.pieces())
+        });
+        let pieces = iter::once(b"[".into()).chain(records).chain([b"]".into()]);
+        Pieces { current: Cursor::default(), rest: Box::new(pieces) }
+    }
+}
+
+struct Pieces {
+    current: Cursor<Vec<u8>>,
+    rest: Box<dyn Iterator<Item = Vec<u8>>>,
+}
+
+impl Read for Pieces {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.current.position() == self.current.get_ref().len() as u64 {
+            let Some(piece) = self.rest.next() else { break };
+            self.current = Cursor::new(piece);
         }
+        self.current.read(buffer)
     }
 }
 
 impl Record {
+    pub fn of(request: &Request<'_>) -> Arc<Self> {
+        Arc::new(Self { head: request.head.clone(), body: request.body.into() })
+    }
+
     fn size(&self) -> usize {
         self.head.size() + self.body.len()
     }
 
-    fn describe(&self) -> Data {
+    /// Its JSON object.
+    fn pieces(self: Arc<Self>) -> impl Iterator<Item = Vec<u8>> {
         let request = self.head.request(&self.body);
-        let body = Payload::of(request.header("Content-Type"), request.body).decode();
-        json!({
+        let head = json!({
             "method": request.method,
             "path": request.path,
             "query": input::grouped(net::form::decode(request.query)),
             "headers": input::grouped(input::headers(&request)),
-            "body": body.unwrap_or_else(|_| String::from_utf8_lossy(request.body).into()),
-        })
+        });
+        let mut start = head.to_string();
+        start.pop();
+        start += r#","body":"#;
+
+        let size = self.body.len();
+        let payload = Payload::of(request.header("Content-Type"), request.body);
+        let is_json = |body| {
+            str::from_utf8(body).is_ok_and(|text| serde_json::from_str::<IgnoredAny>(text).is_ok())
+        };
+        let decodes = match payload {
+            _ if size <= PIECE_SIZE => true,
+            Payload::Form(body) => memchr::memchr_iter(b'&', body).count() < MAX_FORM_FIELDS,
+            Payload::Empty | Payload::Multipart(..) => true,
+            Payload::Json(_) | Payload::Other(_) => false,
+        };
+        let (mut at, is_text) = match (decodes.then(|| payload.decode()), payload) {
+            (Some(Ok(value)), _) => {
+                start += &value.to_string();
+                (size, false)
+            }
+            (None, Payload::Json(body) | Payload::Other(body)) if is_json(body) => {
+                (size - body.len(), false)
+            }
+            _ => {
+                start.push('"');
+                (0, true)
+            }
+        };
+        let body = iter::from_fn(move || {
+            let end = piece_end(&self.body, at);
+            let piece = &self.body[mem::replace(&mut at, end)..end];
+            (!piece.is_empty()).then(|| if is_text { escape(piece) } else { piece.into() })
+        });
+        let end = if is_text { "\"}" } else { "}" };
+        iter::once(start.into()).chain(body).chain([end.into()])
     }
+}
+
+/// Where the piece that starts at `start` ends, which is not inside a character.
+fn piece_end(body: &[u8], start: usize) -> usize {
+    let end = body.len().min(start + PIECE_SIZE);
+    end + body[end..].iter().take(3).take_while(|&&byte| byte & 0xC0 == 0x80).count()
+}
+
+/// As the inside of a JSON string.
+fn escape(text: &[u8]) -> Vec<u8> {
+    let quoted = Data::from(String::from_utf8_lossy(text)).to_string();
+    quoted.as_bytes()[1..quoted.len() - 1].into()
 }

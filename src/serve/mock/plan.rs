@@ -7,7 +7,6 @@ use gotmpl::Value;
 use ureq::http::HeaderName;
 
 use super::Refusal;
-use super::history::History;
 use super::spec::{Fault, within};
 use crate::data::{Data, Map};
 use crate::error::{Error, Result};
@@ -24,7 +23,7 @@ const FRAMING_HEADERS: [&str; 3] = ["content-length", "transfer-encoding", "conn
 pub struct Plan {
     when: Option<Template>,
     status: Option<Template>,
-    headers: Vec<(String, Template)>,
+    headers: Vec<(String, Vec<Template>)>,
     body: Option<Content>,
     delay: Option<Duration>,
     choice: Choice,
@@ -79,7 +78,20 @@ impl Plan {
             .collect()
     }
 
-    pub fn reply(&self, context: &Value, history: &History) -> Result<Reply, Refusal> {
+    pub fn has_sequence(&self) -> bool {
+        match &self.choice {
+            Choice::Single => false,
+            Choice::FirstMatch(plans) => plans.iter().any(Self::has_sequence),
+            Choice::Sequence(_) => true,
+        }
+    }
+
+    /// `take_turn` gives how many times the sequence at an address was asked before.
+    pub fn reply(
+        &self,
+        context: &Value,
+        take_turn: &dyn Fn(usize) -> usize,
+    ) -> Result<Reply, Refusal> {
         let mut chosen = vec![self];
         loop {
             let is_fallback = |plan: &&Self| plan.status.is_some() || plan.body.is_some();
@@ -92,7 +104,7 @@ impl Plan {
                 },
                 Choice::Sequence(plans) => {
                     // The list never moves, so its address names it.
-                    let turn = history.take_turn(plans.as_ptr().addr());
+                    let turn = take_turn(plans.as_ptr().addr());
                     chosen.push(&plans[turn.min(plans.len() - 1)]);
                 }
             }
@@ -104,8 +116,13 @@ impl Plan {
             reply.status = status.map_err(|cause| failure("status", &cause))?;
         }
         reply.delay = innermost_first().find_map(|plan| plan.delay).unwrap_or_default();
-        for (name, value) in innermost_first().flat_map(|plan| &plan.headers) {
-            if !reply.has(name) {
+        let mut named: Vec<&str> = Vec::new();
+        for (name, values) in innermost_first().flat_map(|plan| &plan.headers) {
+            if named.iter().any(|earlier| earlier.eq_ignore_ascii_case(name)) {
+                continue;
+            }
+            named.push(name);
+            for value in values {
                 reply.headers.push((name.clone().into(), render(value, name, context)?.into()));
             }
         }
@@ -211,13 +228,22 @@ fn compile_checked<T>(
     Ok(template)
 }
 
-fn compile_headers(headers: &Data, reads: &mut Fields) -> Result<Vec<(String, Template)>, Fault> {
+fn compile_headers(
+    headers: &Data,
+    reads: &mut Fields,
+) -> Result<Vec<(String, Vec<Template>)>, Fault> {
     let mut compiled = Vec::new();
     for (name, value) in headers.as_object().ok_or("expected a mapping of names to strings")? {
         let valid = HeaderName::try_from(name).map_err(|_| "this is no valid header name".into());
-        let value = within(name, compile_text(value, reads))?;
+        let values = match value {
+            Data::Array(items) => (items.iter().enumerate())
+                .map(|(index, item)| within(index, compile_text(item, reads)))
+                .collect(),
+            single => compile_text(single, reads).map(|value| vec![value]),
+        };
+        let values = within(name, values)?;
         if !FRAMING_HEADERS.contains(&within(name, valid)?.as_str()) {
-            compiled.push((name.clone(), value));
+            compiled.push((name.clone(), values));
         }
     }
     Ok(compiled)

@@ -57,6 +57,13 @@ impl From<Error> for Fault {
     }
 }
 
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        let error = Error::usage(fault.cause);
+        if fault.trail.is_empty() { error } else { error.context(fault.trail.join(".")) }
+    }
+}
+
 /// Notes that a fault lies under a key, or under the item of a list with this number.
 pub fn within<T>(step: impl ToString, result: Result<T, Fault>) -> Result<T, Fault> {
     result.map_err(|mut fault| {
@@ -77,6 +84,15 @@ impl Api {
         let validation = entry.rules.validates.then(validation::Validation::new).transpose()?;
         let unserved = find_unserved(&spec, &operations);
         Ok(Self { spec, operations, validation, files: OnceLock::new(), unserved })
+    }
+
+    /// The spec as it is now. Fails too if one of its files has stopped being readable.
+    pub fn load_again(&self, entry: &Entry) -> Result<Self> {
+        let fresh = Self::load(entry)?;
+        fresh.files();
+        let is_new = |error: &&Error| self.spec.files.failures().all(|known| known != *error);
+        let failure = fresh.spec.files.failures().find(is_new).cloned();
+        failure.map_or(Ok(fresh), |error| Err(Error::usage(format!("invalid mock spec {error}"))))
     }
 
     /// Every file of the spec. The first call reads those that no reply has needed yet.

@@ -7,7 +7,7 @@ use gotmpl::parse::{
     BranchNode, CommandNode, Expr, ListNode, Node, PipeNode, Pos, SmolStr, TextNode,
 };
 
-use super::functions;
+use super::{MAIN, functions};
 use crate::error::{Error, Result};
 use crate::text;
 
@@ -19,6 +19,9 @@ const PRINTERS: &[&str] = &["print", "printf", "println", "html", "js", "urlquer
 const OTHER_BUILT_INS: &[&str] = &["and", "or", "not", "len", "index", "slice", "call"];
 /// In Sprig these change their first argument. gotmpl's values cannot be changed.
 const MUTATORS: &[&str] = &["set", "unset", "merge", "mergeOverwrite"];
+
+/// The fields of a request.
+const FIELDS: [&str; 5] = ["Method", "Path", "Query", "Headers", "Body"];
 
 /// The top-level fields that templates may read. Others need not be built.
 #[derive(Default)]
@@ -43,10 +46,11 @@ impl Fields {
 
 pub fn prepare(trees: &mut [(SmolStr, ListNode)], reads: &mut Fields) -> Result<()> {
     let defined: Vec<_> = trees.iter().map(|(name, _)| name.clone()).collect();
-    let mut pass = Pass { defined: &defined, reads, variables: Vec::new(), loops: 0 };
-    trees.iter_mut().try_for_each(|(_, tree)| {
-        pass.variables = vec!["$".into()];
-        pass.repeatable(tree)
+    trees.iter_mut().try_for_each(|(name, tree)| {
+        let is_main = *name == MAIN;
+        let variables = vec!["$".into()];
+        Pass { defined: &defined, reads, variables, loops: 0, is_main, dot_is_request: is_main }
+            .repeatable(tree)
     })
 }
 
@@ -56,6 +60,9 @@ struct Pass<'a> {
     /// Those in scope.
     variables: Vec<SmolStr>,
     loops: usize,
+    /// Whether `$` is the request. A template from `define` may be given anything.
+    is_main: bool,
+    dot_is_request: bool,
 }
 
 impl Pass<'_> {
@@ -69,10 +76,13 @@ impl Pass<'_> {
         list.nodes.iter_mut().try_for_each(|node| match node {
             Node::List(list) => self.list(list),
             Node::Action(action) => self.pipeline(&mut action.pipe),
-            Node::If(branch) | Node::With(branch) => self.branch(branch, Self::list),
+            Node::If(branch) => self.branch(branch, Self::list),
+            Node::With(branch) => {
+                self.branch(branch, |pass, body| pass.with_other_dot(body, Self::list))
+            }
             Node::Range(branch) => self.branch(branch, |pass, body| {
                 pass.loops += 1;
-                pass.repeatable(body).map(|()| pass.loops -= 1)
+                pass.with_other_dot(body, Self::repeatable).map(|()| pass.loops -= 1)
             }),
             Node::Break(_) | Node::Continue(_) if self.loops == 0 => {
                 Err(Error::usage("`break` and `continue` belong inside a `range`"))
@@ -86,6 +96,28 @@ impl Pass<'_> {
             },
             Node::Text(_) | Node::Define(_) | Node::Break(_) | Node::Continue(_) => Ok(()),
         })
+    }
+
+    fn with_other_dot(
+        &mut self,
+        list: &mut ListNode,
+        visit: fn(&mut Self, &mut ListNode) -> Result<()>,
+    ) -> Result<()> {
+        let outer = mem::replace(&mut self.dot_is_request, false);
+        visit(self, list).map(|()| self.dot_is_request = outer)
+    }
+
+    fn read(&mut self, path: &[SmolStr], is_of_request: bool) -> Result<()> {
+        self.reads.add(path);
+        let Some(name) = path.first().filter(|name| is_of_request && !FIELDS.contains(&&***name))
+        else {
+            return Ok(());
+        };
+        let hint = match text::nearest(name, FIELDS) {
+            Some(near) => format!("did you mean `.{near}`?"),
+            None => format!("it has .{}", FIELDS.join(", .")),
+        };
+        Err(Error::usage(format!("a request has no field `.{name}`; {hint}")))
     }
 
     fn branch(
@@ -140,8 +172,8 @@ impl Pass<'_> {
     fn expression(&mut self, expression: &mut Expr) -> Result<()> {
         match expression {
             Expr::Dot(_) => self.reads.add(&[]),
-            Expr::Field(_, path) => self.reads.add(path),
-            Expr::Variable(_, name, path) if name == "$" => self.reads.add(path),
+            Expr::Field(_, path) => self.read(path, self.dot_is_request)?,
+            Expr::Variable(_, name, path) if name == "$" => self.read(path, self.is_main)?,
             Expr::Variable(_, name, _) if !self.variables.contains(name) => {
                 return Err(Error::usage(format!("variable {name:?} is not defined")));
             }

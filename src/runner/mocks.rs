@@ -1,0 +1,229 @@
+//! Gives each attempt mocks with a clean state of their own.
+//!
+//! A worker has a copy of each mock, whose URL stands in `@lab` and in the parameters that are bound
+//! to it. The next attempt gets the same port only if nothing outside Lab can have learnt the URL,
+//! since a late request would otherwise count as its own.
+//!
+//! A shared mock cannot be copied. A test that depends on its state runs alone instead.
+
+use std::cell::LazyCell;
+use std::sync::Arc;
+
+use crate::case::{Case, Run};
+use crate::data::Data;
+use crate::error::Result;
+use crate::journal::{Entry, Journal};
+use crate::runtime::Compiler;
+use crate::serve::{HISTORY_PATH, Mock, MockCopy, Mocks, Original};
+
+/// The mocks of a run.
+#[derive(Clone, Default)]
+pub struct MockSettings {
+    pub mocks: Arc<Mocks>,
+    /// The parameters that `--param-bind` writes to.
+    pub bound_params: Vec<String>,
+}
+
+impl MockSettings {
+    /// Whether the test reads or changes the state of a shared mock. `None` if no mock is shared.
+    pub fn must_run_alone(&self, case: &Case, compiler: &Compiler) -> Option<bool> {
+        let mut shared = self.mocks.originals.iter().filter(|it| it.is_shared()).peekable();
+        shared.peek()?;
+        let code = case.code(compiler);
+        // An application may call a sequence for any test that can reach it.
+        let may_send = code.contains('@') || code.contains("://");
+        Some(
+            code.contains(HISTORY_PATH)
+                || calls_mock_functions(&code)
+                || (may_send && shared.any(|original| original.mock.has_sequence())),
+        )
+    }
+}
+
+/// One worker's mocks.
+pub struct WorkerMocks<'a> {
+    settings: &'a MockSettings,
+    common: &'a Run,
+    /// `common` with the URLs of the copies.
+    own: Option<Run>,
+    /// One for each original.
+    uses: Vec<Use>,
+}
+
+#[derive(Default)]
+struct Use {
+    copy: Option<MockCopy>,
+    /// Whether the copy's URL may be known outside Lab.
+    is_exposed: bool,
+    refusals_before: usize,
+}
+
+impl Use {
+    fn mock<'a>(&'a self, original: &'a Original) -> (&'a Mock, &'a str) {
+        self.copy.as_ref().map_or((&original.mock, &original.url), |it| (&it.mock, &it.url))
+    }
+}
+
+impl<'a> WorkerMocks<'a> {
+    pub fn new(settings: &'a MockSettings, common: &'a Run) -> Self {
+        let uses = settings.mocks.originals.iter().map(|_| Use::default()).collect();
+        Self { settings, common, own: None, uses }
+    }
+
+    /// Gives what the attempt's scripts are to see.
+    pub fn begin_attempt(&mut self, case: &Case, is_alone: bool) -> Result<&Run> {
+        let MockSettings { mocks, bound_params } = self.settings;
+        for (index, (original, used)) in mocks.originals.iter().zip(&mut self.uses).enumerate() {
+            // The project's steps use the addresses that last, since they outlive any attempt.
+            if original.is_shared() || case.is_single_step() {
+                if is_alone || case.is_single_step() {
+                    original.mock.reset();
+                }
+            } else if let Some(copy) = used.copy.as_ref().filter(|_| !used.is_exposed) {
+                copy.mock.reset();
+            } else {
+                let copy = mocks.copy(index)?;
+                let run = self.own.get_or_insert_with(|| self.common.clone());
+                let old_url = used.mock(original).1;
+                Arc::make_mut(&mut run.recordings).move_server(old_url, &copy.url)?;
+                let (old, new) = (address(old_url), address(&copy.url));
+                run.lab.values_mut().for_each(|value| readdress(value, old, new));
+                for name in bound_params {
+                    if run.params.get(name).is_some_and(|value| has_address(value, old)) {
+                        readdress(&mut Arc::make_mut(&mut run.params)[name], old, new);
+                    }
+                }
+                (used.copy, used.is_exposed) = (Some(copy), false);
+            }
+            used.refusals_before = used.mock(original).0.refusal_count();
+        }
+        Ok(self.own.as_ref().unwrap_or(self.common))
+    }
+
+    /// Lines on the requests that the mocks have refused during the attempt.
+    pub fn refusals(&self) -> impl Iterator<Item = String> {
+        let all = self.settings.mocks.originals.iter().zip(&self.uses);
+        all.flat_map(|(original, used)| used.mock(original).0.refusals_since(used.refusals_before))
+    }
+
+    pub fn end_attempt(&mut self, case: &Case, compiler: &Compiler, journal: &Journal) {
+        let MockSettings { mocks, bound_params } = self.settings;
+        if mocks.originals.is_empty() {
+            return;
+        }
+        let run = self.own.as_ref().unwrap_or(self.common);
+        let has_gone_outside = !run.runtime.is_built_in() || has_gone_outside(journal, mocks);
+        let code = LazyCell::new(|| case.code(compiler));
+        for (original, used) in mocks.originals.iter().zip(&mut self.uses) {
+            let url = used.mock(original).1;
+            let reads_bound_param = |name: &String| {
+                run.params.get(name).is_some_and(|value| has_address(value, address(url)))
+                    && after_parameter(&code, name).next().is_some()
+            };
+            let is_handed_out = has_gone_outside
+                && (reads_from_lab(&code, &original.mock.alias)
+                    || bound_params.iter().any(reads_bound_param));
+            // A page's last request to a mapped host may still be on its way.
+            used.is_exposed =
+                is_handed_out || (has_gone_outside && run.recordings.maps_a_host_to(url));
+            if case.is_project_setup() {
+                original.set_handed_out(is_handed_out);
+                original.mock.reset();
+            }
+        }
+    }
+}
+
+/// Whether the attempt may have told something to another program, or left a request under way.
+fn has_gone_outside(journal: &Journal, mocks: &Mocks) -> bool {
+    let is_outside = |entry: &Entry| match entry {
+        Entry::Request(request) => request.status.is_none() || !mocks.is_own(&request.url),
+        _ => false,
+    };
+    journal.has_unlisted_effect
+        || journal.dropped_entries > 0
+        || journal.entries.iter().any(is_outside)
+}
+
+fn is_name_character(character: char) -> bool {
+    character.is_ascii_alphanumeric() || character == '_'
+}
+
+/// The code after each `@name`.
+fn after_parameter<'c>(code: &'c str, name: &str) -> impl Iterator<Item = &'c str> {
+    let uses = code.match_indices('@').filter_map(move |(at, _)| code[at + 1..].strip_prefix(name));
+    uses.filter(|rest| !rest.starts_with(is_name_character))
+}
+
+/// Whether some `@lab` in the code could lead to the URL of this mock.
+fn reads_from_lab(code: &str, alias: &str) -> bool {
+    after_parameter(code, "lab").any(|rest| match rest.strip_prefix(".mock.") {
+        Some(name) => name.starts_with(alias) || !name.starts_with(is_name_character),
+        None => !rest.starts_with(".static"),
+    })
+}
+
+/// As `MOCK::`, or through `USE MOCK AS ..`, in any letter case.
+fn calls_mock_functions(code: &str) -> bool {
+    let code = code.to_ascii_lowercase();
+    code.match_indices("mock")
+        .any(|(at, _)| code[at..].starts_with("mock::") || code[..at].trim_end().ends_with("use"))
+}
+
+/// The host and the port of a server's URL.
+fn address(url: &str) -> &str {
+    url.trim_start_matches("http://")
+}
+
+/// Where `address` stands in the text, and is not the start of a longer port.
+fn places_of(text: &str, address: &str) -> Vec<usize> {
+    let goes_on =
+        |at: &usize| text[at + address.len()..].starts_with(|it: char| it.is_ascii_digit());
+    text.match_indices(address).map(|(at, _)| at).filter(|at| !goes_on(at)).collect()
+}
+
+fn has_address(value: &Data, address: &str) -> bool {
+    match value {
+        Data::String(text) => !places_of(text, address).is_empty(),
+        Data::Array(items) => items.iter().any(|item| has_address(item, address)),
+        Data::Object(fields) => fields.values().any(|field| has_address(field, address)),
+        _ => false,
+    }
+}
+
+fn readdress(value: &mut Data, old: &str, new: &str) {
+    match value {
+        Data::String(text) => {
+            for at in places_of(text, old).into_iter().rev() {
+                text.replace_range(at..at + old.len(), new);
+            }
+        }
+        Data::Array(items) => items.iter_mut().for_each(|item| readdress(item, old, new)),
+        Data::Object(fields) => fields.values_mut().for_each(|field| readdress(field, old, new)),
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_whole_address_is_replaced() {
+        let mut value = serde_json::json!({"a": ["http://h:400/x?h:400", "h:4001"], "b": "h:400"});
+        readdress(&mut value, "h:400", "h:5");
+        assert_eq!(value, serde_json::json!({"a": ["http://h:5/x?h:5", "h:4001"], "b": "h:5"}));
+    }
+
+    #[test]
+    fn code_reads_a_mock_unless_it_plainly_reads_something_else() {
+        for code in
+            ["@lab", "f(@lab.mock.pay)", "@lab.mock['pay']", "@lab.mock.'pay'", "@lab.setup"]
+        {
+            assert!(reads_from_lab(code, "pay"), "{code}");
+        }
+        for code in ["@label", "@lab.static.pay", "@lab.mock.mail", "lab.mock.pay"] {
+            assert!(!reads_from_lab(code, "pay"), "{code}");
+        }
+    }
+}
