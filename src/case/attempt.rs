@@ -99,7 +99,7 @@ impl Case {
         }
         if self.form == Form::Single {
             let saved = steps.worker.executor.saved();
-            steps.kept.saved = limits::with_grace(|| bounds.run(|| json::to_string(&saved))).ok();
+            steps.kept.saved = limits::with_grace(|| bounds.run(|| json_for_later(&saved))).ok();
         }
         steps.finish_tape();
         steps.facts.warnings.append(&mut steps.files.written.borrow_mut());
@@ -178,7 +178,11 @@ impl<'w> Steps<'_, 'w> {
             let output = self.run_step(step, script)?;
             let explain = |error| explain(case, step, script, error);
             if case.form == Form::Single {
-                self.kept.result = Some(output.to_json().map_err(explain)?);
+                let json = match &output {
+                    Output::Value(value, _) if case.is_project_setup() => json_for_later(value),
+                    _ => output.to_json(),
+                };
+                self.kept.result = Some(json.map_err(explain)?);
                 return Ok(());
             }
             // Taken now, since a later step could change the value.
@@ -311,12 +315,19 @@ impl<'w> Steps<'_, 'w> {
         if let Some(tape) = &self.tape {
             tape.mask_result(&mut result, &self.case.credentials(self.row))?;
         }
+        let warnings = snapshot.unmatched_paths(&result);
+        self.facts.warnings.extend(warnings.map(|warning| warning.in_place(position.place())));
         let checked = self
             .check_snapshot_path(&snapshot.path)
             .and_then(|()| self.files.check(&snapshot.path, &snapshot.of_result(result)?));
         journal::count_check(checked.is_ok());
         checked.map_err(|error| error.in_place(position.place()))
     }
+}
+
+/// As JSON for the scripts of other threads, in which headers are still found in any letter case.
+fn json_for_later(value: &crate::fql::Value) -> Result<String> {
+    json::to_string(&crate::fql::value::headers::marked(value)?)
 }
 
 /// The parameters of a step, of which a later one wins.

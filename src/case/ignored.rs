@@ -30,6 +30,10 @@ impl IgnoredPaths {
         replace(data, &self.0.iter().map(Vec::as_slice).collect::<Vec<_>>()) == Left::Something
     }
 
+    pub fn unmatched(&self, data: &Data) -> impl Iterator<Item = String> {
+        self.0.iter().filter(|path| !may_match(data, path)).map(|path| path.join("."))
+    }
+
     pub fn is_replaced_in(&self, data: &Data) -> bool {
         let mut replaced = data.clone();
         self.replace_in(&mut replaced);
@@ -71,6 +75,20 @@ fn replace(data: &mut Data, paths: &[&[String]]) -> Left {
             left.max().map_or(Left::Something, |most| most.max(Left::Shell))
         }
         _ => Left::Something,
+    }
+}
+
+/// An empty list does not show what its items would have.
+fn may_match(data: &Data, path: &[String]) -> bool {
+    let [first, rest @ ..] = path else { return true };
+    let leads_on = |step, child| matches(first, step) && may_match(child, rest);
+    match data {
+        Data::Array(items) => {
+            items.is_empty()
+                || items.iter().enumerate().any(|(at, item)| leads_on(Step::Index(at), item))
+        }
+        Data::Object(fields) => fields.iter().any(|(key, value)| leads_on(Step::Key(key), value)),
+        _ => false,
     }
 }
 

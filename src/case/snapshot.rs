@@ -25,6 +25,14 @@ impl Snapshot {
         Ok(Self { path: path.to_owned(), ignored: IgnoredPaths::new(ignored)? })
     }
 
+    /// A warning for each path of `ignore` that names nothing in `result`.
+    pub fn unmatched_paths(&self, result: &Data) -> impl Iterator<Item = Error> {
+        let warn = |path| {
+            Error::script(format_args!("`ignore` has {path}, which matches nothing in the result"))
+        };
+        self.ignored.unmatched(result).map(warn)
+    }
+
     /// What to compare with the file.
     pub fn of_result(&self, mut result: Data) -> Result<impl Actual> {
         if result.is_null() {

@@ -27,6 +27,7 @@ pub fn command(mut config: Config) -> Result<Status> {
     config.mocks()?.iter().try_for_each(serve::check_mock)?;
     let (project, files) = project_code(&config)?;
     let plan = request.plan(&project.imports, files)?;
+    run::warn_of_selection(&plan);
     let steps = [&project.setup, &project.cleanup].into_iter().flatten();
     let steps: Vec<_> = steps.map(|case| Test::of_case(Arc::clone(case), None)).collect();
     let (snapshots, budget) = (Snapshots::new(config.kept_files(), false), config.budget());

@@ -116,7 +116,11 @@ fn watch_signals() -> Result<()> {
 /// The project's imports, `setup` and `cleanup`, and the files that were read for them.
 fn project_code(config: &Config) -> Result<(ProjectCode, Files)> {
     let mut files = Files::default();
-    let code = config.project.as_ref().map(|project| project.code(&mut files)).transpose();
+    let code = config
+        .project
+        .as_ref()
+        .map(|project| project.code(&mut files, &config.http_policy()?))
+        .transpose();
     Ok((code.map_err(|error| error.with_kind(ErrorKind::Usage))?.unwrap_or_default(), files))
 }
 

@@ -84,6 +84,7 @@ pub fn run(
     mut reports: Reports,
     mut on_test: impl FnMut(&Report),
 ) -> Result<Summary> {
+    warn_of_selection(plan);
     check_project(session, config, project)?;
     let summary = session.run(plan, project, &mut |event| {
         if let Event::Finished(report) = &event {
@@ -134,6 +135,7 @@ pub fn check_project(session: &Session<'_>, config: &Config, project: &ProjectCo
 pub fn list(config: &Config) -> Result<Status> {
     let (project, files) = project_code(config)?;
     let plan = config.tests()?.plan(&project.imports, files)?;
+    warn_of_selection(&plan);
     let (mut ids, mut errors) = (String::new(), Vec::new());
     for test in plan.tests.iter() {
         let id = Label::of(test).id;
@@ -151,4 +153,10 @@ pub fn list(config: &Config) -> Result<Status> {
     let status = if errors.is_empty() { Status::Success } else { Status::Failure };
     errors.into_iter().for_each(super::show_error);
     Ok(status)
+}
+
+pub fn warn_of_selection(plan: &Plan) {
+    for warning in &plan.warnings {
+        super::say(&format!("warning: {warning}"));
+    }
 }

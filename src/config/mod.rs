@@ -135,6 +135,10 @@ impl Config {
         selection::request(self)
     }
 
+    pub fn http_policy(&self) -> Result<crate::net::Policy> {
+        policy::http(&self.given)
+    }
+
     pub fn kept_files(&self) -> KeptFiles {
         KeptFiles::new(policy::root(&self.given), self.given.switch(&flags::POLICY_FS_READ_ONLY))
     }

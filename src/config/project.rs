@@ -11,6 +11,7 @@ use crate::case::{Case, Files, Phase, Step, params, read_replay, suite};
 use crate::data::Data;
 use crate::data::yaml::{Document, Node, Section};
 use crate::error::{Error, Result};
+use crate::net::Policy;
 use crate::plan::PROJECT_FILE;
 use crate::serve::{Entry, ServerKind};
 use crate::session::ProjectCode;
@@ -58,7 +59,9 @@ pub(super) fn find(given: &Given) -> Option<PathBuf> {
 impl Project {
     /// Adds its flags to `given`, as far as `command` takes them.
     pub(super) fn read(path: &Path, command: Command, given: &mut Given) -> Result<Self> {
-        let source: Arc<dyn Source> = source::local(path.to_owned()).into();
+        // How to connect is not known until it is read. `code` has that.
+        let source: Arc<dyn Source> =
+            source::Lister::new(&Policy::default()).local(path.to_owned()).into();
         let unreadable =
             |error| Error::usage(format_args!("cannot read {}: {error}", source.name()));
         let document = Document::parse(source.name(), source.read().map_err(unreadable)?)?;
@@ -176,16 +179,17 @@ impl Project {
     }
 
     /// Reads its imports into `files`, and gives them with its `setup` and `cleanup`.
-    pub fn code(&self, files: &mut Files) -> Result<ProjectCode> {
+    pub fn code(&self, files: &mut Files, policy: &Policy) -> Result<ProjectCode> {
+        let source: Arc<dyn Source> = source::Lister::new(policy).local(self.path.clone()).into();
         let mut imports = Vec::new();
         if let Some(list) = self.get("import") {
-            files.add_imports(&*self.source, list, &mut imports, &mut Vec::new())?;
+            files.add_imports(&*source, list, &mut imports, &mut Vec::new())?;
         }
         let step = |phase: Phase| -> Result<Option<Arc<Case>>> {
             let Some(node) = self.get(phase.key()) else { return Ok(None) };
-            let step = Step::read(phase, node, self.source.name())?;
-            step.script(&*self.source)?;
-            Ok(Some(Case::of_single_step(Arc::clone(&self.source), step, &imports).into()))
+            let step = Step::read(phase, node, source.name())?;
+            step.script(&*source)?;
+            Ok(Some(Case::of_single_step(Arc::clone(&source), step, &imports).into()))
         };
         let (setup, cleanup) = (step(Phase::Setup)?, step(Phase::Cleanup)?);
         Ok(ProjectCode { imports, setup, cleanup })

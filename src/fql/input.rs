@@ -4,7 +4,7 @@
 
 use foldhash::HashSet;
 
-use super::value::json;
+use super::value::{headers, json};
 use super::{Fields, Result, Text, Value};
 use crate::data::{Data, Map};
 
@@ -51,7 +51,9 @@ impl<'a> Input<'a> {
         match self {
             Self::Json(text) => return json::decode(text),
             Self::Value(value) => return Ok((*value).clone()),
-            Self::Data(data) if is_whole || !data.is_object() => return Ok((*data).into()),
+            Self::Data(data) if is_whole || data.as_object().is_none_or(headers::is_marked) => {
+                return Ok((*data).into());
+            }
             _ if is_whole => {
                 for (name, input) in self.fields() {
                     fields.insert(name, input.to_value(&[])?);

@@ -11,7 +11,7 @@ use super::cookie::Cookie;
 use super::dom::Dom;
 use super::parsed::{Parsed, parse, xml};
 use super::settings::{Content, Settings};
-use super::values::{self, Headers};
+use super::values;
 use crate::fql::{Context, Error, Result, Value};
 use crate::net::{Client, Request, Response, Url};
 use crate::pattern::Glob;
@@ -69,11 +69,10 @@ pub fn open(url: &str, settings: Settings, context: &Context<'_>) -> Result<Rc<d
     let (document, encoding) =
         tree(&reply.body, content_type.as_deref(), settings.charset.or(declared))?;
     let pairs: Vec<_> = reply.headers().collect();
-    let headers = Headers::new(pairs.iter().map(|(name, value)| (*name, &**value)));
-    let response = values::response(&final_url, code, &reply.status_text(), headers, milliseconds);
-    Ok(Rc::new(
-        Parsed::new(document, &final_url, response, cookies(&reply)).with_encoding(encoding),
-    ))
+    let headers = values::headers(pairs.iter().map(|(name, value)| (*name, &**value)));
+    let (status, cookies) = (reply.status_text(), cookies(&reply));
+    let response = values::response(&final_url, code, &status, headers, reply.body, milliseconds);
+    Ok(Rc::new(Parsed::new(document, &final_url, response, cookies).with_encoding(encoding)))
 }
 
 /// The page as HTML or as XML, and its encoding.

@@ -53,7 +53,8 @@ impl Route {
             Value::Binary(bytes) => Some(bytes.to_vec()),
             _ => value.as_str().map(Vec::from),
         })?;
-        let mut stub = Stub { status, headers: super::headers::read(&options)?, body: Vec::new() };
+        let mut stub =
+            Stub { status, headers: super::headers::read(&options, true)?, body: Vec::new() };
         match (options.given("json"), body) {
             (Some(_), Some(_)) => return Err(invalid("takes `json` or `body`, not both")),
             (Some(value), None) => {

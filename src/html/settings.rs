@@ -102,7 +102,7 @@ impl Settings {
                 .string("userAgent")?
                 .filter(|name| !name.is_empty())
                 .map(user_agent),
-            headers: headers::read(&options)?,
+            headers: headers::read(&options, in_browser)?,
             cookies: Cookie::list(&options.value("cookies"))?,
             keep_cookies: options.boolean("keepCookies")?.unwrap_or(false),
             viewport: viewport(&options.nested("viewport")?)?,

@@ -164,6 +164,7 @@ impl Policy {
                 |()| if has_address_rules { self.check_address(&request.url) } else { Ok(()) },
             )
             .and_then(|()| request.headers.iter().try_for_each(|(name, _)| self.check_header(name)))
+            .and_then(|()| self.check_host_header(request))
             .map_err(|refusal| refusal.of(what))?;
         let (size, limit) = (request.body.len(), self.max_request_size);
         if size > limit {
@@ -255,8 +256,21 @@ impl Policy {
         Err(Refusal::new("address", address, reason, remedy))
     }
 
+    /// A `Host` header chooses a site as the URL does, so the host lists judge it too.
+    fn check_host_header(&self, request: &Request) -> Result<(), Refusal> {
+        let mut hosts = request.headers.iter().filter(|(name, _)| is_host(name));
+        let Some((_, host)) = hosts.next() else { return Ok(()) };
+        let url = Url::parse(&format!("{}://{host}", request.url.scheme()));
+        match url {
+            Ok(url) if HostRule::parse(host).is_ok() && hosts.next().is_none() => {
+                self.check_host_lists(&url)
+            }
+            _ => Err(Refusal::new("header", "Host", "it must be one ASCII host or host:port", "")),
+        }
+    }
+
     fn check_header(&self, name: &str) -> Result<(), Refusal> {
-        let (reason, remedy) = if contains(TRANSPORT_HEADERS, name) {
+        let (reason, remedy) = if contains(TRANSPORT_HEADERS, name) && !is_host(name) {
             ("request header is reserved for the transport", "")
         } else if contains(&self.blocked_request_headers, name) {
             ("request header is not allowed", "see --policy-http-blocked-request-headers")
@@ -265,6 +279,10 @@ impl Policy {
         };
         Err(Refusal::new("header", name, reason, remedy))
     }
+}
+
+fn is_host(name: &str) -> bool {
+    name.eq_ignore_ascii_case("host")
 }
 
 /// A header as it is sent, or the reason why it cannot be.

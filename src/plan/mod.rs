@@ -41,6 +41,8 @@ pub struct Plan {
     pub has_unskipped_test: bool,
     /// The imports and rows that suites name, whether they could be read or not.
     pub support_files: HashSet<PathBuf>,
+    /// About the selection.
+    pub warnings: Vec<String>,
 }
 
 impl Plan {
@@ -49,6 +51,7 @@ impl Plan {
             tests: Arc::new([test]),
             has_unskipped_test: true,
             support_files: HashSet::default(),
+            warnings: Vec::new(),
         }
     }
 }
@@ -92,10 +95,11 @@ impl Request {
         for (file, mut own) in loaded {
             if self.selection.includes(&*file.source) && !not_tests.has(&*file.source) {
                 keep_named(&mut own, file)?;
-                own.retain(|test| self.selection.wants(test));
                 tests.append(&mut own);
             }
         }
+        let warnings = self.selection.check_against(&tests)?;
+        tests.retain(|test| self.selection.wants(test));
         if tests.is_empty() {
             let files = text::count(found.len(), "file");
             return Err(Error::script(format_args!(
@@ -104,7 +108,7 @@ impl Request {
         }
         let has_unskipped_test = tests.iter().any(|test| test.skip().is_none());
         self.selection.shard.keep_own(&mut tests);
-        Ok(Plan { tests: tests.into(), has_unskipped_test, support_files: files.named })
+        Ok(Plan { tests: tests.into(), has_unskipped_test, support_files: files.named, warnings })
     }
 
     fn find(&self) -> Result<Vec<Found<'_>>> {

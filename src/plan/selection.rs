@@ -1,9 +1,9 @@
 //! Choosing among the tests that were found: by path, tag and name, then by shard.
 
 use super::Test;
-use crate::error::Result;
-use crate::pattern;
+use crate::error::{Error, Result};
 use crate::source::{Glob, Source};
+use crate::{pattern, text};
 
 #[derive(Default)]
 pub struct Selection {
@@ -36,14 +36,48 @@ impl Selection {
 
     pub(super) fn wants(&self, test: &Test) -> bool {
         let has_any = |tags: &[String]| test.tags().iter().any(|tag| tags.contains(tag));
-        let file_name = test.source().path().rsplit('/').next().unwrap_or_default();
-        let name = test.name().unwrap_or(file_name);
         let is_wanted = (self.tags.is_empty() || has_any(&self.tags))
             && !has_any(&self.skip_tags)
-            && (self.names.is_empty()
-                || self.names.iter().any(|(text, glob)| text == name || glob.matches(name)));
+            && (self.names.is_empty() || self.names.iter().any(|name| is_named(test, name)));
         is_wanted || test.is_broken()
     }
+
+    /// A warning for each `--tag` and `--name` that none of `tests` has. Beside one that matches, it
+    /// would go unseen. A tag that looks misspelt is an error, since tests that were meant would not run.
+    pub(super) fn check_against(&self, tests: &[Test]) -> Result<Vec<String>> {
+        let mut warnings = Vec::new();
+        let tags = || tests.iter().flat_map(Test::tags);
+        for tag in self.tags.iter().filter(|tag| !tags().any(|own| own == *tag)) {
+            let message = format!("no test has the tag {tag:?}");
+            let others =
+                tags().filter(|own| !self.tags.contains(own) && !self.skip_tags.contains(own));
+            // Tags such as `v1` and `v2` are alike by design.
+            let others = others.filter(|own| !is_numbered_like(own, tag));
+            match text::nearest(tag, others.map(String::as_str)) {
+                Some(nearest) => {
+                    return Err(Error::script(message)
+                        .context("no tests found")
+                        .suggest(Some(nearest)));
+                }
+                None => warnings.push(message),
+            }
+        }
+        for name in self.names.iter().filter(|name| !tests.iter().any(|test| is_named(test, name)))
+        {
+            warnings.push(format!("no test has a name like {:?}", name.0));
+        }
+        Ok(warnings)
+    }
+}
+
+fn is_numbered_like(tag: &str, other: &str) -> bool {
+    tag.replace(char::is_numeric, "") == other.replace(char::is_numeric, "")
+}
+
+fn is_named(test: &Test, (text, glob): &(String, pattern::Glob)) -> bool {
+    let file_name = test.source().path().rsplit('/').next().unwrap_or_default();
+    let name = test.name().unwrap_or(file_name);
+    text == name || glob.matches(name)
 }
 
 #[derive(Clone, Copy)]

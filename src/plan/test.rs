@@ -103,9 +103,12 @@ pub fn of_suite(written: Vec<WrittenTest>) -> Result<Vec<Test>> {
         };
         match rows {
             None => tests.push(test(&name, None)),
-            Some(rows) => tests.extend(rows.rows.iter().zip(1..).map(|(row, number)| {
-                test(&row.fill(&name).unwrap_or_else(|| format!("{name} [{number}]")), Some(row))
-            })),
+            Some(rows) => tests.extend(
+                rows.rows
+                    .iter()
+                    .zip(1..)
+                    .map(|(row, number)| test(&row.name(&name, number), Some(row))),
+            ),
         }
         owners.resize(tests.len(), index);
     }

@@ -80,6 +80,12 @@ impl Schema {
         })
     }
 
+    /// Each way in which it spells `name`, whatever the letter case.
+    pub fn spellings(&self, name: &str) -> Vec<&str> {
+        let names = self.validator.property_names.iter().map(String::as_str);
+        names.filter(|own| own.eq_ignore_ascii_case(name)).collect()
+    }
+
     /// A line for each of the first few places where `value` does not fit. None if it fits.
     pub fn misfits(&self, value: &Data) -> Result<Vec<String>> {
         self.validator.misfits(value).map_err(for_script)

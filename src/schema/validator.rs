@@ -1,6 +1,6 @@
 //! One compiled schema. The `boon` crate does the validating.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::error::Error as StandardError;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -17,6 +17,8 @@ use crate::openapi::{Files, Location, Part, Spec, Version, without_root};
 pub struct Validator {
     schemas: Schemas,
     root: SchemaIndex,
+    /// The names in its `properties` and `required`, at any depth.
+    pub property_names: BTreeSet<String>,
 }
 
 impl Validator {
@@ -28,12 +30,16 @@ impl Validator {
         subject: Subject,
     ) -> Result<Self> {
         let documents = prepare::prepare(files, root, dialect, subject)?;
+        let mut property_names = BTreeSet::new();
+        if subject == Subject::Any {
+            documents.values().flatten().for_each(|schema| add_names(schema, &mut property_names));
+        }
         let mut compiler = Compiler::new();
         own_checks::register(&mut compiler);
         compiler.use_loader(Box::new(Loader(documents)));
         let mut schemas = Schemas::new();
         let root = compiler.compile(&root.to_url(), &mut schemas).map_err(explain)?;
-        Ok(Self { schemas, root })
+        Ok(Self { schemas, root, property_names })
     }
 
     /// As [`Validator::compile`], for a schema that a test names: it must check something.
@@ -61,6 +67,25 @@ impl Validator {
             Err(error) if misfits::has_cycle(&error) => Err(invalid("a $ref leads back to itself")),
             Err(error) => Ok(misfits::describe(&error, value)),
         }
+    }
+}
+
+fn add_names(schema: &Data, names: &mut BTreeSet<String>) {
+    match schema {
+        Data::Array(parts) => parts.iter().for_each(|part| add_names(part, names)),
+        Data::Object(keywords) => {
+            let required = schema["required"].as_array().into_iter().flatten();
+            names.extend(required.filter_map(Data::as_str).map(str::to_owned));
+            names.extend(
+                schema["properties"]
+                    .as_object()
+                    .into_iter()
+                    .flatten()
+                    .map(|(name, _)| name.clone()),
+            );
+            keywords.values().for_each(|part| add_names(part, names));
+        }
+        _ => {}
     }
 }
 

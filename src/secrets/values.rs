@@ -47,7 +47,7 @@ pub fn credentials_in(meaning: Meaning, value: &str, origin: Origin) -> Vec<Rang
     let is_credential = match (meaning, origin) {
         (Meaning::Ordinary, _) => false,
         (Meaning::Cookie, _) if value.contains('=') => return in_cookies(value, usize::MAX),
-        (Meaning::SetCookie, _) if value.contains('=') => return in_cookies(value, 1),
+        (Meaning::SetCookie, _) if value.contains('=') => return in_set_cookies(value),
         (_, Origin::Data) if value.starts_with("http://") || value.starts_with("https://") => false,
         (Meaning::Credential, Origin::Given) => !is_placeholder(token),
         (Meaning::Credential, Origin::Data) => !is_placeholder(token) && !is_sentence(token),
@@ -56,6 +56,16 @@ pub fn credentials_in(meaning: Meaning, value: &str, origin: Origin) -> Vec<Rang
         (_, Origin::Data) => is_opaque(12),
     };
     Vec::from_iter(is_credential.then(|| value.len() - token.len()..value.len()))
+}
+
+/// Several of these headers are joined by line breaks.
+fn in_set_cookies(headers: &str) -> Vec<Range<usize>> {
+    let (mut found, mut start) = (Vec::new(), 0);
+    for header in headers.split('\n') {
+        found.extend(in_cookies(header, 1).into_iter().map(|at| start + at.start..start + at.end));
+        start += header.len() + 1;
+    }
+    found
 }
 
 fn in_cookies(header: &str, count: usize) -> Vec<Range<usize>> {

@@ -5,7 +5,7 @@ use std::fs::{self, FileType};
 use std::io;
 use std::path::{self, Path, PathBuf};
 
-use super::{FileKind, Glob, Source, unlisted};
+use super::{FileKind, Glob, Lister, Source, unlisted};
 use crate::error::{Error, Result};
 use crate::{limits, net, text};
 
@@ -15,13 +15,18 @@ pub struct LocalFile {
     name: String,
     /// Set only where the name had to replace bytes that are not UTF-8.
     exact_path: Option<PathBuf>,
+    /// For a `ref` that is a URL.
+    lister: Lister,
 }
 
 impl LocalFile {
-    pub fn at(path: PathBuf) -> Box<dyn Source> {
+    pub fn at(path: PathBuf, lister: &Lister) -> Box<dyn Source> {
+        let lister = lister.clone();
         Box::new(match path.into_os_string().into_string() {
-            Ok(name) => Self { name, exact_path: None },
-            Err(path) => Self { name: path.display().to_string(), exact_path: Some(path.into()) },
+            Ok(name) => Self { name, exact_path: None, lister },
+            Err(path) => {
+                Self { name: path.display().to_string(), exact_path: Some(path.into()), lister }
+            }
         })
     }
 
@@ -55,7 +60,7 @@ impl Source for LocalFile {
                 }
             },
             Some(_) => {
-                let found = super::Lister::new(&Default::default()).list(reference);
+                let found = self.lister.list(reference);
                 let found = <[_; 1]>::try_from(found);
                 return found.map(|[file]| file).map_err(|_| Error::usage("it is not one file"));
             }
@@ -66,7 +71,7 @@ impl Source for LocalFile {
         if fs::metadata(&path).is_ok_and(|metadata| !metadata.is_file()) {
             return Err(Error::usage("it is not a regular file"));
         }
-        Ok(Self::at(path))
+        Ok(Self::at(path, &self.lister))
     }
 
     fn local_path(&self) -> Option<&Path> {
@@ -75,12 +80,12 @@ impl Source for LocalFile {
 }
 
 /// A path is tried as it stands first, so any character may be part of a name.
-pub fn list(location: &str) -> Vec<Box<dyn Source>> {
+pub fn list(location: &str, lister: &Lister) -> Vec<Box<dyn Source>> {
     let found = match location.split_once("?filter=") {
         Some((path, _)) if !Path::new(location).exists() => {
-            list_filtered(Path::new(path), &location[path.len() + 1..])
+            list_filtered(Path::new(path), &location[path.len() + 1..], lister)
         }
-        _ => list_path(Path::new(location)),
+        _ => list_path(Path::new(location), lister),
     };
     found.unwrap_or_else(|error| vec![unlisted(location, error)])
 }
@@ -93,9 +98,9 @@ pub fn start(location: &str) -> PathBuf {
     path.ancestors().find(is_plain).unwrap_or(path).to_owned()
 }
 
-pub fn list_url(location: &str) -> Vec<Box<dyn Source>> {
+pub fn list_url(location: &str, lister: &Lister) -> Vec<Box<dyn Source>> {
     let (path, query) = split_url(location);
-    list_filtered(&path, query).unwrap_or_else(|error| vec![unlisted(location, error)])
+    list_filtered(&path, query, lister).unwrap_or_else(|error| vec![unlisted(location, error)])
 }
 
 pub fn split_url(url: &str) -> (PathBuf, &str) {
@@ -105,9 +110,9 @@ pub fn split_url(url: &str) -> (PathBuf, &str) {
     (net::percent_decode(path).into_owned().into(), query)
 }
 
-fn list_filtered(path: &Path, query: &str) -> Result<Vec<Box<dyn Source>>> {
+fn list_filtered(path: &Path, query: &str, lister: &Lister) -> Result<Vec<Box<dyn Source>>> {
     let filter = Glob::from_query(query)?;
-    let mut files = list_path(path)?;
+    let mut files = list_path(path, lister)?;
     if let Some(filter) = filter {
         let matches = |path: PathBuf| filter.matches(&path.to_string_lossy());
         files.retain(|file| file.is_unlisted() || path::absolute(file.name()).is_ok_and(matches));
@@ -115,25 +120,25 @@ fn list_filtered(path: &Path, query: &str) -> Result<Vec<Box<dyn Source>>> {
     Ok(files)
 }
 
-fn list_path(path: &Path) -> Result<Vec<Box<dyn Source>>> {
+fn list_path(path: &Path, lister: &Lister) -> Result<Vec<Box<dyn Source>>> {
     let name = path.to_string_lossy();
     match fs::metadata(path) {
-        Ok(metadata) if metadata.is_dir() => Ok(Walk::run(path, usize::MAX, None)),
+        Ok(metadata) if metadata.is_dir() => Ok(Walk::run(path, usize::MAX, None, lister)),
         Ok(metadata) if !metadata.is_file() => Err(Error::usage("it is not a regular file")),
-        Ok(_) => Ok(vec![LocalFile::at(path.to_owned())]),
-        Err(_) if name.contains(GLOB_CHARACTERS) => list_glob(&name),
+        Ok(_) => Ok(vec![LocalFile::at(path.to_owned(), lister)]),
+        Err(_) if name.contains(GLOB_CHARACTERS) => list_glob(&name, lister),
         Err(error) => Err(Error::usage(error)),
     }
 }
 
-fn list_glob(pattern: &str) -> Result<Vec<Box<dyn Source>>> {
+fn list_glob(pattern: &str, lister: &Lister) -> Result<Vec<Box<dyn Source>>> {
     // The folders before the first wildcard are plain names, as is any folder that exists.
     let is_plain = |start: &str| !start.contains(GLOB_CHARACTERS) || Path::new(start).is_dir();
     let folder_ends = pattern.match_indices('/').map(|(slash, _)| slash + 1);
     let split = folder_ends.take_while(|&end| is_plain(&pattern[..end])).last().unwrap_or(0);
     let (folder, rest) = (&pattern[..split], pattern[split..].trim_end_matches('/'));
     let depth = if rest.contains("**") { usize::MAX } else { rest.matches('/').count() };
-    let files = Walk::run(Path::new(folder), depth, Some((Glob::new(rest)?, folder.len())));
+    let files = Walk::run(Path::new(folder), depth, Some((Glob::new(rest)?, folder.len())), lister);
     let is_missing = !Path::new(".").join(folder).exists();
     if files.is_empty() || is_missing {
         Err(Error::usage("no tests match this pattern"))
@@ -154,13 +159,25 @@ struct Walk {
     /// Linked folders wait until last, so that a test is named by its real path if it has one.
     links: Vec<(PathBuf, usize, bool)>,
     found: Vec<Box<dyn Source>>,
+    lister: Lister,
 }
 
 impl Walk {
-    fn run(root: &Path, depth: usize, glob: Option<(Glob, usize)>) -> Vec<Box<dyn Source>> {
+    fn run(
+        root: &Path,
+        depth: usize,
+        glob: Option<(Glob, usize)>,
+        lister: &Lister,
+    ) -> Vec<Box<dyn Source>> {
         let links = vec![(root.to_owned(), depth, glob.is_none())];
-        let mut walk =
-            Self { glob, whole: HashSet::new(), seen: HashSet::new(), links, found: Vec::new() };
+        let mut walk = Self {
+            glob,
+            whole: HashSet::new(),
+            seen: HashSet::new(),
+            links,
+            found: Vec::new(),
+            lister: lister.clone(),
+        };
         while !walk.links.is_empty() {
             for (folder, depth, selected) in std::mem::take(&mut walk.links) {
                 walk.enter(&folder, depth, selected);
@@ -205,7 +222,7 @@ impl Walk {
                 Err(_) => is_test || selected && path.extension().is_none(),
             };
             if is_wanted && is_new(false) {
-                self.found.push(LocalFile::at(path));
+                self.found.push(LocalFile::at(path, &self.lister));
             }
         }
     }

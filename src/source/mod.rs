@@ -8,8 +8,8 @@ mod git;
 mod glob;
 mod http;
 
-use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 pub use self::glob::Glob;
 use crate::error::{Error, Result};
@@ -81,16 +81,24 @@ impl FileKind {
     }
 }
 
-/// Lists the locations of one run.
-pub struct Lister<'a> {
-    policy: &'a Policy,
-    clients: OnceCell<http::Clients>,
+/// Lists the locations of one run, and the addresses that its local files refer to.
+#[derive(Clone)]
+pub struct Lister(Arc<Network>);
+
+struct Network {
+    policy: Policy,
+    clients: OnceLock<http::Clients>,
 }
 
-impl<'a> Lister<'a> {
-    /// `policy` bounds what a remote suite may refer to.
-    pub fn new(policy: &'a Policy) -> Self {
-        Self { policy, clients: OnceCell::new() }
+impl Lister {
+    /// `policy` says how to connect, and bounds what a remote suite may refer to.
+    pub fn new(policy: &Policy) -> Self {
+        Self(Arc::new(Network { policy: policy.clone(), clients: OnceLock::new() }))
+    }
+
+    /// A file on this machine, which need not be a test.
+    pub fn local(&self, path: PathBuf) -> Box<dyn Source> {
+        files::LocalFile::at(path, self)
     }
 
     /// The tests at a location, in order. A location that cannot be listed gives one [`unlisted`] file.
@@ -103,14 +111,15 @@ impl<'a> Lister<'a> {
                         Error::usage(format!("write this repository as {url}")),
                     )]
                 }
-                _ => files::list(location),
+                _ => files::list(location, self),
             },
-            Some("file") => files::list_url(location),
-            Some("http" | "https") => {
-                http::list(location, self.clients.get_or_init(|| http::Clients::new(self.policy)))
-            }
+            Some("file") => files::list_url(location, self),
+            Some("http" | "https") => http::list(
+                location,
+                self.0.clients.get_or_init(|| http::Clients::new(&self.0.policy)),
+            ),
             #[cfg(feature = "git")]
-            Some(scheme) if scheme.starts_with("git+") => git::list(location, self.policy),
+            Some(scheme) if scheme.starts_with("git+") => git::list(location, &self.0.policy),
             Some(scheme) => {
                 let error = match scheme.starts_with("git+") {
                     true => "this build of Lab lacks the `git` feature".to_owned(),
@@ -139,11 +148,6 @@ pub fn scheme(location: &str) -> Option<String> {
 /// A test that fails with `error`, in place of a location that could not be listed.
 pub fn unlisted(name: impl Into<String>, error: Error) -> Box<dyn Source> {
     Box::new(Known { name: name.into(), content: Err(error) })
-}
-
-/// A file on this machine, which need not be a test.
-pub fn local(path: PathBuf) -> Box<dyn Source> {
-    files::LocalFile::at(path)
 }
 
 /// Stands for a script that is in memory already.

@@ -4,8 +4,8 @@ use foldhash::HashSet;
 
 use super::arguments::{as_text, items, iterable, list, wrong_item};
 use crate::fql::Purpose::Question;
-use crate::fql::value::deeper;
-use crate::fql::{Call, Family, Fields, Function, Object, Result, Text, Value};
+use crate::fql::value::{Headers, deeper};
+use crate::fql::{Call, Family, Fields, Function, Result, Text, Value};
 use crate::limits;
 
 #[rustfmt::skip]
@@ -75,16 +75,9 @@ fn listed_keys(call: &Call<'_>) -> Result<HashSet<Text>> {
     let keys = list(call, 1, "a String", as_text)?.into_iter();
     keys.map(|key| {
         limits::check()?;
-        Ok(own_spelling(call.value(0), &key).unwrap_or(key))
+        Ok(call.value(0).as_host::<Headers>().map_or(key.clone(), |headers| headers.spelling(&key)))
     })
     .collect()
-}
-
-/// Headers know a name in any letter case, and keep it in one.
-fn own_spelling(value: &Value, key: &str) -> Option<Text> {
-    let Value::Host(host) = value else { return None };
-    host.field(key)?;
-    host.as_object()?.fields().keys().find(|own| own.eq_ignore_ascii_case(key)).cloned()
 }
 
 fn has_key(call: &Call<'_>) -> Result<Value> {
@@ -96,7 +89,11 @@ fn select<const LISTED: bool>(call: &Call<'_>) -> Result<Value> {
     let (fields, keys) = (call.object(0)?.fields(), listed_keys(call)?);
     let kept = fields.iter().filter(|(key, _)| keys.contains(*key) == LISTED);
     let copies = kept.map(|(key, value)| Ok((key.clone(), value.deep_copy()?)));
-    Ok(copies.collect::<Result<Fields>>()?.into())
+    let kept = copies.collect::<Result<Fields>>()?;
+    Ok(match call.value(0).as_host::<Headers>() {
+        Some(headers) => headers.with_fields(kept),
+        None => kept.into(),
+    })
 }
 
 fn keep_in_place(call: &Call<'_>) -> Result<Value> {
@@ -111,28 +108,44 @@ fn omit_in_place(call: &Call<'_>) -> Result<Value> {
     Ok(call.value(0).clone())
 }
 
-fn sources(call: &Call<'_>, start: usize) -> Result<Vec<Object>> {
-    list(call, start, "an Object", |value| value.as_object().cloned())
+fn sources(call: &Call<'_>, start: usize) -> Result<Vec<Value>> {
+    list(call, start, "an Object", |value| value.as_object().map(|_| value.clone()))
 }
 
-fn deep_copy(source: &Object) -> Result<Fields> {
+fn deep_copy(source: &Value) -> Result<Fields> {
     limits::check()?;
-    source.fields().try_map(Value::deep_copy)
+    source.as_object().map_or(Ok(Fields::new()), |object| object.fields().try_map(Value::deep_copy))
 }
 
 fn merge<const DEEP: bool>(call: &Call<'_>) -> Result<Value> {
+    let sources = sources(call, 0)?;
+    // What is merged with headers gives headers.
+    if let Some(headers) = sources.iter().find_map(Value::as_host::<Headers>) {
+        let merged = headers.with_fields(Fields::new());
+        merge_into::<DEEP>(&merged, &sources)?;
+        return Ok(merged);
+    }
     let mut merged = Fields::new();
-    for source in sources(call, 0)? {
-        let source = deep_copy(&source)?;
+    for source in &sources {
+        let source = deep_copy(source)?;
         if DEEP { absorb(&mut merged, &source, 0)? } else { merged.merge(&source) }
     }
     Ok(merged.into())
 }
 
 fn merge_in_place<const DEEP: bool>(call: &Call<'_>) -> Result<Value> {
-    let target = call.object(0)?;
-    for source in sources(call, 1)? {
-        let mut source = deep_copy(&source)?;
+    call.object(0)?;
+    merge_into::<DEEP>(call.value(0), &sources(call, 1)?)?;
+    Ok(call.value(0).clone())
+}
+
+fn merge_into<const DEEP: bool>(value: &Value, sources: &[Value]) -> Result<()> {
+    let Some(target) = value.as_object() else { return Ok(()) };
+    for source in sources {
+        let mut source = deep_copy(source)?;
+        if let Some(headers) = value.as_host::<Headers>() {
+            source = headers.respell(&source)?;
+        }
         if DEEP {
             // An inner object may be shared, so its copy is changed in its place.
             let mut merged = Fields::new();
@@ -147,7 +160,7 @@ fn merge_in_place<const DEEP: bool>(call: &Call<'_>) -> Result<Value> {
         }
         target.modify(|fields| fields.merge(&source));
     }
-    Ok(call.value(0).clone())
+    Ok(())
 }
 
 /// Both sides are private copies, so neither can be reached through the other.

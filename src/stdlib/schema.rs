@@ -1,8 +1,9 @@
 //! `T::SCHEMA`: whether a value fits a JSON Schema.
 
 use super::rest::Reply;
+use crate::fql::value::headers::map_headers;
 use crate::fql::value::json;
-use crate::fql::{Call, Result, Value};
+use crate::fql::{Call, Fields, Result, Value};
 use crate::schema::Schema;
 
 pub fn holds(call: &Call<'_>) -> Result<bool> {
@@ -25,5 +26,21 @@ fn find_misfits(call: &Call<'_>) -> Result<Vec<String>> {
         }
         _ => return Err(call.wrong_type(1, "an Object or a file's path")),
     };
-    schema.misfits(&json::to_data(call.value(0))?)
+    let value = map_headers(call.value(0), &|headers| respell(headers, &schema))?;
+    schema.misfits(&json::to_data(&value)?)
+}
+
+/// A schema's rule for `Content-Type` would otherwise pass over `content-type`.
+fn respell(headers: &Fields, schema: &Schema) -> Fields {
+    let mut respelled = Fields::new();
+    for (name, value) in headers.iter() {
+        let spellings = schema.spellings(name);
+        if spellings.is_empty() {
+            respelled.insert(name.clone(), value.clone());
+        }
+        for spelling in spellings {
+            respelled.insert(spelling, value.clone());
+        }
+    }
+    respelled
 }

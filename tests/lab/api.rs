@@ -46,7 +46,7 @@ fn a_reply_has_each_of_its_parts() {
     for (path, reading, expected) in [
         ("/order", "[r.status, r.ok, r.body.id, r.redirects]", json!([200, true, 7, []])),
         ("/order", "r.text", json!(r#"{"id":7,"lines":[1]}"#)),
-        ("/order", "[r.headers['X-TAG'], r.headers.gone]", json!([["a", "b"], null])),
+        ("/order", "[r.headers['X-TAG'], r.headers.gone]", json!(["a, b", null])),
         ("/order", "[HAS(r.headers, 'X-Tag'), HAS(r.headers, 'X-No')]", json!([true, false])),
         ("/order", "r.duration > 0s AND r.duration < 1h", json!(true)),
         ("/problem", "[r.status, r.ok, r.body.why]", json!([409, false, "locked"])),
@@ -54,7 +54,7 @@ fn a_reply_has_each_of_its_parts() {
         ("/page", "r.body", json!("café")),
         ("/image", "[IS_BINARY(r.body), LENGTH(r.body)]", json!([true, 4])),
         ("/logout", "r.cookies", json!({"a": "", "b": "", "c": "kept"})),
-        ("/order", "KEEP_KEYS(r.headers, 'X-Tag')", json!({"x-tag": ["a", "b"]})),
+        ("/order", "KEEP_KEYS(r.headers, 'X-Tag')", json!({"x-tag": "a, b"})),
         ("/order", "HAS(OBJECT::OMIT_KEYS(r.headers, 'X-Tag'), 'x-tag')", json!(false)),
         ("/empty", "[r.body, r.text]", json!([null, ""])),
         (
@@ -74,7 +74,7 @@ fn checks_look_into_a_reply() {
     let (folder, server) = (Folder::new(), service());
     let check =
         |check| eval(&folder, &server, "", &format!("LET r = API::GET(api, '/order') {check}"));
-    check("T::SUBSET(r, {status: 200, body: {id: 7}, headers: {'X-Tag': ['a', 'b']}})").succeeds();
+    check("T::SUBSET(r, {status: 200, body: {id: 7}, headers: {'X-Tag': 'a, b'}})").succeeds();
     check("T::EQ(r, API::GET(@url, '/order'))").succeeds();
     check("T::SUBSET(r, {body: {id: 8}})").fails_with("$.body.id");
     check("T::EQ(r, API::GET(api, '/problem'))").fails_with("$.status");
@@ -84,7 +84,7 @@ fn checks_look_into_a_reply() {
     check("T::NONE(API::GET(api, '/login').redirects[0].location)")
         .fails_with("a redirect has no `location`");
     check("T::EQ(r, 200)").fails_with(r#"got Reply {"status": 200, "body": {"id": 7"#);
-    check("T::HAS(r.headers, 'X-No')").fails_with(r#""x-tag": ["a", "b"]"#);
+    check("T::HAS(r.headers, 'X-No')").fails_with(r#""x-tag": "a, b""#);
     check("DELETE r.headers['X-Tag']\nT::NOT::HAS(r.headers, 'x-tag')").succeeds();
     check("T::EVENTUALLY(API::GET(@url + '/order'))").succeeds();
     check("T::EVENTUALLY(API::GET(api, '/problem'), 1ms)").fails_with(r#"was {"status": 409"#);
@@ -143,7 +143,7 @@ fn a_reply_passes_to_the_next_step_and_into_a_snapshot() {
     let suite = "query: {text: \"RETURN API::GET(@url, '/order')\"}
 assert:
   text: |
-    T::SUBSET(@lab.data.query.result, {status: 200, body: {id: 7}, headers: {'x-tag': ['a', 'b']}})
+    T::SUBSET(@lab.data.query.result, {status: 200, body: {id: 7}, headers: {'x-tag': 'a, b'}})
 expect: {snapshot: order.json}";
     let folder = Folder::with(&[("a.yaml", suite)]);
     let url = format!("--param=url:{}", server.url);

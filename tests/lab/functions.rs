@@ -18,7 +18,8 @@ Names ignore letter case. `name?` is an optional argument, and `name...` stands 
 Positions start at 0, and in a String they count code points. Only the functions under `ARRAYS::MUT::`
 and `OBJECT::MUT::` change an array or object that they are given.
 
-An assertion gives `true`, or fails with your message, the expected value and the actual one.
+An assertion gives `true`, or fails with your message, the expected value and the actual one. In a
+[page check](#page-checks), `messageOrOptions` is that message, or `{timeout, message}`.
 
 ```fql
 LET order = {id: "A-17", prices: [4, 8.5]}

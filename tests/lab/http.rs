@@ -79,7 +79,7 @@ fn a_denied_request_is_never_sent() {
         ("blocked-hosts=127.1", get(url), r#"host "127.0.0.1": host is blocked"#),
         ("blocked-request-headers=x-a", post("headers: {'X-A': 1}"), "header is not allowed"),
         ("max-request-size=3", post("body: 1234"), "request body exceeds limit: 4 > 3"),
-        ("timeout=0s", post("headers: {Host: 'a'}"), "reserved for the transport"),
+        ("timeout=0s", post("headers: {Upgrade: 'a'}"), "reserved for the transport"),
         ("timeout=0s", post(r#"headers: {A: "1\nB: 2"}"#), "value contains a newline"),
         ("timeout=0s", post("headers: {'A B': 1}"), "not a valid token"),
         ("timeout=0s", get(&url.replace("//", "//user:secret@")), "URL user information"),

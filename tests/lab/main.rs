@@ -14,6 +14,7 @@ mod formats;
 mod functions;
 #[cfg(feature = "git")]
 mod git_sources;
+mod headers;
 mod http;
 mod http_sources;
 #[cfg(feature = "jwt")]

@@ -160,3 +160,24 @@ fn a_proxy_that_fails_is_named_without_its_password() {
         assert!(!output.to_string().contains("ssword-1"), "{output}");
     }
 }
+
+#[test]
+fn a_local_file_fetches_its_refs_as_the_flags_say() {
+    let folder = Folder::new();
+    let (server, port) = tls::start(&folder, |_| Reply::new(200, "RETURN T::TRUE(true)"));
+    let script = format!("{{ref: 'https://localhost:{port}/a.fql'}}");
+    folder.write("a.yaml", format!("query: {script}\nassert: {script}"));
+    folder.run(&["a.yaml"]).fails_with("TLS");
+    let (proxy, heads) = tunnelling(port);
+    folder
+        .run(&["a.yaml", "--cacert=ca.pem", &format!("--proxy={proxy}")])
+        .reports(&["a.yaml"], &[]);
+    assert_eq!(heads.try_iter().count(), 1);
+
+    let fetched = server.paths().len();
+    folder
+        .write("lab.yaml", format!("cacert: ca.pem\nsetup: {script}"))
+        .write("b.fql", "T::TRUE(@lab.setup)");
+    folder.run(&["b.fql"]).reports(&["b.fql"], &[]);
+    assert!(server.paths().len() > fetched);
+}

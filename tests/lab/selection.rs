@@ -131,3 +131,34 @@ fn shards_cover_each_test_once_wherever_the_checkout_is() {
 fn fail_fast_starts_nothing_after_a_failure() {
     tree().run(&["t", "--fail-fast"]).reports(&[], &[TREE[0]]).fails_with(" not_run=5\n");
 }
+
+#[test]
+fn a_tag_or_a_name_that_matches_nothing_is_told_beside_one_that_does() {
+    let suite = "tests:
+- {name: pays, tags: [payments], text: T::TRUE(true)}
+- {name: starts, tags: [smoke, v1], text: T::TRUE(true)}";
+    let folder = Folder::with(&[("a.yaml", suite)]);
+    for (flags, warning) in [
+        (["--tag=smoke", "--tag=nightly"], r#"warning: no test has the tag "nightly""#),
+        (["--tag=smoke", "--tag=v2"], r#"warning: no test has the tag "v2""#),
+        (["--name=starts", "--name=stops*"], r#"warning: no test has a name like "stops*""#),
+    ] {
+        let output = folder.run(&[flags[0], flags[1], "a.yaml"]).reports(&["a.yaml::starts"], &[]);
+        assert!(output.stderr.contains(warning), "{output}");
+    }
+    folder.run(&["--tag=smoke", "--tag=paymnets", "a.yaml"]).fails_with("did you mean `payments`?");
+}
+
+#[test]
+fn a_credential_in_a_row_stays_out_of_the_name() {
+    let suite = "name: '{user} with {password} {more}'
+each:
+- {user: ada, password: hunter2, more: ''}
+- {user: ada, password: 123456, more: {token: abcdef}}
+- {user: bob, password: '', more: x}
+text: T::TRUE(true)";
+    let listed =
+        Folder::with(&[("a.yaml", suite)]).lab(&["run", "--list", "a.yaml"]).succeeds().stdout;
+    let names: Vec<_> = listed.lines().map(|id| &id["a.yaml::".len()..]).collect();
+    assert_eq!(names, ["ada with *** [1]", r#"ada with *** {"token":"***"} [2]"#, "bob with x"]);
+}

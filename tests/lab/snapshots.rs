@@ -111,3 +111,14 @@ fn a_snapshot_is_not_written_for_a_remote_suite_or_a_failed_assertion() {
     output.fails_with("not local").fails_with("returned false");
     assert!(!folder.path().join("a.json").exists());
 }
+
+#[test]
+fn an_ignored_path_that_matches_nothing_is_told() {
+    let ignore = "snapshot: a.json, ignore: [items.*.id, items.*.ids, empty.*.id]";
+    let folder =
+        Folder::with(&[("a.yaml", &suite("RETURN {items: [{id: 1, n: 2}], empty: []}", ignore))]);
+    folder.run(&[UPDATE, "a.yaml"]).succeeds();
+    let output = folder.lab(&["run", "a.yaml"]).succeeds().to_string();
+    assert!(output.contains("`ignore` has items.*.ids, which matches nothing"), "{output}");
+    assert_eq!(output.matches("matches nothing").count(), 1, "{output}");
+}

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use crate::data::yaml::Document;
 use crate::data::{self, Data, Map};
 use crate::error::{Error, Result};
+use crate::secrets::FieldName;
 use crate::source::Source;
 
 /// One row as JSON, which takes a tenth of the memory of a tree.
@@ -41,18 +42,54 @@ impl Row {
     /// `template` with the row's value for each `{column}` or `{column.key}`, if it has any. Other
     /// braces stay, as in `GET /users/{id}`.
     pub fn fill(&self, template: &str) -> Option<String> {
+        self.fill_with(template, &mut |_, value| value)
+    }
+
+    /// A test's name. A credential in it is masked, and then the row's number tells it from others.
+    pub fn name(&self, template: &str, number: usize) -> String {
+        let mut has_mask = false;
+        let filled = self.fill_with(template, &mut |column, value| {
+            let name = column.split('.').fold(FieldName::default(), FieldName::inner);
+            let mut shown = match serde_json::from_str(&value) {
+                Ok(tree @ (Data::Array(_) | Data::Object(_))) => tree,
+                _ => Data::from(value.as_str()),
+            };
+            let before = shown.clone();
+            name.mask_tree(&mut shown);
+            if shown == before {
+                return value;
+            }
+            has_mask = true;
+            shown.as_str().map_or_else(|| shown.to_string(), str::to_owned)
+        });
+        match filled {
+            Some(name) if !has_mask => name,
+            _ => format!("{} [{number}]", filled.as_deref().unwrap_or(template)),
+        }
+    }
+
+    /// `show` is given the name and the text of each value.
+    fn fill_with(
+        &self,
+        template: &str,
+        show: &mut dyn FnMut(&str, String) -> String,
+    ) -> Option<String> {
         let (start, rest) = template.split_once('{')?;
         let row: Data = serde_json::from_str(&self.0).ok()?;
         let (mut filled, mut has_value) = (start.to_owned(), false);
         for part in rest.split('{') {
             let found = part.split_once('}').and_then(|(name, after)| {
                 let by_path = || name.split('.').try_fold(&row, |value, key| value.get(key));
-                Some((row.get(name).or_else(by_path)?, after))
+                Some((name, row.get(name).or_else(by_path)?, after))
             });
             match found {
-                Some((Data::String(text), after)) => filled.extend([text, after]),
-                Some((Data::Null, after)) => filled += after,
-                Some((value, after)) => filled.extend([&value.to_string(), after]),
+                Some((name, Data::String(text), after)) => {
+                    filled.extend([&show(name, text.clone()), after])
+                }
+                Some((_, Data::Null, after)) => filled += after,
+                Some((name, value, after)) => {
+                    filled.extend([&show(name, value.to_string()), after])
+                }
                 None => filled.extend(["{", part]),
             }
             has_value |= found.is_some();

@@ -142,6 +142,7 @@ impl From<&Data> for Value {
             Data::Number(number) => number.as_f64().into(),
             Data::String(text) => text.as_str().into(),
             Data::Array(items) => items.iter().collect(),
+            Data::Object(map) if super::headers::is_marked(map) => super::headers::unmarked(map),
             Data::Object(map) => {
                 Self::object(map.iter().map(|(key, data)| (key.as_str(), data.into())))
             }

@@ -120,7 +120,10 @@ impl Dom for Frame {
 
     fn response(&self) -> Result<Value> {
         self.follow_action_patiently()?;
-        Ok(self.tab.watch.state().network.document.as_ref().map(events::response).into())
+        let exchange = self.tab.watch.state().network.document.clone();
+        let response =
+            |it| Value::host(super::response::Response::new(self, it, events::response(it)));
+        Ok(exchange.as_ref().map(response).into())
     }
 
     fn cookies(&self) -> Result<Vec<Cookie>> {

@@ -19,7 +19,7 @@ use crate::fql::{Result, Text, Value};
 use crate::html::browser::{
     Events, NETWORK_IDLE, NavigationFilter, REQUEST_STARTED, RESPONSE_RECEIVED,
 };
-use crate::html::values::{self, Headers, Node, Record};
+use crate::html::values::{self, Node, Record};
 
 /// The name of the function through which a page reports DOM events.
 const BINDING: &str = "__labReport";
@@ -84,9 +84,9 @@ impl<Convert: Fn(&Rc<Frame>, Notice) -> Result<Next>> Subscription for Mapped<Co
     }
 }
 
-fn headers(object: &Map) -> Headers {
+fn headers(object: &Map) -> Value {
     // Chrome joins the values of one name with line breaks.
-    Headers::new(object.iter().flat_map(|(name, values)| {
+    values::headers(object.iter().flat_map(|(name, values)| {
         values.as_str().unwrap_or_default().split('\n').map(move |value| (&**name, value))
     }))
 }
@@ -94,12 +94,19 @@ fn headers(object: &Map) -> Headers {
 pub fn response(exchange: &Exchange) -> Value {
     let milliseconds = (exchange.timestamp - exchange.start) * 1000.0;
     let headers = headers(&exchange.headers);
-    values::response(&exchange.url, exchange.status, &exchange.status_text, headers, milliseconds)
+    values::response(
+        &exchange.url,
+        exchange.status,
+        &exchange.status_text,
+        headers,
+        Vec::new(),
+        milliseconds,
+    )
 }
 
 fn payload(frame: &Frame, exchange: &Exchange, body_limit: Option<usize>) -> Result<Value> {
     let field = |(key, value): (&String, &Data)| match value {
-        Data::Object(object) => (Text::from(key), Value::host(headers(object))),
+        Data::Object(object) => (Text::from(key), headers(object)),
         _ => (key.into(), value.into()),
     };
     let mut fields: Vec<_> = json!(exchange).as_object().into_iter().flatten().map(field).collect();

@@ -5,7 +5,8 @@ use std::cell::{Cell, RefCell};
 use std::fs;
 use std::path::Path;
 use std::rc::Rc;
-use std::time::Duration;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use serde_json::json;
 
@@ -32,6 +33,8 @@ struct OpenPages {
     /// The first few errors of the pages that were let go, and how many they had.
     errors: RefCell<(Vec<String>, usize)>,
     fails_on_error: bool,
+    /// Whether a page that was let go still had an answer for a dialog.
+    has_unused_answer: Cell<bool>,
 }
 
 pub fn add(tab: &Rc<Tab>, context: &Context<'_>, fails_on_error: bool) {
@@ -48,6 +51,7 @@ pub fn add(tab: &Rc<Tab>, context: &Context<'_>, fails_on_error: bool) {
     let surplus = unreachable.saturating_sub(KEPT_UNREACHABLE);
     for (_, tab) in tabs.extract_if(.., |(_, tab)| !is_reachable(tab)).take(surplus) {
         pages.collect_errors(&tab);
+        pages.has_unused_answer.update(|had| had || awaits_dialog(&tab));
     }
     tabs.push((pages.opened.get(), Rc::clone(tab)));
 }
@@ -57,11 +61,42 @@ fn is_reachable(tab: &Rc<Tab>) -> bool {
     Rc::strong_count(tab) > 1 || tab.popups.borrow().iter().any(is_reachable)
 }
 
+fn awaits_dialog(tab: &Tab) -> bool {
+    tab.watch.family().iter().any(|watch| !watch.state().dialog_answers.is_empty())
+}
+
+/// A dialog may open a moment after the last action.
+fn wait_for_dialogs(tab: &Tab) -> Result<()> {
+    let end = Instant::now() + tab.pace.timeout;
+    while awaits_dialog(tab) && Instant::now() < end {
+        limits::check_exactly()?;
+        thread::sleep(Duration::from_millis(10));
+    }
+    Ok(())
+}
+
 fn within<T>(timeout: Duration, work: impl FnOnce() -> T) -> T {
     Budget { timeout, memory: limits::DEFAULT_MAX_MEMORY }.run(work)
 }
 
 impl OpenPages {
+    /// A test that gave an answer expected a dialog.
+    fn require_dialogs(&self, outcome: Result<()>) -> Result<()> {
+        const UNUSED: &str = "no dialog opened for an answer of PAGE::DIALOG";
+        let tabs = self.tabs.borrow();
+        if outcome.is_ok() {
+            tabs.iter().try_for_each(|(_, tab)| wait_for_dialogs(tab))?;
+        }
+        if !self.has_unused_answer.get() && !tabs.iter().any(|(_, tab)| awaits_dialog(tab)) {
+            return outcome;
+        }
+        Err(match outcome {
+            Ok(()) => Error::script(UNUSED)
+                .note("give the answer before the action that opens the dialog"),
+            Err(error) => error.note(UNUSED),
+        })
+    }
+
     fn collect_errors(&self, tab: &Tab) {
         let (shown, count) = &mut *self.errors.borrow_mut();
         for watch in tab.watch.family() {
@@ -79,6 +114,7 @@ impl OpenPages {
 
 impl Resource for OpenPages {
     fn review(&self, outcome: Result<()>) -> Result<()> {
+        let outcome = self.require_dialogs(outcome);
         if outcome.is_ok() && !self.fails_on_error {
             return outcome;
         }

@@ -1,4 +1,4 @@
-//! The payload of a `response` event. Its body is fetched only if the script reads it.
+//! A page's response, or the payload of a `response` event. Its body is fetched only if the script reads it.
 
 use std::cell::OnceCell;
 use std::time::Instant;

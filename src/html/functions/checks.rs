@@ -18,26 +18,36 @@ use crate::{duration, journal};
 
 #[rustfmt::skip]
 pub const FAMILY: Family = Family { title: "Page checks", functions: &[
-    Function::new(&["T::TEXT"], "root, selector, text, message?", |call| counted(text(call, true)),
-        "Waits until the match has that text, or the matches have those of a list.").purpose(Assertion).only_in_lab(),
-    Function::new(&["T::NOT::TEXT"], "root, selector, text, message?", |call| counted(text(call, false)),
-        "Waits until something matches, and no match has that text.").purpose(Assertion).only_in_lab(),
-    Function::new(&["T::VALUE"], "root, selector, value, message?", |call| counted(value(call, true)),
-        "Waits until the field has that value.").purpose(Assertion).only_in_lab(),
-    Function::new(&["T::NOT::VALUE"], "root, selector, value, message?", |call| counted(value(call, false)),
-        "Waits until something matches, and no match has that value.").purpose(Assertion).only_in_lab(),
-    Function::new(&["T::COUNT"], "root, selector, count, message?", |call| counted(count(call, true)),
-        "Waits until there are that many matches.").purpose(Assertion).only_in_lab(),
-    Function::new(&["T::NOT::COUNT"], "root, selector, count, message?", |call| counted(count(call, false)),
-        "Waits until there is another number of matches.").purpose(Assertion).only_in_lab(),
-    Function::new(&["T::VISIBLE"], "root, selector?, message?", |call| counted(visible(call, true)),
-        "Waits until a match is visible.").purpose(Assertion).only_in_lab(),
-    Function::new(&["T::NOT::VISIBLE"], "root, selector?, message?", |call| counted(visible(call, false)),
-        "Waits until no match is visible.").purpose(Assertion).only_in_lab(),
-    Function::new(&["T::URL"], "page, glob, message?", |call| counted(url(call, true)),
-        "Waits until the page's URL fits the glob.").purpose(Assertion).only_in_lab(),
-    Function::new(&["T::NOT::URL"], "page, glob, message?", |call| counted(url(call, false)),
-        "Waits until the page's URL does not fit the glob.").purpose(Assertion).only_in_lab(),
+    Function::new(&["T::TEXT"], "root, selector, text, messageOrOptions?", |call| counted(text(call, true)),
+        "Waits until the match has that text, or the matches have those of a list.")
+        .with_options(3, &KEYS).purpose(Assertion).only_in_lab(),
+    Function::new(&["T::NOT::TEXT"], "root, selector, text, messageOrOptions?", |call| counted(text(call, false)),
+        "Waits until something matches, and no match has that text.")
+        .with_options(3, &KEYS).purpose(Assertion).only_in_lab(),
+    Function::new(&["T::VALUE"], "root, selector, value, messageOrOptions?", |call| counted(value(call, true)),
+        "Waits until the field has that value.")
+        .with_options(3, &KEYS).purpose(Assertion).only_in_lab(),
+    Function::new(&["T::NOT::VALUE"], "root, selector, value, messageOrOptions?", |call| counted(value(call, false)),
+        "Waits until something matches, and no match has that value.")
+        .with_options(3, &KEYS).purpose(Assertion).only_in_lab(),
+    Function::new(&["T::COUNT"], "root, selector, count, messageOrOptions?", |call| counted(count(call, true)),
+        "Waits until there are that many matches.")
+        .with_options(3, &KEYS).purpose(Assertion).only_in_lab(),
+    Function::new(&["T::NOT::COUNT"], "root, selector, count, messageOrOptions?", |call| counted(count(call, false)),
+        "Waits until there is another number of matches.")
+        .with_options(3, &KEYS).purpose(Assertion).only_in_lab(),
+    Function::new(&["T::VISIBLE"], "root, selector?, messageOrOptions?", |call| counted(visible(call, true)),
+        "Waits until a match is visible.")
+        .with_options(2, &KEYS).purpose(Assertion).only_in_lab(),
+    Function::new(&["T::NOT::VISIBLE"], "root, selector?, messageOrOptions?", |call| counted(visible(call, false)),
+        "Waits until no match is visible.")
+        .with_options(2, &KEYS).purpose(Assertion).only_in_lab(),
+    Function::new(&["T::URL"], "page, glob, messageOrOptions?", |call| counted(url(call, true)),
+        "Waits until the page's URL fits the glob.")
+        .with_options(2, &KEYS).purpose(Assertion).only_in_lab(),
+    Function::new(&["T::NOT::URL"], "page, glob, messageOrOptions?", |call| counted(url(call, false)),
+        "Waits until the page's URL does not fit the glob.")
+        .with_options(2, &KEYS).purpose(Assertion).only_in_lab(),
 ]};
 
 /// A web component's value can change unseen, so no wait for a change is longer than this.
@@ -272,8 +282,12 @@ fn count(call: &Call<'_>, is_wanted: bool) -> Result<()> {
 }
 
 fn visible(call: &Call<'_>, is_wanted: bool) -> Result<()> {
-    let selector = call.optional(1, selector)?;
-    let check = Check::new(call, root(call)?, selector, Field::IsShown, 2)?;
+    let has_only_options = call.arguments.len() == 2
+        && matches!(call.value(1), Value::Object(_))
+        && Selector::from_value(call.value(1))?.is_none();
+    let (selector, last) =
+        if has_only_options { (None, 1) } else { (call.optional(1, selector)?, 2) };
+    let check = Check::new(call, root(call)?, selector, Field::IsShown, last)?;
     match check.until(|found| Ok(found.iter().any(Value::is_truthy) == is_wanted))? {
         None => Ok(()),
         Some(found) if found.is_empty() => Err(check.miss(is_wanted, "be visible")),

@@ -66,7 +66,7 @@ fn parse(call: &Call<'_>) -> Result<Value> {
 
 fn exists(call: &Call<'_>) -> Result<Value> {
     let mut request = Request::get(Url::parse(call.string(0)?)?);
-    request.headers = headers::read(&call.options(1, &EXISTS_KEYS)?)?;
+    request.headers = headers::read(&call.options(1, &EXISTS_KEYS)?, false)?;
     match call.context.service::<Client>()?.send(request) {
         Ok(response) => Ok(response.is_success().into()),
         Err(net::Error::Network(_) | net::Error::TimedOut(_)) => Ok(false.into()),

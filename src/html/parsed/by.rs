@@ -126,8 +126,14 @@ impl<'a> Finder<'a> {
         Ok(TABLES.fixed_roles.get(tag.as_str()).map(String::as_str))
     }
 
-    /// What `node` adds to the name of `named`, from its content.
-    fn content(node: NodeRef<'a>, named: NodeRef<'a>) -> Result<String> {
+    /// What `node` adds to the name of `named`, from its content. One `aria-labelledby` does not
+    /// lead on to another.
+    fn content(
+        &self,
+        node: NodeRef<'a>,
+        named: NodeRef<'a>,
+        is_referenced: bool,
+    ) -> Result<String> {
         limits::descend()?;
         let mut out = String::new();
         for child in child_nodes(node) {
@@ -139,13 +145,14 @@ impl<'a> Finder<'a> {
             if !child.is_element() || is_silent() || seen::hides_itself(child) {
                 continue;
             }
-            let stated = shown_value(child).or_else(|| given(child, "aria-label"));
+            let referenced = if is_referenced { None } else { self.referenced_name(child, named)? };
+            let stated = shown_value(child).or(referenced).or_else(|| given(child, "aria-label"));
             match stated.or_else(|| Self::own_name(child)) {
                 Some(name) => out.extend([" ", &name, " "]),
                 None if seen::has_no_text(child) || child.has_name("select") => {}
                 None => {
                     let gap = if seen::is_block(child) { " " } else { "" };
-                    let content = Self::content(child, named)?;
+                    let content = self.content(child, named, is_referenced)?;
                     match given(child, "title") {
                         Some(title) if content.trim().is_empty() => out.extend([" ", &title, " "]),
                         _ => out.extend([gap, &content, gap]),
@@ -156,6 +163,24 @@ impl<'a> Finder<'a> {
         Ok(out)
     }
 
+    /// What the `aria-labelledby` of a part of `named` adds. A text that is shown in `named` is said
+    /// only once.
+    fn referenced_name(&self, node: NodeRef<'a>, named: NodeRef<'a>) -> Result<Option<String>> {
+        let mut sources = self.labelled_by(node);
+        sources.retain(|it| !(lineage(*it).any(|up| up.id == named.id) && seen::is_rendered(*it)));
+        self.joined(&sources, named, true)
+    }
+
+    fn joined(
+        &self,
+        sources: &[NodeRef<'a>],
+        named: NodeRef<'a>,
+        is_referenced: bool,
+    ) -> Result<Option<String>> {
+        let name = normalize(&self.sayings(sources, named, is_referenced)?.join(" "));
+        Ok(Some(name).filter(|name| !name.is_empty()))
+    }
+
     /// The name that HTML gives an image or a button.
     fn own_name(node: NodeRef<'a>) -> Option<String> {
         let title = || child_nodes(node).find(|child| child.has_name("title"));
@@ -164,22 +189,25 @@ impl<'a> Finder<'a> {
     }
 
     /// What each of these elements says of `named`.
-    fn sayings(sources: &[NodeRef<'a>], named: NodeRef<'a>) -> Result<Vec<String>> {
+    fn sayings(
+        &self,
+        sources: &[NodeRef<'a>],
+        named: NodeRef<'a>,
+        is_referenced: bool,
+    ) -> Result<Vec<String>> {
         let saying = |&source: &NodeRef<'a>| match given(source, "aria-label")
             .or_else(|| Self::own_name(source))
         {
             Some(name) => Ok(name),
-            None => Self::content(source, named).map(|text| normalize(&text)),
+            None => self.content(source, named, is_referenced).map(|text| normalize(&text)),
         };
         sources.iter().map(saying).collect()
     }
 
     fn name(&self, node: NodeRef<'a>) -> Result<String> {
-        let joined = |sources: &[NodeRef<'a>]| {
-            let name = normalize(&Self::sayings(sources, node)?.join(" "));
-            Result::<_>::Ok(Some(name).filter(|name| !name.is_empty()))
-        };
-        let stated = joined(&self.labelled_by(node))?.or_else(|| given(node, "aria-label"));
+        let joined = |sources: &[NodeRef<'a>]| self.joined(sources, node, false);
+        let stated =
+            self.joined(&self.labelled_by(node), node, true)?.or_else(|| given(node, "aria-label"));
         if let Some(name) = stated.or(joined(self.labels(node))?).or_else(|| Self::own_name(node)) {
             return Ok(name);
         }
@@ -204,7 +232,8 @@ impl<'a> Finder<'a> {
             ByKind::TestId => attribute(node, "data-testid").iter().map(Text::to_string).collect(),
             ByKind::Label => {
                 let sources = [&self.labelled_by(node), self.labels(node)].concat();
-                let mut names = Self::sayings(&sources, node)?;
+                let mut names = self.sayings(&self.labelled_by(node), node, true)?;
+                names.extend(self.sayings(self.labels(node), node, false)?);
                 if names.len() > 1 {
                     names.push(names.join(" "));
                 }

@@ -100,8 +100,9 @@ pub fn navigation_filter(options: &Options) -> Result<NavigationFilter> {
     Ok(NavigationFilter { frame, target: target.map_err(invalid)? })
 }
 
-/// The error of a wait whose own timeout ran out, which a script can catch.
+/// The error of a wait whose own timeout ran out, which a script can catch. It starts as that of a
+/// `WAITFOR` does, and ends in upstream's words, which a suite may expect.
 pub fn deadline_exceeded(timeout: Duration, awaited: impl std::fmt::Display) -> Error {
     let timeout = duration::display(timeout);
-    Error::script(format_args!("context deadline exceeded: waited {timeout} for {awaited}"))
+    Error::timed_out(format_args!("waited {timeout} for {awaited} (context deadline exceeded)"))
 }

@@ -1,7 +1,7 @@
 //! Requests, responses and their headers as values.
 
-use crate::fql::value::Items;
-use crate::fql::{Fields, Host, Object, Result, Text, Value};
+use crate::fql::value::Headers;
+use crate::fql::{Host, Result, Value};
 use crate::net::header;
 use crate::secrets;
 
@@ -26,68 +26,28 @@ impl Host for Record {
     }
 }
 
-pub struct Headers {
-    pairs: Vec<(Text, Text)>,
-    /// By names such as `Content-Type`, with repeated values joined.
-    joined: Object,
+/// By names such as `Content-Type`.
+pub fn headers<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Value {
+    let pairs = pairs.into_iter().map(|(name, value)| {
+        secrets::observe(name, value);
+        (header::capitalize(name), value)
+    });
+    Headers::value(Headers::join(pairs), "HTTPHeaders")
 }
 
-impl Headers {
-    pub fn new<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
-        let pairs: Vec<(Text, Text)> = pairs
-            .into_iter()
-            .map(|(name, value)| (header::capitalize(name).into(), value.into()))
-            .collect();
-        let mut joined = Fields::new();
-        for (name, value) in &pairs {
-            secrets::observe(name, value);
-            match joined.get_mut(name) {
-                Some(Value::String(earlier)) => earlier.extend([", ", value]),
-                _ => joined.insert(name.clone(), value.clone().into()),
-            }
-        }
-        Self { pairs, joined: Object::new(joined) }
-    }
-}
-
-impl Host for Headers {
-    fn type_name(&self) -> &'static str {
-        "HTTPHeaders"
-    }
-
-    fn to_plain(&self) -> Result<Value> {
-        Ok(self.joined.clone().into())
-    }
-
-    fn as_object(&self) -> Option<&Object> {
-        Some(&self.joined)
-    }
-
-    fn field(&self, name: &str) -> Option<Value> {
-        self.joined.get(&header::capitalize(name))
-    }
-
-    fn get(&self, key: &Value) -> Result<Value> {
-        let key = header::capitalize(&key.to_text()?);
-        let first = self.pairs.iter().find(|(name, _)| *name == key);
-        Ok(first.map(|(_, value)| value.clone()).unwrap_or_default().into())
-    }
-
-    fn length(&self) -> Result<usize> {
-        Ok(self.joined.len())
-    }
-
-    fn iterate(&self) -> Result<Items> {
-        self.to_plain()?.iterate()
-    }
-}
-
-pub fn response(url: &str, code: i64, status: &str, headers: Headers, milliseconds: f64) -> Value {
+pub fn response(
+    url: &str,
+    code: i64,
+    status: &str,
+    headers: Value,
+    body: Vec<u8>,
+    milliseconds: f64,
+) -> Value {
     let shared = [
-        ("headers", Value::host(headers)),
+        ("headers", headers),
         ("url", url.into()),
         ("status", status.into()),
-        ("body", Vec::<u8>::new().into()),
+        ("body", body.into()),
     ];
     let with = |code_key, time_key| {
         let own = [(code_key, code.into()), (time_key, milliseconds.into())];
@@ -100,11 +60,11 @@ pub fn response(url: &str, code: i64, status: &str, headers: Headers, millisecon
     })
 }
 
-pub fn request(url: &str, method: &str, headers: Headers, body: &str) -> Value {
+pub fn request(url: &str, method: &str, headers: Value, body: &str) -> Value {
     Value::object([
         ("url", url.into()),
         ("method", method.into()),
-        ("headers", Value::host(headers)),
+        ("headers", headers),
         ("body", body.as_bytes().to_vec().into()),
     ])
 }

@@ -11,7 +11,7 @@ mod view;
 pub use actions::{OnMiss, as_step, press};
 pub use dispatch::{SCROLL_STYLE_KEYS, scroll_style};
 pub use events::{NAVIGATION_FILTER_KEYS, deadline_exceeded, navigation_filter};
-pub use http::{Headers, Record, request, response};
+pub use http::{Record, headers, request, response};
 pub use nearest::explaining;
 pub use node::{Kind, Node};
 

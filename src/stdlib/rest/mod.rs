@@ -3,7 +3,6 @@
 mod api;
 mod body;
 mod client;
-mod headers;
 mod multipart;
 mod query;
 mod reply;

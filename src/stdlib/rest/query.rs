@@ -2,8 +2,8 @@
 
 use super::body::{self, Body};
 use super::client::{self, RestClient};
-use super::{headers, reply};
-use crate::fql::value::Query;
+use super::reply;
+use crate::fql::value::{Headers, Query};
 use crate::fql::{Clause, ClauseKeys, Error, Keys, Options, Result, Value};
 use crate::net::{Response, form};
 use crate::stdlib::io::binary;
@@ -109,7 +109,8 @@ fn matches(client: &RestClient, query: &Query) -> Result<Vec<Value>> {
         return Ok(vec![Value::object([
             ("ok", ok.into()),
             ("status", i64::from(response.status).into()),
-            ("headers", headers::of(&response)),
+            // As upstream, a header that repeats is an array here.
+            ("headers", Headers::value(body::group(response.headers()), "Object")),
             ("body", body),
             ("url", url.into()),
         ])]);

@@ -2,7 +2,8 @@
 
 use std::cell::OnceCell;
 
-use super::{body, headers};
+use super::body;
+use crate::fql::value::Headers;
 use crate::fql::{Error, ErrorKind, Fields, Host, Object, Result, Value};
 use crate::net::Response;
 use crate::text;
@@ -39,7 +40,7 @@ impl Reply {
         Ok(match name {
             "status" => i64::from(response.status).into(),
             "ok" => is_ok(response).into(),
-            "headers" => self.headers.get_or_init(|| headers::of(response)).clone(),
+            "headers" => self.headers.get_or_init(|| headers(response)).clone(),
             "body" => once(&self.body, || read_body(response))?.clone(),
             "text" => once(&self.text, || body::text_value(response))?.clone(),
             "cookies" => Value::object::<String>(
@@ -105,6 +106,10 @@ impl Host for Reply {
     }
 }
 
+fn headers(response: &Response) -> Value {
+    Headers::value(Headers::join(response.headers()), "Object")
+}
+
 fn once<T>(cell: &OnceCell<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
     if let Some(made) = cell.get() {
         return Ok(made);
@@ -128,7 +133,7 @@ fn redirect(response: &Response) -> Value {
     let mut fields = Fields::new();
     fields.insert("status", i64::from(response.status).into());
     fields.insert("url", response.url.to_string().into());
-    fields.insert("headers", headers::of(response));
+    fields.insert("headers", headers(response));
     Value::host(Redirect(Object::new(fields)))
 }
 

@@ -27,18 +27,24 @@ const roleOf = (node) => given(node, "role").split(" ").find((role) => ROLES.has
   byTag(tables.rolesBySelector, node)?.find(([css]) => node.matches(css))?.[1] ??
   byTag(tables.fixedRoles, node);
 
-// What `node` adds to the name of `named`, from its content.
-function contentOf(node, named) {
+// What `node` adds to the name of `named`, from its content. One aria-labelledby does not lead on to another.
+function contentOf(node, named, isReferenced) {
   return drawnChildren(node).map((child) => {
     if (child.nodeType === Node.TEXT_NODE) return child.data;
     const gap = isElement(child) && child !== named && !isAriaHidden(child) ? gapAround(child) : undefined;
     if (gap === undefined) return "";
-    const name = shownValue(child) || given(child, "aria-label") || ownName(child);
+    const name = shownValue(child) || !isReferenced && referencedName(child, named) || given(child, "aria-label") || ownName(child);
     if (name) return ` ${name} `;
     if (WITHOUT_TEXT.has(child.localName) || child.localName === "select") return "";
-    const content = contentOf(child, named);
+    const content = contentOf(child, named, isReferenced);
     return content.trim() || !given(child, "title") ? gap + content + gap : ` ${given(child, "title")} `;
   }).join("");
+}
+
+// What the aria-labelledby of a part of `named` adds. A text that is shown in `named` is said only once.
+function referencedName(node, named) {
+  const sources = labelledBy(node).filter((source) => !(lineage(source).includes(named) && isRendered(source)));
+  return normalize(sayings(sources, named, true).join(" "));
 }
 
 // What a field adds to the name of what it is in, such as a row. A password adds nothing.
@@ -52,15 +58,16 @@ const ownName = (node) => given(node, "alt") || buttonText(node) ||
   normalize(node.localName === "svg" && node.querySelector(":scope > title")?.textContent || "");
 
 // What each of these elements says of `named`.
-const sayings = (sources, named) => sources.map((source) => given(source, "aria-label") || ownName(source) || normalize(contentOf(source, named)));
+const sayings = (sources, named, isReferenced) => sources.map((source) =>
+  given(source, "aria-label") || ownName(source) || normalize(contentOf(source, named, isReferenced)));
 
 // The text that a style sheet draws in a node. A static page has none.
 const styledText = (node) => normalize(["::before", "::after"].map((part) =>
   /"([^"]*)"$/.exec(getComputedStyle(node, part).content)?.[1] ?? "").join(" "));
 
 function nameOf(node) {
-  const joined = (sources) => normalize(sayings(sources, node).join(" "));
-  const name = joined(labelledBy(node)) || given(node, "aria-label") || joined(labelsOf(node)) || ownName(node);
+  const joined = (sources, isReferenced) => normalize(sayings(sources, node, isReferenced).join(" "));
+  const name = joined(labelledBy(node), true) || given(node, "aria-label") || joined(labelsOf(node)) || ownName(node);
   if (name) return name;
   const caption = byTag(tables.captions, node);
   const source = caption ? node.querySelector(`:scope > ${caption}`) : NAMED_BY_CONTENT.has(roleOf(node)) && node;
@@ -77,7 +84,7 @@ const namesOf = {
   testId: (node) => (node.hasAttribute("data-testid") ? [node.getAttribute("data-testid")] : []),
   label(node) {
     const sources = [...labelledBy(node), ...labelsOf(node)];
-    const names = sayings(sources, node);
+    const names = [...sayings(labelledBy(node), node, true), ...sayings(labelsOf(node), node)];
     if (names.length > 1) names.push(names.join(" "));
     // With the marks that a screen reader skips, such as the star of a required field.
     names.push(...sources.map((source) => normalize(textOf(source))));

@@ -69,11 +69,30 @@ addEventListener("keydown", (event) => { selectedIn = event.key !== "Tab" && eve
 const keepsSelection = (node) => selectedIn && node.contains(selectedIn) &&
   node.getRootNode().activeElement === node && String(getSelection()) !== "";
 
+// The browser drops the keys that such a field cannot hold, and tells nobody.
+function mustTakeKeys(node, text) {
+  // What follows a tab or a line break goes elsewhere.
+  const keys = text.normalize("NFKC").split(/[\t\n]/)[0].trim();
+  const takes = {
+    number: () => /^[+-]?\d*\.?\d*(e[+-]?\d+)?$/i.test(keys.replace(decimalMark(), ".")),
+    date: () => !/\p{L}/u.test(keys),
+    time: () => !/\p{L}/u.test(keys.replace(/[ap]m?$/i, "")),
+  };
+  if (node.localName === "input" && takes[node.type === "datetime-local" ? "time" : node.type]?.() === false) {
+    fail(`invalid argument: ${label(node)} is a ${node.type} field, and does not take ${JSON.stringify(text)}; PRESS sends keys all the same`);
+  }
+}
+
 function prepareToType(node, text) {
-  if (isDocument(node)) return typing(document.activeElement ?? element(node), true, text);
+  if (isDocument(node)) {
+    const focused = document.activeElement ?? element(node);
+    mustTakeKeys(focused, text);
+    return typing(focused, true, text);
+  }
   // Digits alone are keys for the parts of a date, in the order of the browser's language.
   const isWhole = ["color", "range"].includes(node.type) || /\d-|^\d\d:\d\d(:\d\d)?$/.test(text);
   if (isField(node) && SET_AS_A_WHOLE[node.type] && isWhole) return prepareToFill(node, text);
+  mustTakeKeys(node, text);
   if (keepsSelection(node)) return typing(node, true, text);
   // A code field may hand the focus to its next box.
   focus(node, true);
@@ -88,13 +107,33 @@ function prepareToType(node, text) {
   return typing(node, true, text);
 }
 
+// Whether the character that the page put at `index` makes another number of the digits: a sign or a decimal mark.
+function changesNumber(node, held, index) {
+  const [before, mark, after] = [held.slice(0, index).join(""), held[index], held.slice(index + 1).join("")];
+  if (!/\d/.test(after) || /\p{L}/u.test(before + after)) return false;
+  if ("-−".includes(mark)) return !/\d/.test(before);
+  // A mark that repeats, or has another among the digits after it, only makes groups.
+  const decimals = /^(\d+)\D*$/.exec(after)?.[1];
+  if (!".,".includes(mark) || !decimals || before.includes(mark) || /\d\s*[-/)]/.test(before)) return false;
+  return decimals.length !== 3 || !/\d/.test(before) || mark === decimalMark(node.closest("[lang]")?.lang);
+}
+
+function decimalMark(language) {
+  try {
+    return (0.5).toLocaleString(language || undefined, { numberingSystem: "latn" })[1];
+  } catch {
+    return ".";
+  }
+}
+
 // A page may change the letter case of what is entered, and put separators into it.
 function holdsText(node, text) {
   const [held, wanted] = [isField(node) ? node.value : node.innerText, text].map((own) => [...normalize(own).toLowerCase()]);
+  const isShort = held.length < 100;
   let matched = 0;
-  for (const character of held) {
+  for (const [index, character] of held.entries()) {
     if (character === wanted[matched]) matched++;
-    else if (/[\p{L}\p{N}]/u.test(character)) return false;
+    else if (/[\p{L}\p{N}]/u.test(character) || isShort && changesNumber(node, held, index)) return false;
   }
   return matched === wanted.length;
 }
