@@ -76,9 +76,12 @@ fn argument(name: &str, index: usize, value: &Value) -> Option<&'static str> {
             r#"the longest unit is the hour: write DATE_DIFF(from, to, "hour") / 24 for days"#
         }
         (_, 0 | 1, Value::String(_)) => return None,
-        (_, 0 | 1, _) if is_among(TOOK_ANY_VALUE, name) && !is_number_position => {
-            "only a String will do: write TO_STRING(value), which is \"\" for NONE"
-        }
+        (_, 0 | 1, _) if is_among(TOOK_ANY_VALUE, name) && !is_number_position => match value {
+            Value::None => {
+                r#"only a String will do: look for a misspelt key, or write `value ?? ""`"#
+            }
+            _ => "only a String will do: write TO_STRING(value)",
+        },
         _ => return None,
     })
 }
