@@ -59,9 +59,7 @@ pub(super) fn find(given: &Given) -> Option<PathBuf> {
 impl Project {
     /// Adds its flags to `given`, as far as `command` takes them.
     pub(super) fn read(path: &Path, command: Command, given: &mut Given) -> Result<Self> {
-        // How to connect is not known until it is read. `code` has that.
-        let source: Arc<dyn Source> =
-            source::Lister::new(&Policy::default()).local(path.to_owned()).into();
+        let source: Arc<dyn Source> = source::local(path.to_owned()).into();
         let unreadable =
             |error| Error::usage(format_args!("cannot read {}: {error}", source.name()));
         let document = Document::parse(source.name(), source.read().map_err(unreadable)?)?;

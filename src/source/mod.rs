@@ -96,7 +96,7 @@ impl Lister {
         Self(Arc::new(Network { policy: policy.clone(), clients: OnceLock::new() }))
     }
 
-    /// A file on this machine, which need not be a test.
+    /// A file on this machine whose `ref`s are fetched as this run connects.
     pub fn local(&self, path: PathBuf) -> Box<dyn Source> {
         files::LocalFile::at(path, self)
     }
@@ -148,6 +148,11 @@ pub fn scheme(location: &str) -> Option<String> {
 /// A test that fails with `error`, in place of a location that could not be listed.
 pub fn unlisted(name: impl Into<String>, error: Error) -> Box<dyn Source> {
     Box::new(Known { name: name.into(), content: Err(error) })
+}
+
+/// A file on this machine, which need not be a test. For one that may refer to a URL, see [`Lister::local`].
+pub fn local(path: PathBuf) -> Box<dyn Source> {
+    Lister::new(&Policy::default()).local(path)
 }
 
 /// Stands for a script that is in memory already.
