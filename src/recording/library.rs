@@ -96,7 +96,12 @@ impl Library {
     pub fn new(settings: Settings, files: KeptFiles, lab: &Map) -> Self {
         let Settings { mode, for_run, mapped } = settings;
         let own = hosts::servers(lab).into_iter().filter_map(|(_, url)| Url::parse(url).ok());
-        let hosts = Arc::new(Hosts { mapped, own: own.collect(), client: Arc::default() });
+        let hosts = Arc::new(Hosts {
+            mapped,
+            own: own.collect(),
+            copies: Vec::new(),
+            client: Arc::default(),
+        });
         Self { mode, for_run, files, hosts, shelf: Arc::default(), drafts: Arc::default() }
     }
 
@@ -104,9 +109,9 @@ impl Library {
     pub fn move_server(&mut self, old: &str, new: &str) -> Result<()> {
         let hosts = Arc::make_mut(&mut self.hosts);
         hosts.mapped.iter_mut().for_each(|host| host.move_target(old, new));
-        for own in hosts.own.iter_mut().filter(|own| own.origin() == old.to_ascii_lowercase()) {
-            *own = Url::parse(new)?;
-        }
+        let old = Url::parse(old)?;
+        hosts.copies.retain(|copy| !copy.same_origin(&old));
+        hosts.copies.push(Url::parse(new)?);
         Ok(())
     }
 

@@ -26,6 +26,8 @@ pub struct Hosts {
     pub mapped: Vec<MappedHost>,
     /// Lab's own servers.
     pub own: Vec<Url>,
+    /// The attempt's copies of the mocks among them.
+    pub copies: Vec<Url>,
     /// Connects to those, with no address rule.
     pub client: Arc<OnceLock<Client>>,
 }
@@ -129,10 +131,13 @@ impl Tape {
     }
 
     fn is_own(&self, url: &Url) -> bool {
-        self.hosts.own.iter().any(|own| {
-            let is_other_name = url.host() == "localhost" && own.host() == "127.0.0.1";
-            own.port() == url.port() && (own.host() == url.host() || is_other_name)
-        })
+        self.hosts.own.iter().chain(&self.hosts.copies).any(|own| is_at(url, own))
+    }
+
+    /// Whether Lab must send a page's request for it. A replayed page can connect only to the
+    /// servers that last for the whole run.
+    pub fn is_out_of_reach(&self, url: &Url) -> bool {
+        self.is_replaying() && self.hosts.copies.iter().any(|copy| is_at(url, copy))
     }
 
     pub fn way(&self, url: &Url) -> Way {
@@ -163,8 +168,12 @@ impl Tape {
         misses::not_recorded(sent, name, &player.shelved.recording, player.ignored())
     }
 
-    /// For [`Way::MappedHost`]. It waits for the reply.
+    /// For [`Way::MappedHost`], and what [`Self::is_out_of_reach`]. It waits for the reply.
     pub fn forward(&self, url: &Url, sent: &Sent, tls: &net::Tls) -> Result<Reply, net::Error> {
+        if self.is_out_of_reach(url) {
+            let hop = Hop::new(&sent.method, url, &sent.headers, &sent.body, tls);
+            return Ok(reply_of(self.unrestricted()?.exchange(&hop)?));
+        }
         let mapped = self.mapping(url).ok_or_else(|| Error::bug("the host is not mapped"))?;
         let (target, headers) = mapped.redirect(url, sent)?;
         let hop = Hop::new(&sent.method, &target, &headers, &sent.body, tls);
@@ -304,6 +313,11 @@ impl Transport for Tape {
     fn has_address_rules(&self, url: &Url) -> bool {
         !self.is_replaying() && self.way(url) != Way::MappedHost
     }
+}
+
+fn is_at(url: &Url, server: &Url) -> bool {
+    let is_other_name = url.host() == "localhost" && server.host() == "127.0.0.1";
+    server.port() == url.port() && (server.host() == url.host() || is_other_name)
 }
 
 fn reply_of(response: Response) -> Reply {

@@ -280,7 +280,7 @@ fn requests_that_belong_to_no_attempt_fail_a_never_called_check() {
 fn a_page_of_another_origin_keeps_a_session_with_the_attempts_mock() {
     let api = spec(&[
         "POST /login {headers: {Set-Cookie: ['sid={{ .Body.name }}', 'theme=dark'], X-Left: '3'}}",
-        "GET /me {sequence: [{bodyTemplate: '{{ first .Headers.Cookie }}'}, {status: 410}]}",
+        "GET /me {sequence: [{bodyTemplate: '{{ first .Headers.Cookie | default `none` }}'}, {status: 410}]}",
     ]);
     let page = r#"<meta charset=utf-8><script type=module>
 const api = new URLSearchParams(location.search).get("api"), credentials = "include";
@@ -297,12 +297,14 @@ RETURN T::EQ(MOCK::CALLS(@lab.mock.api)[*].path, ["/login", "/me"])"#;
     let browser = format!("--browser={}", crate::support::browser().display());
     run(&folder, &["--mock=api.yaml", "--serve=site", "--times=2", "-t=100", &browser]).succeeds();
 
-    // A page of a mapped host, with the browser sealed off but for Lab's servers.
-    let script = script.replace("${@lab.static.site}", "https://app.test");
-    let script =
-        script.replace(r#"T::TEXT(page, "p", "3 sid=Zoë; theme=dark")"#, "WAIT_ELEMENT(page, 'p')");
-    folder.write("t/a.fql", &script).write("t/b.fql", &script);
+    // A replayed page has no connections of its own.
     folder.write("empty.har", r#"{"log": {"version": "1.2", "entries": []}}"#);
-    let mapped = ["--map-host=app.test=@lab.static.site", "--replay=empty.har", "-t=100", &browser];
-    run(&folder, &[&["--mock=api.yaml", "--serve=site"], &mapped[..]].concat()).succeeds();
+    let flags = ["--mock=api.yaml", "--serve=site", "--replay=empty.har", "-t=100", &browser];
+    run(&folder, &flags).succeeds();
+
+    // Another site's page sends no cookie.
+    let script = script.replace("${@lab.static.site}", "https://app.test");
+    let script = script.replace("sid=Zoë; theme=dark", "none");
+    folder.write("t/a.fql", &script).write("t/b.fql", &script);
+    run(&folder, &[&flags[..], &["--map-host=app.test=@lab.static.site"]].concat()).succeeds();
 }

@@ -126,6 +126,7 @@ impl Interception {
         match self.tape.as_deref().map(|tape| (tape, tape.way(&parsed))) {
             Some((tape, Way::Recording)) => Some(replay(tape, paused)),
             Some((_, Way::MappedHost)) => None,
+            Some((tape, Way::OwnServer)) if tape.is_out_of_reach(&parsed) => None,
             _ => Some(Decision::Send),
         }
     }
@@ -135,8 +136,8 @@ impl Interception {
     pub fn forward(&self, paused: &RequestPaused) -> Result<Decision, net::Error> {
         let Some(tape) = &self.tape else { return Ok(Decision::Send) };
         if taped::lacks_body(paused) {
-            let cause =
-                "the browser does not give Lab this upload, so it cannot go to a mapped host";
+            let cause = "the browser does not give Lab this upload, so it cannot go to a mapped host, \
+                         or from a replayed page to a mock with no fixed port";
             return Err(net::Error::Invalid(cause.into()));
         }
         let sent = taped::sent(paused);
