@@ -23,7 +23,7 @@ from pathlib import Path
 from . import table
 from .model import Contender, Sample, UnavailableError, WorkloadError
 from .process import compile_program
-from .workloads import WORKLOADS
+from .workloads import WORKLOADS, specs
 from .workspace import ROOT, Programs, Workload, Workspace
 
 FEWEST_ROUNDS, MOST_ROUNDS, SECONDS_A_WORKLOAD = 3, 31, 2.0
@@ -39,6 +39,12 @@ def playwright_folder(text: str) -> Path:
     if not Path(text, "node_modules/@playwright/test").is_dir():
         raise argparse.ArgumentTypeError(f"{text} has no node_modules/@playwright/test")
     return Path(text).absolute()
+
+
+def spec_file(text: str) -> Path:
+    if not Path(text).is_file():
+        raise argparse.ArgumentTypeError(f"{text} is not a file")
+    return Path(text).resolve()
 
 
 def positive(text: str) -> int:
@@ -60,10 +66,13 @@ def build_parser() -> argparse.ArgumentParser:
         "--upstream": "MontFerret's Go Lab",
         "--hurl": "Hurl",
         "--nginx": "nginx, for api/nginx",
+        "--prism": "Prism, for the specs group",
         "--browser": "Chromium or its headless shell, for the browser group",
     }.items():
         add(flag, type=executable, metavar="PATH", help=purpose)
     add("--playwright", type=playwright_folder, metavar="DIR", help="holds @playwright/test")
+    purpose = "an OpenAPI spec for the specs group; repeatable"
+    add("--spec", type=spec_file, action="append", default=[], metavar="FILE", help=purpose)
     return parser
 
 
@@ -123,12 +132,13 @@ def report(workloads: list[Workload], programs: Programs, rounds: int | None) ->
 def main() -> int:
     parser = build_parser()
     options = parser.parse_intermixed_args()
+    known = [*WORKLOADS, *specs.workloads(options.spec)]
     for name in options.names:
-        if not any(is_selected(workload, name) for workload in WORKLOADS):
+        if not any(is_selected(workload, name) for workload in known):
             parser.error(f"no group or workload is named {name}; see --list")
     workloads = [
         workload
-        for workload in WORKLOADS
+        for workload in known
         if not options.names or any(is_selected(workload, name) for name in options.names)
     ]
     if options.list:
@@ -143,6 +153,7 @@ def main() -> int:
                 upstream=options.upstream,
                 hurl=options.hurl,
                 nginx=options.nginx,
+                prism=options.prism,
                 playwright=options.playwright,
                 browser=options.browser,
             )

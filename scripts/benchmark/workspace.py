@@ -45,6 +45,7 @@ class Programs:
     upstream: Path | None
     hurl: Path | None
     nginx: Path | None
+    prism: Path | None
     playwright: Path | None
     browser: Path | None
 
