@@ -23,8 +23,11 @@ pub fn command(mut config: Config) -> Result<Status> {
     if config.is_listing() {
         return run::list(&config);
     }
+    let mock_warnings = check_mocks(&config)?;
+    if config.has_only_mocks() {
+        return summarise(config.mocks()?.len(), 0, mock_warnings);
+    }
     let request = config.tests()?;
-    config.mocks()?.iter().try_for_each(serve::check_mock)?;
     let (project, files) = project_code(&config)?;
     let plan = request.plan(&project.imports, files)?;
     run::warn_of_selection(&plan);
@@ -35,8 +38,23 @@ pub fn command(mut config: Config) -> Result<Status> {
     let is_portable = config.checks_portability();
     on_worker(|| {
         let checker = Checker::new(&snapshots, is_portable);
-        check_all(steps.iter().chain(&*plan.tests), &project, &checker, &recordings, budget)
+        let tests = steps.iter().chain(&*plan.tests);
+        check_all(tests, &project, &checker, &recordings, budget, mock_warnings)
     })
+}
+
+/// Lists what the mocks cannot serve, and gives the number of those warnings.
+fn check_mocks(config: &Config) -> Result<usize> {
+    let (style, mut count) = (Style::of(&io::stdout()), 0);
+    for mock in config.mocks()? {
+        let mut text = String::new();
+        for warning in serve::check_mock(&mock)? {
+            style.problem(&mut text, "", Severity::Warning, &runner::masked(warning));
+            count += 1;
+        }
+        print(text)?;
+    }
+    Ok(count)
 }
 
 fn check_all<'a>(
@@ -45,9 +63,10 @@ fn check_all<'a>(
     checker: &Checker<'_>,
     recordings: &Library,
     budget: Budget,
+    mock_warnings: usize,
 ) -> Result<Status> {
     let (style, bounds) = (Style::of(&io::stdout()), Bounds { budget, announce: &|_| {} });
-    let (mut error_count, mut warning_count) = (0, 0);
+    let (mut error_count, mut warning_count) = (0, mock_warnings);
     // Tests share steps and imports, and each mistake in those is shown once.
     let (mut files, mut cases, mut shown) =
         (HashSet::default(), HashSet::default(), HashSet::default());
@@ -90,9 +109,13 @@ fn check_all<'a>(
         }
         print(text)?;
     }
+    summarise(files.len(), error_count, warning_count)
+}
+
+fn summarise(file_count: usize, error_count: usize, warning_count: usize) -> Result<Status> {
     let (errors, warnings) =
         (text::count(error_count, "error"), text::count(warning_count, "warning"));
-    print(format!("Checked {}: {errors}, {warnings}\n", text::count(files.len(), "file")))?;
+    print(format!("Checked {}: {errors}, {warnings}\n", text::count(file_count, "file")))?;
     if error_count > 0 {
         super::say("has errors");
         return Ok(Status::Failure);

@@ -41,6 +41,7 @@ fn evaluate(scope: &Scope, config: &Config) -> Result<Status> {
 
     run::check_recording(config, &plan)?;
     let session = Session::start(scope, parts, 1)?;
+    session.servers.iter().for_each(super::serve::warn_of_unserved);
     let (mut result, mut has_failed) = (None, false);
     let checked = run::check_project(&session, config, &project);
     if checked.is_ok() {

@@ -35,6 +35,7 @@ pub fn command(scope: &Scope, arguments: &Arguments, mut config: Config) -> Resu
     let plan = request.plan(&project.imports, files)?;
     check_recording(&config, &plan)?;
     let session = Session::start(scope, parts, plan.tests.len())?;
+    session.servers.iter().for_each(super::serve::warn_of_unserved);
     let status =
         run(&session, &config, &plan, &project, reports, |_| ()).map(|summary| status_of(&summary));
     let closed = session.close();

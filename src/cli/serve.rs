@@ -27,6 +27,7 @@ pub fn command(scope: &Scope, mut config: Config) -> Result<()> {
         super::say(&format!("mock {alias:?}: {}", printable(message)));
     })?;
     let servers = servers.start(scope)?;
+    servers.iter().for_each(warn_of_unserved);
     let lines = servers.iter().map(|server| {
         let kind = if server.entry.kind == ServerKind::Mock { " mock API" } else { "" };
         format!("Serving{kind} {:?} at {}\n", server.entry.alias, server.url)
@@ -44,6 +45,12 @@ pub fn command(scope: &Scope, mut config: Config) -> Result<()> {
     }
     while limits::sleep(Duration::MAX).is_ok() {}
     Ok(())
+}
+
+pub fn warn_of_unserved(server: &Server) {
+    if let Some(warning) = server.warning() {
+        super::say(&format!("warning: {}", printable(&warning)));
+    }
 }
 
 fn watch_specs(mocks: &[&Server]) -> Result<Watcher> {
@@ -79,7 +86,10 @@ fn follow_edits(mut watcher: Watcher, mocks: &[&Server]) -> Result<()> {
             let alias = &mock.entry.alias;
             let earlier = mem::replace(fault, mock.reload().err());
             match fault.clone() {
-                None => super::say(&format!("mock {alias:?}: read its spec again")),
+                None => {
+                    super::say(&format!("mock {alias:?}: read its spec again"));
+                    warn_of_unserved(mock);
+                }
                 Some(error) if has_changed || *fault != earlier => {
                     super::show_error(
                         error.note(format!("mock {alias:?} keeps its last good spec")),

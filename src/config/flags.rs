@@ -228,6 +228,8 @@ table! {
     MOCKS: "Mocks" for [Run, Eval, Serve, Check] {
         MOCK = Flag::new("mock", Kind::List, "FILE[@ALIAS][:PORT]",
             "Mock an OpenAPI spec as @lab.mock.ALIAS");
+        MOCK_VALIDATE = Flag::switch("mock-validate",
+            "Answer 422 to a request that does not fit the spec");
     }
     SERVERS: "Server addresses" for [Run, Eval, Serve] {
         SERVE_BIND = Flag::new("serve-bind", Kind::Text, "HOST",
@@ -243,9 +245,9 @@ table! {
         WAIT_ATTEMPTS = Flag::new("wait-attempts", Kind::Number, "N",
             "How many rounds to wait").default("5");
     }
-    FILE_POLICY: "File policy" for [Run, Eval, Check] {
+    FILE_POLICY: "File policy" for [Run, Eval, Serve, Check] {
         POLICY_FS_ROOT = Flag::new("policy-fs-root", Kind::Text, "DIR",
-            "The folder that scripts may use").default(".");
+            "The folder that scripts and specs may use").default(".");
         POLICY_FS_READ_ONLY = Flag::switch("policy-fs-read-only", "Refuse writes");
     }
     HTTP_POLICY: "HTTP policy" for [Run, Eval] {

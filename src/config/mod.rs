@@ -33,7 +33,7 @@ use crate::report::Rerun;
 use crate::runner::Settings;
 use crate::runtime::target::Connector;
 use crate::sandbox::KeptFiles;
-use crate::serve::{Access, Entry, Hosts, ServerKind};
+use crate::serve::{Access, Entry, Hosts, ServerKind, SpecRules};
 use crate::verdict::Repeats;
 use crate::{plan, recording, session};
 use flags::Flag;
@@ -241,6 +241,12 @@ impl Config {
             .collect()
     }
 
+    /// Whether it names a mock, and neither tests nor a project.
+    pub fn has_only_mocks(&self) -> bool {
+        let has_tests = !self.positional.is_empty() || self.given.is_set(&flags::FILES);
+        self.given.is_set(&flags::MOCK) && !has_tests && self.project.is_none()
+    }
+
     pub fn mocks(&self) -> Result<Vec<Entry>> {
         self.entries(&flags::MOCK, ServerKind::Mock)
     }
@@ -248,7 +254,9 @@ impl Config {
     fn entries(&self, flag: &'static Flag, kind: ServerKind) -> Result<Vec<Entry>> {
         let entry = |value: given::Value<'_>| {
             let entry = Entry::parse(kind, value.text).map_err(|error| value.locate(error))?;
-            Ok(Entry { path: value.existing(&entry.path)?, ..entry })
+            let validates = self.given.switch(&flags::MOCK_VALIDATE);
+            let rules = SpecRules { root: policy::root(&self.given), validates };
+            Ok(Entry { path: value.existing(&entry.path)?, rules, ..entry })
         };
         self.given.list(flag).map(entry).collect()
     }

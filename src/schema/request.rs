@@ -19,7 +19,7 @@ pub struct Sent<'a> {
     pub headers: Map,
     pub cookies: Map,
     pub content_type: &'a str,
-    /// Parsed JSON, the fields of a form, or text. `None` if it is empty.
+    /// Parsed JSON, the fields of a form, or else text. `None` if it is empty.
     pub body: Option<Data>,
 }
 
@@ -107,7 +107,7 @@ impl Judge<'_> {
                 let fields = if is_literal { fields.clone() } else { nest(fields) };
                 Some(text_values::read(&fields.into(), schema, ','))
             }
-            _ if is_form => None,
+            _ if is_form => return Ok(vec![format!("the body is JSON or text, not {media_type}")]),
             Data::String(_) if media_type == "text/plain" => {
                 Some(text_values::read(body, schema, ','))
             }

@@ -21,13 +21,13 @@ use std::{fmt, io};
 use crossbeam::thread::{Scope, ScopedJoinHandle};
 
 pub use access::Access;
-pub use entry::{Entry, Hosts};
+pub use entry::{Entry, Hosts, SpecRules};
 pub use mock::{HISTORY_PATH, Mock};
 pub use mocks::{MockCopy, Mocks, Original};
 
 use crate::data::{Data, Map};
 use crate::error::{Error, Result};
-use crate::platform;
+use crate::{platform, text};
 use connection::Site;
 use exchange::Handler;
 use gate::{Gate, Port};
@@ -64,6 +64,16 @@ impl Server {
     /// The files that a mock's spec is read from.
     pub fn spec_files(&self) -> Vec<PathBuf> {
         self.mock.as_ref().map_or(Vec::new(), |mock| mock.api().files().to_vec())
+    }
+
+    /// Says how many operations of a mock's spec cannot be served, if there are any.
+    pub fn warning(&self) -> Option<String> {
+        let api = self.mock.as_ref()?.api();
+        let (count, all) = (api.unserved.len(), text::count(api.operation_count(), "operation"));
+        let (alias, path) = (&self.entry.alias, self.entry.path.display());
+        (count > 0).then(|| {
+            format!("mock {alias:?}: {count} of {all} cannot be served; `lab check --mock {path}` lists them")
+        })
     }
 
     /// Reads a mock's spec again. After a failure, it goes on with the one that it had.
@@ -179,9 +189,10 @@ impl Running<'_> {
     }
 }
 
-/// Reads a mock's spec for its mistakes alone.
-pub fn check_mock(entry: &Entry) -> Result<()> {
-    Api::load(entry).map(drop)
+/// Reads a mock's spec for its mistakes, and gives a warning for each operation that it cannot serve.
+pub fn check_mock(entry: &Entry) -> Result<Vec<Error>> {
+    let warning = |line| Error::usage(line).context(entry.path.display());
+    Ok(Api::load(entry)?.unserved.into_iter().map(warning).collect())
 }
 
 fn cannot_start(error: io::Error) -> Error {

@@ -24,6 +24,7 @@ mod layers;
 mod long_integers;
 mod manual;
 mod mock_server;
+mod mock_specs;
 mod mock_state;
 mod options;
 #[cfg(feature = "html")]

@@ -69,7 +69,9 @@ fn start<'s>(scope: &'s Scope, config: &Config) -> Result<(Request, Session<'s>)
     // A wrong reporter shows now, and not after the first change.
     run::open_reports(config)?;
     run::wait_for(&waiting)?;
-    Ok((request, Session::start(scope, parts, usize::MAX)?))
+    let session = Session::start(scope, parts, usize::MAX)?;
+    session.servers.iter().for_each(super::serve::warn_of_unserved);
+    Ok((request, session))
 }
 
 /// Shows why the last run could not start or end well, and that the watch goes on. A signal ends it.

@@ -1,4 +1,4 @@
-//! A quick guess at whether a value fits a schema, to choose among examples and choices.
+//! A quick guess at whether a value fits a schema in a reply, to choose among examples and choices.
 //!
 //! It compiles nothing and is in every build, unlike the validator of `schema`. It decides no verdict:
 //! a keyword that it does not know, or a `$ref` that leads nowhere, counts as met.
@@ -8,15 +8,11 @@ use crate::data::{Data, number};
 use crate::openapi::Part;
 
 /// Choices within choices multiply. Past these, the rest counts as met.
-const MAX_STEPS: usize = 50_000;
+const MAX_STEPS: usize = 500_000;
 const MAX_NESTING: usize = 100;
 
 pub fn fits(schema: &Part<'_>, value: &Data) -> bool {
-    Judge { steps: 0 }.fits(schema, value, 0)
-}
-
-pub fn fits_all(schemas: &[Part<'_>], value: &Data) -> bool {
-    schemas.iter().all(|schema| fits(schema, value))
+    Judge::default().fits(schema, value, 0)
 }
 
 /// The value of a `type`, which is a name or a list of them.
@@ -48,11 +44,17 @@ pub fn item_schema<'a>(schema: &Part<'a>, index: usize) -> Option<Part<'a>> {
     leading_items(schema).into_iter().nth(index).or_else(|| schema.get(rest))
 }
 
-struct Judge {
+/// Its steps are counted over all the values that it is asked about.
+#[derive(Default)]
+pub struct Judge {
     steps: usize,
 }
 
 impl Judge {
+    pub fn fits_all(&mut self, schemas: &[Part<'_>], value: &Data) -> bool {
+        schemas.iter().all(|schema| self.fits(schema, value, 0))
+    }
+
     fn fits(&mut self, schema: &Part<'_>, value: &Data, nesting: usize) -> bool {
         self.steps += 1;
         let Data::Object(keywords) = schema.value else { return *schema.value != false };
@@ -60,6 +62,7 @@ impl Judge {
         if self.steps > MAX_STEPS || nesting > MAX_NESTING || value.is_null() && is_nullable() {
             return true;
         }
+        self.steps += schema.value["enum"].as_array().map_or(0, Vec::len) / 100;
         keywords.iter().all(|(keyword, rule)| meets(keyword, rule, value))
             && value.as_f64().is_none_or(|number| scalars::is_within_bounds(schema.value, number))
             && self.members_fit(schema, value, nesting + 1)
@@ -77,7 +80,9 @@ impl Judge {
                 required.filter_map(Data::as_str).filter(is_due).all(|it| fields.contains_key(it))
                     && fields.iter().all(|(name, field)| {
                         let schemas = property_schemas(schema, name);
-                        schemas.iter().all(|schema| self.fits(schema, field, nesting))
+                        schemas
+                            .iter()
+                            .all(|it| !it.is_set("writeOnly") && self.fits(it, field, nesting))
                     })
             }
             _ => true,

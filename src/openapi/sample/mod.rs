@@ -8,9 +8,12 @@ pub mod xml;
 
 pub use fit::{fits, item_schema, property_schemas, type_names};
 
+use std::mem;
+
 use super::Part;
 use crate::data::{Data, Map};
 use crate::error::Result;
+use fit::Judge;
 use shape::{Picks, Shape};
 
 /// Schemas that refer to each other can describe a huge value. Each depth is tried in turn, until
@@ -29,7 +32,7 @@ const MAX_TRIES: usize = 16;
 pub fn build(schema: &Part<'_>) -> Result<Data> {
     let mut value = None;
     for depth in DEPTHS {
-        let mut builder = Builder { open: Vec::new(), steps: 0, is_second_try: false };
+        let mut builder = Builder::default();
         let wish = Wish { optional_levels: depth, level: 0, variant: 0 };
         value = builder.required_value(std::slice::from_ref(schema), wish)?;
         if builder.steps <= MAX_STEPS {
@@ -60,11 +63,15 @@ impl Wish {
     }
 }
 
+#[derive(Default)]
 struct Builder<'a> {
     /// The schemas whose properties or items are being built, outermost first.
     open: Vec<&'a Data>,
     steps: usize,
+    /// How many of the values so far do not fit, since no value that fits was found.
+    misfits: usize,
     is_second_try: bool,
+    judge: Judge,
 }
 
 impl<'a> Builder<'a> {
@@ -73,34 +80,39 @@ impl<'a> Builder<'a> {
         if let Some(value) = self.value(schemas, wish)? {
             return Ok(Some(value));
         }
-        if fit::fits_all(schemas, &Data::Null) {
+        if self.judge.fits_all(schemas, &Data::Null) {
             return Ok(Some(Data::Null));
         }
         // If even the smallest value contains itself, there is none.
         if self.is_second_try {
+            self.misfits += 1;
             return Ok(None);
         }
-        let mut fresh = Builder { open: Vec::new(), steps: self.steps, is_second_try: true };
-        let value = fresh.value(schemas, wish.only_required());
-        self.steps = fresh.steps;
+        let open = mem::take(&mut self.open);
+        self.is_second_try = true;
+        let value = self.value(schemas, wish.only_required());
+        self.is_second_try = false;
+        self.open = open;
+        self.misfits += usize::from(matches!(value, Ok(None)));
         value
     }
 
     /// A value that fits all of `schemas`, or else the nearest one. `None` where it would contain
     /// itself, or lie too deep.
     fn value(&mut self, schemas: &[Part<'a>], wish: Wish) -> Result<Option<Data>> {
-        let (mut picks, mut nearest) = (Picks::default(), None);
+        let (mut picks, mut nearest, misfits) = (Picks::default(), None, self.misfits);
         for _ in 0..MAX_TRIES {
+            self.misfits = misfits;
             if self.steps > MAX_STEPS || wish.level > MAX_DEPTH {
                 break;
             }
             if let Some(shape) = Shape::gather(schemas, &mut picks, &self.open, &mut self.steps)? {
-                if let Some(given) = shape.given(schemas, wish.variant) {
+                if let Some(given) = shape.given(schemas, wish.variant, &mut self.judge) {
                     self.steps += weight(&given);
                     return Ok(Some(given));
                 }
                 let value = self.build(&shape, wish)?;
-                if !shape.is_in_doubt() || fit::fits_all(schemas, &value) {
+                if !shape.is_in_doubt() || self.judge.fits_all(schemas, &value) {
                     return Ok(Some(value));
                 }
                 // An optional property may be what makes it fit a second choice of a `oneOf`.
@@ -109,7 +121,8 @@ impl<'a> Builder<'a> {
                     _ => Wish { variant: wish.variant + 1, ..wish },
                 };
                 let other = self.build(&shape, other)?;
-                if fit::fits_all(schemas, &other) {
+                if self.judge.fits_all(schemas, &other) {
+                    self.misfits = misfits;
                     return Ok(Some(other));
                 }
                 nearest.get_or_insert(value);
@@ -118,10 +131,16 @@ impl<'a> Builder<'a> {
                 break;
             }
         }
+        self.misfits = misfits + usize::from(nearest.is_some());
         Ok(nearest)
     }
 
     fn build(&mut self, shape: &Shape<'a>, wish: Wish) -> Result<Data> {
+        // None of them fits, but a value that the spec names is nearer than one that it does not.
+        if let Some(listed) = shape.listed().first() {
+            self.steps += weight(listed);
+            return Ok(shape.as_its_type(listed));
+        }
         Ok(match shape.kind() {
             Some("object") => self.object(shape, wish)?.into(),
             Some("array") => self.array(shape, wish)?.into(),
@@ -173,7 +192,9 @@ impl<'a> Builder<'a> {
             return Ok(None);
         }
         let suggested = shape.suggested(name, wish.variant);
-        if let Some(value) = suggested.into_iter().find(|value| fit::fits_all(&schemas, value)) {
+        if let Some(value) =
+            suggested.into_iter().find(|value| self.judge.fits_all(&schemas, value))
+        {
             self.steps += weight(&value);
             return Ok(Some(value));
         }
@@ -230,7 +251,11 @@ impl<'a> Builder<'a> {
         let value = if is_required {
             self.required_value(schemas, wish.inner())
         } else {
-            self.value(schemas, wish.inner())
+            let misfits = self.misfits;
+            let value = self.value(schemas, wish.inner());
+            // Better left out than wrong.
+            let fits = mem::replace(&mut self.misfits, misfits) == misfits;
+            value.map(|value| value.filter(|_| fits))
         };
         self.open.truncate(outer);
         value

@@ -32,6 +32,8 @@ impl Pattern {
                     'u' => {
                         text += &format!("\\x{{{}}}", String::from_iter(letters.by_ref().take(4)))
                     }
+                    // Not JavaScript's, but specs have it from other languages.
+                    'Z' => text.push('$'),
                     other => text.extend(['\\', other]),
                 },
                 '(' if !is_in_class => outer.push(std::mem::take(&mut text)),

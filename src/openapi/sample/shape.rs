@@ -185,21 +185,40 @@ impl<'a> Shape<'a> {
         kind.or_else(|| Some(IMPLIED_TYPES.iter().find(|(_, all)| all.iter().any(is_used))?.0))
     }
 
+    /// Each `const`, and the members of each `enum`.
+    pub fn listed(&self) -> Vec<&'a Data> {
+        let members = self.all("enum").into_iter().filter_map(Data::as_array).flatten();
+        self.all("const").into_iter().chain(members).collect()
+    }
+
+    /// YAML reads `example: 12345` as a number, whatever the type beside it.
+    pub fn as_its_type(&self, value: &Data) -> Data {
+        match value {
+            Data::Number(_) | Data::Bool(_) if self.kind() == Some("string") => {
+                value.to_string().into()
+            }
+            _ => value.clone(),
+        }
+    }
+
     /// The first example, `const`, `default` or member of an `enum` that fits all of `schemas`.
-    pub fn given(&self, schemas: &[Part<'a>], variant: usize) -> Option<Data> {
+    pub fn given(
+        &self,
+        schemas: &[Part<'a>],
+        variant: usize,
+        judge: &mut fit::Judge,
+    ) -> Option<Data> {
         // The example of one part says nothing of the properties that others add.
         let last_with_properties =
             self.parts.iter().rposition(|part| part.value.get("properties").is_some());
         let is_joined = self.all("properties").len() > 1;
         let whole = if is_joined { last_with_properties.unwrap_or(0) } else { 0 };
         let outermost = schemas.last().and_then(|schema| schema.follow().ok());
-        let (mut suggested, mut allowed) = (Vec::new(), Vec::new());
+        let (mut suggested, mut allowed) = (Vec::new(), self.listed());
         for (index, part) in self.parts.iter().enumerate().rev() {
             if !is_joined || index > whole || Some(part) == outermost.as_ref() {
                 suggested.extend(examples(part.value).chain(part.value.get("default")));
             }
-            allowed.extend(part.value.get("const"));
-            allowed.extend(part.value["enum"].as_array().into_iter().flatten());
         }
         if variant > 0 {
             suggested.clear();
@@ -207,17 +226,12 @@ impl<'a> Shape<'a> {
             allowed.rotate_left(turn);
         }
         suggested.extend(&allowed);
-        let is_text = self.kind() == Some("string");
-        let fitting = |value: &Data| {
-            let value = match value {
-                // YAML reads `example: 12345` as a number, whatever the type beside it.
-                Data::Number(_) | Data::Bool(_) if is_text => value.to_string().into(),
-                _ => value.clone(),
-            };
-            fit::fits_all(schemas, &value).then_some(value)
+        let mut fitting = |value: &Data| {
+            let readings = [value.clone(), self.as_its_type(value)];
+            readings.into_iter().find(|value| judge.fits_all(schemas, value))
         };
         // A null shows nothing of the value.
-        let found = suggested.iter().copied().filter(|it| !it.is_null()).find_map(fitting);
+        let found = suggested.iter().copied().filter(|it| !it.is_null()).find_map(&mut fitting);
         found.or_else(|| allowed.iter().copied().filter(|it| it.is_null()).find_map(fitting))
     }
 

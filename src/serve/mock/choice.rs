@@ -7,6 +7,9 @@ use crate::net::header::{self, essence, is_json};
 use crate::openapi::{Content, Operation, Part, Response, Spec};
 use crate::serve::exchange::Request;
 
+const ERROR_WORDS: &str = "error,problem,fail,fault,exception,unexpected,unsuccessful,invalid,\
+    wrong,bad request,not found,unauthorized,forbidden";
+
 /// What a request asks of its reply.
 #[derive(Default, PartialEq)]
 pub struct Wishes {
@@ -96,7 +99,7 @@ pub fn choose<'a>(
                 continue;
             }
         };
-        if matches!(status, 204 | 205 | 304) {
+        if matches!(status, 204 | 304) {
             contents.clear();
         }
         if contents.is_empty() && wishes.example.is_none() && best.is_none() {
@@ -209,8 +212,6 @@ fn is_error<'a>(
     all: &[Response<'a>],
     default: &Response<'a>,
 ) -> bool {
-    const WORDS: [&str; 7] =
-        ["err", "problem", "fail", "exception", "unexpected", "unsuccessful", "invalid"];
     if all
         .iter()
         .any(|response| response.status().is_some_and(|status| (200..400).contains(&status)))
@@ -231,16 +232,8 @@ fn is_error<'a>(
             }
         }
     }
-    let has_word = |text: &String| {
-        let text = text.replace("Err", " err").to_lowercase();
-        let mut words = text.split(|letter: char| !letter.is_alphabetic());
-        words.any(|word| {
-            word == "fault"
-                || word.starts_with(WORDS[0])
-                || WORDS[1..].iter().any(|it| word.contains(it))
-        })
-    };
-    texts.iter().any(has_word)
+    let text = texts.join(" ").to_lowercase().replace("default", "");
+    ERROR_WORDS.split(',').any(|word| text.contains(word))
 }
 
 fn looks_like_error(fields: &Data) -> bool {

@@ -44,13 +44,17 @@ impl Samples {
         let wishes = Wishes::of(request);
         let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let known = kept.iter().find(|(known, _)| *known == wishes).map(|(_, it)| it.clone());
-        let Sample { status, headers, body } = known.unwrap_or_else(|| {
+        let Sample { status, mut headers, body } = known.unwrap_or_else(|| {
             let built = choose(spec, operation, &wishes)
                 .and_then(|choice| build(spec, &choice).map_err(unserved));
             kept.truncate(MAX_KEPT - 1);
             kept.push((wishes, built.clone()));
             built
         })?;
+        // Which pages may read the reply is for the server to say.
+        if request.header("Origin").is_some() {
+            headers.retain(|(name, _)| !name.to_ascii_lowercase().starts_with("access-control-"));
+        }
         let mut reply = Reply::empty(status);
         reply.headers.extend(headers.into_iter().map(|(name, value)| (name.into(), value.into())));
         reply.body = Body::Bytes(body);
@@ -125,7 +129,6 @@ fn headers(spec: &Spec, choice: &Choice<'_>) -> Vec<(String, String)> {
         let Ok(name) = HeaderName::try_from(header.name) else { continue };
         let text = match value(&header.content) {
             _ if OWN_HEADERS.contains(&name.as_str()) => continue,
-            _ if name.as_str().starts_with("access-control-") => continue,
             _ if name == "content-encoding" => "identity".to_owned(),
             Ok(Value::Given(Data::Object(fields)) | Value::Built(Data::Object(fields)))
                 if header.content.media_type.is_empty() =>
@@ -180,7 +183,12 @@ fn value(content: &Content<'_>) -> Result<Value> {
 /// The standard does not allow an example that is a `$ref`, but bundlers do.
 fn written_out(example: &Part<'_>) -> Data {
     let is_reference = example.value.as_object().is_some_and(|fields| fields.len() == 1);
-    example.follow().ok().filter(|_| is_reference).map_or(example.value, |it| it.value).clone()
+    let Some(target) = example.follow().ok().filter(|target| is_reference && target != example)
+    else {
+        return example.value.clone();
+    };
+    let is_example_object = target.location().pointer.starts_with("/components/examples/");
+    target.value.get("value").filter(|_| is_example_object).unwrap_or(target.value).clone()
 }
 
 fn named_example(example: &Part<'_>) -> Result<Option<Value>> {

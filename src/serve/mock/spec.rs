@@ -107,6 +107,11 @@ impl Api {
         })
     }
 
+    /// A path that could not be read counts as one.
+    pub fn operation_count(&self) -> usize {
+        self.operations.len() + self.spec.unread_paths.len()
+    }
+
     pub fn operations(&self) -> impl Iterator<Item = &Operation> {
         self.operations.iter()
     }
@@ -123,7 +128,8 @@ impl Api {
     }
 
     /// How well a request suits one of several operations at the same path. What counts most is to
-    /// have the fields that the path names after its `#`, then the required ones, then a block.
+    /// have the fields that the path names after its `#`, then to pass `--mock-validate`, then to
+    /// have the required fields, then a block.
     fn rank(&self, operation: &Operation, request: &Request<'_>) -> usize {
         let query: Vec<_> = net::form::decode(request.query).collect();
         let has = |name: &str, wanted: &str| {
@@ -138,7 +144,8 @@ impl Api {
         let is_complete = required.iter().all(|name| has(name, ""));
         let by_required = if is_complete { required.len() + 1 } else { 0 };
         let by_kind = 2 * usize::from(operation.plan.is_some()) + usize::from(marks.is_empty());
-        (by_marks * 1000 + by_required) * 4 + by_kind
+        let fits = self.validate(operation, &[], request).is_ok();
+        ((by_marks * 2 + usize::from(fits)) * 1000 + by_required) * 4 + by_kind
     }
 
     fn declared(&self, operation: &Operation) -> &openapi::Operation {

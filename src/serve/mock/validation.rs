@@ -4,6 +4,7 @@ use super::Refusal;
 use super::input::{self, Payload};
 use crate::data::{Data, Map};
 use crate::error::Result;
+use crate::net::header::{essence, is_json};
 use crate::openapi::{Operation, Spec};
 use crate::schema::{self, Sent, Validators};
 use crate::serve::exchange::Request;
@@ -48,8 +49,11 @@ fn read<'a>(parameters: &[(&str, String)], request: &Request<'a>) -> Result<Sent
     let content_type = request.header("Content-Type");
     let body = match Payload::of(content_type, request.body) {
         Payload::Empty => None,
-        // A template gets this as JSON if it parses, but here its media type decides.
+        // A template gets these as JSON if they parse, but here the media type decides.
         Payload::Other(body) => Some(String::from_utf8_lossy(body).into()),
+        Payload::Json(body) if !is_json(&essence(content_type.unwrap_or_default())) => {
+            Some(String::from_utf8_lossy(body).into())
+        }
         payload => Some(payload.decode().map_err(input::invalid_json)?),
     };
     let headers =
