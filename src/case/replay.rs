@@ -137,10 +137,9 @@ impl Case {
         let folder = recording.path.as_deref().and_then(Path::parent);
         let mut id = match (own.canonicalize(), folder) {
             (Ok(own), Some(folder)) => relative(&own, folder),
-            _ => relative(
-                Path::new(self.source.path()),
-                Path::new(&recording.name).parent().unwrap_or(own),
-            ),
+            // A script that is no file, as that of `lab eval -e`.
+            (Err(_), Some(_)) => self.source.name().to_owned(),
+            (_, None) => relative(own, Path::new(&recording.name).parent().unwrap_or(own)),
         };
         if let Some(name) = name {
             id.extend(["::", name]);

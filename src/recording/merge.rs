@@ -29,6 +29,7 @@ pub fn update(recording: &mut Recording, takes: BTreeMap<String, Take>) {
     for (test, mut take) in takes {
         let old = recording.takes.remove(&test).unwrap_or_default();
         let is_timed = !take.draws.times.is_empty();
+        drop_repeated_assets(&mut take.entries);
         let mut unchanged = HashMap::<_, Vec<_>>::default();
         for entry in old.entries.into_iter().rev() {
             unchanged.entry(digest(&entry, is_timed)).or_default().push(entry);
@@ -40,6 +41,22 @@ pub fn update(recording: &mut Recording, takes: BTreeMap<String, Take>) {
         }
         recording.takes.insert(test, take);
     }
+}
+
+/// Each page of a site loads the same files. The last reply is given again anyway, so those after it
+/// that are the same need no entry.
+fn drop_repeated_assets(entries: &mut Vec<Arc<Entry>>) {
+    // For each place, the latest entry that differs from the one before it.
+    let mut last_changes = HashMap::default();
+    for (at, entry) in entries.iter().enumerate() {
+        let own = entry.is_asset.then(|| digest(entry, false));
+        let last = last_changes.entry(place(&entry.sent)).or_insert((at, own));
+        if own.is_none() || last.1 != own {
+            *last = (at, own);
+        }
+    }
+    let mut positions = 0..;
+    entries.retain(|entry| positions.next() <= Some(last_changes[&place(&entry.sent)].0));
 }
 
 /// By path. The requests of one test for one path stay in their order, which is all that a replay

@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde_json::Value as Data;
 
 use super::escapes::Unescaped;
@@ -43,7 +43,7 @@ pub struct StandIns {
     is_sent_first: HashMap<Vec<u8>, bool>,
     numbers: HashMap<Vec<u8>, usize>,
     /// The names of the password fields in the pages so far.
-    password_fields: Vec<String>,
+    password_fields: HashSet<String>,
 }
 
 impl StandIns {
@@ -53,7 +53,7 @@ impl StandIns {
             known: noted::known_to_run(),
             is_sent_first: HashMap::default(),
             numbers: HashMap::default(),
-            password_fields: Vec::new(),
+            password_fields: HashSet::default(),
         };
         given.iter().for_each(|value| stand_ins.add(value, Origin::Given));
         stand_ins
@@ -157,10 +157,9 @@ impl StandIns {
                 found.extend(values::credentials_in(names::meaning(name), text, Origin::Given));
             }
             Part::SentBody if text.starts_with("--") => found.extend(self.in_multipart(text)),
-            Part::SentBody if text.trim_start().starts_with(['{', '[', '<']) => {
-                found.extend(context::named_values(text));
-            }
-            Part::SentBody if text.contains(char::is_whitespace) => {
+            Part::SentBody
+                if text.starts_with(['{', '[', '<']) || text.contains(char::is_whitespace) =>
+            {
                 found.extend(context::named_values(text));
             }
             Part::SentBody => found.extend(self.in_form(text, 0)),
@@ -189,7 +188,7 @@ impl StandIns {
     }
 
     fn in_field(&self, name: &str, value: &str) -> Vec<Range<usize>> {
-        if self.password_fields.iter().any(|field| field == name) {
+        if self.password_fields.contains(name) {
             return Vec::from_iter(Some(0..value.len()));
         }
         values::credentials_in(names::meaning(name), value, Origin::Given)

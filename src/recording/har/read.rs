@@ -29,9 +29,28 @@ struct File {
 #[derive(Deserialize)]
 #[serde(expecting = "an object with `entries`")]
 struct Log {
-    entries: Vec<Data>,
+    entries: Vec<Item>,
     #[serde(default, rename = "_lab")]
     lab: Data,
+}
+
+/// An entry is read as soon as it is parsed, since its tree is many times its size.
+#[derive(Deserialize)]
+#[serde(from = "Data")]
+enum Item {
+    Read(Result<Option<Box<(Entry, Data)>>>),
+    /// Its bodies are in other files.
+    Unread(Data),
+}
+
+impl From<Data> for Item {
+    fn from(item: Data) -> Self {
+        let holders = [&item["request"]["postData"], &item["response"]["content"]];
+        if holders.iter().any(|holder| holder["_file"].is_string()) {
+            return Self::Unread(item);
+        }
+        Self::Read(entry(item, &|_| Ok(Vec::new())))
+    }
 }
 
 pub fn read(bytes: &[u8], beside: ReadBeside<'_>) -> Result<Recording> {
@@ -51,13 +70,14 @@ pub fn read(bytes: &[u8], beside: ReadBeside<'_>) -> Result<Recording> {
     if !recording.is_foreign {
         recording.takes = draws(&lab)?;
     }
-    for (mut item, number) in entries.into_iter().zip(1..) {
-        let read = entry(&mut item, recording.is_foreign, beside);
-        let Some(entry) = read.map_err(|error| error.context(format_args!("entry {number}")))?
-        else {
-            continue;
+    for (item, number) in entries.into_iter().zip(1..) {
+        let read = match item {
+            Item::Read(read) => read,
+            Item::Unread(item) => entry(item, beside),
         };
-        let (entry, mut tests) = (Arc::new(entry), texts(&item["_tests"]).peekable());
+        let read = read.map_err(|error| error.context(format_args!("entry {number}")))?;
+        let Some((entry, tests)) = read.map(|both| *both) else { continue };
+        let (entry, mut tests) = (Arc::new(entry), texts(&tests).peekable());
         let no_test = tests.peek().is_none().then_some(NO_TEST);
         for test in tests.chain(no_test) {
             recording.takes.entry(test.to_owned()).or_default().entries.push(Arc::clone(&entry));
@@ -113,8 +133,9 @@ fn time(text: &str) -> Option<DateTime> {
     Some(DateTime::from_civil(civil, offset))
 }
 
-/// Nothing for one that no request can match.
-fn entry(item: &mut Data, is_foreign: bool, beside: ReadBeside<'_>) -> Result<Option<Entry>> {
+/// With its `_tests`. Nothing for one that no request can match.
+fn entry(mut item: Data, beside: ReadBeside<'_>) -> Result<Option<Box<(Entry, Data)>>> {
+    let is_foreign = item["_tests"].is_null();
     let lacks = |key| Error::usage(format_args!("it lacks `{key}`"));
     let method = item["request"]["method"].as_str().ok_or_else(|| lacks("request.method"))?;
     let method = method.to_ascii_uppercase();
@@ -143,7 +164,8 @@ fn entry(item: &mut Data, is_foreign: bool, beside: ReadBeside<'_>) -> Result<Op
     };
     let time = item["startedDateTime"].as_str().and_then(time);
     let time = time.and_then(|time| jiff::Timestamp::from_nanosecond(time.nanoseconds()).ok());
-    Ok(Some(Entry { time, sent, answer, is_asset: item["_asset"] == true }))
+    let entry = Entry { time, sent, answer, is_asset: item["_asset"] == true };
+    Ok(Some(Box::new((entry, item["_tests"].take()))))
 }
 
 fn reply(

@@ -26,9 +26,21 @@ pub fn write(recording: &Recording) -> String {
         ("version", "1.2".into()),
         ("creator", creator),
         ("_lab", object([("version", VERSION.into()), ("tests", tests.into())])),
-        ("entries", merge::list(recording).into_iter().map(entry).collect()),
+        ("entries", json!([])),
     ]);
-    format!("{:#}\n", object([("log", log)]))
+    let empty = format!("{:#}\n", object([("log", log)]));
+    // The entries are added one by one, since a tree of them all is many times the file's size.
+    let (start, end) = empty.split_at(empty.rfind(']').unwrap_or(0));
+    let mut text = start.to_owned();
+    for (number, listed) in merge::list(recording).into_iter().enumerate() {
+        if number > 0 {
+            text.push(',');
+        }
+        for line in format!("{:#}", entry(listed)).split('\n') {
+            text.extend(["\n      ", line]);
+        }
+    }
+    text + "\n    " + end
 }
 
 /// `json!` would copy each body.

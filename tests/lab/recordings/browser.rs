@@ -53,7 +53,7 @@ fn answer(request: &Request) -> Reply {
         "/" => html(&PAGE.replace("OTHER", &other)),
         "/a.css" => typed("text/css", "body { color: red }").header("Cache-Control", "max-age=600"),
         "/frame" => html(&format!("<script>onmessage = () => {fetch}.then((it) => top.postMessage(it, '*'))</script>")),
-        "/popup" => html("<title>Popup</title>"),
+        "/popup" => html("<title>Popup</title><link rel=stylesheet href=/a.css>"),
         "/file" => Reply::new(200, "a,b").header("Content-Disposition", "attachment; filename=a.csv"),
         "/worker.js" => script(&format!("{fetch}.then(postMessage)")),
         "/shared.js" => script(&format!("onconnect = ({{ports}}) => {fetch}.then((it) => ports[0].postMessage(it))")),
@@ -91,6 +91,7 @@ fn every_request_of_a_page_is_recorded_and_replayed() {
     let start = json!([format!("{}/home", server.url), "Home", 1, "Popup", "a,b"]);
     assert_eq!(recorded.as_array().unwrap()[..5], start.as_array().unwrap()[..]);
     assert!(!folder.read("a.har").contains("leak"));
+    assert_eq!(folder.read("a.har").matches("color: red").count(), 1);
 
     let requests = server.requests().len();
     assert_eq!(lab(&folder, &["eval", &site, "--replay=a.har", "a.fql"]).json(), recorded);
