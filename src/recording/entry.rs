@@ -31,7 +31,7 @@ pub struct Sent {
 #[derive(Clone)]
 pub enum Answer {
     Reply(Reply),
-    /// The program that saved the file left the reply's body out.
+    /// The program that saved the file left out the reply's body, or its end.
     WithoutBody(Reply),
     /// Why no reply came.
     Failure(String),

@@ -48,7 +48,7 @@ pub fn not_recorded(sent: &Sent, file: &str, recording: &Recording, ignored: &[S
 pub fn without_body(sent: &Sent, file: &str) -> Error {
     let line = request_line(&sent.method, &sent.url);
     Error::usage(format_args!("the recording {file} lacks the body of the reply to {line}"))
-        .note("save it again with its content, or record it with --record")
+        .note("save it again with all its content, or record it with --record")
 }
 
 fn likeness(recorded: &Sent, sent: &Sent) -> (bool, usize, bool, usize) {

@@ -41,7 +41,9 @@ pub fn sent(paused: &RequestPaused) -> Sent {
     if body.is_empty() {
         body = request.post_data.clone().into();
     }
-    let (method, url) = (request.method.to_ascii_uppercase(), request.url.clone());
+    let method = request.method.to_ascii_uppercase();
+    // This takes a user name and password out of it.
+    let url = Url::parse(&request.url).map_or_else(|_| request.url.clone(), |url| url.to_string());
     Sent { method, url, headers: headers.collect(), body }
 }
 

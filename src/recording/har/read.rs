@@ -10,6 +10,7 @@ use super::{BASE64, VERSION};
 use crate::data::{self, Data};
 use crate::error::{Error, Result};
 use crate::fql::DateTime;
+use crate::limits::MIB;
 use crate::net::{Url, form, header};
 use crate::recording::chance::Draws;
 use crate::recording::entry::{
@@ -138,6 +139,9 @@ fn entry(mut item: Data, beside: ReadBeside<'_>) -> Result<Option<Box<(Entry, Da
     let is_foreign = item["_tests"].is_null();
     let lacks = |key| Error::usage(format_args!("it lacks `{key}`"));
     let method = item["request"]["method"].as_str().ok_or_else(|| lacks("request.method"))?;
+    if method.is_empty() || !method.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
+        return Err(Error::usage(format_args!("{:?} is no method", text::abbreviate(method, 40))));
+    }
     let method = method.to_ascii_uppercase();
     let written = item["request"]["url"].as_str().ok_or_else(|| lacks("request.url"))?;
     let url = match Url::parse(written) {
@@ -197,14 +201,17 @@ fn reply(
         reply.status = 200;
     }
     let has_none = sent.method == "HEAD" || matches!(status, 100..200 | 204 | 300..400);
-    let has_some = match response["content"]["size"].as_i64() {
+    let size = response["content"]["size"].as_i64();
+    let has_some = match size {
         // The size is not known.
         Some(-1) => reply.header("content-length") != Some("0"),
         size => size.is_some_and(|size| size > 0),
     };
     let is_left_out = body.is_empty() && (is_cached || has_some && !has_none);
+    // Firefox keeps one MiB of a body, give or take the bytes of a character.
+    let is_cut = body.len().abs_diff(MIB) < 4 && size > Some(body.len() as i64 + 4);
     reply.body = body.into();
-    Ok(if is_left_out { Answer::WithoutBody(reply) } else { Answer::Reply(reply) })
+    Ok(if is_left_out || is_cut { Answer::WithoutBody(reply) } else { Answer::Reply(reply) })
 }
 
 /// Other programs save a text decoded, whatever encoding its header or its markup names.

@@ -29,6 +29,7 @@ fn a_file_that_cannot_be_read_is_named_and_never_replaced() {
         ("<html>".into(), "it is not HAR: expected value at line 1"),
         ("{\"name\": 1}".into(), "it is not HAR: missing field `log`"),
         ("{\"log\": {\"entries\": [1]}}".into(), "entry 1: it lacks `request.method`"),
+        (changed("GET", "GET "), "entry 1: \"GET \" is no method"),
         ("PK\x03\x04".into(), "it is a ZIP archive"),
         (changed("\"status\":200,", ""), "entry 1: it lacks `response.status`"),
         (changed("\"text\"", "\"encoding\":\"base64\",\"text\""), "entry 1: a body is not base64"),
@@ -48,8 +49,10 @@ fn a_file_that_cannot_be_read_is_named_and_never_replaced() {
     folder.lab(&["check", "a.yaml"]).fails_with("a.yaml:1");
     fs::File::create(folder.path().join("a.har")).unwrap().set_len(513 << 20).unwrap();
     folder.run(&["a.yaml"]).fails_with("larger than the limit of 512 MiB");
-    folder.write("a.har", changed("\"text\":\"Tea\"", "\"size\":3"));
-    folder.run(&["a.yaml"]).fails_with("lacks the body of the reply to GET https://shop.test/");
+    for kept in [String::new(), format!(",\"text\":\"{}\"", "a".repeat(1 << 20))] {
+        folder.write("a.har", changed("\"text\":\"Tea\"", &format!("\"size\":2000000{kept}")));
+        folder.run(&["a.yaml"]).fails_with("lacks the body of the reply to GET https://shop.test/");
+    }
 }
 
 #[test]
