@@ -15,10 +15,11 @@ use crate::data::Data;
 use crate::error::{Error, Result};
 use crate::fql::{Context, Service};
 use crate::net::{self, Client, Hop, Response, Transport, Url};
-use crate::secrets;
+use crate::{secrets, text};
 
-/// Of the requests that a report lists.
-const MAX_LISTED: usize = 20;
+/// Of the requests that were left out, a report names so many, and counts so many.
+const MAX_LISTED: usize = 8;
+const MAX_COUNTED: usize = 1000;
 
 /// The hosts that are special for a whole run.
 #[derive(Clone)]
@@ -223,12 +224,12 @@ impl Tape {
         let mut left_out = lock(&self.left_out);
         // It is cut later, on the thread that knows the test's credentials.
         let line = [method, " ", url].concat();
-        if left_out.len() <= MAX_LISTED && !left_out.contains(&line) {
+        if left_out.len() < MAX_COUNTED && !left_out.contains(&line) {
             left_out.push(line);
         }
     }
 
-    /// One for each request that was left out.
+    /// About the requests that were left out.
     pub fn warnings(&self) -> Vec<Error> {
         let what = match &self.work {
             Work::Replay(_, name) => format!("was refused: it is not in the recording {name}"),
@@ -237,10 +238,16 @@ impl Tape {
         };
         let mut left_out = std::mem::take(&mut *lock(&self.left_out));
         left_out.sort();
-        let lines = left_out.iter().filter_map(|line| line.split_once(' '));
-        let lines: Vec<_> = lines.map(|(method, url)| misses::request_line(method, url)).collect();
-        let warning = |line| Error::script(format_args!("the page's request {line} {what}"));
-        lines.iter().map(warning).collect()
+        let mut warnings = Vec::new();
+        for (method, url) in left_out.iter().take(MAX_LISTED).filter_map(|it| it.split_once(' ')) {
+            let line = misses::request_line(method, url);
+            warnings.push(Error::script(format_args!("the page's request {line} {what}")));
+        }
+        if left_out.len() > MAX_LISTED {
+            let more = text::count(left_out.len() - MAX_LISTED, "more request");
+            warnings.push(Error::script(format_args!("the same goes for {more}")));
+        }
+        warnings
     }
 
     /// Masks in a result what a replay has as stand-ins, so that one snapshot holds in every mode.
