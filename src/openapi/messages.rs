@@ -66,13 +66,7 @@ impl Response<'_> {
 impl<'a> Content<'a> {
     fn of(media_type: &'a str, owner: &Part<'a>) -> Self {
         let (schema, example) = (owner.get("schema"), owner.get("example"));
-        let examples = owner.get("examples").and_then(|examples| examples.follow().ok());
-        Self {
-            media_type,
-            schema,
-            example,
-            examples: examples.map(|it| it.entries()).unwrap_or_default(),
-        }
+        Self { media_type, schema, example, examples: owner.entries_of("examples") }
     }
 
     fn all_of(owner: &Part<'a>) -> Result<Vec<Self>> {
@@ -155,6 +149,8 @@ impl Spec {
             let owner = self.files.at(owner)?;
             let owner =
                 if owner.value.get("parameters").is_some() { owner } else { owner.follow()? };
+            // A broken `$ref` must not read as an empty list.
+            owner.field("parameters")?;
             for part in owner.items_of("parameters") {
                 let part = part.follow()?;
                 let [name, place] =

@@ -66,9 +66,14 @@ impl<'a> Part<'a> {
         self.value.get(key).map(|value| self.child(key, value))
     }
 
+    /// The mapping or the list under `key`, which may be a `$ref`. A broken one gives nothing.
+    pub fn collection(&self, key: &str) -> Option<Self> {
+        self.get(key)?.follow().ok()
+    }
+
     /// The entries of the mapping under `key`.
     pub fn entries_of(&self, key: &str) -> Vec<(&'a str, Self)> {
-        self.get(key).map(|mapping| mapping.entries()).unwrap_or_default()
+        self.collection(key).map(|mapping| mapping.entries()).unwrap_or_default()
     }
 
     pub fn entries(&self) -> Vec<(&'a str, Self)> {
@@ -78,7 +83,7 @@ impl<'a> Part<'a> {
 
     /// The items of the list under `key`.
     pub fn items_of(&self, key: &str) -> Vec<Self> {
-        let Some(list) = self.get(key) else { return Vec::new() };
+        let Some(list) = self.collection(key) else { return Vec::new() };
         let items = list.value.as_array().into_iter().flatten().enumerate();
         items.map(|(index, item)| list.child(&index.to_string(), item)).collect()
     }

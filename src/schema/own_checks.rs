@@ -50,7 +50,7 @@ pub fn register(compiler: &mut Compiler) {
 pub fn substitute(schema: &mut Map, is_forbidden: bool) -> Result<()> {
     let mut rules = Vec::new();
     if let Some(Data::String(pattern)) = schema.get("pattern")
-        && ["(?=", "(?!", "(?<=", "(?<!", "\\1"].iter().any(|form| pattern.contains(form))
+        && needs_own_check(pattern)
     {
         rules.push(Rule::Pattern(pattern.clone()));
         schema.shift_remove("pattern");
@@ -72,6 +72,13 @@ pub fn substitute(schema: &mut Map, is_forbidden: bool) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The validator takes a Unicode class that it does not know, such as `\p{Print}`, for its own bug.
+fn needs_own_check(pattern: &str) -> bool {
+    let has_any = |forms: &[&str]| forms.iter().any(|form| pattern.contains(form));
+    has_any(&["(?=", "(?!", "(?<=", "(?<!", "\\1"])
+        || has_any(&["\\p", "\\P"]) && regex_syntax::parse(pattern).is_err()
 }
 
 fn format_for(rule: Rule) -> Result<&'static str> {

@@ -100,6 +100,8 @@ struct Found {
     /// The properties of its object that travel only the other way: `writeOnly` ones in a reply, and
     /// `readOnly` ones in a request.
     one_way: Vec<String>,
+    /// Its properties, if `properties` is a `$ref`.
+    borrowed: Vec<(String, Location)>,
 }
 
 impl Search<'_> {
@@ -154,7 +156,20 @@ impl Search<'_> {
         if let Some(flag) = flag {
             find_flagged(&self.files.at(at)?, flag, &mut Vec::new(), &mut one_way);
         }
-        self.found.insert(at.clone(), Found { dialect: scope.dialect, one_way: one_way.clone() });
+        // No standard allows `properties: {$ref: ...}`, but the tools that bundle specs do.
+        let mut borrowed = Vec::new();
+        if matches!(scope.dialect, Dialect::OpenApi(_)) && schema["properties"]["$ref"].is_string()
+        {
+            let properties = self.files.at(&at.child("properties"))?.follow()?.entries();
+            borrowed
+                .extend(properties.iter().map(|(name, it)| ((*name).to_owned(), it.location())));
+        }
+        let found =
+            Found { dialect: scope.dialect, one_way: one_way.clone(), borrowed: borrowed.clone() };
+        self.found.insert(at.clone(), found);
+        for (_, property) in &borrowed {
+            self.enter(property, scope.dialect)?;
+        }
 
         for (keyword, value) in schema.as_object().into_iter().flatten() {
             if let Some((problem, advice)) = keywords::slip(keyword, schema, scope.dialect) {
@@ -238,6 +253,11 @@ impl Found {
         // The validator checks every format, because our own checks are formats.
         if matches!(self.dialect, Dialect::Draft(2019..)) {
             schema.shift_remove("format");
+        }
+        if !self.borrowed.is_empty() {
+            let properties =
+                self.borrowed.iter().map(|(name, at)| (name, json!({"$ref": at.to_url()})));
+            schema.insert("properties".to_owned(), properties.collect());
         }
         if let Some(Data::Array(required)) = schema.get_mut("required") {
             required.retain(|name| !self.one_way.iter().any(|absent| name == absent));

@@ -142,7 +142,9 @@ fn property_names<'a>(schema: &Part<'a>) -> Vec<&'a str> {
 
 /// `.1.2` and `;id=1;id=2` as `1,2`.
 fn without_label(parameter: &Parameter<'_>, value: &Data) -> Data {
-    let (text, part) = (value.as_str().unwrap_or_default(), parameter.part.value);
+    // A path may name one parameter twice.
+    let (text, part) =
+        (value.get(0).unwrap_or(value).as_str().unwrap_or_default(), parameter.part.value);
     match part["style"].as_str() {
         Some("label") if part["explode"] == true => text.trim_start_matches('.').replace('.', ","),
         Some("label") => text.trim_start_matches('.').to_owned(),

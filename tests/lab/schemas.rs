@@ -65,6 +65,7 @@ fn a_faulty_schema_is_an_error_that_nothing_hides() {
         ("{items: {type: 'integer', pattern: 'a'}}", "it is for the type string"),
         ("{type: 'int'}", "#/type: value must be one of"),
         ("{pattern: '('}", "#/pattern"),
+        (r"{pattern: '\p{Nope}'}", r"the pattern `\p{Nope}`"),
         ("{'$ref': '#'}", "leads back to itself"),
         ("{'$ref': '#/$defs/a'}", "#/$defs/a"),
         ("{'$ref': 'https://schemas.example/a.json'}", "Lab fetches no schema"),

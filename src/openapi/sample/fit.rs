@@ -22,7 +22,7 @@ pub fn type_names(kind: &Data) -> Vec<&str> {
 
 /// What a schema says of one property.
 pub fn property_schemas<'a>(schema: &Part<'a>, name: &str) -> Vec<Part<'a>> {
-    let mut found = Vec::from_iter(schema.get("properties").and_then(|all| all.get(name)));
+    let mut found = Vec::from_iter(schema.collection("properties").and_then(|all| all.get(name)));
     for (pattern, part) in schema.entries_of("patternProperties") {
         if pattern::matches(pattern, name) {
             found.push(part);

@@ -275,7 +275,8 @@ impl<'a> Shape<'a> {
 
     /// Those that have a schema, then those that are only required.
     pub fn property_names(&self, required: &[&'a str]) -> Vec<&'a str> {
-        let described = self.parts.iter().filter_map(|part| part.value["properties"].as_object());
+        let described =
+            self.parts.iter().filter_map(|part| part.collection("properties")?.value.as_object());
         let names = described.flat_map(Map::keys).map(String::as_str);
         let mut seen = HashSet::default();
         names.chain(required.iter().copied()).filter(|name| seen.insert(*name)).collect()

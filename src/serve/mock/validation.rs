@@ -40,7 +40,7 @@ impl Validation {
                 let lines = [&[error.to_string()], &error.notes[..]].concat();
                 Err((500, format!("the request cannot be validated: {}", lines.join("; "))))
             }
-            None => Err((503, "no thread could validate the request".to_owned())),
+            None => Err((500, "the request cannot be validated".to_owned())),
         }
     }
 }
