@@ -39,6 +39,7 @@ pub fn request(config: &Config) -> Result<Request> {
         locations: locations(config)?,
         selection,
         not_tests,
+        mocks: config.mocks()?,
         policy: policy::http(given)?,
         budget: config.budget(),
     })

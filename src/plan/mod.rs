@@ -17,7 +17,7 @@ use crate::error::{Error, Result};
 use crate::fql::ImportedFile;
 use crate::limits::{self, Budget, Halt};
 use crate::source::{self, FileKind, Source};
-use crate::{net, text};
+use crate::{net, serve, text};
 
 /// The name of a project's file, which is never a test.
 pub const PROJECT_FILE: &str = "lab.yaml";
@@ -30,6 +30,8 @@ pub struct Request {
     pub selection: Selection,
     /// Files that have another job, such as mock specs.
     pub not_tests: Vec<PathBuf>,
+    /// The files that their specs refer to are no tests either.
+    pub mocks: Vec<serve::Entry>,
     /// Bounds what a remote suite may refer to.
     pub policy: net::Policy,
     pub budget: Budget,
@@ -90,7 +92,12 @@ impl Request {
             loaded.push((file, tests));
         }
 
-        let not_tests = NotTests::new(self.not_tests.iter().chain(&files.named));
+        // A part of a spec reads as a broken suite. Without one, no spec is read a second time.
+        let mut spec_files = Vec::new();
+        if loaded.iter().flat_map(|(_, tests)| tests).any(Test::is_broken) {
+            spec_files.extend(self.mocks.iter().flat_map(serve::spec_files));
+        }
+        let not_tests = NotTests::new(self.not_tests.iter().chain(&files.named).chain(&spec_files));
         let mut tests = Vec::new();
         for (file, mut own) in loaded {
             if self.selection.includes(&*file.source) && !not_tests.has(&*file.source) {

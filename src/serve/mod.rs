@@ -195,6 +195,11 @@ pub fn check_mock(entry: &Entry) -> Result<Vec<Error>> {
     Ok(Api::load(entry)?.unserved.into_iter().map(warning).collect())
 }
 
+/// The files of a mock's spec. None if it has a mistake, which starting the mock reports.
+pub fn spec_files(entry: &Entry) -> Vec<PathBuf> {
+    Api::load(entry).map(|api| api.files().to_vec()).unwrap_or_default()
+}
+
 fn cannot_start(error: io::Error) -> Error {
     Error::runtime(error).context("failed to start the servers")
 }

@@ -219,6 +219,18 @@ fn what_cannot_be_served_is_counted_and_listed() {
 }
 
 #[test]
+fn the_files_of_a_spec_are_not_tests() {
+    let folder = Folder::with(&[
+        ("api.yaml", "paths: {/a: {$ref: parts/a.yaml}}"),
+        ("parts/a.yaml", "get: {responses: {200: {}, 404: {$ref: lost.yaml}}}"),
+        ("parts/lost.yaml", "description: Not found"),
+        ("parts/other.yaml", "description: Nothing refers to it"),
+        ("a.fql", "RETURN 1"),
+    ]);
+    folder.run(&["--mock=api.yaml", "."]).reports(&["./a.fql"], &["./parts/other.yaml"]);
+}
+
+#[test]
 fn a_bad_block_in_another_file_names_that_file() {
     let part = "get:\n  x-lab-mock:\n    status: 7";
     Folder::with(&[("api.yaml", "paths: {/a: {$ref: parts/a.yaml}}"), ("parts/a.yaml", part)])

@@ -375,6 +375,7 @@ fn run_faulty(files: &[(&str, &str)]) -> (Vec<Report>, Summary, Vec<String>) {
         locations,
         selection: Selection::default(),
         not_tests: Vec::new(),
+        mocks: Vec::new(),
         policy: Default::default(),
         budget,
     };
