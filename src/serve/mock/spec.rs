@@ -226,7 +226,7 @@ fn find_unserved(spec: &Spec, operations: &[Operation]) -> Vec<String> {
 /// A fault, the value that its trail starts at, and the route that this belongs to.
 struct Slip {
     fault: Fault,
-    at: Location,
+    at: Box<Location>,
     route: String,
 }
 
@@ -260,7 +260,7 @@ impl Slip {
 }
 
 fn read_operations(spec: &Spec) -> Result<Vec<Operation>, Slip> {
-    let at_top = |fault| Slip { fault, at: spec.root.clone(), route: String::new() };
+    let at_top = |fault| Slip { fault, at: spec.root.clone().into(), route: String::new() };
     let paths = spec.document().and_then(|document| document.field("paths")).ok().flatten();
     let Some(paths) = paths.filter(|paths| paths.value.is_object()) else {
         // A spec of webhooks alone is valid, and has nothing to serve.
@@ -273,7 +273,8 @@ fn read_operations(spec: &Spec) -> Result<Vec<Operation>, Slip> {
     for (path, item) in paths.entries() {
         if !path.starts_with("x-") || path == EXTENSION {
             for item in [Some(item.clone()), item.target().ok().flatten()].into_iter().flatten() {
-                let slip = |fault| Slip { fault, at: item.location(), route: path.to_owned() };
+                let slip =
+                    |fault| Slip { fault, at: item.location().into(), route: path.to_owned() };
                 check_path(path, item.value).map_err(slip)?;
             }
         }
@@ -284,7 +285,8 @@ fn read_operations(spec: &Spec) -> Result<Vec<Operation>, Slip> {
         // A block may stand beside a `$ref`, and then wins over one behind it.
         if let Ok(written) = spec.files.at(&declared.location) {
             for part in [written.target().ok().flatten(), Some(written)].into_iter().flatten() {
-                let slip = |fault| Slip { fault, at: part.location(), route: route_of(declared) };
+                let slip =
+                    |fault| Slip { fault, at: part.location().into(), route: route_of(declared) };
                 plan = read_plan(&part, declared).map_err(slip)?.or(plan);
             }
         }
@@ -349,7 +351,7 @@ fn check_rivals(spec: &Spec, operations: &[Operation]) -> Result<(), Slip> {
             };
             if let Some(other) = planned[..index].iter().find(is_rival) {
                 let fault = format!("{} matches the same paths", route_of(other)).into();
-                return Err(Slip { fault, at: own.location.clone(), route: route_of(own) });
+                return Err(Slip { fault, at: own.location.clone().into(), route: route_of(own) });
             }
         }
     }
