@@ -1,7 +1,7 @@
 //! From the bytes of a connection to whole requests, within the limits. It never waits: it is given
 //! bytes as they come, and says when it needs more.
 
-use std::mem;
+use std::mem::{self, MaybeUninit};
 
 use httparse::Status;
 
@@ -104,9 +104,10 @@ struct Start {
 }
 
 fn read_head(bytes: &[u8]) -> Result<Option<Start>, Refusal> {
-    let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
-    let mut parsed = httparse::Request::new(&mut headers);
-    let length = match parsed.parse(within_head_limit(bytes)).map_err(refusal_of)? {
+    let mut headers = [MaybeUninit::uninit(); MAX_HEADERS];
+    let mut parsed = httparse::Request::new(&mut []);
+    let status = parsed.parse_with_uninit_headers(within_head_limit(bytes), &mut headers);
+    let length = match status.map_err(refusal_of)? {
         Status::Complete(length) => length,
         Status::Partial if bytes.len() < MAX_HEAD_SIZE => return Ok(None),
         Status::Partial if parsed.path.is_none() => return Err(too_long(414, "the URL is")),
