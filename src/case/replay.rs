@@ -86,7 +86,7 @@ impl Case {
         self.with_recording(library, row, &|file, replay| match library.mode {
             // A snapshot has the credentials of replies masked, so they must be known.
             Mode::Live => Ok(self.expectation.snapshot_path().map(|_| library.tape_in_memory())),
-            _ => library.tape(file, self.name_in(file, name), &replay.ignored).map(Some),
+            _ => library.tape(file, &|| self.name_in(file, name), &replay.ignored).map(Some),
         })
     }
 
@@ -120,7 +120,7 @@ impl Case {
                 Some(_) => self.source.resolve(&name)?,
                 None => source::local(name.clone().into()),
             };
-            let real = |path| library.files.real_path(path, self.source.local_path());
+            let real = |path| library.real_path(path, self.source.local_path());
             Ok((source.local_path().map(real).transpose()?, source))
         };
         let found =

@@ -62,7 +62,9 @@ pub struct File<'a> {
 pub struct Library {
     pub mode: Mode,
     pub for_run: Option<Replay>,
-    pub files: KeptFiles,
+    files: KeptFiles,
+    /// The real path of each file that was named, by that name and the folder of the test.
+    real_paths: Arc<Mutex<BTreeMap<[PathBuf; 2], PathBuf>>>,
     hosts: Arc<Hosts>,
     /// By path or name, the most recently used last.
     shelf: Arc<Mutex<Shelf>>,
@@ -102,7 +104,8 @@ impl Library {
             copies: Vec::new(),
             client: Arc::default(),
         });
-        Self { mode, for_run, files, hosts, shelf: Arc::default(), drafts: Arc::default() }
+        let (real_paths, shelf, drafts) = Default::default();
+        Self { mode, for_run, files, real_paths, hosts, shelf, drafts }
     }
 
     /// For attempts that find one of Lab's servers at `new` in place of `old`.
@@ -119,6 +122,20 @@ impl Library {
         self.hosts.mapped.iter().any(|host| host.target() == url)
     }
 
+    /// [`KeptFiles::real_path`], which is worked out once for all the tests of a folder.
+    pub fn real_path(&self, path: &Path, suite: Option<&Path>) -> Result<PathBuf> {
+        let Some(folder) = suite.and_then(Path::parent) else {
+            return self.files.real_path(path, None);
+        };
+        let key = [path.to_owned(), folder.to_owned()];
+        if let Some(real) = lock(&self.real_paths).get(&key) {
+            return Ok(real.clone());
+        }
+        let real = self.files.real_path(path, suite)?;
+        lock(&self.real_paths).insert(key, real.clone());
+        Ok(real)
+    }
+
     /// For an attempt that neither replays nor records. It needs one only if a host is mapped.
     pub fn tape_without_file(&self) -> Option<Tape> {
         (!self.hosts.mapped.is_empty()).then(|| Tape::passing(&self.hosts))
@@ -129,11 +146,21 @@ impl Library {
         Tape::recording(&self.hosts, None)
     }
 
-    /// For an attempt at `test`. It fails now if the file cannot be read, or could not be written.
-    pub fn tape(&self, file: &File<'_>, test: String, ignored: &[String]) -> Result<Tape> {
+    /// For an attempt at the test whose name `test` gives. It fails now if the file cannot be read,
+    /// or could not be written.
+    pub fn tape(
+        &self,
+        file: &File<'_>,
+        test: &dyn Fn() -> String,
+        ignored: &[String],
+    ) -> Result<Tape> {
         if self.mode == Mode::Replay {
-            return Ok(Tape::replaying(&self.hosts, self.read(file)?, &file.name, &test, ignored));
+            let shelved = self.read(file)?;
+            // Another program's file names no test.
+            let test = (!shelved.recording.is_foreign).then(test);
+            return Ok(Tape::replaying(&self.hosts, shelved, &file.name, test.as_deref(), ignored));
         }
+        let test = test();
         let refuse =
             |error: Error| error.context(format_args!("cannot write the recording {}", file.name));
         let Some(path) = &file.path else {
@@ -235,6 +262,7 @@ impl Library {
     /// Writes each file that a test has recorded for. Gives its name, and a line about it.
     pub fn save(&self) -> Vec<(String, Result<String>)> {
         lock(&self.shelf).clear();
+        lock(&self.real_paths).clear();
         let mut outcomes = Vec::new();
         for (path, Draft { mut name, takes, .. }) in std::mem::take(&mut *lock(&self.drafts)) {
             secrets::mask_name(&mut name);

@@ -14,6 +14,8 @@ use crate::secrets::{self, stand_ins_in};
 /// A recording that has been read, for all the tests that use it.
 pub struct Shelved {
     pub recording: Recording,
+    /// The time of its first entry.
+    pub start: Option<Timestamp>,
     /// Of all its entries, for each list of ignored names. It is made when a test first needs it.
     indexes: Mutex<Vec<(Vec<String>, Arc<Index>)>>,
 }
@@ -41,7 +43,8 @@ pub struct Player {
 
 impl Shelved {
     pub fn new(recording: Recording) -> Self {
-        Self { recording, indexes: Mutex::default() }
+        let start = recording.takes.values().filter_map(Take::start).min();
+        Self { recording, start, indexes: Mutex::default() }
     }
 
     fn index(&self, ignored: &[String]) -> Arc<Index> {
@@ -133,8 +136,9 @@ fn fit<'a>(recorded: &'a [Field], actual: &'a [Field]) -> Option<Vec<(&'a [u8], 
 
 impl Player {
     /// The entries of `test` answer first.
-    pub fn new(shelved: Arc<Shelved>, test: &str, ignored: &[String]) -> Self {
-        let own = Index::new(&mut shelved.recording.takes.get(test).into_iter(), ignored);
+    pub fn new(shelved: Arc<Shelved>, test: Option<&str>, ignored: &[String]) -> Self {
+        let take = test.and_then(|test| shelved.recording.takes.get(test));
+        let own = Index::new(&mut take.into_iter(), ignored);
         let (used, values) = Default::default();
         Self { shelved, ignored: ignored.into(), own, used, values }
     }

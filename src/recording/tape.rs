@@ -85,13 +85,14 @@ impl Tape {
         hosts: &Arc<Hosts>,
         shelved: Arc<Shelved>,
         name: &str,
-        test: &str,
+        test: Option<&str>,
         ignored: &[String],
     ) -> Self {
         let takes = &shelved.recording.takes;
+        let own = test.and_then(|test| takes.get(test));
+        let start = own.and_then(Take::start).or(shelved.start);
         // A test may have got another name since.
-        let take = takes.get(test).or_else(|| takes.values().next().filter(|_| takes.len() == 1));
-        let start = take.and_then(Take::start).or_else(|| takes.values().find_map(Take::start));
+        let take = own.or_else(|| takes.values().next().filter(|_| takes.len() == 1));
         let chance = Chance::replaying(take.map(|it| it.draws.clone()).unwrap_or_default(), start);
         let player = Mutex::new(Player::new(shelved, test, ignored));
         Self::new(hosts, Work::Replay(player, name.to_owned()), Some(chance))
