@@ -31,8 +31,17 @@ pub fn from_json(json: &[u8]) -> serde_json::Result<Data> {
 
 /// Parses a file that a user wrote, in which a repeated key is a mistake.
 pub fn from_json_file(text: &str) -> serde_json::Result<Data> {
+    read_whole(text, UniqueKeys { is_compact: false })
+}
+
+/// [`from_json_file`] for a large tree that is kept. Its lists and objects have no spare room.
+pub fn from_large_json_file(text: &str) -> serde_json::Result<Data> {
+    read_whole(text, UniqueKeys { is_compact: true })
+}
+
+fn read_whole(text: &str, reader: UniqueKeys) -> serde_json::Result<Data> {
     let mut input = serde_json::Deserializer::from_str(text);
-    let data = UniqueKeys.deserialize(&mut input)?;
+    let data = reader.deserialize(&mut input)?;
     input.end().map(|()| data)
 }
 
@@ -60,7 +69,7 @@ impl<'de, Visit: FnMut(Data)> Visitor<'de> for EachItem<Visit> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut access: A) -> Result<(), A::Error> {
-        while let Some(item) = access.next_element_seed(UniqueKeys)? {
+        while let Some(item) = access.next_element_seed(UniqueKeys { is_compact: false })? {
             self.0(item);
         }
         Ok(())
@@ -68,7 +77,9 @@ impl<'de, Visit: FnMut(Data)> Visitor<'de> for EachItem<Visit> {
 }
 
 #[derive(Clone, Copy)]
-struct UniqueKeys;
+struct UniqueKeys {
+    is_compact: bool,
+}
 
 impl<'de> DeserializeSeed<'de> for UniqueKeys {
     type Value = Data;
@@ -111,6 +122,9 @@ impl<'de> Visitor<'de> for UniqueKeys {
         while let Some(item) = access.next_element_seed(self)? {
             items.push(item);
         }
+        if self.is_compact {
+            items.shrink_to_fit();
+        }
         Ok(Data::Array(items))
     }
 
@@ -125,6 +139,11 @@ impl<'de> Visitor<'de> for UniqueKeys {
                 return Err(de::Error::custom(format_args!("the key `{key}` is repeated")));
             }
             map.insert(key, access.next_value_seed(self)?);
+        }
+        if self.is_compact {
+            let mut exact = Map::with_capacity(map.len());
+            exact.extend(map);
+            map = exact;
         }
         Ok(Data::Object(map))
     }

@@ -11,7 +11,7 @@ pub mod yaml;
 
 pub use browser_json::from_browser_json;
 pub use difference::{Step, are_multi_line, differences, show_at, subset_differences, write_path};
-pub use json::{for_each_json_item, from_json, from_json_file};
+pub use json::{for_each_json_item, from_json, from_json_file, from_large_json_file};
 
 /// Objects keep their keys in insertion order, and whole numbers stay exact.
 pub type Data = serde_json::Value;

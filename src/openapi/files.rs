@@ -227,7 +227,7 @@ fn parse(name: &str, bytes: Vec<u8>) -> Result<Data> {
     let is_json = name.to_ascii_lowercase().ends_with(".json");
     // YAML may start with a brace too.
     if is_json || text.trim_start().starts_with('{') {
-        let parsed = data::from_json_file(&text);
+        let parsed = data::from_large_json_file(&text);
         limits::check()?;
         if is_json || parsed.is_ok() {
             return parsed.map_err(|error| in_file(format!("invalid JSON: {error}")));
