@@ -17,6 +17,8 @@ new MutationObserver((changes) => {
 const animationsOf = (node) => lineage(node).flatMap((up) => up.getAnimations?.() ?? []).filter(({ playState, effect }) =>
   playState === "running" && effect.getKeyframes().some((frame) => Object.keys(frame).some((name) => MOVES_THINGS.test(name))));
 
+const isAtStart = ({ pending, currentTime, playbackRate }) => pending || currentTime <= 0 && playbackRate > 0;
+
 const isRestyled = (node) => performance.now() - restyled.get(node) < LONGEST_TICK;
 
 // Gives a function that is asked once a frame whether a node is "still", "moving" or "unknown" so far.
@@ -26,13 +28,13 @@ function motionWatcher(needsFrame) {
   return (node) => {
     const key = boxesOf(node).map((box) => [box.x, box.y, box.width, box.height]).join();
     const isSame = last?.key === key;
-    if (!isSame) last = { key, since: performance.now(), hasMoved: last !== undefined };
+    if (!isSame) last = { key, since: performance.now(), drawnAt: document.timeline.currentTime, hasMoved: last !== undefined };
     const animations = animationsOf(node);
-    // On a busy machine an animation can stand at its start for many frames.
-    if (canWait && animations.some((animation) => animation.pending)) return "moving";
+    // On a busy machine an animation can stand at its start for many frames, and its clock between two.
+    if (canWait && animations.some(isAtStart)) return "moving";
+    const rest = animations.length > 0 ? document.timeline.currentTime - last.drawnAt : performance.now() - last.since;
     const mayBeMoving = animations.length > 0 || lineage(node).some(isRestyled) || last.hasMoved && isRestyled(document);
-    const isStill = mayBeMoving ? isSame && performance.now() - last.since >= LONGEST_TICK :
-      isSame || !needsFrame && !last.hasMoved;
+    const isStill = mayBeMoving ? isSame && rest >= LONGEST_TICK : isSame || !needsFrame && !last.hasMoved;
     if (isStill || !canWait) return "still";
     return last.hasMoved && !isSame ? "moving" : "unknown";
   };
