@@ -3,6 +3,8 @@
 use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::os::fd::AsRawFd;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
@@ -36,6 +38,20 @@ pub fn free_port_on_close(socket: &TcpStream) {
     let (value, size) = ((&raw const at_once).cast(), size_of_val(&at_once) as libc::socklen_t);
     // SAFETY: the pointer is to one valid structure of that size, and the socket outlives the call.
     unsafe { libc::setsockopt(socket.as_raw_fd(), libc::SOL_SOCKET, libc::SO_LINGER, value, size) };
+}
+
+pub type PrivateSocket = UnixStream;
+
+/// Connections within this process, which wait in a listener that has no port and no file. Once they
+/// have been accepted, another `accept` fails.
+pub fn private_connections(count: usize) -> io::Result<(UnixListener, Vec<PrivateSocket>)> {
+    let name = format!("lab-{:x}", getrandom::u64().map_err(io::Error::other)?);
+    let address = SocketAddr::from_abstract_name(name)?;
+    let listener = UnixListener::bind_addr(&address)?;
+    let sockets =
+        (0..count).map(|_| UnixStream::connect_addr(&address)).collect::<io::Result<_>>()?;
+    listener.set_nonblocking(true)?;
+    Ok((listener, sockets))
 }
 
 /// Lets other threads end one thread's wait for sockets.

@@ -2,15 +2,15 @@
 
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpStream};
-use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::access::Access;
-use super::exchange::{Handler, Reply};
+use super::exchange::Reply;
 use super::incoming::{Incoming, Message, Progress};
 use super::outgoing;
+use super::relay::Relay;
+use super::site::Site;
 use crate::platform;
 
 /// How long a handler waits for more bytes before it gives the connection back.
@@ -21,45 +21,6 @@ const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
 const DISCARD_TIME: Duration = Duration::from_secs(10);
 /// How often a delayed reply looks whether its client is still there.
 const DELAY_STEP: Duration = Duration::from_secs(1);
-
-/// What the connections of one port share.
-pub struct Site {
-    handler: Arc<dyn Handler>,
-    access: Arc<Access>,
-    /// `None` once the port is closed.
-    sockets: Mutex<Option<Vec<Weak<TcpStream>>>>,
-}
-
-impl Site {
-    pub fn new(handler: Arc<dyn Handler>, access: Arc<Access>) -> Self {
-        Self { handler, access, sockets: Mutex::new(Some(Vec::new())) }
-    }
-
-    fn sockets(&self) -> MutexGuard<'_, Option<Vec<Weak<TcpStream>>>> {
-        self.sockets.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Ends every connection now, so that no client takes one for a connection to the next server
-    /// that gets this port's number.
-    pub fn close(&self) {
-        let sockets = self.sockets().take();
-        for socket in sockets.iter().flatten().filter_map(Weak::upgrade) {
-            platform::free_port_on_close(&socket);
-            socket.shutdown(Shutdown::Both).ok();
-        }
-    }
-
-    fn reply(&self, message: &Message) -> Reply {
-        let mut request = message.request();
-        if let Some(refusal) = self.access.refuse_host(request.header("Host")) {
-            return refusal;
-        }
-        request.allowed_origin = request.header("Origin").filter(|it| self.access.allows(it));
-        panic::catch_unwind(AssertUnwindSafe(|| self.handler.reply(&request))).unwrap_or_else(
-            |_| Reply::text(500, "internal error: the server failed on this request"),
-        )
-    }
-}
 
 /// What a connection needs once its handler has let go of it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -74,6 +35,7 @@ pub enum Next {
 pub struct Connection {
     socket: Arc<TcpStream>,
     site: Arc<Site>,
+    relay: Arc<Relay>,
     incoming: Incoming,
     /// Set after the last reply. To close with bytes unread would reset the connection, and the
     /// client could lose that reply.
@@ -81,22 +43,21 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn new(socket: TcpStream, site: &Arc<Site>) -> io::Result<Self> {
+    pub fn new(socket: TcpStream, site: &Arc<Site>, relay: &Arc<Relay>) -> io::Result<Self> {
         // Some systems hand on the listener's setting.
         socket.set_nonblocking(false)?;
         socket.set_nodelay(true)?;
         socket.set_read_timeout(Some(LINGER))?;
         socket.set_write_timeout(Some(WRITE_TIMEOUT))?;
         let socket = Arc::new(socket);
-        let mut sockets = site.sockets();
-        let sockets = sockets.as_mut().ok_or(io::ErrorKind::NotConnected)?;
-        if sockets.len() == sockets.capacity() {
-            sockets.retain(|socket| socket.strong_count() > 0);
-            sockets.reserve(sockets.len());
-        }
-        sockets.push(Arc::downgrade(&socket));
-        let incoming = Incoming::default();
-        Ok(Self { socket, site: Arc::clone(site), incoming, discards_until: None })
+        site.add(&socket)?;
+        Ok(Self {
+            socket,
+            site: Arc::clone(site),
+            relay: Arc::clone(relay),
+            incoming: Incoming::default(),
+            discards_until: None,
+        })
     }
 
     pub fn socket(&self) -> &TcpStream {
@@ -153,7 +114,7 @@ impl Connection {
     }
 
     fn answer(&mut self, message: &Message) -> io::Result<()> {
-        let reply = self.site.reply(message);
+        let reply = self.relay.pass(&self.site, &message.request())?;
         self.wait(reply.delay)?;
         // After 101, what follows is not HTTP.
         let stays_open = message.keeps_alive && reply.status != 101;
@@ -182,34 +143,5 @@ impl Connection {
         self.incoming = Incoming::default();
         self.discards_until = Some(Instant::now() + DISCARD_TIME);
         self.socket.shutdown(Shutdown::Write)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::net::TcpListener;
-
-    use super::*;
-    use crate::serve::exchange::Request;
-
-    #[test]
-    fn a_panic_fails_its_own_request_alone() {
-        struct Fragile;
-        impl Handler for Fragile {
-            fn reply(&self, request: &Request<'_>) -> Reply {
-                assert_eq!(request.path, "/fine");
-                Reply::text(200, "fine")
-            }
-        }
-
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let mut client = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
-        let requests = "GET /bad HTTP/1.1\r\n\r\nGET /fine HTTP/1.1\r\nConnection: close\r\n\r\n";
-        client.write_all(requests.as_bytes()).unwrap();
-        let site = Arc::new(Site::new(Arc::new(Fragile), Arc::default()));
-        let mut connection = Connection::new(listener.accept().unwrap().0, &site).unwrap();
-        connection.serve(&mut [0; 100], &|| false);
-        let replies = io::read_to_string(client).unwrap();
-        assert!(replies.starts_with("HTTP/1.1 500 ") && replies.ends_with("fine\n"), "{replies}");
     }
 }

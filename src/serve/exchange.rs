@@ -25,17 +25,16 @@ pub trait Handler: Send + Sync {
 pub struct Head(String);
 
 impl Head {
-    /// None of the parts has a line break. `size` is about that of all together.
+    /// None of the parts has a line break.
     pub fn new<'a>(
         method: &str,
         target: &str,
-        headers: impl Iterator<Item = (&'a str, &'a [u8])>,
-        size: usize,
+        headers: impl Iterator<Item = (&'a str, Cow<'a, str>)>,
     ) -> Self {
-        let mut text = String::with_capacity(size);
+        let mut text = String::with_capacity(256);
         text.extend([method, "\n", target]);
         for (name, value) in headers {
-            text.extend(["\n", name, "\n", &String::from_utf8_lossy(value)]);
+            text.extend(["\n", name, "\n", &value]);
         }
         Self(text)
     }
@@ -46,6 +45,10 @@ impl Head {
 
     pub fn method(&self) -> &str {
         self.0.split('\n').next().unwrap_or_default()
+    }
+
+    pub fn target(&self) -> &str {
+        self.0.split('\n').nth(1).unwrap_or_default()
     }
 
     pub fn request<'a>(&'a self, body: &'a [u8]) -> Request<'a> {
@@ -109,7 +112,7 @@ pub struct Reply {
 pub enum Body {
     Bytes(Vec<u8>),
     /// This many bytes, read as they are sent.
-    Stream(u64, Box<dyn Read>),
+    Stream(u64, Box<dyn Read + Send>),
 }
 
 impl Reply {

@@ -1,7 +1,7 @@
 //! The ports of all servers, and the threads behind them.
 //!
 //! One thread waits on every port and on every quiet connection. A connection that has something to
-//! read goes to a handler thread, which reads, answers and writes with no further hand-over, and
+//! read goes to a handler thread, which passes its requests to the [`Relay`], writes the replies, and
 //! gives it back once it falls quiet. So a connection costs a thread only while it is busy, and when
 //! no more threads can start, connections take turns on those that there are.
 
@@ -13,15 +13,15 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
 
-use super::connection::{Connection, Next, Site};
+use super::connection::{Connection, Next};
+use super::relay::Relay;
+use super::site::Site;
 use crate::platform::{self, Alarm};
 
 const MAX_HANDLERS: usize = 1024;
 /// The pause after the system has refused a thread or a descriptor.
 const RETRY_AFTER: Duration = Duration::from_millis(25);
 const SPARE_LIFETIME: Duration = Duration::from_secs(10);
-/// Room for the deepest template and the deepest value that the limits allow.
-const STACK_SIZE: usize = 16 * crate::limits::MIB;
 const READ_SIZE: usize = 64 * 1024;
 
 pub fn bind(host: &str, port: u16) -> io::Result<TcpListener> {
@@ -37,6 +37,7 @@ pub fn bind(host: &str, port: u16) -> io::Result<TcpListener> {
 }
 
 pub struct Gate {
+    pub relay: Arc<Relay>,
     state: Mutex<State>,
     /// Wakes a spare handler.
     work: Condvar,
@@ -80,6 +81,7 @@ impl Drop for Port {
 impl Gate {
     pub fn new() -> io::Result<Arc<Self>> {
         Ok(Arc::new(Self {
+            relay: Arc::new(Relay::new()?),
             state: Mutex::default(),
             work: Condvar::new(),
             alarm: Alarm::new()?,
@@ -103,6 +105,7 @@ impl Gate {
         self.state().is_stopped = true;
         self.work.notify_all();
         self.alarm.ring();
+        self.relay.stop();
     }
 
     /// Keeps the ports answering until [`Gate::stop`], and then closes them.
@@ -130,7 +133,7 @@ impl Gate {
             self.state().ready.extend(quiet.extract_if(.., |_| has_bytes.next() == Some(&true)));
             is_accepting = true;
             for (listener, _) in listeners.iter().zip(has_client).filter(|(_, has)| **has) {
-                is_accepting &= listener.accept_all(&mut quiet);
+                is_accepting &= listener.accept_all(&self.relay, &mut quiet);
             }
         }
     }
@@ -146,7 +149,7 @@ impl Gate {
         (0..woken).for_each(|_| self.work.notify_one());
         for started in 0..allowed {
             let gate = Arc::clone(self);
-            if thread::Builder::new().stack_size(STACK_SIZE).spawn(move || gate.handle()).is_err() {
+            if thread::Builder::new().spawn(move || gate.handle()).is_err() {
                 let mut state = self.state();
                 state.handlers -= allowed - started;
                 state.spares -= allowed - started;
@@ -190,10 +193,12 @@ impl Gate {
 
 impl Listener {
     /// Gives `false` if the system has no room for another connection.
-    fn accept_all(&self, connections: &mut Vec<Connection>) -> bool {
+    fn accept_all(&self, relay: &Arc<Relay>, connections: &mut Vec<Connection>) -> bool {
         loop {
             match self.socket.accept() {
-                Ok((socket, _)) => connections.extend(Connection::new(socket, &self.site).ok()),
+                Ok((socket, _)) => {
+                    connections.extend(Connection::new(socket, &self.site, relay).ok())
+                }
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
                 Err(error) => return error.kind() == io::ErrorKind::WouldBlock,
             }

@@ -123,7 +123,8 @@ fn read_head(bytes: &[u8]) -> Result<Option<Start>, Refusal> {
     let part = first_part(headers)?;
     let expects_continue = !is_old_protocol && has("Expect", "100-continue");
     let (method, target) = (parsed.method.unwrap_or_default(), parsed.path.unwrap_or_default());
-    let head = Head::new(method, target, headers.iter().map(|it| (it.name, it.value)), length);
+    let fields = headers.iter().map(|header| (header.name, String::from_utf8_lossy(header.value)));
+    let head = Head::new(method, target, fields);
     let message = Message { head, body: Vec::new(), is_old_protocol, keeps_alive };
     Ok(Some(Start { length, message, part, expects_continue }))
 }

@@ -9,9 +9,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::Hosts;
 use super::access::Access;
-use super::connection::Site;
 use super::gate::{self, Gate, Port};
 use super::mock::Mock;
+use super::site::Site;
 use crate::error::{Error, Result};
 
 /// A mock as the flags name it, at the address that lasts for the whole session.

@@ -11,6 +11,8 @@ mod media;
 mod mock;
 mod mocks;
 mod outgoing;
+mod relay;
+mod site;
 mod template;
 
 use std::net::TcpListener;
@@ -28,11 +30,14 @@ pub use mocks::{MockCopy, Mocks, Original};
 use crate::data::{Data, Map};
 use crate::error::{Error, Result};
 use crate::{platform, text};
-use connection::Site;
 use exchange::Handler;
 use gate::{Gate, Port};
 use mock::Api;
 use mocks::Ports;
+use site::Site;
+
+/// Room for the deepest template and the deepest value that the limits allow.
+const STACK_SIZE: usize = 16 * crate::limits::MIB;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ServerKind {
@@ -159,8 +164,14 @@ impl Servers {
 
     /// Answers requests until [`Running::stop`], or until the process exits.
     pub fn start<'s>(self, scope: &'s Scope<'static>) -> Result<Running<'s>> {
-        let thread = self.gate().map(|gate| scope.builder().spawn(move |_| gate.run()));
-        Ok(Running { servers: self, thread: thread.transpose().map_err(cannot_start)? })
+        let Some(gate) = self.gate() else { return Ok(Running { servers: self, thread: None }) };
+        for _ in 0..relay::LINKS {
+            let relay = Arc::clone(&gate.relay);
+            let thread = scope.builder().stack_size(STACK_SIZE);
+            thread.spawn(move |_| relay.answer_requests()).map_err(cannot_start)?;
+        }
+        let thread = scope.builder().spawn(move |_| gate.run()).map_err(cannot_start)?;
+        Ok(Running { servers: self, thread: Some(thread) })
     }
 }
 

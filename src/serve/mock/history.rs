@@ -77,7 +77,7 @@ impl History {
 
 struct Pieces {
     current: Cursor<Vec<u8>>,
-    rest: Box<dyn Iterator<Item = Vec<u8>>>,
+    rest: Box<dyn Iterator<Item = Vec<u8>> + Send>,
 }
 
 impl Read for Pieces {

@@ -27,7 +27,7 @@ impl Route {
         };
         let method = method.to_ascii_uppercase();
         let unknown = || Error::usage(format_args!("the spec has no route {text:?}"));
-        let head = Head::new(&method, without_name(path), iter::empty(), 0);
+        let head = Head::new(&method, without_name(path), iter::empty());
         let (operation, parameters) = match api.find(&head.request(&[])) {
             Lookup::Found(operation, parameters) => (operation, parameters),
             Lookup::OtherMethods(methods) => {
