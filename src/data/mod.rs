@@ -2,6 +2,7 @@
 
 mod alignment;
 mod browser_json;
+pub mod csv;
 mod difference;
 mod json;
 pub mod number;

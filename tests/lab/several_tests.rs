@@ -130,7 +130,8 @@ fn a_mistake_in_tests_or_rows_names_its_line_and_fails_that_file_alone() {
     let cases = [
         (rows("wide.csv"), "column 3, which has no name (at wide.csv:4:1)"),
         (rows("short.csv"), "names 2 columns, and this row has 1 (at short.csv:2:1)"),
-        (rows("open.csv"), "never closed (at open.csv:2:1)"),
+        (rows("open.csv"), "never closed (at open.csv:2:3)"),
+        (rows("stray.csv"), "a quote in the middle of a cell (at stray.csv:2:5)"),
         (rows("twice.csv"), "two columns are named \"a\" (at twice.csv:1:1)"),
         (rows("header.csv"), "`each` has no rows (at a.yaml:1:1)"),
         (rows("gone.csv"), "cannot read gone.csv"),
@@ -159,6 +160,7 @@ fn a_mistake_in_tests_or_rows_names_its_line_and_fails_that_file_alone() {
         ("wide.csv", "a,b\n1,2\n\n1,2,3\n"),
         ("short.csv", "a,b\n1\n"),
         ("open.csv", "a,b\n1,\"x\n2,y\n"),
+        ("stray.csv", "a,b\n1,\"x\"y\n"),
         ("twice.csv", "a,a\n1,2\n"),
         ("header.csv", "a,b\n,\n"),
         ("cut.json", "[1,\n{"),

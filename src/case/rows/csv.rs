@@ -1,16 +1,14 @@
 //! Rows from a table as spreadsheets save it. Its first row names the columns.
 
-use csv::{ReaderBuilder, StringRecord};
+use ecow::EcoString;
 
 use super::{Row, Rows};
+use crate::data::csv::{Dialect, Records, StrayQuotes};
 use crate::data::{Data, number};
-use crate::error::{Error, Place, Result};
+use crate::error::{Error, ErrorKind, Place, Result};
 use crate::fql::value::format_float;
-use crate::limits;
 
-const SEPARATORS: [u8; 3] = [b',', b';', b'\t'];
-/// Read as a last row. If it is not, a quote has been left open, which the parser lets pass.
-const END_MARK: &str = "\0";
+const SEPARATORS: [char; 3] = [',', ';', '\t'];
 
 /// The type that every filled cell of a column prints back from.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,10 +27,8 @@ struct Column {
 
 struct Table<'a> {
     file: &'a str,
-    text: &'a str,
-    /// The bytes before the first row: Excel's `sep=;` line.
-    start: usize,
-    separator: u8,
+    /// It stands at the first row.
+    records: Records<'a>,
 }
 
 pub fn read(file: &str, text: &str) -> Result<Rows> {
@@ -58,65 +54,45 @@ pub fn read(file: &str, text: &str) -> Result<Rows> {
 
 impl<'a> Table<'a> {
     fn new(file: &'a str, text: &'a str) -> Self {
-        if let [b's', b'e', b'p', b'=', separator, b'\r' | b'\n', ..] = *text.as_bytes() {
-            return Self { file, text, start: "sep=;".len(), separator };
-        }
-        let header_length = |separator| {
-            let records = reader(text.as_bytes(), separator).into_records();
-            records.flatten().find(|record| !is_empty(record)).map_or(0, |record| record.len())
-        };
-        // Of two that give as many columns, the earlier one wins.
-        let separator = SEPARATORS.into_iter().rev().max_by_key(|&it| header_length(it));
-        Self { file, text, start: 0, separator: separator.unwrap_or(b',') }
+        let stray_quotes = StrayQuotes::TextInBareCells;
+        let dialect = Dialect { delimiter: ',', comment: None, trims: false, stray_quotes };
+        let mut records = Records { text, position: 0, dialect };
+        let named = records.read_named_delimiter();
+        records.dialect.delimiter =
+            named.unwrap_or_else(|| records.likeliest_delimiter(&SEPARATORS));
+        Self { file, records }
     }
 
     /// Visits the rows that are not empty. An error gets the place of its row.
-    fn for_each(&self, mut visit: impl FnMut(&StringRecord) -> Result<()>) -> Result<()> {
-        use std::io::Read;
-        let input = self.text.as_bytes()[self.start..].chain(&b"\n"[..]).chain(END_MARK.as_bytes());
-        let (mut reader, mut record) = (reader(input, self.separator), StringRecord::new());
-        while reader.read_record(&mut record).map_err(Error::usage)? {
-            limits::check()?;
-            let last = record.iter().next_back().unwrap_or_default();
-            let visited = match last.strip_suffix(END_MARK) {
-                Some("") if record.len() == 1 => break,
-                Some(_) => Err(Error::usage("a quote in this row is never closed")),
-                None if is_empty(&record) => continue,
-                None => visit(&record),
-            };
-            visited.map_err(|error| error.in_place(self.place(&record)))?;
+    fn for_each(&self, mut visit: impl FnMut(&[EcoString]) -> Result<()>) -> Result<()> {
+        let (mut records, mut record) = (self.records, Vec::new());
+        while let Some(start) = records.read(&mut record).map_err(|error| self.locate(error))? {
+            if !is_empty(&record) {
+                visit(&record).map_err(|error| self.locate(error.at((start..start).into())))?;
+            }
         }
         Ok(())
     }
 
-    fn place(&self, record: &StringRecord) -> Place {
-        let offset = self.start + record.position().map_or(0, |position| position.byte() as usize);
-        // A row starts where the last one ended, before any empty lines.
-        let start = self.text.len()
-            - self.text[offset.min(self.text.len())..].trim_start_matches(['\r', '\n']).len();
+    fn locate(&self, mut error: Error) -> Error {
+        let Some(span) = error.span.take() else { return error };
+        let place = Place::new(self.file, self.records.text, span.into());
         // Nothing marks a cell as a password once it is cut from its header.
-        Place {
-            excerpt: String::new(),
-            marked: None,
-            ..Place::new(self.file, self.text, start..start)
-        }
+        let place = Place { excerpt: String::new(), marked: None, ..place };
+        error.with_kind(ErrorKind::Usage).in_place(place)
     }
 }
 
-fn reader<R: std::io::Read>(input: R, separator: u8) -> csv::Reader<R> {
-    ReaderBuilder::new().has_headers(false).flexible(true).delimiter(separator).from_reader(input)
-}
-
 /// A row of separators alone is empty, whichever of them the file uses.
-fn is_empty(record: &StringRecord) -> bool {
-    let is_filler = |byte: u8| byte.is_ascii_whitespace() || SEPARATORS.contains(&byte);
+fn is_empty(record: &[EcoString]) -> bool {
+    let is_filler = |character: char| character.is_whitespace() || SEPARATORS.contains(&character);
     record.iter().all(|cell| cell.trim().is_empty())
-        || record.len() == 1 && record[0].bytes().all(is_filler)
+        || record.len() == 1 && record[0].chars().all(is_filler)
 }
 
-fn header(record: &StringRecord) -> Result<Vec<Column>> {
+fn header(record: &[EcoString]) -> Result<Vec<Column>> {
     let mut names = foldhash::HashSet::default();
-    let column = |name: &str| {
+    let column = |name: &EcoString| {
         let name = name.trim();
         if !name.is_empty() && !names.insert(name.to_owned()) {
             return Err(Error::usage(format_args!("two columns are named {name:?}")));
@@ -126,7 +102,7 @@ fn header(record: &StringRecord) -> Result<Vec<Column>> {
     record.iter().map(column).collect()
 }
 
-fn note_types(columns: &mut [Column], record: &StringRecord) -> Result<()> {
+fn note_types(columns: &mut [Column], record: &[EcoString]) -> Result<()> {
     let named = columns.iter().rposition(|column| column.name.is_some()).map_or(0, |last| last + 1);
     let has_name = |index: usize| columns.get(index).is_some_and(|column| column.name.is_some());
     let stray = record
@@ -171,7 +147,7 @@ fn cell_type(cell: &str) -> CellType {
     }
 }
 
-fn write_row(json: &mut String, columns: &[Column], record: &StringRecord) {
+fn write_row(json: &mut String, columns: &[Column], record: &[EcoString]) {
     json.clear();
     for (column, cell) in columns.iter().zip(record) {
         let Some(name) = &column.name else { continue };
@@ -181,10 +157,7 @@ fn write_row(json: &mut String, columns: &[Column], record: &StringRecord) {
             ":",
         ]);
         match column.cell_type {
-            // A line break inside a cell is the same in a CRLF file as in any other.
-            None | Some(CellType::Text) => {
-                *json += &Data::from(cell.replace("\r\n", "\n")).to_string()
-            }
+            None | Some(CellType::Text) => *json += &Data::from(cell.as_str()).to_string(),
             Some(_) if cell.is_empty() => *json += "null",
             Some(_) => *json += cell,
         }
@@ -195,6 +168,24 @@ fn write_row(json: &mut String, columns: &[Column], record: &StringRecord) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_first_row_that_has_a_name_tells_the_separator() {
+        for (text, columns) in [
+            ("id,\"a;b;c\"\n1,2", ["id", "a;b;c"]),
+            (",,,\nid;size 5\"\n1;2", ["id", "size 5\""]),
+            ("\n\tid\ta,b\n\t1\t2", ["id", "a,b"]),
+        ] {
+            assert_eq!(
+                read("a.csv", text).unwrap().columns,
+                columns.map(String::from).into(),
+                "{text:?}"
+            );
+        }
+        assert!(
+            read("a.csv", "id,\"name\n1,2").is_err_and(|error| error.message.contains("quote"))
+        );
+    }
 
     #[test]
     fn every_cell_prints_back_as_it_was_written() {

@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::csv_records::Records;
 use super::stream::{Source, Stream};
+use crate::data::csv::{Dialect, Records, STRAY_QUOTE, StrayQuotes};
 use crate::fql::value::Shape;
 use crate::fql::{Call, Error, Fields, Keys, Options, Result, Text, Value};
 use crate::stdlib::arguments::wrong_item;
@@ -26,7 +26,11 @@ pub static OPTIONS: Keys = Keys::new(&[
 /// Reads rows as arrays.
 #[derive(Clone)]
 struct Rows {
-    records: Records,
+    text: Text,
+    /// The next byte to read.
+    position: usize,
+    dialect: Dialect,
+    is_strict: bool,
     skips_empty: bool,
     infers_types: bool,
     null_values: Vec<Text>,
@@ -70,8 +74,8 @@ pub fn objects(call: &Call<'_>) -> Result<Stream> {
         }
         rows.advance()?;
         for name in &rows.cells {
-            if let Some(fault) = columns.fault(name).filter(|_| rows.records.is_strict) {
-                let error = rows.records.invalid(rows.offset, fault);
+            if let Some(fault) = columns.fault(name).filter(|_| rows.is_strict) {
+                let error = super::invalid("CSV", &rows.text, rows.offset, fault);
                 return Err(error.note("`strict: false` makes up a name for such a column"));
             }
             columns.add(name);
@@ -131,28 +135,27 @@ fn character(options: &Options, key: &str) -> Result<Option<char>> {
 impl Rows {
     fn new(call: &Call<'_>, options: &Options) -> Result<Self> {
         let text = super::input(call, "CSV")?;
-        let (mut delimiter, mut position) = (character(options, "delimiter")?, 0);
-        // Excel names the delimiter in a first line of its own.
-        if let [b's', b'e', b'p', b'=', named, b'\r' | b'\n', ..] = *text.as_bytes() {
-            delimiter = delimiter.or(Some(named.into()));
-            position = "sep=;".len();
-        }
-        let records = Records {
-            text,
-            position,
-            delimiter: delimiter.unwrap_or(','),
+        let is_strict = options.boolean("strict")?.unwrap_or(true);
+        let dialect = Dialect {
+            delimiter: ',',
             comment: character(options, "comment")?,
             trims: options.boolean("trim")?.unwrap_or(false),
-            is_strict: options.boolean("strict")?.unwrap_or(true),
+            stray_quotes: if is_strict { StrayQuotes::Refused } else { StrayQuotes::Text },
         };
-        if records.comment == Some(records.delimiter) {
+        let mut records = Records { text: &text, position: 0, dialect };
+        let delimiter = character(options, "delimiter")?.or(records.read_named_delimiter());
+        records.dialect.delimiter = delimiter.unwrap_or(',');
+        if dialect.comment == Some(records.dialect.delimiter) {
             return Err(Error::invalid_argument("`comment` must differ from `delimiter`"));
         }
         if delimiter.is_none() {
             refuse_other_delimiters(&records)?;
         }
         Ok(Self {
-            records,
+            position: records.position,
+            dialect: records.dialect,
+            text,
+            is_strict,
             skips_empty: options.boolean("skipEmpty")?.unwrap_or(true),
             infers_types: options.boolean("inferTypes")?.unwrap_or(false),
             null_values: options.strings("nullValues")?.unwrap_or_default(),
@@ -163,9 +166,22 @@ impl Rows {
         })
     }
 
+    fn read_record(&mut self) -> Result<Option<usize>> {
+        let mut records =
+            Records { text: &self.text, position: self.position, dialect: self.dialect };
+        let offset = records.read(&mut self.cells);
+        self.position = records.position;
+        offset.map_err(|mut error| {
+            if error.message == STRAY_QUOTE {
+                error = error.note("`strict: false` reads it as text");
+            }
+            super::locate("CSV", &self.text, error)
+        })
+    }
+
     /// Reads the next record that counts, if there is one.
     fn advance(&mut self) -> Result<bool> {
-        while let Some(offset) = self.records.read(&mut self.cells)? {
+        while let Some(offset) = self.read_record()? {
             self.offset = offset;
             self.number += 1;
             if self.skips_empty && self.is_empty() {
@@ -173,9 +189,9 @@ impl Rows {
             }
             let count = self.cells.len();
             let width = *self.width.get_or_insert(count);
-            if self.records.is_strict && count != width {
+            if self.is_strict && count != width {
                 let cause = format_args!("expected {width} fields but got {count}");
-                return Err(self.records.invalid(offset, cause));
+                return Err(super::invalid("CSV", &self.text, offset, cause));
             }
             return Ok(true);
         }
@@ -201,24 +217,15 @@ impl Rows {
     }
 }
 
-/// With commas assumed, a file with another delimiter would be read as one column.
-fn refuse_other_delimiters(records: &Records) -> Result<()> {
-    let width = |delimiter| {
-        let (mut trial, mut cells) = (Records { delimiter, ..records.clone() }, Vec::new());
-        trial.read(&mut cells).map_or(0, |_| cells.len())
-    };
-    if width(',') <= 1
-        && let Some(other) = [';', '\t', '|'].into_iter().find(|&other| width(other) > 1)
-    {
-        let other = other.escape_default();
-        return Err(Error::script(format_args!(
-            "invalid CSV: the first row has \"{other}\" between its cells, and no comma"
-        ))
-        .note(format!(
-            "give `delimiter: \"{other}\"`, or `delimiter: \",\"` if it is one column"
-        )));
+/// With commas assumed, a file with another delimiter would be split in the wrong places.
+fn refuse_other_delimiters(records: &Records<'_>) -> Result<()> {
+    let likeliest = records.likeliest_delimiter(&[',', ';', '\t', '|']);
+    if likeliest == ',' {
+        return Ok(());
     }
-    Ok(())
+    let other = likeliest.escape_default();
+    Err(Error::script(format_args!("invalid CSV: the first row has \"{other}\" between its cells"))
+        .note(format!("give `delimiter: \"{other}\"`, or `delimiter: \",\"` if that is text")))
 }
 
 /// The number or Boolean in a cell. `007` is a code and `NaN` a name, so they stay text.

@@ -2,7 +2,6 @@
 //! `TOML`, `WEB::ROBOTS` and `WEB::SITEMAP`.
 
 mod csv;
-mod csv_records;
 mod robots;
 mod sitemap;
 mod stream;
@@ -84,6 +83,17 @@ fn invalid(format: &str, text: &str, offset: usize, cause: impl Display) -> Erro
     let error =
         Error::script(format_args!("invalid {format}: line {line}, column {column}: {cause}"));
     explain_escaped_quotes(error, text, line)
+}
+
+/// For an error whose span is in `text`, and not in the script.
+fn locate(format: &str, text: &str, mut error: Error) -> Error {
+    let offset = error.span.take().map_or(0, |span| span.start as usize);
+    if error.is_limit() {
+        return error;
+    }
+    let mut located = invalid(format, text, offset, &error);
+    located.notes.append(&mut error.notes);
+    located
 }
 
 /// For an error in that line of `text`, which a script may have written as `"a \"b\""`.

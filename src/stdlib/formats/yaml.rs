@@ -14,16 +14,7 @@ const KEYWORDS: [&str; 9] = ["true", "false", "null", "yes", "no", "on", "off", 
 
 fn documents(call: &Call<'_>) -> Result<Vec<Value>> {
     let text = super::input(call, "YAML")?;
-    let documents = yaml::read_all(&text).map_err(|mut error| {
-        // The span is in the YAML, not in the script.
-        let offset = error.span.take().map_or(0, |span| span.start as usize);
-        if error.is_limit() {
-            return error;
-        }
-        let mut located = super::invalid("YAML", &text, offset, &error);
-        located.notes = error.notes.clone();
-        located
-    })?;
+    let documents = yaml::read_all(&text).map_err(|error| super::locate("YAML", &text, error))?;
     if documents.is_empty() {
         return Err(Error::script("invalid YAML: empty YAML input"));
     }
