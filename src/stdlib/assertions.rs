@@ -262,6 +262,7 @@ fn contains(call: &Call<'_>) -> Result<bool> {
     let container = call.value(0);
     let text = match container {
         Value::String(_) | Value::Binary(_) | Value::Host(_) => searchable_text(container)?,
+        Value::Array(lines) if lines.is_header() => searchable_text(container)?,
         _ => None,
     };
     let Some(text) = text else { return includes(call) };
@@ -282,6 +283,10 @@ fn matches(call: &Call<'_>) -> Result<bool> {
 fn searchable_text(value: &Value) -> Result<Option<Text>> {
     match value {
         Value::Host(host) => host.visible_text(),
+        Value::Array(lines) if lines.is_header() => {
+            let lines: Vec<_> = lines.items().iter().map(Value::to_text).collect::<Result<_>>()?;
+            Ok(Some(lines.join("\n").into()))
+        }
         Value::None | Value::Array(_) | Value::Object(_) | Value::Range(..) => Ok(None),
         _ => value.to_text().map(Some),
     }

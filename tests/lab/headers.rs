@@ -46,6 +46,34 @@ fn a_search_covers_each_line_of_a_repeated_header() {
 }
 
 #[test]
+fn an_assertion_searches_each_line_of_a_header_that_query_gives_as_an_array() {
+    let server = server();
+    let query = format!(
+        "LET reply = QUERY ONE '/' IN NET::REST::CLIENT('{}')
+            OPTIONS {{response: 'full', responseEncoding: 'text'}}",
+        server.url
+    );
+    let checks = |headers: &str| {
+        format!(
+            "T::EQ({headers}.Vary, ['Accept, Origin', 'Cookie'])
+            T::CONTAINS({headers}.Vary, 'Origin')
+            T::MATCH({headers}['Set-Cookie'], 'sid=.*HttpOnly')
+            T::NOT::CONTAINS({headers}.Vary, 'Host')
+            T::NOT::CONTAINS(['Accept, Origin'], 'Origin')"
+        )
+    };
+    for headers in ["reply.headers", "MERGE({}, reply.headers)"] {
+        eval(&server, &[], &format!("{query} {}", checks(headers))).succeeds();
+        let script = format!("{query} T::NOT::CONTAINS({headers}.Vary, 'Origin')");
+        eval(&server, &[], &script).fails_with("assertion error");
+    }
+    let project = json!({"setup": {"text": format!("{query} RETURN reply")}}).to_string();
+    Folder::with(&[("lab.yaml", &project), ("a.fql", &checks("@lab.setup.headers"))])
+        .run(&[ALLOW_LOCALHOST, "a.fql"])
+        .succeeds();
+}
+
+#[test]
 fn what_is_made_of_headers_finds_a_name_in_any_letter_case() {
     let server = server();
     for source in SOURCES {

@@ -11,24 +11,42 @@ use crate::limits::Halt;
 #[derive(Clone)]
 pub struct Array(Rc<Contents>);
 
-/// Always in one piece. It is a deque so that taking the first item moves no other.
-struct Contents(RefCell<VecDeque<Value>>);
+struct Contents {
+    /// Always in one piece. It is a deque so that taking the first item moves no other.
+    items: RefCell<VecDeque<Value>>,
+    is_header: bool,
+}
 
 impl Array {
     #[inline]
     pub fn new(items: Vec<Value>) -> Self {
-        Self(Rc::new(Contents(RefCell::new(items.into()))))
+        Self(Rc::new(Contents { items: RefCell::new(items.into()), is_header: false }))
+    }
+
+    /// The lines of a header that repeats. An assertion searches them as it would one line.
+    pub fn of_header(lines: Vec<Value>) -> Self {
+        Self(Rc::new(Contents { items: RefCell::new(lines.into()), is_header: true }))
+    }
+
+    pub fn is_header(&self) -> bool {
+        self.0.is_header
+    }
+
+    /// A copy with each item converted. That of a header is a header too.
+    pub fn try_map<E>(&self, convert: impl FnMut(&Value) -> Result<Value, E>) -> Result<Self, E> {
+        let items = self.items().iter().map(convert).collect::<Result<_, E>>()?;
+        Ok(if self.is_header() { Self::of_header(items) } else { Self::new(items) })
     }
 
     /// Do not hold it across a write to any array: that one may be this one.
     #[inline]
     pub fn items(&self) -> Ref<'_, [Value]> {
-        Ref::map(self.0.0.borrow(), |items| items.as_slices().0)
+        Ref::map(self.0.items.borrow(), |items| items.as_slices().0)
     }
 
     #[inline]
     pub fn len(&self) -> usize {
-        self.0.0.borrow().len()
+        self.0.items.borrow().len()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -56,7 +74,7 @@ impl Array {
     /// Changes the array in place. `change` must not read any array: that one may be this one.
     pub fn modify<T>(&self, change: impl FnOnce(&mut VecDeque<Value>) -> T) -> T {
         release::note_write(&self.0);
-        let items = &mut *self.0.0.borrow_mut();
+        let items = &mut *self.0.items.borrow_mut();
         let result = change(items);
         if !items.as_slices().1.is_empty() {
             // With this much room, a queue is moved only after as many pushes as it has items.
@@ -87,13 +105,13 @@ impl Array {
 
 impl Container for Contents {
     fn take_values(&self) -> Vec<Value> {
-        self.0.take().into()
+        self.items.take().into()
     }
 }
 
 impl Drop for Contents {
     #[inline]
     fn drop(&mut self) {
-        release::drop_values(std::mem::take(self.0.get_mut()).into());
+        release::drop_values(std::mem::take(self.items.get_mut()).into());
     }
 }

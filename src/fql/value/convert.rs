@@ -98,12 +98,7 @@ impl Value {
             Self::Array(array) => {
                 let depth = deeper(depth)?;
                 reserve_values(array.len())?;
-                let items = array.items();
-                items
-                    .iter()
-                    .map(|item| item.deep_copy_at(depth))
-                    .collect::<Result<Vec<_>>>()?
-                    .into()
+                array.try_map(|item| item.deep_copy_at(depth))?.into()
             }
             Self::Object(object) => {
                 let depth = deeper(depth)?;

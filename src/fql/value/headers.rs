@@ -1,6 +1,6 @@
 //! The headers of a request or a reply: an object whose names are found in any letter case.
 
-use super::{Fields, Host, Items, Object, Text, Value, deeper};
+use super::{Array, Fields, Host, Items, Object, Text, Value, deeper};
 use crate::data::Map;
 use crate::fql::Result;
 use crate::limits;
@@ -16,6 +16,18 @@ pub struct Headers {
 impl Headers {
     pub fn value(fields: Fields, type_name: &'static str) -> Value {
         Value::host(Self { fields: Object::new(fields), type_name })
+    }
+
+    /// From fields in which a header that repeats is an array of its lines.
+    pub fn with_lists(fields: &Fields) -> Value {
+        let mark = |value: &Value| match value {
+            Value::Array(lines) => Array::of_header(lines.to_vec()).into(),
+            _ => value.clone(),
+        };
+        Self::value(
+            fields.iter().map(|(name, value)| (name.clone(), mark(value))).collect(),
+            "Object",
+        )
     }
 
     /// One text for each name, so that a search in it does not depend on how many lines the server
@@ -92,7 +104,7 @@ pub fn is_marked(object: &Map) -> bool {
 /// The headers that an object for which [`is_marked`] holds stands for.
 pub(super) fn unmarked(object: &Map) -> Value {
     let fields = object.iter().skip(1).map(|(name, value)| (name.as_str(), value.into()));
-    Headers::value(fields.collect(), "Object")
+    Headers::with_lists(&fields.collect())
 }
 
 impl Host for Headers {

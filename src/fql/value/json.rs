@@ -39,7 +39,7 @@ pub fn without_hosts(value: &Value) -> Result<Value> {
             Value::Host(host) if !host.is_data() => convert(&host.to_plain()?, deeper(depth)?),
             Value::Array(array) => {
                 let depth = deeper(depth)?;
-                array.items().iter().map(|item| convert(item, depth)).collect()
+                Ok(array.try_map(|item| convert(item, depth))?.into())
             }
             Value::Object(object) => {
                 let depth = deeper(depth)?;

@@ -110,7 +110,7 @@ fn matches(client: &RestClient, query: &Query) -> Result<Vec<Value>> {
             ("ok", ok.into()),
             ("status", i64::from(response.status).into()),
             // As upstream, a header that repeats is an array here.
-            ("headers", Headers::value(body::group(response.headers()), "Object")),
+            ("headers", Headers::with_lists(&body::group(response.headers()))),
             ("body", body),
             ("url", url.into()),
         ])]);
