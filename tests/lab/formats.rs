@@ -136,6 +136,7 @@ fn site() -> Server {
             "/cut.xml.gz" => gzip(&pages(&["/1"]))[..30].into(),
             "/page.html" => "<html></html>".into(),
             "/no-loc.xml" => "<urlset>\n<url/></urlset>".into(),
+            "/mixed.xml" => listing("urlset", "sitemap", &base, &["/a.xml"]).into(),
             "/priority.xml" => FULL.replace("0.5", "high").into(),
             _ => return Reply::new(404, ""),
         };
@@ -197,6 +198,7 @@ fn a_bad_sitemap_is_named_with_its_fault() {
         ("/bomb.xml.gz", "--policy-http-max-response-size"),
         ("/page.html", "page.html: unsupported root element <html>"),
         ("/no-loc.xml", "no-loc.xml: line 2: an entry is missing loc"),
+        ("/mixed.xml", "line 1: <urlset> holds <url>, and not <sitemap>"),
         ("/priority.xml", "invalid priority value"),
     ] {
         let flags = ["--policy-http-max-response-size=1000000"];

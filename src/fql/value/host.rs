@@ -50,7 +50,7 @@ pub trait Host: Any {
         false
     }
 
-    /// Whether it equals another host value. A value always equals itself.
+    /// Whether it equals another host value, or an array. A value always equals itself.
     fn equals(&self, _other: &Value) -> Result<bool> {
         Ok(false)
     }

@@ -79,6 +79,8 @@ fn equal(left: &Value, right: &Value, depth: usize) -> Result<bool> {
             equal(&object.clone().into(), other, depth)?
         }
         (Value::Host(host), Value::Host(other)) => Rc::ptr_eq(host, other) || host.equals(right)?,
+        (Value::Host(host), list @ Value::Array(_))
+        | (list @ Value::Array(_), Value::Host(host)) => host.equals(list)?,
         _ => {
             left.check_if_long()?;
             order_scalars(left, right) == Some(Ordering::Equal)

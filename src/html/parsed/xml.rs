@@ -7,6 +7,7 @@ use html5ever::{Attribute, Namespace, QualName, ns};
 use super::seen::{child_nodes, lineage};
 use crate::data::xml::{self, Event, Reader};
 use crate::fql::{Result, Text};
+use crate::limits;
 use crate::net::header;
 
 /// How far into a page its root element is looked for.
@@ -92,12 +93,14 @@ fn build(top: NodeRef<'_>, namespace: Namespace, text: Text) -> Result<()> {
                 let declared = attributes.iter().find(|(name, _)| name == "xmlns");
                 let inner = declared.map_or_else(|| outer.clone(), |(_, uri)| known_namespace(uri));
                 let own = if name.contains(':') { ns!() } else { inner.clone() };
-                let attributes = attributes.iter().map(|(name, value)| Attribute {
-                    name: QualName::new(None, ns!(), name.as_str().into()),
-                    value: value.as_str().into(),
+                let attributes = attributes.iter().map(|(name, value)| {
+                    // Each new name is slower to add than the last.
+                    limits::check()?;
+                    let name = QualName::new(None, ns!(), name.as_str().into());
+                    Ok(Attribute { name, value: value.as_str().into() })
                 });
                 let name = QualName::new(None, own, name.as_str().into());
-                let element = Element::new(name, attributes.collect(), None, false);
+                let element = Element::new(name, attributes.collect::<Result<_>>()?, None, false);
                 let node = NodeRef::new(top.tree.create_node(NodeData::Element(element)), top.tree);
                 parent.append_child(&node);
                 open.push((node, inner));

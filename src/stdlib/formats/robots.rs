@@ -100,9 +100,15 @@ fn decide<'a>(call: &Call<'a>) -> Result<(Option<Rule>, &'a str)> {
     if path.split('?').next() == Some("/robots.txt") {
         return Ok((None, agent));
     }
-    let mut groups = groups_for(call, &all, agent)?;
+    let mut groups = groups_for(call, &all, agent, str::trim)?;
     if groups.is_empty() {
-        groups = groups_for(call, &all, "*")?;
+        groups = groups_for(call, &all, without_version(agent), str::trim)?;
+    }
+    if groups.is_empty() {
+        groups = groups_for(call, &all, without_version(agent), without_version)?;
+    }
+    if groups.is_empty() {
+        groups = groups_for(call, &all, "*", str::trim)?;
         agent = if groups.is_empty() { agent } else { "*" };
     }
     let mut best: Option<Rule> = None;
@@ -124,9 +130,20 @@ fn decide<'a>(call: &Call<'a>) -> Result<(Option<Rule>, &'a str)> {
     Ok((best, agent))
 }
 
-fn groups_for(call: &Call<'_>, all: &Array, agent: &str) -> Result<Vec<Value>> {
+/// `ShopBot` of `ShopBot/2.0 (+https://shop.test)`.
+fn without_version(agent: &str) -> &str {
+    agent.split('/').next().unwrap_or(agent).trim()
+}
+
+/// The groups that name `agent`. `part` gives what counts of a group's name.
+fn groups_for(
+    call: &Call<'_>,
+    all: &Array,
+    agent: &str,
+    part: fn(&str) -> &str,
+) -> Result<Vec<Value>> {
     let is_agent =
-        |name: &Value| name.as_str().is_some_and(|name| name.eq_ignore_ascii_case(agent));
+        |name: &Value| name.as_str().is_some_and(|name| part(name).eq_ignore_ascii_case(agent));
     let mut groups = Vec::new();
     for group in all.items().iter() {
         if list(call, group, "userAgents")?.items().iter().any(is_agent) {

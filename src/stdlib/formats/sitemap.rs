@@ -112,6 +112,11 @@ fn parse(text: Text) -> Result<Sitemap> {
     while let Some(name) = next_child(&mut reader)? {
         match xml::split_name(&name) {
             (prefix, local) if local == entry_name => entries.push(entry(&mut reader, prefix)?),
+            // Passing over these would give a sitemap with no pages.
+            (_, local) if ["url", "sitemap", "loc"].contains(&&*local.to_ascii_lowercase()) => {
+                let cause = format!("<{root}> holds <{entry_name}>, and not <{name}>");
+                return Err(invalid(&reader, &text::abbreviate(&cause, 200)));
+            }
             _ => skip_element(&mut reader)?,
         }
     }

@@ -3,7 +3,7 @@
 use std::iter;
 
 use crate::fql::value::Items;
-use crate::fql::{Host, Result, Value};
+use crate::fql::{Error, Host, Result, Value};
 
 /// What makes the items. Each loop gets a copy that stands at the start.
 pub trait Source: 'static {
@@ -30,6 +30,12 @@ impl Host for Stream {
 
     fn to_plain(&self) -> Result<Value> {
         self.iterate()?.map(|item| Ok(item?.0)).collect()
+    }
+
+    /// It prints as a list, so a test would take "not equal" for a fact about its items.
+    fn equals(&self, _: &Value) -> Result<bool> {
+        Err(Error::invalid_type("an Iterator cannot be compared")
+            .note("`stream[*]` lists its items"))
     }
 
     fn iterate(&self) -> Result<Items> {

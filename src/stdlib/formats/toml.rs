@@ -24,7 +24,10 @@ pub fn decode(call: &Call<'_>) -> Result<Value> {
     }
     let has_native_dates = options.choice("datetime", &["string", "native"])? == "native";
     // A string of several lines is the same in a CRLF file as in any other.
-    let text = super::input(call, "TOML")?.as_str().replace("\r\n", "\n");
+    let mut text = super::input(call, "TOML")?;
+    if text.contains('\r') {
+        text = text.replace("\r\n", "\n");
+    }
     // The parser cannot be stopped, so its memory is asked for first.
     limits::reserve(toml_parser::Source::new(&text).lex().count() * BYTES_PER_TOKEN)?;
     let table = DeTable::parse(&text).map_err(|error| {
