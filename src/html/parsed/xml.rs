@@ -7,6 +7,7 @@ use html5ever::{Attribute, Namespace, QualName, ns};
 use super::seen::{child_nodes, lineage};
 use crate::data::xml::{self, Event, Reader};
 use crate::fql::{Result, Text};
+use crate::html::by::has_word;
 use crate::limits;
 use crate::net::header;
 
@@ -14,6 +15,8 @@ use crate::net::header;
 const START_SIZE: usize = 4096;
 /// The roots of feeds, sitemaps and SOAP, which no HTML starts with.
 const WELL_KNOWN_ROOTS: [&str; 6] = ["rss", "feed", "RDF", "urlset", "sitemapindex", "Envelope"];
+/// How HTML starts after a stray XML declaration, even with its `<html>` left out.
+const HTML_STARTS: &str = "html head body meta script div";
 
 /// Whether a page is XML by its content type, or else by how it starts: many servers label a feed
 /// as HTML, and text that is given to `PARSE` has no label.
@@ -27,7 +30,8 @@ pub fn is_xml_source(bytes: &[u8], content_type: Option<&str>) -> bool {
         return false;
     };
     let is_html = || {
-        name.eq_ignore_ascii_case("html") || start.to_ascii_lowercase().contains("<!doctype html")
+        has_word(HTML_STARTS, &name.to_ascii_lowercase())
+            || start.to_ascii_lowercase().contains("<!doctype html")
     };
     WELL_KNOWN_ROOTS.contains(&xml::split_name(&name).1)
         || (start.trim_start().starts_with("<?xml version") && !is_html())

@@ -123,3 +123,12 @@ fn broken_xml_and_outside_entities_are_errors() {
     assert!(other.paths().is_empty());
     assert_eq!(on_reply("text/xml", "", "RETURN ELEMENTS_COUNT(page, 'a')").json(), 0);
 }
+
+#[test]
+fn html_after_a_stray_xml_declaration_stays_html() {
+    for start in ["<HEAD></HEAD>", "<meta charset=\"utf-8\">", "<div>"] {
+        let script =
+            format!("RETURN INNER_TEXT(PARSE(`<?xml version='1.0'?>{start}<p>a<br>b`), 'p')");
+        assert_eq!(Folder::new().eval(&[], &script).json(), "ab");
+    }
+}
