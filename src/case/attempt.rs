@@ -20,7 +20,7 @@ use crate::runtime::{Compiler, Executor, Job, Output, Role, Runtime, Script};
 use crate::sandbox::SuiteFiles;
 use crate::verdict::{self, script as rules};
 
-/// For reading a recording, or masking a new one. Neither is the test's own time.
+/// For reading a recording, which is not the test's own time.
 const RECORDING_TIME: Duration = Duration::from_secs(600);
 
 /// What every attempt of a run shares.
@@ -125,16 +125,12 @@ struct Steps<'a, 'w> {
     kept: Kept,
 }
 
-impl<'w> Steps<'_, 'w> {
-    fn bounds_for_recording(&self) -> Bounds<'w> {
-        let budget = Budget { timeout: RECORDING_TIME, ..self.worker.bounds.budget };
-        Bounds { budget, ..self.worker.bounds }
-    }
-
+impl Steps<'_, '_> {
     fn start_tape(&mut self) -> Result<()> {
         let (case, library) = (self.case, &self.worker.run.recordings);
+        let budget = Budget { timeout: RECORDING_TIME, ..self.worker.bounds.budget };
         let tape = match case.uses_recording(library.for_run.as_ref()) {
-            true => self.bounds_for_recording().run(|| {
+            true => Bounds { budget, ..self.worker.bounds }.run(|| {
                 case.check_runtime(&*self.worker.run.runtime)?;
                 case.tape(library, self.worker.name, self.row)
             })?,
@@ -151,12 +147,8 @@ impl<'w> Steps<'_, 'w> {
             return;
         }
         let failure = self.facts.failure.as_ref().or(self.facts.cleanup_failures.first());
-        let keep =
-            || self.worker.run.recordings.keep(&tape, failure, &self.case.credentials(self.row));
-        match limits::with_grace(|| self.bounds_for_recording().run(keep)) {
-            Ok(warning) => self.facts.warnings.extend(warning),
-            Err(error) => self.facts.cleanup_failures.push(error.context("cannot record the test")),
-        }
+        let given = self.case.credentials(self.row);
+        self.facts.warnings.extend(self.worker.run.recordings.keep(&tape, failure, given));
     }
 
     fn run_all(&mut self) -> Result<()> {

@@ -169,6 +169,18 @@ pub fn fit<'a>(recorded: &'a [u8], mut actual: &'a [u8]) -> Option<Vec<(&'a [u8]
     actual.is_empty().then_some(pairs)
 }
 
+/// [`fit`] for two whole requests.
+pub fn fit_all<'a>(
+    recorded: &'a [Field],
+    actual: &'a [Field],
+) -> Option<Vec<(&'a [u8], &'a [u8])>> {
+    let mut pairs = Vec::new();
+    for (recorded, actual) in recorded.iter().zip(actual) {
+        pairs.extend(fit(&recorded.bytes, &actual.bytes)?);
+    }
+    (recorded.len() == actual.len()).then_some(pairs)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

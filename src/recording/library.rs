@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::entry::{Answer, NO_TEST, Recording, Take};
 use super::hosts::{self, MappedHost};
@@ -15,7 +15,7 @@ use super::tape::{Hosts, Tape, lock};
 use super::{har, merge, scrub};
 use crate::data::Map;
 use crate::error::{Error, ErrorKind, Result};
-use crate::limits::MIB;
+use crate::limits::{Cancel, MIB};
 use crate::net::Url;
 use crate::sandbox::KeptFiles;
 use crate::{secrets, text};
@@ -80,12 +80,17 @@ type Loaded = Result<(Arc<Shelved>, usize)>;
 #[derive(Default)]
 struct Draft {
     name: String,
+    /// By the test's name. They are masked when the run ends, since a later test may declare a secret.
     takes: BTreeMap<String, Take>,
+    /// The credentials in the parameters of each test.
+    given: HashMap<String, Vec<String>>,
     /// The tests whose take is from an attempt that passed.
     passed: HashSet<String>,
-    /// Many tests load the same large files.
-    bodies: HashSet<Arc<Vec<u8>>>,
+    bodies: Bodies,
 }
+
+/// Many tests load the same large files.
+type Bodies = HashSet<Arc<Vec<u8>>>;
 
 impl Settings {
     /// Gives the mapped hosts the URLs of Lab's servers. `lab` is the start of `@lab`.
@@ -222,41 +227,26 @@ impl Library {
 
     /// Keeps what an attempt has recorded, unless that would replace something better. `given` are
     /// the credentials in its parameters. Gives a warning if the file stays as it was.
-    pub fn keep(
-        &self,
-        tape: &Tape,
-        failure: Option<&Error>,
-        given: &[String],
-    ) -> Result<Option<Error>> {
-        let Some((target, mut take)) = tape.take() else { return Ok(None) };
-        let has_passed = |drafts: &BTreeMap<PathBuf, Draft>| {
-            drafts.get(&target.path).is_some_and(|draft| draft.passed.contains(&target.test))
-        };
-        if has_passed(&lock(&self.drafts)) {
-            return Ok(None);
+    pub fn keep(&self, tape: &Tape, failure: Option<&Error>, given: Vec<String>) -> Option<Error> {
+        let (target, mut take) = tape.take()?;
+        let mut drafts = lock(&self.drafts);
+        if drafts.get(&target.path).is_some_and(|draft| draft.passed.contains(&target.test)) {
+            return None;
         }
         // A first recording is of use for mending the script, if the site did answer.
         if failure.is_some_and(|failure| target.has_earlier || failure.kind != ErrorKind::Script) {
             let name = &target.name;
-            return Ok(Some(Error::script(format_args!(
-                "a failed attempt is not recorded in {name}"
-            ))));
+            return Some(Error::script(format_args!("a failed attempt is not recorded in {name}")));
         }
-        scrub::scrub(&mut take, given)?;
-        let mut drafts = lock(&self.drafts);
         let draft = drafts.entry(target.path.clone()).or_default();
         draft.name.clone_from(&target.name);
-        for entry in &mut take.entries {
-            if let Answer::Reply(reply) = &mut Arc::make_mut(entry).answer {
-                draft.bodies.insert(Arc::clone(&reply.body));
-                reply.body = draft.bodies.get(&reply.body).cloned().unwrap_or_default();
-            }
-        }
+        share_bodies(&mut take, &mut draft.bodies);
         if failure.is_none() {
             draft.passed.insert(target.test.clone());
         }
+        draft.given.insert(target.test.clone(), given);
         draft.takes.insert(target.test.clone(), take);
-        Ok(None)
+        None
     }
 
     /// Writes each file that a test has recorded for. Gives its name, and a line about it.
@@ -264,10 +254,12 @@ impl Library {
         lock(&self.shelf).clear();
         lock(&self.real_paths).clear();
         let mut outcomes = Vec::new();
-        for (path, Draft { mut name, takes, .. }) in std::mem::take(&mut *lock(&self.drafts)) {
+        for (path, draft) in std::mem::take(&mut *lock(&self.drafts)) {
+            let mut name = draft.name.clone();
             secrets::mask_name(&mut name);
-            let count = takes.values().map(|take| take.entries.len()).sum();
-            let outcome = match self.write(&path, takes) {
+            let count = draft.takes.values().map(|take| take.entries.len()).sum();
+            // What is finished is written, even after a signal.
+            let outcome = match Cancel::new().obey(|| self.write(&path, draft)) {
                 Ok(()) => Ok(format!("recorded {} in {name}", text::count(count, "request"))),
                 Err(error) => Err(error.context(format_args!("cannot write the recording {name}"))),
             };
@@ -276,16 +268,20 @@ impl Library {
         outcomes
     }
 
-    fn write(&self, path: &Path, takes: BTreeMap<String, Take>) -> Result<()> {
+    fn write(&self, path: &Path, draft: Draft) -> Result<()> {
+        let Draft { mut takes, given, mut bodies, .. } = draft;
+        for (test, take) in &mut takes {
+            scrub::scrub(take, &given[test])?;
+            share_bodies(take, &mut bodies);
+        }
+        drop(bodies);
         // Another shard may be writing the same file. Not every system can lock a folder.
         let folder = path.parent().unwrap_or(path);
         let folder = fs::create_dir_all(folder).and_then(|()| fs::File::open(folder));
         let _turn = folder.and_then(|folder| folder.lock().map(|()| folder));
         let (mut recording, _) = read_old(path)?;
         if recording.is_foreign {
-            // What is finished is written, even after a signal.
-            let scrub = |take| crate::limits::Cancel::new().obey(|| scrub::scrub(take, &[]));
-            recording.takes.values_mut().try_for_each(scrub)?;
+            recording.takes.values_mut().try_for_each(|take| scrub::scrub(take, &[]))?;
         }
         merge::update(&mut recording, takes);
         let content = har::write(&recording);
@@ -303,6 +299,15 @@ pub struct Target {
     test: String,
     /// Whether the file has entries that the test may be using.
     has_earlier: bool,
+}
+
+fn share_bodies(take: &mut Take, bodies: &mut Bodies) {
+    for entry in &mut take.entries {
+        if let Answer::Reply(reply) = &mut Arc::make_mut(entry).answer {
+            bodies.insert(Arc::clone(&reply.body));
+            reply.body = bodies.get(&reply.body).cloned().unwrap_or_default();
+        }
+    }
 }
 
 /// The file that is about to be written. One of another format must not be replaced.

@@ -7,6 +7,7 @@ use foldhash::{HashMap, HashSet};
 use sha1::{Digest, Sha1};
 
 use super::entry::{Answer, Entry, NO_TEST, Recording, Sent, Take};
+use super::fields;
 use crate::secrets;
 
 /// Replies that differ in these headers alone are the same, unless their test reads the clock.
@@ -23,8 +24,8 @@ pub struct Listed<'a> {
 pub fn update(recording: &mut Recording, takes: BTreeMap<String, Take>) {
     if let Some(unowned) = recording.takes.get_mut(NO_TEST) {
         let entries = takes.values().flat_map(|take| &take.entries);
-        let recorded: HashSet<_> = entries.map(|entry| &*entry.sent.url).collect();
-        unowned.entries.retain(|entry| !recorded.contains(&*entry.sent.url));
+        let recorded: HashSet<_> = entries.map(request_key).collect();
+        unowned.entries.retain(|entry| !recorded.contains(&request_key(entry)));
     }
     for (test, mut take) in takes {
         let old = recording.takes.remove(&test).unwrap_or_default();
@@ -41,6 +42,12 @@ pub fn update(recording: &mut Recording, takes: BTreeMap<String, Take>) {
         }
         recording.takes.insert(test, take);
     }
+}
+
+/// Equal for two requests that differ at most in their spelling and their credentials.
+fn request_key(entry: &Arc<Entry>) -> Vec<u8> {
+    let fields = fields::of(&entry.sent, &[]);
+    fields::key(&fields, &fields::masked(&fields))
 }
 
 /// Each page of a site loads the same files. The last reply is given again anyway, so those after it

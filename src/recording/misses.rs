@@ -20,8 +20,16 @@ pub fn not_recorded(sent: &Sent, file: &str, recording: &Recording, ignored: &[S
     let line = request_line(&sent.method, &sent.url);
     let mut error = Error::usage(format_args!("{line} is not in the recording {file}"));
     let entries = recording.takes.values().flat_map(|take| &take.entries);
-    match entries.rev().map(|entry| &entry.sent).max_by_key(|it| likeness(it, sent)) {
+    let (requests, actual) = (entries.rev().map(|entry| &entry.sent), fields::of(sent, ignored));
+    let differs_in_credentials = |recorded: &Sent| {
+        fields::fit_all(&fields::of(recorded, ignored), &actual).is_some_and(|it| !it.is_empty())
+    };
+    match requests.clone().max_by_key(|it| likeness(it, sent)) {
         None => error.notes.push("the recording has no requests".into()),
+        Some(_) if requests.clone().any(differs_in_credentials) => error.notes.push(
+            "it was recorded for another test, or this test has sent it with other credentials"
+                .into(),
+        ),
         Some(nearest) => {
             let nearest_line = request_line(&nearest.method, &nearest.url);
             if (&nearest.method, &nearest.url) != (&sent.method, &sent.url) {
@@ -34,7 +42,7 @@ pub fn not_recorded(sent: &Sent, file: &str, recording: &Recording, ignored: &[S
                     format!("recorded: {}", excerpt(&nearest.body, start)),
                 ]);
             }
-            let names = differing_names(&fields::of(nearest, ignored), &fields::of(sent, ignored));
+            let names = differing_names(&fields::of(nearest, ignored), &actual);
             if let Some(names) = names {
                 error.notes.push(format!(
                     "for a value that changes each time, write `replay: {{file: ..., ignore: [{names}]}}`"

@@ -2,10 +2,10 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use jiff::Timestamp;
 
-use super::entry::{Answer, Entry, Recording, Reply, Sent, Take, header};
+use super::entry::{Answer, Entry, NO_TEST, Recording, Reply, Sent, Take, header};
 use super::fields::{self, Field};
 use crate::data::Data;
 use crate::net::{self, form};
@@ -20,23 +20,40 @@ pub struct Shelved {
     indexes: Mutex<Vec<(Vec<String>, Arc<Index>)>>,
 }
 
-/// Finds entries by their request's fields.
+/// Finds the entries of a request by its fields.
 #[derive(Default)]
 struct Index {
-    /// Each with the number of its take.
-    entries: Vec<(Arc<Entry>, usize)>,
-    /// Each set of positions at which some entry has stand-ins.
+    sequences: Vec<Sequence>,
+    by_key: HashMap<Vec<u8>, usize>,
+    /// Each set of positions at which some request has stand-ins.
     shapes: Vec<Vec<usize>>,
-    /// An entry with stand-ins is there twice: as it is, and with those fields blank.
-    by_key: HashMap<Vec<u8>, Vec<usize>>,
+    /// The requests whose stand-ins fit other values, with those fields blank.
+    by_blanked_key: HashMap<Vec<u8>, Vec<usize>>,
+}
+
+/// The entries of one take for one request.
+struct Sequence {
+    entries: Vec<Arc<Entry>>,
+    take: usize,
+    /// The time of that take's latest entry.
+    take_end: Option<Timestamp>,
 }
 
 pub struct Player {
     pub shelved: Arc<Shelved>,
     ignored: Vec<String>,
     own: Index,
-    /// The entries that have answered, by their address in memory.
-    used: HashSet<usize>,
+    in_own: Progress,
+    in_file: Progress,
+}
+
+/// What an attempt has had from one index.
+#[derive(Default)]
+struct Progress {
+    /// How often each sequence has answered.
+    counts: HashMap<usize, usize>,
+    /// The sequence that a request with credentials was taken for, by the request's key.
+    fitted: HashMap<Vec<u8>, usize>,
     /// What the test has sent in the place of stand-ins. A reply that repeats one gets it back.
     values: HashMap<Vec<u8>, String>,
 }
@@ -52,70 +69,63 @@ impl Shelved {
         if let Some((_, index)) = indexes.iter().find(|(names, _)| names == ignored) {
             return Arc::clone(index);
         }
-        let index = Arc::new(Index::new(&mut self.recording.takes.values(), ignored));
+        let (mut index, takes) = (Index::default(), &self.recording.takes);
+        for (number, (test, take)) in takes.iter().enumerate() {
+            // Another test's password may be a wrong one. The only test is this one under another name.
+            index.add(take, number, ignored, test == NO_TEST || takes.len() == 1);
+        }
+        let index = Arc::new(index);
         indexes.push((ignored.into(), Arc::clone(&index)));
         index
     }
 }
 
 impl Index {
-    fn new(takes: &mut dyn Iterator<Item = &Take>, ignored: &[String]) -> Self {
-        let mut index = Self::default();
-        for (number, take) in takes.enumerate() {
-            for entry in &take.entries {
-                let (fields, at) = (fields::of(&entry.sent, ignored), index.entries.len());
-                index.entries.push((Arc::clone(entry), number));
-                let same = index.by_key.entry(fields::key(&fields, &[])).or_default();
-                // Repeats come from one test, or two sequences of replies would be mixed.
-                if same.first().is_none_or(|&first| index.entries[first].1 == number) {
-                    same.push(at);
-                }
+    /// Of several takes with one request, the latest counts.
+    fn add(&mut self, take: &Take, number: usize, ignored: &[String], fits_any_value: bool) {
+        let take_end = take.entries.iter().filter_map(|entry| entry.time).max();
+        let empty = || Sequence { entries: Vec::new(), take: number, take_end };
+        for entry in &take.entries {
+            let (fields, next) = (fields::of(&entry.sent, ignored), self.sequences.len());
+            let at = *self.by_key.entry(fields::key(&fields, &[])).or_insert(next);
+            if at == next {
+                self.sequences.push(empty());
                 let shape = fields::masked(&fields);
-                if !shape.is_empty() {
-                    index.by_key.entry(fields::key(&fields, &shape)).or_default().push(at);
-                    if !index.shapes.contains(&shape) {
-                        index.shapes.push(shape);
+                if fits_any_value && !shape.is_empty() {
+                    self.by_blanked_key.entry(fields::key(&fields, &shape)).or_default().push(at);
+                    if !self.shapes.contains(&shape) {
+                        self.shapes.push(shape);
                     }
                 }
             }
+            let sequence = &mut self.sequences[at];
+            if take_end > sequence.take_end {
+                *sequence = empty();
+            }
+            if sequence.take == number {
+                sequence.entries.push(Arc::clone(entry));
+            }
         }
-        index
     }
 
-    /// The first entry for the request that is not used, or else the last.
-    fn find(
-        &self,
-        actual: &[Field],
-        ignored: &[String],
-        used: &HashSet<usize>,
-    ) -> Option<Arc<Entry>> {
-        let is_used = |&at: &usize| used.contains(&Arc::as_ptr(&self.entries[at].0).addr());
-        let found = match self.by_key.get(&fields::key(actual, &[])) {
-            Some(same) => same[same.partition_point(is_used).min(same.len() - 1)],
-            None => self.find_masked(actual, ignored, &is_used)?,
-        };
-        Some(Arc::clone(&self.entries[found].0))
-    }
-
-    /// A stand-in fits any value. One that the test got from a reply fits itself best.
+    /// The first request with stand-ins that `actual` fits. One that has answered is taken: other
+    /// values in its place would be other credentials.
     fn find_masked(
         &self,
         actual: &[Field],
         ignored: &[String],
-        is_used: &dyn Fn(&usize) -> bool,
+        progress: &Progress,
     ) -> Option<usize> {
-        let buckets = self.shapes.iter().filter_map(|it| self.by_key.get(&fields::key(actual, it)));
-        let mut candidates: Vec<_> = buckets.flatten().copied().collect();
-        candidates.sort_unstable();
-        let (unused, used): (Vec<_>, Vec<_>) = candidates.into_iter().partition(|at| !is_used(at));
-        // Once a test's entry has answered, the repeats come from that test too.
-        let take = used.first().map(|&at| self.entries[at].1);
-        let (own, others): (Vec<_>, Vec<_>) =
-            unused.into_iter().partition(|&at| take.is_none_or(|take| take == self.entries[at].1));
+        let keys = self.shapes.iter().map(|shape| fields::key(actual, shape));
+        let same_shape = keys.filter_map(|key| self.by_blanked_key.get(&key)).flatten().copied();
+        let mut free: Vec<_> = same_shape.filter(|at| !progress.counts.contains_key(at)).collect();
+        free.sort_unstable();
         let mut second_best = None;
-        for at in own.into_iter().chain(used.into_iter().rev()).chain(others) {
-            let recorded = fields::of(&self.entries[at].0.sent, ignored);
-            let Some(pairs) = fit(&recorded, actual) else { continue };
+        for at in free {
+            let recorded = fields::of(&self.sequences[at].entries[0].sent, ignored);
+            let Some(pairs) = fields::fit_all(&recorded, actual) else { continue };
+            // A stand-in that the test got from a reply fits itself best. One from the project's
+            // `setup` has another number.
             if pairs.iter().all(|(own, value)| own == value || stand_ins_in(value).is_empty()) {
                 return Some(at);
             }
@@ -125,22 +135,15 @@ impl Index {
     }
 }
 
-/// Each stand-in with the value in its place.
-fn fit<'a>(recorded: &'a [Field], actual: &'a [Field]) -> Option<Vec<(&'a [u8], &'a [u8])>> {
-    let mut pairs = Vec::new();
-    for (recorded, actual) in recorded.iter().zip(actual) {
-        pairs.extend(fields::fit(&recorded.bytes, &actual.bytes)?);
-    }
-    Some(pairs)
-}
-
 impl Player {
     /// The entries of `test` answer first.
     pub fn new(shelved: Arc<Shelved>, test: Option<&str>, ignored: &[String]) -> Self {
-        let take = test.and_then(|test| shelved.recording.takes.get(test));
-        let own = Index::new(&mut take.into_iter(), ignored);
-        let (used, values) = Default::default();
-        Self { shelved, ignored: ignored.into(), own, used, values }
+        let mut own = Index::default();
+        if let Some(take) = test.and_then(|test| shelved.recording.takes.get(test)) {
+            own.add(take, 0, ignored, true);
+        }
+        let (in_own, in_file) = Default::default();
+        Self { shelved, ignored: ignored.into(), own, in_own, in_file }
     }
 
     pub fn ignored(&self) -> &[String] {
@@ -148,11 +151,41 @@ impl Player {
     }
 
     pub fn answer(&mut self, sent: &Sent) -> Option<Answer> {
-        let actual = fields::of(sent, &self.ignored);
-        let find = |index: &Index| index.find(&actual, &self.ignored, &self.used);
-        let entry = find(&self.own).or_else(|| find(&self.shelved.index(&self.ignored)))?;
-        self.used.insert(Arc::as_ptr(&entry).addr());
-        self.note_values(&entry.sent, sent, &actual);
+        let ignored = &self.ignored;
+        let actual = fields::of(sent, ignored);
+        let own = self.in_own.answer(&self.own, sent, &actual, ignored);
+        // Its own entries must not answer a second time as those of the file.
+        let is_whole_file =
+            !self.own.sequences.is_empty() && self.shelved.recording.takes.len() == 1;
+        if own.is_some() || is_whole_file {
+            return own;
+        }
+        self.in_file.answer(&self.shelved.index(ignored), sent, &actual, ignored)
+    }
+}
+
+impl Progress {
+    /// From the request's next entry, or else its last.
+    fn answer(
+        &mut self,
+        index: &Index,
+        sent: &Sent,
+        actual: &[Field],
+        ignored: &[String],
+    ) -> Option<Answer> {
+        let key = fields::key(actual, &[]);
+        let at = match self.fitted.get(&key).or_else(|| index.by_key.get(&key)) {
+            Some(&at) => at,
+            None => {
+                let at = index.find_masked(actual, ignored, self)?;
+                self.fitted.insert(key, at);
+                at
+            }
+        };
+        let (entries, count) = (&index.sequences[at].entries, self.counts.entry(at).or_default());
+        let entry = entries.get(*count).or(entries.last())?;
+        *count += 1;
+        self.note_values(&entry.sent, sent, actual, ignored);
         let mut answer = entry.answer.clone();
         if let Answer::Reply(reply) = &mut answer {
             self.restore_values(reply);
@@ -161,9 +194,9 @@ impl Player {
         Some(answer)
     }
 
-    fn note_values(&mut self, recorded: &Sent, sent: &Sent, actual: &[Field]) {
-        let fields = fields::of(recorded, &self.ignored);
-        let mut pairs = fit(&fields, actual).unwrap_or_default();
+    fn note_values(&mut self, recorded: &Sent, sent: &Sent, actual: &[Field], ignored: &[String]) {
+        let fields = fields::of(recorded, ignored);
+        let mut pairs = fields::fit_all(&fields, actual).unwrap_or_default();
         for (name, value) in &recorded.headers {
             let actual = header(&sent.headers, name).unwrap_or_default();
             pairs.extend(fields::fit(value.as_bytes(), actual.as_bytes()).unwrap_or_default());

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::entry::{self, Answer, Entry, Reply, Sent, Take};
+use super::fields::{self, Kind};
 use super::merge;
 use crate::limits::{self, Halt};
 use crate::net::header;
@@ -28,6 +29,12 @@ pub fn learn(entries: &[Arc<Entry>], given: &[String]) -> Result<StandIns, Halt>
             }
         }
         stand_ins.learn(Part::SentBody, &String::from_utf8_lossy(&sent.body));
+        // A field may hold JSON or a URL, whose names show only once it is decoded.
+        for field in fields::of(sent, &[]).iter().filter(|field| field.kind == Kind::Text) {
+            let value = String::from_utf8_lossy(&field.bytes);
+            let is_document = value.starts_with(['{', '[', '<']);
+            stand_ins.learn(if is_document { Part::SentBody } else { Part::Url }, &value);
+        }
         let Some(reply) = entry.reply() else { continue };
         for (name, value) in &reply.headers {
             stand_ins.learn(Part::ReplyHeader(name), value);

@@ -53,6 +53,8 @@ const LOG_IN: &str = r#"
     API::POST(shop, "/upload", {multipart: {secret: "leak", file: {content: "a", filename: "a.txt"}}})
     API::GET(shop, "/basic", {headers: {Authorization: "Basic YWRhOmxlYWstYmFzaWM="}})
     API::PUT(shop, "/user", {form: {password: "leak" + RANDOM_TOKEN(12), session_token: RANDOM::UUID()}})
+    LET fields = {next: "/a?token=leak-next1", filter: JSON_STRINGIFY({password: "leak-in-query"})}
+    API::POST(shop, "/nested", {query: fields, form: {data: JSON_STRINGIFY({password: "leakinform"})}})
     RETURN grant
 "#;
 
@@ -69,8 +71,8 @@ fn a_login_is_recorded_without_its_credentials_and_replays_with_any() {
     let map = format!("--map-host=shop.test={}", server.url);
     run("leak", &["--record", "--update-snapshots", &map]);
 
-    let last = server.requests().pop().unwrap();
-    let uuid = String::from_utf8(last.body).unwrap().rsplit('=').next().unwrap().to_owned();
+    let user = server.requests().into_iter().find(|request| request.path == "/user").unwrap();
+    let uuid = String::from_utf8(user.body).unwrap().rsplit('=').next().unwrap().to_owned();
     let mut written = folder.read("a.har") + &folder.read("a.json");
     for entry in super::entries(&folder, "a.har") {
         let content = &entry["response"]["content"];
@@ -109,6 +111,45 @@ fn a_stand_in_fits_one_value_and_no_more() {
             "{query}"
         );
     }
+}
+
+#[test]
+fn a_password_never_gets_the_reply_to_another() {
+    let server = Server::start(|request| {
+        Reply::new(if request.body.ends_with(b"right") { 200 } else { 401 }, "")
+    });
+    let log_in = |passwords: &str, statuses: &str| {
+        format!(
+            "T::EQ((FOR password IN {passwords}
+            RETURN API::POST('https://shop.test', '/in', {{form: {{password}}}}).status), {statuses})"
+        )
+    };
+    let folder = Folder::with(&[("t/a.fql", &log_in("['wrong', 'right']", "[401, 200]"))]);
+    let replay = |file: &str, passwords, statuses| {
+        folder.write(file, log_in(passwords, statuses));
+        folder.run(&["--replay=a.har", file])
+    };
+    record(&folder, &server, &["--replay=a.har", "t"]).succeeds();
+    for file in ["t/a.fql", "renamed.fql"] {
+        replay(file, "['wrong', 'wrong', 'right', 'wrong']", "[401, 401, 200, 401]").succeeds();
+        replay(file, "['wrong', 'right', 'third']", "[401, 200, 200]")
+            .fails_with("other credentials");
+    }
+    folder.write("t/b.fql", log_in("['right']", "[200]"));
+    record(&folder, &server, &["--replay=a.har", "t/b.fql"]).succeeds();
+    replay("t/b.fql", "['right', 'wrong']", "[200, 401]").fails_with("is not in the recording");
+    replay("t/new.fql", "['right']", "[401]").fails_with("recorded for another test");
+}
+
+#[test]
+fn a_secret_that_a_later_test_declares_is_not_written() {
+    let folder = Folder::with(&[
+        ("t/1.fql", "IO::NET::HTTP::GET('https://shop.test/leak-later')"),
+        ("t/2.fql", "LAB::SECRET('leak-later') T::TRUE(true)"),
+    ]);
+    record(&folder, &super::counter(), &["--replay=a.har", "-c1", "t"]).succeeds();
+    assert!(!folder.read("a.har").contains("leak"));
+    folder.run(&["--replay=a.har", "t"]).succeeds();
 }
 
 #[test]

@@ -89,6 +89,16 @@ fn recording_into_another_programs_file_keeps_the_rest_of_it() {
 }
 
 #[test]
+fn another_request_to_a_recorded_url_stays_in_the_file() {
+    let mut file: serde_json::Value =
+        serde_json::from_str(&har(&[("https://shop.test/", "posted")])).unwrap();
+    file["log"]["entries"][0]["request"]["method"] = "POST".into();
+    let folder = Folder::with(&[("a.har", &file.to_string()), ("a.yaml", &suite("a.har"))]);
+    record(&folder, &counter(), &["a.yaml"]).succeeds();
+    assert_eq!(bodies(&folder, "a.har"), ["/ 0", "posted"]);
+}
+
+#[test]
 fn watch_sees_a_recording_change() {
     let content = |text| har(&[("https://shop.test/", text)]);
     let folder = Folder::with(&[("r/a.har", &content("Tea")), ("t/a.yaml", &suite("../r/a.har"))]);

@@ -226,6 +226,17 @@ fn tests_that_share_a_file_lose_nothing() {
 }
 
 #[test]
+fn a_test_with_no_entries_gets_the_latest() {
+    let (server, folder) = (counter(), Folder::new());
+    let script = format!("{GET}RETURN get('https://shop.test/a')");
+    for (number, file) in ["b.fql", "c.fql", "a.fql"].into_iter().enumerate() {
+        folder.write(file, &script);
+        record(&folder, &server, &["--replay=a.har", file]).succeeds();
+        assert_eq!(folder.eval(&["--replay=a.har"], &script).json(), format!("/a {number}"));
+    }
+}
+
+#[test]
 fn shards_that_record_at_once_lose_nothing() {
     let (server, folder) = (counter(), Folder::new());
     for number in 0..8 {
