@@ -165,6 +165,17 @@ impl Files {
         folders.iter().any(|(folder, _)| path.starts_with(folder)).then_some(path)
     }
 
+    /// Whether a mock's file, or the one that it links to, is or lies under a name such as `.env`.
+    /// The names that lead to the mock's own folders do not count.
+    pub(super) fn is_hidden(&self, url: &Url) -> bool {
+        let Places::Folders(folders) = &self.places else { return false };
+        let Some(path) = self.path(url).and_then(|it| it.canonicalize().ok()) else { return false };
+        folders.iter().all(|(folder, _)| {
+            let shared = path.iter().zip(folder).take_while(|(one, other)| one == other).count();
+            path.iter().skip(shared).any(|name| name.as_encoded_bytes().starts_with(b"."))
+        })
+    }
+
     /// Whether no file has changed since it was read. A test may write a spec that it downloaded.
     pub fn are_current(&self) -> bool {
         self.iter()

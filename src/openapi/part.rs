@@ -6,7 +6,7 @@ use std::{fmt, ptr};
 use foldhash::HashSet;
 use url::Url;
 
-use super::location::{Location, child_pointer};
+use super::location::{Location, child_pointer, without_root};
 use super::{Files, invalid};
 use crate::data::Data;
 use crate::error::{Error, Result};
@@ -107,9 +107,26 @@ impl<'a> Part<'a> {
         }
     }
 
-    /// The bytes of a file that is named here.
+    /// The bytes of a file that is named here, for a mock to send.
     pub fn read(&self, reference: &str) -> Result<Vec<u8>> {
-        self.files.bytes(&self.url_of(reference)?)
+        let url = self.url_of(reference)?;
+        self.refuse_hidden(&url)?;
+        self.files.bytes(&url)
+    }
+
+    /// As [`Self::follow`], for a value that a mock is to send.
+    pub fn follow_to_send(&self) -> Result<Self> {
+        let target = self.follow()?;
+        self.refuse_hidden(target.file)?;
+        Ok(target)
+    }
+
+    /// As in a served folder. A spec from elsewhere must not get `.env` sent out.
+    fn refuse_hidden(&self, url: &Url) -> Result<()> {
+        if url != self.file && self.files.is_hidden(url) {
+            return Err(invalid(format_args!("{} is a hidden file", without_root(url.as_str()))));
+        }
+        Ok(())
     }
 
     /// What its `$ref` names, if it has one.

@@ -48,6 +48,8 @@ pub struct WorkerMocks<'a> {
     own: Option<Run>,
     /// One for each original.
     uses: Vec<Use>,
+    /// Whether no other test runs beside the attempt, so that the originals' state is its own.
+    owns_originals: bool,
 }
 
 #[derive(Default)]
@@ -67,16 +69,17 @@ impl Use {
 impl<'a> WorkerMocks<'a> {
     pub fn new(settings: &'a MockSettings, common: &'a Run) -> Self {
         let uses = settings.mocks.originals.iter().map(|_| Use::default()).collect();
-        Self { settings, common, own: None, uses }
+        Self { settings, common, own: None, uses, owns_originals: false }
     }
 
     /// Gives what the attempt's scripts are to see.
     pub fn begin_attempt(&mut self, case: &Case, is_alone: bool) -> Result<&Run> {
         let MockSettings { mocks, bound_params } = self.settings;
+        self.owns_originals = is_alone || case.is_single_step();
         for (index, (original, used)) in mocks.originals.iter().zip(&mut self.uses).enumerate() {
             // The project's steps use the addresses that last, since they outlive any attempt.
             if original.is_shared() || case.is_single_step() {
-                if is_alone || case.is_single_step() {
+                if self.owns_originals {
                     original.mock.reset();
                 }
             } else if let Some(copy) = used.copy.as_ref().filter(|_| !used.is_exposed) {
@@ -128,6 +131,9 @@ impl<'a> WorkerMocks<'a> {
                 is_handed_out || (has_gone_outside && run.recordings.maps_a_host_to(url));
             if case.is_project_setup() {
                 original.set_handed_out(is_handed_out);
+            }
+            // The tests that follow may run side by side, and then start nothing clean.
+            if self.owns_originals && used.copy.is_none() {
                 original.mock.reset();
             }
         }

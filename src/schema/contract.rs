@@ -146,7 +146,7 @@ impl Contract {
         };
         let Some(schema) = &header.content.schema else { return Ok(None) };
         let value = value.into();
-        let typed = text_values::read(&value, schema, text_values::separator(header));
+        let typed = text_values::read(&value, schema, text_values::Style::of(header));
         if self.validators.misfits(&self.spec, schema, &typed)?.is_empty() {
             return Ok(None);
         }

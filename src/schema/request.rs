@@ -1,7 +1,7 @@
 //! Judging a request by its operation, for `--mock-validate`.
 
 use super::contract::wrong_type;
-use super::text_values::{self, nest};
+use super::text_values::{self, Style, nest};
 use super::validator::Validators;
 use crate::data::{self, Data, Map, Step};
 use crate::error::Result;
@@ -79,7 +79,7 @@ impl Judge<'_> {
         if value == "" && parameter.part.value["allowEmptyValue"] == true {
             return Ok(Vec::new());
         }
-        let value = text_values::read(&value, schema, text_values::separator(parameter));
+        let value = text_values::read(&value, schema, Style::of(parameter));
         let misfits = self.validators.misfits(self.spec, schema, &value)?;
         // A line shows the value without its name, by which a credential is known.
         let is_secret = data::show_at(&[Step::Key(name)], &value) != data::show_at(&[], &value);
@@ -105,11 +105,11 @@ impl Judge<'_> {
             Data::Object(fields) if is_form => {
                 let is_literal = property_names(schema).iter().any(|name| name.contains('['));
                 let fields = if is_literal { fields.clone() } else { nest(fields) };
-                Some(text_values::read(&fields.into(), schema, ','))
+                Some(text_values::read(&fields.into(), schema, Style::BODY))
             }
             _ if is_form => return Ok(vec![format!("the body is JSON or text, not {media_type}")]),
             Data::String(_) if media_type == "text/plain" => {
-                Some(text_values::read(body, schema, ','))
+                Some(text_values::read(body, schema, Style::BODY))
             }
             // A schema for any other body, such as a file or XML, is not about its bytes.
             _ => return Ok(Vec::new()),

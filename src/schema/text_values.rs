@@ -8,20 +8,38 @@ use crate::openapi::{Parameter, Part, sample};
 const MAX_PARTS: usize = 256;
 const MAX_NESTING: usize = 16;
 
-/// What stands between the items of a list in one text.
-pub fn separator(parameter: &Parameter<'_>) -> char {
-    let part = parameter.part.value;
-    match part["style"].as_str().or(part["collectionFormat"].as_str()) {
-        Some("spaceDelimited" | "ssv") => ' ',
-        Some("pipeDelimited" | "pipes") => '|',
-        Some("tsv") => '\t',
-        _ => ',',
+/// How one text may hold a list or an object.
+#[derive(Clone, Copy)]
+pub struct Style {
+    /// What stands between its items. `None` if each has a field of its own.
+    separator: Option<char>,
+    takes_json: bool,
+}
+
+impl Style {
+    pub const BODY: Self = Self { separator: Some(','), takes_json: true };
+
+    pub fn of(parameter: &Parameter<'_>) -> Self {
+        let (part, is_query) = (parameter.part.value, parameter.place == "query");
+        if !parameter.content.media_type.is_empty() {
+            return Self { separator: None, takes_json: true };
+        }
+        // Only OpenAPI 3 has `schema`, and there a query's lists are exploded by default.
+        let is_exploded = is_query && part.get("schema").is_some() && part["explode"] != false;
+        let separator = match part["style"].as_str().or(part["collectionFormat"].as_str()) {
+            Some("spaceDelimited" | "ssv") => Some(' '),
+            Some("pipeDelimited" | "pipes") => Some('|'),
+            Some("tsv") => Some('\t'),
+            Some("multi") => None,
+            _ => (!is_exploded).then_some(','),
+        };
+        Self { separator, takes_json: !is_query }
     }
 }
 
 /// The reading of `value`, whose leaves are text, that fits `schema`; or else the nearest one.
-pub fn read(value: &Data, schema: &Part<'_>, separator: char) -> Data {
-    read_as(value, std::slice::from_ref(schema), separator, 0)
+pub fn read(value: &Data, schema: &Part<'_>, style: Style) -> Data {
+    read_as(value, std::slice::from_ref(schema), style, 0)
 }
 
 /// `schemas`, and all that they join or offer as choices.
@@ -38,7 +56,7 @@ pub fn parts<'a>(schemas: &[Part<'a>]) -> Vec<Part<'a>> {
 }
 
 /// The value may be meant for any of `schemas`.
-fn read_as(value: &Data, schemas: &[Part<'_>], separator: char, nesting: usize) -> Data {
+fn read_as(value: &Data, schemas: &[Part<'_>], style: Style, nesting: usize) -> Data {
     let fits = |value: &Data| schemas.iter().any(|schema| sample::fits(schema, value));
     let parts = parts(schemas);
     let wants = |kind: &str, keyword: &str| {
@@ -52,7 +70,7 @@ fn read_as(value: &Data, schemas: &[Part<'_>], separator: char, nesting: usize) 
         let read = |(index, item)| {
             let schemas =
                 Vec::from_iter(parts.iter().filter_map(|it| sample::item_schema(it, index)));
-            read_as(item, &schemas, separator, nesting + 1)
+            read_as(item, &schemas, style, nesting + 1)
         };
         items.iter().enumerate().map(read).collect()
     };
@@ -60,7 +78,7 @@ fn read_as(value: &Data, schemas: &[Part<'_>], separator: char, nesting: usize) 
         let read = |(name, field): (&String, &Data)| {
             let schemas =
                 Vec::from_iter(parts.iter().flat_map(|it| sample::property_schemas(it, name)));
-            (name.clone(), read_as(field, &schemas, separator, nesting + 1))
+            (name.clone(), read_as(field, &schemas, style, nesting + 1))
         };
         fields.iter().map(read).collect()
     };
@@ -86,13 +104,15 @@ fn read_as(value: &Data, schemas: &[Part<'_>], separator: char, nesting: usize) 
         other => return other.clone(),
     };
     let mut readings = vec![value.clone()];
-    let has_other_type = |it: &Data| !it.is_string() && !it.is_null();
-    let typed = data::from_json(text.as_bytes()).ok().filter(has_other_type);
+    let typed = data::from_json(text.as_bytes()).ok().filter(|typed| match typed {
+        Data::Array(_) | Data::Object(_) => style.takes_json,
+        other => other.is_number() || other.is_boolean(),
+    });
     readings.extend(typed.clone());
-    let pieces: Vec<_> = text.split(separator).map(str::trim).collect();
+    let pieces: Vec<_> = text.split(style.separator.as_slice()).map(str::trim).collect();
     let mut nearest = typed.filter(|_| !wants("string", "pattern"));
     if wants_object {
-        readings.push(object(&pairs(&pieces)));
+        readings.extend(pairs(&pieces).as_ref().map(object));
     }
     if wants_list {
         let items = list(&Vec::from_iter(pieces.iter().map(|&piece| Data::from(piece))));
@@ -103,9 +123,9 @@ fn read_as(value: &Data, schemas: &[Part<'_>], separator: char, nesting: usize) 
 }
 
 /// From `a,1,b,2` or `a=1,b=2`.
-fn pairs(pieces: &[&str]) -> Map {
+fn pairs(pieces: &[&str]) -> Option<Map> {
     let words: Vec<_> = pieces.iter().flat_map(|piece| piece.splitn(2, '=')).collect();
-    words.chunks_exact(2).map(|pair| (pair[0].to_owned(), pair[1].into())).collect()
+    words.chunks(2).map(|pair| Some((pair[0].to_owned(), (*pair.get(1)?).into()))).collect()
 }
 
 /// Fields such as `filter[state]=open` and `ids[]=1` as the objects and lists that they stand for.
@@ -120,7 +140,8 @@ pub fn nest(fields: &Map) -> Map {
             }
             place = &mut place[key.trim_end_matches(']')];
         }
-        *place = value.clone();
+        let is_lone_item = name.ends_with("[]") && !value.is_array();
+        *place = if is_lone_item { vec![value.clone()].into() } else { value.clone() };
     }
     match nested {
         Data::Object(fields) => fields,

@@ -3,7 +3,7 @@
 
 use std::net::IpAddr;
 
-use super::exchange::Reply;
+use super::exchange::Refusal;
 use crate::error::{Error, Result};
 use crate::net::Url;
 
@@ -54,13 +54,12 @@ impl Access {
 
     /// A site can point its own name at a loopback address, and its pages then have the servers'
     /// origin. Only `Host` gives that away.
-    pub(super) fn refuse_host(&self, header: Option<&str>) -> Option<Reply> {
+    pub(super) fn refuse_host(&self, header: Option<&str>) -> Option<Refusal> {
         let host = host_of(header.filter(|_| self.checks_host && !self.allows_all)?);
         let is_known = self.is_own(host)
             || self.origins.iter().any(|origin| host_of(origin).eq_ignore_ascii_case(host));
         (!is_known).then(|| {
-            let cause = format!("{host:?} is not a name of this server (see --serve-host, {FLAG})");
-            Reply::text(403, &cause)
+            (403, format!("{host:?} is not a name of this server (see --serve-host, {FLAG})"))
         })
     }
 

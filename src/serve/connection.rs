@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::exchange::Reply;
 use super::incoming::{Incoming, Message, Progress};
 use super::outgoing;
 use super::relay::Relay;
@@ -103,9 +102,10 @@ impl Connection {
                     }
                     Err(error) => return Err(error),
                 },
-                Err((status, cause)) => {
-                    let refusal = Reply::text(status, &cause);
-                    outgoing::send(refusal, Some("close"), false, self.socket())?;
+                Err(refusal) => {
+                    let head = self.incoming.refused_head();
+                    let reply = self.site.turn_away(&head.request(&[]), &refusal);
+                    outgoing::send(reply, Some("close"), false, self.socket())?;
                     self.end()?;
                 }
             }

@@ -17,6 +17,9 @@ pub type Refusal = (u16, String);
 
 pub trait Handler: Send + Sync {
     fn reply(&self, request: &Request<'_>) -> Reply;
+
+    /// Told of a request that the server has refused by itself.
+    fn note_turned_away(&self, _request: &Request<'_>, _refusal: &Refusal) {}
 }
 
 /// A request without its body, in one piece of text. Its lines are the method, the URL, and then

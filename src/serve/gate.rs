@@ -14,6 +14,7 @@ use std::thread;
 use std::time::Duration;
 
 use super::connection::{Connection, Next};
+use super::lock;
 use super::relay::Relay;
 use super::site::Site;
 use crate::platform::{self, Alarm};
@@ -90,7 +91,7 @@ impl Gate {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     /// `socket` is from [`bind`].

@@ -1,6 +1,7 @@
 //! From the bytes of a connection to whole requests, within the limits. It never waits: it is given
 //! bytes as they come, and says when it needs more.
 
+use std::iter;
 use std::mem::{self, MaybeUninit};
 
 use httparse::Status;
@@ -12,6 +13,8 @@ const MAX_BODY_SIZE: usize = 16 * MIB;
 /// For a request's line and headers, for its trailers, and for the line before a chunk.
 const MAX_HEAD_SIZE: usize = 64 * 1024;
 const MAX_HEADERS: usize = 256;
+/// How much is kept of the first line of a request that cannot be read.
+const MAX_REFUSED_LINE: usize = 1024;
 
 pub struct Message {
     head: Head,
@@ -65,6 +68,18 @@ impl Incoming {
         self.used == self.buffer.len()
     }
 
+    /// What is known of the request that [`Self::advance`] has refused: its head, or else the first
+    /// two words.
+    pub fn refused_head(&self) -> Head {
+        if let Some((message, _)) = &self.partial {
+            return message.head.clone();
+        }
+        let bytes = self.buffer[self.used..].trim_ascii_start();
+        let mut words = bytes[..bytes.len().min(MAX_REFUSED_LINE)].split(|&byte| byte <= b' ');
+        let mut word = || String::from_utf8_lossy(words.next().unwrap_or_default());
+        Head::new(&word(), &word(), iter::empty())
+    }
+
     /// After a refusal, there is no telling where the next request starts.
     pub fn advance(&mut self) -> Result<Progress, Refusal> {
         loop {
@@ -81,11 +96,11 @@ impl Incoming {
                     }
                     Some(start) => (start.length, start.message, start.part),
                 },
-                Some((mut message, part)) => match read_part(part, bytes, &mut message.body)? {
-                    Some((length, next)) => (length, message, next),
-                    None => {
+                Some((mut message, part)) => match read_part(part, bytes, &mut message.body) {
+                    Ok(Some((length, next))) => (length, message, next),
+                    stopped => {
                         self.partial = Some((message, part));
-                        return Ok(Progress::NeedsBytes);
+                        return stopped.map(|_| Progress::NeedsBytes);
                     }
                 },
             };

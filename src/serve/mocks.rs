@@ -5,13 +5,13 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use super::Hosts;
 use super::access::Access;
 use super::gate::{self, Gate, Port};
 use super::mock::Mock;
 use super::site::Site;
+use super::{Hosts, lock};
 use crate::error::{Error, Result};
 
 /// A mock as the flags name it, at the address that lasts for the whole session.
@@ -60,15 +60,11 @@ pub struct MockCopy {
 
 impl Drop for MockCopy {
     fn drop(&mut self) {
-        self.owner.copies().remove(&self.url);
+        lock(&self.owner.copies).remove(&self.url);
     }
 }
 
 impl Mocks {
-    fn copies(&self) -> MutexGuard<'_, HashMap<String, (Arc<Mock>, usize)>> {
-        self.copies.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Opens a copy of the original with this index.
     pub fn copy(self: &Arc<Self>, index: usize) -> Result<MockCopy> {
         let Original { mock, access, .. } = &self.originals[index];
@@ -80,14 +76,14 @@ impl Mocks {
         let url = hosts.url(socket.local_addr().map_err(failed)?.port());
         let mock = Arc::new(mock.copy());
         let port = gate.open(socket, Site::new(Arc::clone(&mock) as _, Arc::clone(access)));
-        self.copies().insert(url.clone(), (Arc::clone(&mock), index));
+        lock(&self.copies).insert(url.clone(), (Arc::clone(&mock), index));
         Ok(MockCopy { mock, url, owner: Arc::clone(self), _port: port })
     }
 
     /// The mock at this URL. With a copy comes its original.
     pub fn find(&self, url: &str) -> Option<(Arc<Mock>, Option<&Original>)> {
         let url = url.trim_end_matches('/');
-        if let Some((copy, index)) = self.copies().get(url) {
+        if let Some((copy, index)) = lock(&self.copies).get(url) {
             return Some((Arc::clone(copy), Some(&self.originals[*index])));
         }
         let original = self.originals.iter().find(|original| original.url == url)?;
@@ -97,6 +93,6 @@ impl Mocks {
     /// Whether a request for `url` goes to one of Lab's own servers.
     pub fn is_own(&self, url: &str) -> bool {
         let origin = url.match_indices('/').nth(2).map_or(url, |(end, _)| &url[..end]);
-        self.copies().contains_key(origin) || self.server_urls.iter().any(|own| own == origin)
+        lock(&self.copies).contains_key(origin) || self.server_urls.iter().any(|own| own == origin)
     }
 }

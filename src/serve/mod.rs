@@ -17,7 +17,7 @@ mod template;
 
 use std::net::TcpListener;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{fmt, io};
 
 use crossbeam::thread::{Scope, ScopedJoinHandle};
@@ -209,6 +209,10 @@ pub fn check_mock(entry: &Entry) -> Result<Vec<Error>> {
 /// The files of a mock's spec. None if it has a mistake, which starting the mock reports.
 pub fn spec_files(entry: &Entry) -> Vec<PathBuf> {
     Api::load(entry).map(|api| api.files().to_vec()).unwrap_or_default()
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn cannot_start(error: io::Error) -> Error {

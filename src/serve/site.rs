@@ -3,10 +3,11 @@
 use std::io;
 use std::net::{Shutdown, TcpStream};
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use super::access::Access;
-use super::exchange::{Handler, Reply, Request};
+use super::exchange::{Handler, Refusal, Reply, Request};
+use super::lock;
 use crate::platform;
 
 pub struct Site {
@@ -21,14 +22,10 @@ impl Site {
         Self { handler, access, sockets: Mutex::new(Some(Vec::new())) }
     }
 
-    fn sockets(&self) -> MutexGuard<'_, Option<Vec<Weak<TcpStream>>>> {
-        self.sockets.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Ends every connection now, so that no client takes one for a connection to the next server
     /// that gets this port's number.
     pub fn close(&self) {
-        let sockets = self.sockets().take();
+        let sockets = lock(&self.sockets).take();
         for socket in sockets.iter().flatten().filter_map(Weak::upgrade) {
             platform::free_port_on_close(&socket);
             socket.shutdown(Shutdown::Both).ok();
@@ -37,7 +34,7 @@ impl Site {
 
     /// Notes a connection for [`Site::close`]. Fails if the port is closed already.
     pub fn add(&self, socket: &Arc<TcpStream>) -> io::Result<()> {
-        let mut sockets = self.sockets();
+        let mut sockets = lock(&self.sockets);
         let sockets = sockets.as_mut().ok_or(io::ErrorKind::NotConnected)?;
         if sockets.len() == sockets.capacity() {
             sockets.retain(|socket| socket.strong_count() > 0);
@@ -47,9 +44,14 @@ impl Site {
         Ok(())
     }
 
+    pub fn turn_away(&self, request: &Request<'_>, refusal: &Refusal) -> Reply {
+        self.handler.note_turned_away(request, refusal);
+        Reply::text(refusal.0, &refusal.1)
+    }
+
     pub fn reply(&self, mut request: Request<'_>) -> Reply {
         if let Some(refusal) = self.access.refuse_host(request.header("Host")) {
-            return refusal;
+            return self.turn_away(&request, &refusal);
         }
         request.allowed_origin = request.header("Origin").filter(|it| self.access.allows(it));
         panic::catch_unwind(AssertUnwindSafe(|| self.handler.reply(&request))).unwrap_or_else(

@@ -165,12 +165,16 @@ fn a_reference_stays_in_the_specs_folder_or_the_policy_root() {
         "/linked": referring("link.yaml"),
         "/file": file("../private.yaml"),
         "/hidden": file(".env"),
+        "/hidden-link": file("env.txt"),
+        "/hidden-example": giving(json!({"example": {"$ref": ".env"}})),
         "/remote": referring(&format!("{}/a.yaml", remote.url)),
         "/remote-file": file(&format!("{}/a.json", remote.url)),
     });
     folder.write("specs/api.json", json!({"paths": paths}).to_string());
     #[cfg(unix)]
-    std::os::unix::fs::symlink("../private.yaml", folder.path().join("specs/link.yaml")).unwrap();
+    for (target, link) in [("../private.yaml", "specs/link.yaml"), (".env", "specs/env.txt")] {
+        std::os::unix::fs::symlink(target, folder.path().join(link)).unwrap();
+    }
     let served = Served::start(&folder, &["--mock=specs/api.json", "--policy-fs-root=work"]);
     served.get("/own").is(200, r#""own""#);
     served.get("/shared").is(200, r#""shared""#);
@@ -179,9 +183,19 @@ fn a_reference_stays_in_the_specs_folder_or_the_policy_root() {
     }
     served.get("/linked").says(501, "link.yaml");
     served.get("/hidden").says(501, "hidden file");
+    served.get("/hidden-link").says(501, "env.txt");
+    served.get("/hidden-example").is(200, r#"{"$ref":".env"}"#);
     served.get("/remote").says(501, "is remote");
     served.get("/remote-file").says(501, "is remote");
     assert!(remote.requests().is_empty());
+}
+
+#[test]
+fn the_search_for_a_value_has_a_deadline() {
+    let impossible = json!({"type": "string", "maxLength": 5, "pattern": "^(.{99}){90}$"});
+    let paths = json!({"/a": giving(json!({"schema": {"minItems": 1000, "items": impossible}}))});
+    let folder = Folder::with(&[("api.json", &json!({"paths": paths}).to_string())]);
+    Served::start(&folder, &["--mock=api.json"]).get("/a").says(501, "no value was found");
 }
 
 #[test]

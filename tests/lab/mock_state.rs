@@ -135,6 +135,8 @@ fn a_slip_is_an_error_that_cannot_be_caught() {
         ("CALLS(pay, 'PSOT /charges')", "has no route"),
         ("CALLS(pay, 'GET /users/{user}')", "GET /users/{id}"),
         ("CALLS(pay, 'GET /users/:id')", "GET /users/{id}"),
+        ("CALLS(pay, 'GET /users/$id')", "GET /users/{id}"),
+        ("CALLS(pay, 'GET /users/[id]')", "GET /users/{id}"),
         ("CALLS(pay, 'GET /users/*')", "GET /users/{id}"),
         ("CALLS(pay, 'GET /users/mee')", "did you mean `GET /users/me`?"),
         ("CALLS(pay, '/charges')", "expected a method and a path"),
@@ -156,6 +158,20 @@ fn a_slip_is_an_error_that_cannot_be_caught() {
     for (number, (call, cause)) in slips.iter().enumerate() {
         let error = output.verdict(&format!("t/{number}.fql")).error;
         assert!(error.contains(cause), "{call}: {error}");
+    }
+}
+
+#[test]
+fn a_request_that_misses_by_a_slash_fails_a_never_called_check() {
+    for path in ["//charges", "/charges/"] {
+        let script = format!(
+            "LET _ = IO::NET::HTTP::POST({{url: @lab.mock.pay + '{path}', body: TO_BINARY('')}})?
+            T::EMPTY(MOCK::CALLS(@lab.mock.pay, 'GET /n'))
+            RETURN T::EMPTY(MOCK::CALLS(@lab.mock.pay, 'POST /charges'))"
+        );
+        run(folder().write("t/a.fql", script), &["--mock=pay.yaml"])
+            .fails_with(&format!("POST {path} missed this route by a slash"))
+            .fails_with("t/a.fql:3");
     }
 }
 
@@ -239,6 +255,29 @@ fn a_test_that_uses_the_state_of_a_shared_mock_runs_alone() {
     let configured = hand_over.replace("@lab.mock.plain", &format!("'http://127.0.0.1:{port}'"));
     folder.write("lab.yaml", format!("import: [lib.fql]\n{configured}"));
     run(&folder, &[&format!("--mock=plain.yaml:{port}"), &param, "--times=2"]).succeeds();
+}
+
+#[test]
+fn a_stub_of_a_shared_mock_ends_with_its_attempt() {
+    let folder = folder();
+    folder.write("t/a.fql", "MOCK::STUB(@lab.mock.plain, 'POST /charges', {status: 500}) RETURN 1");
+    folder.write("t/b.fql", "RETURN T::EQ(API::POST(@lab.mock.plain, '/charges').status, 200)");
+    run(&folder, &[&format!("--mock=plain.yaml:{}", free_port()), "-c=1"]).succeeds();
+}
+
+#[test]
+fn a_request_that_the_server_turns_away_is_a_call() {
+    let script = r#"LET pay = @lab.mock.pay
+T::EQ(API::POST(pay, "/charges", {headers: {Host: "pay.test"}}).status, 403)
+T::EQ(API::POST(pay, "/charges", {body: IO::FS::READ("large")}).status, 413)
+T::LEN(MOCK::CALLS(pay, "POST /charges"), 2)
+T::FAIL("the end")"#;
+    let folder = folder();
+    folder.write("t/a.fql", script).write("large", "x".repeat((16 << 20) + 1));
+    run(&folder, &["--mock=pay.yaml", "--policy-http-max-request-size=20000000"])
+        .fails_with("assertion error: the end")
+        .fails_with("403 POST /charges: \"pay.test\" is not a name")
+        .fails_with("413 POST /charges");
 }
 
 #[test]

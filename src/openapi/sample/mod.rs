@@ -13,6 +13,7 @@ use std::mem;
 use super::Part;
 use crate::data::{Data, Map};
 use crate::error::Result;
+use crate::limits;
 use fit::Judge;
 use shape::{Picks, Shape};
 
@@ -28,7 +29,7 @@ const MAX_LENGTH: usize = 1000;
 /// item of a list with `uniqueItems`.
 const MAX_TRIES: usize = 16;
 
-/// Fails only where a `$ref` leads nowhere.
+/// Fails only where a `$ref` leads nowhere, or at the deadline.
 pub fn build(schema: &Part<'_>) -> Result<Data> {
     let mut value = None;
     for depth in DEPTHS {
@@ -112,6 +113,7 @@ impl<'a> Builder<'a> {
                     return Ok(Some(given));
                 }
                 let value = self.build(&shape, wish)?;
+                limits::check()?;
                 if !shape.is_in_doubt() || self.judge.fits_all(schemas, &value) {
                     return Ok(Some(value));
                 }

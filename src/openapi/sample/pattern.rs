@@ -6,6 +6,7 @@ use std::rc::Rc;
 use regex_syntax::hir::{Class, Hir, HirKind};
 
 use super::MAX_LENGTH;
+use crate::limits;
 use crate::pattern::{self, Regex};
 
 const MAX_TRIES: usize = 200;
@@ -75,6 +76,7 @@ pub fn example(
 ) -> Option<String> {
     let pattern = Pattern::read(source)?;
     for attempt in 0..MAX_TRIES {
+        limits::check().ok()?;
         let seed = (variant * MAX_TRIES + attempt) as u64;
         let write = |extra| {
             let random = (seed > 0).then(|| fastrand::Rng::with_seed(seed));

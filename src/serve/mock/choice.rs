@@ -106,6 +106,10 @@ pub fn choose<'a>(
             let choice = Choice { status, response: response.clone(), content: None };
             best = Some(((wishes.quality("*/*").max(1), false), choice));
         }
+        // Converters from Swagger 2 leave an example's keys here, as if they were media types.
+        if contents.iter().any(|content| content.media_type.contains('/')) {
+            contents.retain(|content| content.media_type.contains('/'));
+        }
         let (json, others): (Vec<_>, Vec<_>) =
             contents.into_iter().partition(|content| is_json(&essence(content.media_type)));
         for mut content in json.into_iter().chain(others) {

@@ -1,6 +1,6 @@
 //! The reply of an operation that has no `x-lab-mock`: its example, or a value that fits its schema.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use foldhash::HashSet;
 use openapiv3::Example;
@@ -16,6 +16,8 @@ use crate::net::header::{essence, is_json};
 use crate::openapi::sample::{self, as_text};
 use crate::openapi::{Content, Operation, Part, Spec, Version};
 use crate::serve::exchange::{Body, JSON, PLAIN_TEXT, Reply, Request};
+use crate::serve::lock;
+use crate::serve::template::BUDGET;
 
 /// For one operation. Clients differ in their `Accept`, but not in many ways.
 const MAX_KEPT: usize = 8;
@@ -42,7 +44,7 @@ impl Samples {
         request: &Request<'_>,
     ) -> Result<Reply, Refusal> {
         let wishes = Wishes::of(request);
-        let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = lock(&self.0);
         let known = kept.iter().find(|(known, _)| *known == wishes).map(|(_, it)| it.clone());
         let Sample { status, mut headers, body } = known.unwrap_or_else(|| {
             let built = choose(spec, operation, &wishes)
@@ -171,7 +173,11 @@ fn value(content: &Content<'_>) -> Result<Value> {
     }
     match (&content.schema, failure) {
         (Some(schema), _) => {
-            let value = sample::build(schema)?;
+            let value =
+                BUDGET.run(|| sample::build(schema)).map_err(|error| match error.is_limit() {
+                    true => Error::usage(format_args!("no value was found for {schema}: {error}")),
+                    false => error,
+                })?;
             let is_given = schema.follow()?.value.get("example") == Some(&value);
             Ok(if is_given { Value::Given(value) } else { Value::Built(value) })
         }
@@ -183,10 +189,8 @@ fn value(content: &Content<'_>) -> Result<Value> {
 /// The standard does not allow an example that is a `$ref`, but bundlers do.
 fn written_out(example: &Part<'_>) -> Data {
     let is_reference = example.value.as_object().is_some_and(|fields| fields.len() == 1);
-    let Some(target) = example.follow().ok().filter(|target| is_reference && target != example)
-    else {
-        return example.value.clone();
-    };
+    let target = example.follow_to_send().ok().filter(|target| is_reference && target != example);
+    let Some(target) = target else { return example.value.clone() };
     let is_example_object = target.location().pointer.starts_with("/components/examples/");
     target.value.get("value").filter(|_| is_example_object).unwrap_or(target.value).clone()
 }
@@ -200,11 +204,6 @@ fn named_example(example: &Part<'_>) -> Result<Option<Value>> {
     else {
         return Ok(None);
     };
-    // As in a served folder. A spec from elsewhere must not get `.env` sent out.
-    let path = crate::net::percent_decode(&name);
-    if path.split(['/', '\\']).any(|part| part.starts_with('.') && !matches!(part, "." | "..")) {
-        return Err(Error::usage(format_args!("the externalValue {name} is a hidden file")));
-    }
     Ok(Some(Value::File(example.read(&name)?)))
 }
 

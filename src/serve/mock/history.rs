@@ -61,7 +61,7 @@ impl History {
         })
     }
 
-    pub fn retain(&mut self, is_wanted: impl Fn(&Request<'_>) -> bool) {
+    pub fn retain(&mut self, mut is_wanted: impl FnMut(&Request<'_>) -> bool) {
         self.records.retain(|record| is_wanted(&record.head.request(&record.body)));
     }
 

@@ -13,13 +13,13 @@ mod validation;
 use std::collections::{HashMap, VecDeque};
 use std::io::{self, Read};
 use std::mem;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 pub use history::PATH as HISTORY_PATH;
 pub use spec::Api;
 
 use super::exchange::{Body, Handler, JSON, Refusal, Reply, Request};
-use super::{Log, template};
+use super::{Log, lock, template};
 use crate::data::Data;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Halt;
@@ -78,7 +78,7 @@ impl Mock {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     pub fn api(&self) -> Arc<Api> {
@@ -118,12 +118,18 @@ impl Mock {
             return Err(Error::new(ErrorKind::Limit(halt), gap));
         }
         if let Some(route) = route {
-            history.retain(|request| match api.find(request) {
-                Lookup::Found(operation, parameters) => {
-                    request.method == route.method && route.has_path(operation, &parameters)
+            let mut missed = None;
+            history.retain(|request| {
+                let is_taken = route.takes(request, &api);
+                if !is_taken && route.misses_by_a_slash(request, &api) {
+                    missed = Some(format!("{} {}", request.method, request.path));
                 }
-                _ => false,
+                is_taken
             });
+            // It was meant for the route, so "never called" would be true by accident.
+            if let Some(missed) = missed.filter(|_| history.is_empty()) {
+                return Err(Error::usage(format_args!("{missed} missed this route by a slash")));
+            }
         }
         Ok(history.into_json())
     }
@@ -169,8 +175,7 @@ impl Mock {
         {
             return preflight;
         }
-        let record = Record::of(request);
-        self.state().history.add(record);
+        self.record(request);
         match lookup {
             Lookup::Found(operation, parameters) => {
                 (self.perform(&api, operation, stub.as_deref(), &parameters, request))
@@ -185,6 +190,11 @@ impl Mock {
             }
             Lookup::Missing => self.refuse(request, (404, "no route matches this path".into())),
         }
+    }
+
+    fn record(&self, request: &Request<'_>) {
+        let record = Record::of(request);
+        self.state().history.add(record);
     }
 
     fn stub_for(
@@ -281,5 +291,13 @@ impl Handler for Mock {
             self.note_refusal(format!("{} {}: {cause}", request.method, request.path));
         }
         reply.shared_with(request)
+    }
+
+    /// It was sent all the same, so it must not pass a "never called" check.
+    fn note_turned_away(&self, request: &Request<'_>, refusal: &Refusal) {
+        if request.path.starts_with('/') && request.path != history::PATH {
+            self.record(request);
+            self.refuse(request, refusal.clone());
+        }
     }
 }

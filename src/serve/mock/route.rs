@@ -5,7 +5,7 @@ use std::iter;
 use super::spec::{Api, Operation};
 use crate::error::{Error, Result};
 use crate::openapi::Lookup;
-use crate::serve::exchange::Head;
+use crate::serve::exchange::{Head, Request};
 use crate::text;
 
 pub struct Route {
@@ -52,7 +52,10 @@ impl Route {
                 continue;
             }
             // Another name, or a placeholder as other tools write it.
-            if value.starts_with(':') || value.contains(['{', '}', '<', '*']) {
+            let is_placeholder = value.starts_with(':')
+                || value.contains(['{', '}', '<', '*'])
+                || value != name && value.trim_matches(['$', '@', '[', ']']) == name;
+            if is_placeholder {
                 return Err(unknown().suggest(Some(name_of(operation))));
             }
             values.push((name.to_owned(), value));
@@ -66,6 +69,23 @@ impl Route {
             return Err(unknown().suggest(Some(name_of(near))));
         }
         Ok(Self { method, path: without_name(&operation.path).to_owned(), values })
+    }
+
+    pub fn takes(&self, request: &Request<'_>, api: &Api) -> bool {
+        request.method == self.method
+            && matches!(api.find(request), Lookup::Found(operation, parameters)
+                if self.has_path(operation, &parameters))
+    }
+
+    /// Whether a request matches no route only because of a doubled or a trailing slash.
+    pub fn misses_by_a_slash(&self, request: &Request<'_>, api: &Api) -> bool {
+        let segments = request.path.split('/').filter(|segment| !segment.is_empty());
+        let tidy: String = segments.flat_map(|segment| ["/", segment]).collect();
+        let would_take = |path: &str| {
+            self.takes(&Head::new(request.method, path, iter::empty()).request(&[]), api)
+        };
+        !matches!(api.find(request), Lookup::Found(..))
+            && (would_take(&tidy) || would_take(&format!("{tidy}/")))
     }
 
     /// Whether a request that was routed to this operation has the route's path.

@@ -28,19 +28,18 @@ impl Validation {
         let sent = read(parameters, request)?;
         let judge =
             || template::BUDGET.run(|| schema::request_misfits(spec, &self.0, operation, &sent));
-        // Schemas that refer to each other need a deep stack.
+        // Schemas that refer to each other need a deep stack, but the system may allow no more threads.
         let judged =
             crossbeam::scope(|scope| limits::spawn_scoped_worker(scope, judge).ok()?.join().ok());
-        match judged.ok().flatten() {
-            Some(Ok(misfits)) if misfits.is_empty() => Ok(()),
-            Some(Ok(misfits)) => {
+        match judged.ok().flatten().unwrap_or_else(judge) {
+            Ok(misfits) if misfits.is_empty() => Ok(()),
+            Ok(misfits) => {
                 Err((422, format!("the request does not fit the spec: {}", misfits.join("; "))))
             }
-            Some(Err(error)) => {
+            Err(error) => {
                 let lines = [&[error.to_string()], &error.notes[..]].concat();
                 Err((500, format!("the request cannot be validated: {}", lines.join("; "))))
             }
-            None => Err((500, "the request cannot be validated".to_owned())),
         }
     }
 }

@@ -4,10 +4,12 @@
 //! string is remembered by its address, so that `toJson` writes it as a number again.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use gotmpl::Value;
 use serde_json::Number;
+
+use crate::serve::lock;
 
 /// No shorter text spells such a number: this is the length of `1e+309`.
 const SHORTEST: usize = 6;
@@ -24,7 +26,7 @@ static REMEMBERED: Mutex<Remembered> =
 
 pub fn to_value(number: &Number) -> Value {
     let digits: Arc<str> = number.as_str().into();
-    let mut remembered = REMEMBERED.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut remembered = lock(&REMEMBERED);
     if remembered.strings.len() >= remembered.next_sweep {
         remembered.strings.retain(|_, string| string.strong_count() > 0);
         remembered.next_sweep = 2 * remembered.strings.len();
@@ -39,6 +41,6 @@ pub fn find(text: &Arc<str>) -> Option<Number> {
     if text.len() < SHORTEST || !text.bytes().all(is_numeric) {
         return None;
     }
-    let remembered = REMEMBERED.lock().unwrap_or_else(PoisonError::into_inner);
+    let remembered = lock(&REMEMBERED);
     if remembered.strings.contains_key(&text.as_ptr().addr()) { text.parse().ok() } else { None }
 }
