@@ -99,5 +99,8 @@ pub mod limits;
 // Go's notation for durations.
 pub mod duration;
 
+// A sort that all types share.
+mod sort;
+
 // Everything that depends on the operating system.
 mod platform;

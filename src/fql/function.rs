@@ -1,12 +1,41 @@
 //! Library functions: their rows in static tables, and the typed getters for their arguments.
 
+use std::cell::RefCell;
 use std::fmt::Display;
+use std::ptr;
+
+use foldhash::HashMap;
 
 use super::syntax::tree::Difference;
 use super::{Array, ClauseKeys, Context, DateTime, Error, Keys, Object, Result, Value, v1};
 
 /// Every family that a script can call.
 pub type Library = &'static [&'static [&'static Family]];
+
+/// A function under one of its names.
+type Named = (&'static Function, &'static str);
+
+thread_local! {
+    /// The names that were found so far. An index of all would take longer to make than a short run.
+    static FOUND: RefCell<HashMap<&'static str, (Library, Named)>> = RefCell::default();
+}
+
+pub(super) fn all_names(library: Library) -> impl Iterator<Item = Named> {
+    let functions = library.iter().copied().flatten().flat_map(|family| family.functions);
+    functions.flat_map(|function| function.names.iter().map(move |&name| (function, name)))
+}
+
+/// `wanted` is in upper case.
+pub(super) fn find(library: Library, wanted: &str) -> Option<Named> {
+    FOUND.with_borrow_mut(|found| match found.get(wanted) {
+        Some(&(its_library, named)) if ptr::eq(its_library, library) => Some(named),
+        _ => {
+            let named = all_names(library).find(|&(_, name)| name == wanted)?;
+            found.insert(named.1, (library, named));
+            Some(named)
+        }
+    })
+}
 
 /// Related functions, as one section of the manual.
 pub struct Family {

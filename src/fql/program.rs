@@ -6,7 +6,7 @@ use super::eval::Machine;
 use super::resolve::{self, Item, Resolved, Use};
 use super::syntax::tree::LoopEnd;
 use super::{Context, Error, Imports, Input, Library, Result, Span, Text, Value, syntax};
-use crate::{journal, text};
+use crate::{journal, sort, text};
 
 pub struct Program {
     script: Resolved,
@@ -118,7 +118,7 @@ impl Prelude {
                 resolve::resolve(script, Role::Step, imports, library).ok().map(|it| it.imported);
         }
         let mut aliases = Vec::from_iter(aliases);
-        aliases.sort();
+        sort::ascending(&mut aliases);
         Self { aliases, position, items: items.unwrap_or_else(|| imports.all_items()) }
     }
 }
@@ -226,7 +226,7 @@ fn parameters(script: &Resolved) -> Vec<Parameter> {
         parameters[position].paths.push(keys.clone());
     }
     for parameter in &mut parameters {
-        parameter.paths.sort();
+        sort::ascending(&mut parameter.paths);
     }
     parameters
 }

@@ -19,7 +19,8 @@ pub(super) fn live() -> isize {
 
 #[inline(always)]
 fn count(bytes: isize) {
-    LIVE.set(LIVE.get().wrapping_add(bytes));
+    // `LIVE.set` would go through a function that may initialise it.
+    LIVE.with(|live| live.set(live.get().wrapping_add(bytes)));
 }
 
 pub struct CountingAllocator;

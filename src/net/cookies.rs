@@ -7,6 +7,7 @@ use std::time::SystemTime;
 use cookie_store::{CookieStore, RawCookie};
 
 use super::{Request, Response};
+use crate::sort;
 
 /// Its clones share their cookies.
 #[derive(Clone, Default)]
@@ -43,7 +44,7 @@ impl CookieJar {
         if stored.is_empty() {
             return None;
         }
-        stored.sort_by_key(|cookie| Reverse(cookie.path.len()));
+        sort::by_key(&mut stored, |cookie| Reverse(cookie.path.len()));
         let headers = request.headers.iter().filter(|(name, _)| is_cookie_header(name));
         let own: Vec<_> = headers.flat_map(|(_, value)| pairs(value)).collect();
         stored.retain(|cookie| !own.iter().any(|pair| name_of(pair) == cookie.name()));

@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::iter;
 
 use crate::error::{Error, Result};
-use crate::net;
+use crate::{net, sort};
 
 pub struct Routes<T> {
     /// The root is first.
@@ -131,7 +131,7 @@ impl<T> Routes<T> {
             let with_parameters = |(route, _): &Match<'_, T>| !route.names.is_empty();
             matches.extend(self.matches(&segments).into_iter().filter(with_parameters));
         }
-        matches.sort_by_key(|(route, _)| {
+        sort::by_key(&mut matches, |(route, _)| {
             (Reverse(route.precision), &self.nodes[route.node].routes[0].path)
         });
         matches

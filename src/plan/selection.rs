@@ -108,9 +108,10 @@ impl Shard {
             return;
         }
         let mut is_kept: Vec<_> = tests.iter().map(|test| test.source().is_unlisted()).collect();
-        let mut order: Vec<_> = (0..tests.len()).filter(|&at| !is_kept[at]).collect();
-        order.sort_by_cached_key(|&at| tests[at].id());
-        for at in order.into_iter().skip(self.part).step_by(self.parts) {
+        let listed = (0..tests.len()).filter(|&at| !is_kept[at]);
+        let mut order: Vec<_> = listed.map(|at| (tests[at].id(), at)).collect();
+        crate::sort::ascending(&mut order);
+        for (_, at) in order.into_iter().skip(self.part).step_by(self.parts) {
             is_kept[at] = true;
         }
         let mut is_kept = is_kept.into_iter();

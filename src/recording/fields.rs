@@ -8,6 +8,7 @@ use super::entry::Sent;
 use crate::data::Data;
 use crate::net::header;
 use crate::secrets::stand_ins_in;
+use crate::sort;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -57,7 +58,7 @@ impl List<'_> {
     fn add_pairs(&mut self, kind: Kind, mut pairs: Vec<(Vec<u8>, Vec<u8>)>) {
         pairs.retain(|(name, _)| !self.ignores(name));
         // The values of one name keep their order.
-        pairs.sort_by(|left, right| left.0.cmp(&right.0));
+        sort::by(&mut pairs, |left, right| left.0.cmp(&right.0));
         for (name, value) in pairs {
             self.fields.push(Field { kind, bytes: name });
             self.fields.push(Field { kind: Kind::Text, bytes: value });

@@ -15,7 +15,7 @@ use crate::data::Data;
 use crate::error::{Error, Result};
 use crate::fql::{Context, Service};
 use crate::net::{self, Client, Hop, Response, Transport, Url};
-use crate::{secrets, text};
+use crate::{secrets, sort, text};
 
 /// Of the requests that were left out, a report names so many, and counts so many.
 const MAX_LISTED: usize = 8;
@@ -238,7 +238,7 @@ impl Tape {
             _ => return Vec::new(),
         };
         let mut left_out = std::mem::take(&mut *lock(&self.left_out));
-        left_out.sort();
+        sort::ascending(&mut left_out);
         let mut warnings = Vec::new();
         for (method, url) in left_out.iter().take(MAX_LISTED).filter_map(|it| it.split_once(' ')) {
             let line = misses::request_line(method, url);

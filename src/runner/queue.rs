@@ -7,6 +7,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use crate::plan::Test;
+use crate::sort;
 
 /// Gives out tests by their index.
 pub struct Queue {
@@ -63,7 +64,7 @@ impl Queue {
     pub fn rest(&self) -> Vec<usize> {
         let waiting = self.held.values().flatten().chain(&self.ready).copied();
         let mut rest: Vec<_> = waiting.chain(self.untouched.clone()).collect();
-        rest.sort_unstable();
+        sort::ascending(&mut rest);
         rest
     }
 }

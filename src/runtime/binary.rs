@@ -13,7 +13,7 @@ use crate::data::{Map, Params};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{self, MIB, POLL_INTERVAL};
 use crate::platform::{ChildOutput, PipedChild, ProcessGroup};
-use crate::text;
+use crate::{sort, text};
 
 /// Only the end of stdout is searched for an error: logs come first and the error last.
 const MAX_REPORT: usize = MIB;
@@ -73,8 +73,8 @@ impl Binary {
         let shared = self.shared.iter().map(|(name, json)| (name.as_str(), json.as_str()));
         let mut shared: Vec<_> =
             shared.filter(|(name, _)| own.iter().all(|(other, _)| other != name)).collect();
-        own.sort_unstable();
-        shared.sort_unstable();
+        sort::ascending(&mut own);
+        sort::ascending(&mut shared);
 
         let subcommand = self.needs_subcommand()?.then(|| "exec".to_owned());
         let params = shared.into_iter().chain(own).map(|(name, value)| parameter(name, value));

@@ -55,6 +55,10 @@ pub fn query_fields(text: &str) -> Vec<Range<usize>> {
 
 /// A JSON Web Token, and the token after `Bearer`.
 pub fn tokens(text: &str) -> Vec<Range<usize>> {
+    // This is far quicker than the searches below, and most texts have neither.
+    if !text.contains("eyJ") && !text.contains("earer ") {
+        return Vec::new();
+    }
     let token_at = |start: usize| {
         let is_part = |c: char| c.is_ascii_alphanumeric() || "-._~+/=".contains(c);
         until(&text[start..], |c| !is_part(c)).trim_end_matches('.')

@@ -21,6 +21,7 @@ mod values;
 use std::borrow::Cow;
 use std::ops::Range;
 
+use crate::sort;
 use names::Meaning;
 pub use names::is_public_header;
 #[cfg(feature = "html")]
@@ -174,7 +175,7 @@ fn cover(text: &str, part: Range<usize>, mut hidden: Vec<Range<usize>>) -> Cow<'
     if hidden.is_empty() {
         return text[part].into();
     }
-    hidden.sort_unstable_by_key(|range| range.start);
+    sort::by_key(&mut hidden, |range| range.start);
     let (mut masked, mut done) = (String::new(), part.start);
     for range in hidden {
         if range.start > done || masked.is_empty() {

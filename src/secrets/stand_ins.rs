@@ -14,6 +14,7 @@ use super::known::Known;
 use super::names::{self, Meaning};
 use super::values::{self, Origin};
 use super::{MASK, context, meaning_inside, noted};
+use crate::sort;
 
 const START: &str = "__masked_";
 const END: &str = "__";
@@ -101,7 +102,7 @@ impl StandIns {
     pub fn find(&self, part: Part<'_>, text: &str) -> Vec<Range<usize>> {
         let mut found = [self.named(part, text), self.known.find(text)].concat();
         found.retain(|range| !range.is_empty());
-        found.sort_unstable_by_key(|range| range.start);
+        sort::by_key(&mut found, |range| range.start);
         found.dedup_by(|later, earlier| {
             let overlaps = later.start < earlier.end;
             if overlaps {

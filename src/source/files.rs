@@ -7,7 +7,7 @@ use std::path::{self, Path, PathBuf};
 
 use super::{FileKind, Glob, Lister, Source, unlisted};
 use crate::error::{Error, Result};
-use crate::{limits, net, text};
+use crate::{limits, net, sort, text};
 
 const GLOB_CHARACTERS: [char; 4] = ['*', '?', '[', '{'];
 
@@ -247,7 +247,7 @@ impl Walk {
             let entry = entry?;
             entries.push((folder.join(entry.file_name()), entry.file_type()?));
         }
-        entries.sort_unstable_by(|left, right| left.0.as_os_str().cmp(right.0.as_os_str()));
+        sort::by(&mut entries, |left, right| left.0.as_os_str().cmp(right.0.as_os_str()));
         Ok((real_folder, entries))
     }
 }

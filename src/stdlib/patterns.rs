@@ -7,6 +7,7 @@ use super::strings::{array_of, lower};
 use crate::fql::Purpose::Question;
 use crate::fql::{Call, Error, Family, Function, Result, Value};
 use crate::pattern::{self, Groups, InvalidPattern, Regex};
+use crate::sort;
 
 #[rustfmt::skip]
 pub static FAMILY: Family = Family { title: "Patterns", functions: &[
@@ -55,7 +56,7 @@ fn test(call: &Call<'_>) -> Result<Value> {
 fn regex_with_distinct_names(call: &Call<'_>) -> Result<Rc<Regex>> {
     let regex = regex_argument(call, 1)?;
     let mut names: Vec<_> = regex.names().iter().map(|(name, _)| name).collect();
-    names.sort_unstable();
+    sort::ascending(&mut names);
     match names.windows(2).find(|pair| pair[0] == pair[1]) {
         Some(pair) => Err(call.invalid(1, format_args!("must not name two groups `{}`", pair[0]))),
         None => Ok(regex),

@@ -157,11 +157,19 @@ impl Machine<'_> {
         operands: &[Expression; 2],
         span: Span,
     ) -> Result<bool> {
-        let peeked = || {
-            comparison
-                .accepts(self.peek_number(&operands[0])?.compare(self.peek_number(&operands[1])?)?)
-        };
-        peeked().map_or_else(|| self.compare_values(comparison, operands, span), Ok)
+        match self.compare_numbers(comparison, operands) {
+            Some(outcome) => Ok(outcome),
+            None => self.compare_values(comparison, operands, span),
+        }
+    }
+
+    #[inline(always)]
+    fn compare_numbers(
+        &self,
+        comparison: Comparison,
+        [left, right]: &[Expression; 2],
+    ) -> Option<bool> {
+        comparison.accepts(self.peek_number(left)?.compare(self.peek_number(right)?)?)
     }
 
     #[inline(never)]

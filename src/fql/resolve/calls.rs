@@ -3,7 +3,7 @@
 use super::scope::Meaning;
 use super::{MAX_MISTAKES, Resolver, Use, Write};
 use crate::fql::syntax::tree::{Call, Callee, Expression, Kind};
-use crate::fql::{Error, Function, Purpose, Result, Span, Text, v1};
+use crate::fql::{Error, Function, Purpose, Result, Span, Text, function, v1};
 use crate::text;
 
 impl Resolver {
@@ -51,7 +51,7 @@ impl Resolver {
 
     fn library_function(&mut self, call: &Call, span: Span) -> Result<Callee> {
         let wanted = self.expand_alias(&call.name.text).to_ascii_uppercase();
-        let Some((function, name)) = self.library_names().find(|&(_, name)| name == wanted) else {
+        let Some((function, name)) = function::find(self.library, &wanted) else {
             let error = Error::compile(
                 format_args!("unresolved function: {}", call.name.text),
                 call.name.span,
@@ -94,13 +94,8 @@ impl Resolver {
         Ok(Callee::Library(function, name))
     }
 
-    fn library_names(&self) -> impl Iterator<Item = (&'static Function, &'static str)> + use<> {
-        let functions = self.library.iter().copied().flatten().flat_map(|family| family.functions);
-        functions.flat_map(|function| function.names.iter().map(move |&name| (function, name)))
-    }
-
     fn expand_alias(&self, name: &Text) -> Text {
-        let head = name.split("::").next().unwrap_or(name);
+        let head = name.split(':').next().unwrap_or(name);
         match self.aliases.get(head).or_else(|| self.functions.imports.aliases.get(head)) {
             Some(target) => target.clone() + &name[head.len()..],
             None => name.clone(),
@@ -108,7 +103,7 @@ impl Resolver {
     }
 
     fn nearest_function(&self, wanted: &str) -> Option<&str> {
-        let names = || self.library_names().map(|(_, name)| name);
+        let names = || function::all_names(self.library).map(|(_, name)| name);
         let last_part = |name: &'static str| name.rsplit("::").next().unwrap_or(name);
         text::nearest(wanted, self.scopes.names(true).chain(names().map(|name| name as &str)))
             .or_else(|| names().find(|&name| wanted.rsplit("::").next() == Some(last_part(name))))

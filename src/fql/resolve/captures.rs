@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use crate::fql::syntax::tree::Name;
 use crate::fql::{Error, Result};
+use crate::sort;
 
 /// Slots are given out in the order of declaration, so within a frame they tell what came first.
 /// What an inner function does counts for the one around it that shares a frame with the name.
@@ -40,7 +41,7 @@ impl Captures {
 
     pub fn check(mut self) -> Result<()> {
         let mut last_needed: Vec<Option<&Name>> = vec![None; self.callers.len()];
-        self.uses.sort_by_key(|(_, variable)| Reverse(variable.place.slot));
+        sort::by_key(&mut self.uses, |(_, variable)| Reverse(variable.place.slot));
         let mut pending = Vec::new();
         for (function, variable) in &self.uses {
             pending.push(*function);

@@ -29,6 +29,7 @@ use super::syntax::tree::{
 };
 use super::value::arithmetic::Operator;
 use super::{Error, Library, Result, Role, Span, Text};
+use crate::sort;
 
 /// How many unknown functions, and how many unknown variables, are kept for one file.
 const MAX_MISTAKES: usize = 100;
@@ -108,7 +109,7 @@ pub fn resolve(
         .chain(imported_uses())
         .any(|used| matches!(used, Use::Check | Use::Assertion));
     let has_imported_assertion = imported_uses().any(|used| matches!(used, Use::Assertion));
-    resolver.differences.sort_by_key(|(span, _)| span.start);
+    sort::by_key(&mut resolver.differences, |(span, _)| span.start);
     Ok(Resolved {
         role,
         main,
@@ -130,7 +131,7 @@ pub fn mistakes(script: Script, imports: &Rc<Imports>, library: Library) -> Vec<
     let mut mistakes = Vec::from_iter(resolver.routine(&mut [], script.body).err());
     mistakes.extend(resolver.scopes.undefined());
     mistakes.extend(resolver.bad_calls);
-    mistakes.sort_by_key(|error| error.span.map(|span| span.start));
+    sort::by_key(&mut mistakes, |error| error.span.map(|span| span.start));
     mistakes
 }
 

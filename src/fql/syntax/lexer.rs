@@ -65,14 +65,17 @@ impl<'a> Lexer<'a> {
         }
     }
 
+    #[inline]
     fn rest(&self) -> &'a [u8] {
         &self.text.as_bytes()[self.position..]
     }
 
+    #[inline]
     fn span_from(&self, start: usize) -> Span {
         Span { start: start as u32, end: self.position as u32 }
     }
 
+    #[inline]
     fn push(&mut self, kind: Kind, start: usize) {
         let starts_line = std::mem::take(&mut self.starts_line);
         self.tokens.push(Token { kind, span: self.span_from(start), starts_line });

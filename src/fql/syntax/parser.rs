@@ -68,10 +68,12 @@ pub(super) struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     /// The token `ahead` places on; the last is `End`, and repeats.
+    #[inline]
     pub fn token(&self, ahead: usize) -> Token {
         self.tokens[(self.position + ahead).min(self.tokens.len() - 1)]
     }
 
+    #[inline]
     pub fn peek(&self) -> Kind {
         self.token(0).kind
     }
@@ -84,12 +86,14 @@ impl<'a> Parser<'a> {
         self.tokens[self.position.saturating_sub(1)]
     }
 
+    #[inline]
     pub fn advance(&mut self) -> Token {
         let token = self.token(0);
         self.position += usize::from(token.kind != Kind::End);
         token
     }
 
+    #[inline]
     pub fn at(&self, kind: impl Into<Kind>) -> bool {
         self.peek() == kind.into()
     }

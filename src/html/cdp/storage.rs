@@ -19,6 +19,7 @@ use crate::html::route::{Route, Stub};
 use crate::html::settings::Settings;
 use crate::html::stored::{LocalStorage, StoredState};
 use crate::net::Url;
+use crate::sort;
 
 const EMPTY_PAGE: &str = "/.lab-storage";
 const READ: &str = "function () {
@@ -55,7 +56,7 @@ pub fn read(page: &Frame) -> Result<StoredState> {
         let shown = state.navigations.iter().filter(|it| it.frame == state.target);
         visited.extend(shown.filter(|it| it.error.is_none()).filter_map(|it| origin_of(&it.url)));
     }
-    visited.sort();
+    sort::ascending(&mut visited);
     visited.dedup();
 
     let (mut origins, mut visitor) = (Vec::new(), None);

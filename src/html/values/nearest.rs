@@ -7,7 +7,7 @@ use crate::fql::{Error, Result, Text, Value};
 use crate::html::by::{By, ByKind};
 use crate::html::dom::{Field, Nodes, Selector};
 use crate::limits::{self, Budget};
-use crate::text;
+use crate::{sort, text};
 
 /// How long a failure may spend on reading the page again.
 const EXPLANATION_TIME: Duration = Duration::from_secs(1);
@@ -105,7 +105,7 @@ impl Node {
             ranked.dedup_by(|outer, inner| outer.1.name == inner.1.name);
             ranked.reverse();
         }
-        ranked.sort_by(|first, second| second.0.total_cmp(&first.0));
+        sort::by(&mut ranked, |first, second| second.0.total_cmp(&first.0));
         let note =
             |(_, summary): &(f64, Summary)| format!("nearest: {}", summary.describe(by.kind));
         ranked.iter().take(LISTED_NEAREST).map(note).collect()

@@ -8,6 +8,7 @@ use super::call::{Arguments, Dictionary, Function, MANY, Outcome, display, give}
 use super::numbers::same;
 use super::reserve;
 use super::value::{bounded, to_json};
+use crate::sort;
 
 pub static FUNCTIONS: &[Function] = &[
     Function("list", 0..=MANY, |it| bounded(it.0.to_vec())),
@@ -41,7 +42,7 @@ pub static FUNCTIONS: &[Function] = &[
     Function("toStrings", 1..=1, |it| give(Vec::from_iter(Arguments(it.list(0)?).texts()))),
     Function("sortAlpha", 1..=1, |it| {
         let mut texts = Vec::from_iter(Arguments(it.list(0)?).texts());
-        texts.sort_unstable();
+        sort::ascending(&mut texts);
         give(texts)
     }),
     Function("dict", 0..=MANY, |it| {

@@ -8,8 +8,8 @@ use toml::de::{DeTable, DeValue};
 use super::writing::{unsupported, write_float, write_quoted};
 use crate::fql::value::{Zone, deeper};
 use crate::fql::{Call, DateTime, Error, Fields, Keys, Object, Result, Text, Value};
-use crate::limits;
 use crate::secrets::FieldObserver;
+use crate::{limits, sort};
 
 pub static DECODE_OPTIONS: Keys = Keys::new(&["datetime", "strict"]);
 pub static ENCODE_OPTIONS: Keys = Keys::new(&["datetime", "sortKeys"]);
@@ -138,7 +138,7 @@ impl Encoder {
     fn keys(&self, object: &Object) -> Vec<Text> {
         let mut keys: Vec<_> = object.fields().keys().cloned().collect();
         if self.sorts_keys {
-            keys.sort_unstable();
+            sort::ascending(&mut keys);
         }
         keys
     }

@@ -4,7 +4,7 @@ use super::stream::{Source, Stream};
 use crate::data::xml::{self, Event, Reader};
 use crate::fql::value::deeper;
 use crate::fql::{Array, Call, Error, Fields, Object, Result, Text, Value};
-use crate::limits;
+use crate::{limits, sort};
 
 /// A String is text already, whatever encoding it declares.
 fn input(call: &Call<'_>) -> Result<Text> {
@@ -203,7 +203,7 @@ fn write(element: &Element, depth: usize, out: &mut String) -> Result<()> {
     out.extend(["<", checked_name(&name)?]);
     let attributes = element.attributes()?;
     let mut names: Vec<_> = attributes.fields().keys().cloned().collect();
-    names.sort_unstable();
+    sort::ascending(&mut names);
     for name in names {
         out.extend([" ", checked_name(&name)?, "=\""]);
         escape(&string("an attribute", attributes.get(&name))?, true, out)?;
