@@ -61,7 +61,9 @@ fn every_reporter_shows_the_last_exchange_of_every_kind_of_request() {
             let output = run(&folder, &server.url, &[reporter, "--junit=j.xml", "a.fql"]);
             let junit = folder.read("j.xml").replace("&lt;", "<").replace("&gt;", ">");
             for text in [&output.stdout, &junit] {
-                for part in ["> accept-encoding: gzip", "< x-trace: t-1", "< reply to /last", "curl http"] {
+                for part in
+                    ["> accept-encoding: gzip", "< x-trace: t-1", "< reply to /last", "curl http"]
+                {
                     assert!(text.contains(part), "no {part:?} in {text}");
                 }
                 assert!(text.contains("/first -> 409") && !text.contains("reply to /first"));
