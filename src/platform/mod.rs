@@ -22,7 +22,7 @@ pub use piped_child::{ChildOutput, PipedChild};
 pub use signals::{exit, flag_termination_signals};
 pub use sockets::{
     Alarm, PrivateSocket, free_port_on_close, is_readable_now, prepare_name_lookups,
-    private_connections, raise_descriptor_limit,
+    private_connection, raise_descriptor_limit,
 };
 
 /// The outcome of a system call that gives a negative number for a failure.

@@ -42,16 +42,15 @@ pub fn free_port_on_close(socket: &TcpStream) {
 
 pub type PrivateSocket = UnixStream;
 
-/// Connections within this process, which wait in a listener that has no port and no file. Once they
-/// have been accepted, another `accept` fails.
-pub fn private_connections(count: usize) -> io::Result<(UnixListener, Vec<PrivateSocket>)> {
+/// A connection within this process, which waits in a listener that has no port and no file. Once it
+/// has been accepted, another `accept` fails.
+pub fn private_connection() -> io::Result<(UnixListener, PrivateSocket)> {
     let name = format!("lab-{:x}", getrandom::u64().map_err(io::Error::other)?);
     let address = SocketAddr::from_abstract_name(name)?;
     let listener = UnixListener::bind_addr(&address)?;
-    let sockets =
-        (0..count).map(|_| UnixStream::connect_addr(&address)).collect::<io::Result<_>>()?;
+    let socket = UnixStream::connect_addr(&address)?;
     listener.set_nonblocking(true)?;
-    Ok((listener, sockets))
+    Ok((listener, socket))
 }
 
 /// Lets other threads end one thread's wait for sockets.

@@ -165,7 +165,7 @@ impl Servers {
     /// Answers requests until [`Running::stop`], or until the process exits.
     pub fn start<'s>(self, scope: &'s Scope<'static>) -> Result<Running<'s>> {
         let Some(gate) = self.gate() else { return Ok(Running { servers: self, thread: None }) };
-        for _ in 0..relay::LINKS {
+        for _ in 0..relay::THREADS {
             let relay = Arc::clone(&gate.relay);
             let thread = scope.builder().stack_size(STACK_SIZE);
             thread.spawn(move |_| relay.answer_requests()).map_err(cannot_start)?;
