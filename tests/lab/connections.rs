@@ -152,7 +152,8 @@ fn it_keeps_listening_after_running_out_of_descriptors() {
 
 #[test]
 fn connections_take_turns_when_no_thread_can_start() {
-    let folder = Folder::with(&[("site/a.txt", "a")]);
+    let api = "paths: {/a.txt: {get: {x-lab-mock: {bodyTemplate: a}}}}";
+    let folder = Folder::with(&[("api.yaml", api)]);
     // The limit does not bind root, and another user may have no way to the build's folder.
     let is_root = fs::metadata("/proc/self").unwrap().uid() == 0;
     let program = folder.path().join("lab");
@@ -164,8 +165,10 @@ fn connections_take_turns_when_no_thread_can_start() {
         command.current_dir(folder.path()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     };
-    let served =
-        Served::of(Process::start(as_user(Command::new(program)).args(["serve", "--static=site"])));
+    let mut command = as_user(Command::new(program));
+    command.args(["serve", "--mock=api.yaml"]);
+    command.args(cfg!(feature = "schema").then_some("--mock-validate"));
+    let served = Served::of(Process::start(&mut command));
     served.get("/a.txt").is(200, "a");
     let id = served.process.child.id().to_string();
     Process::start(as_user(Command::new("prlimit")).args(["--nproc=1", "--pid", &id]))
