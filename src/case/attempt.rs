@@ -147,7 +147,7 @@ impl Steps<'_, '_> {
             return;
         }
         let failure = self.facts.failure.as_ref().or(self.facts.cleanup_failures.first());
-        let given = self.case.credentials(self.row);
+        let given = self.case.given(self.row);
         self.facts.warnings.extend(self.worker.run.recordings.keep(&tape, failure, given));
     }
 

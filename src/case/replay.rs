@@ -6,7 +6,7 @@ use super::{Case, Row};
 use crate::data::yaml::{Node, Position};
 use crate::data::{self, Data, Map};
 use crate::error::{Error, Result};
-use crate::recording::{File, Library, Mode, Replay, Tape};
+use crate::recording::{File, Given, Library, Mode, Replay, Tape};
 use crate::runtime::Runtime;
 use crate::secrets;
 use crate::source::{self, FileKind};
@@ -146,6 +146,14 @@ impl Case {
         }
         secrets::mask_name(&mut id);
         id
+    }
+
+    pub(super) fn given(&self, row: Option<&Row>) -> Given {
+        let mut scripts = String::new();
+        for script in self.all_steps().filter_map(|step| step.script(&*self.source).ok()) {
+            scripts += &script.text;
+        }
+        Given { credentials: self.credentials(row), scripts }
     }
 
     /// The credentials in its own parameters and its row.

@@ -51,6 +51,8 @@ pub struct Take {
     /// Those for one path are in the order in which they were sent.
     pub entries: Vec<Arc<Entry>>,
     pub draws: Draws,
+    /// The stand-ins for the tokens that it got from a reply and sent back.
+    pub issued: Vec<String>,
 }
 
 /// The content of a file.

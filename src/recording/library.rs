@@ -11,8 +11,9 @@ use foldhash::{HashMap, HashSet};
 use super::entry::{Answer, NO_TEST, Recording, Take};
 use super::hosts::{self, MappedHost};
 use super::player::Shelved;
+use super::scrub::{self, Given};
 use super::tape::{Hosts, Tape, lock};
-use super::{har, merge, scrub};
+use super::{har, merge};
 use crate::data::Map;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{Cancel, MIB};
@@ -82,8 +83,7 @@ struct Draft {
     name: String,
     /// By the test's name. They are masked when the run ends, since a later test may declare a secret.
     takes: BTreeMap<String, Take>,
-    /// The credentials in the parameters of each test.
-    given: HashMap<String, Vec<String>>,
+    given: HashMap<String, Given>,
     /// The tests whose take is from an attempt that passed.
     passed: HashSet<String>,
     bodies: Bodies,
@@ -225,9 +225,9 @@ impl Library {
         loaded.clone().map(|(shelved, _)| shelved)
     }
 
-    /// Keeps what an attempt has recorded, unless that would replace something better. `given` are
-    /// the credentials in its parameters. Gives a warning if the file stays as it was.
-    pub fn keep(&self, tape: &Tape, failure: Option<&Error>, given: Vec<String>) -> Option<Error> {
+    /// Keeps what an attempt has recorded, unless that would replace something better. Gives a
+    /// warning if the file stays as it was.
+    pub fn keep(&self, tape: &Tape, failure: Option<&Error>, given: Given) -> Option<Error> {
         let (target, mut take) = tape.take()?;
         let mut drafts = lock(&self.drafts);
         if drafts.get(&target.path).is_some_and(|draft| draft.passed.contains(&target.test)) {
@@ -281,7 +281,10 @@ impl Library {
         let _turn = folder.and_then(|folder| folder.lock().map(|()| folder));
         let (mut recording, _) = read_old(path)?;
         if recording.is_foreign {
-            recording.takes.values_mut().try_for_each(|take| scrub::scrub(take, &[]))?;
+            recording
+                .takes
+                .values_mut()
+                .try_for_each(|take| scrub::scrub(take, &Given::default()))?;
         }
         merge::update(&mut recording, takes);
         let content = har::write(&recording);

@@ -27,7 +27,7 @@ pub fn not_recorded(sent: &Sent, file: &str, recording: &Recording, ignored: &[S
     match requests.clone().max_by_key(|it| likeness(it, sent)) {
         None => error.notes.push("the recording has no requests".into()),
         Some(_) if requests.clone().any(differs_in_credentials) => error.notes.push(
-            "it was recorded for another test, or this test has sent it with other credentials"
+            "it was recorded for another test, or with other credentials, such as a reply's token"
                 .into(),
         ),
         Some(nearest) => {

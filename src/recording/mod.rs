@@ -24,6 +24,7 @@ pub use chance::{now, random, token};
 pub use entry::{Answer, Reply, Sent};
 pub use hosts::MappedHost;
 pub use library::{File, Library, Mode, Replay, Settings};
+pub use scrub::Given;
 pub use tape::Tape;
 #[cfg(feature = "browser")]
 pub use tape::Way;

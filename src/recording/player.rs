@@ -1,8 +1,8 @@
 //! Answering one attempt's requests from a recording.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
 use super::entry::{Answer, Entry, NO_TEST, Recording, Reply, Sent, Take, header};
@@ -29,6 +29,8 @@ struct Index {
     shapes: Vec<Vec<usize>>,
     /// The requests whose stand-ins fit other values, with those fields blank.
     by_blanked_key: HashMap<Vec<u8>, Vec<usize>>,
+    /// The stand-ins that fit no value of the test's own, since it has them from a reply.
+    issued: HashSet<Vec<u8>>,
 }
 
 /// The entries of one take for one request.
@@ -42,9 +44,9 @@ struct Sequence {
 pub struct Player {
     pub shelved: Arc<Shelved>,
     ignored: Vec<String>,
-    own: Index,
-    in_own: Progress,
-    in_file: Progress,
+    own: Box<Index>,
+    in_own: Box<Progress>,
+    in_file: Box<Progress>,
 }
 
 /// What an attempt has had from one index.
@@ -65,7 +67,7 @@ impl Shelved {
     }
 
     fn index(&self, ignored: &[String]) -> Arc<Index> {
-        let mut indexes = self.indexes.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut indexes = super::tape::lock(&self.indexes);
         if let Some((_, index)) = indexes.iter().find(|(names, _)| names == ignored) {
             return Arc::clone(index);
         }
@@ -85,6 +87,9 @@ impl Index {
     fn add(&mut self, take: &Take, number: usize, ignored: &[String], fits_any_value: bool) {
         let take_end = take.entries.iter().filter_map(|entry| entry.time).max();
         let empty = || Sequence { entries: Vec::new(), take: number, take_end };
+        if fits_any_value {
+            self.issued.extend(take.issued.iter().map(|it| it.as_bytes().to_vec()));
+        }
         for entry in &take.entries {
             let (fields, next) = (fields::of(&entry.sent, ignored), self.sequences.len());
             let at = *self.by_key.entry(fields::key(&fields, &[])).or_insert(next);
@@ -124,6 +129,12 @@ impl Index {
         for at in free {
             let recorded = fields::of(&self.sequences[at].entries[0].sent, ignored);
             let Some(pairs) = fields::fit_all(&recorded, actual) else { continue };
+            if pairs
+                .iter()
+                .any(|(own, value)| self.issued.contains(*own) && stand_ins_in(value).is_empty())
+            {
+                continue;
+            }
             // A stand-in that the test got from a reply fits itself best. One from the project's
             // `setup` has another number.
             if pairs.iter().all(|(own, value)| own == value || stand_ins_in(value).is_empty()) {
@@ -138,7 +149,7 @@ impl Index {
 impl Player {
     /// The entries of `test` answer first.
     pub fn new(shelved: Arc<Shelved>, test: Option<&str>, ignored: &[String]) -> Self {
-        let mut own = Index::default();
+        let mut own = Box::<Index>::default();
         if let Some(take) = test.and_then(|test| shelved.recording.takes.get(test)) {
             own.add(take, 0, ignored, true);
         }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use foldhash::HashSet;
 
 use super::entry::{self, Answer, Entry, Reply, Sent, Take};
 use super::fields::{self, Kind};
@@ -66,9 +67,36 @@ fn part_of(reply: &Reply) -> Option<Part<'static>> {
     }
 }
 
-/// `given` are the credentials in the test's parameters.
-pub fn scrub(take: &mut Take, given: &[String]) -> Result<(), Halt> {
-    let mut stand_ins = learn(&take.entries, given)?;
+/// What a test knew before any reply.
+#[derive(Default)]
+pub struct Given {
+    /// Those in its parameters.
+    pub credentials: Vec<String>,
+    /// The text of its scripts.
+    pub scripts: String,
+}
+
+/// The credentials that the test can have sent only because a reply gave them to it.
+fn issued(take: &Take, stand_ins: &StandIns, given: &Given) -> Vec<String> {
+    let (known_before, mut issued) = (StandIns::new(&given.credentials), Vec::new());
+    let requests = merge::order(&take.entries).into_iter().map(|at| &take.entries[at].sent);
+    for field in requests.flat_map(|sent| fields::of(sent, &[])) {
+        let text = String::from_utf8_lossy(&field.bytes);
+        for value in stand_ins.find(Part::Other, &text).into_iter().map(|at| &text[at]) {
+            let is_received = stand_ins.mask_received(value) != value;
+            let is_own =
+                given.scripts.contains(value) || !known_before.find(Part::Other, value).is_empty();
+            if is_received && !is_own {
+                issued.push(value.to_owned());
+            }
+        }
+    }
+    issued
+}
+
+pub fn scrub(take: &mut Take, given: &Given) -> Result<(), Halt> {
+    let mut stand_ins = learn(&take.entries, &given.credentials)?;
+    let issued = issued(take, &stand_ins, given);
     // A page loads its parts in any order, and the numbers should not depend on that.
     for at in merge::order(&take.entries) {
         limits::check()?;
@@ -76,6 +104,14 @@ pub fn scrub(take: &mut Take, given: &[String]) -> Result<(), Halt> {
     }
     for token in &mut take.draws.tokens {
         *token = in_text(&mut stand_ins, Part::Other, token).into_owned();
+    }
+    let mut seen = HashSet::default();
+    for stand_in in issued.iter().map(|value| stand_ins.stand_in(value)) {
+        // A JSON Web Token keeps its claims before the stand-in.
+        let stand_in = stand_in.rsplit('.').next().unwrap_or_default().to_owned();
+        if seen.insert(stand_in.clone()) {
+            take.issued.push(stand_in);
+        }
     }
     Ok(())
 }

@@ -269,7 +269,8 @@ impl Tape {
     pub(super) fn take(&self) -> Option<(&Target, Take)> {
         let Work::Record(entries, Some(target)) = &self.work else { return None };
         let draws = std::mem::take(&mut self.chance()?.draws);
-        Some((target, Take { entries: std::mem::take(&mut *lock(entries)), draws }))
+        let entries = std::mem::take(&mut *lock(entries));
+        Some((target, Take { entries, draws, issued: Vec::new() }))
     }
 
     fn replay(&self, sent: &Sent) -> Result<Reply, net::Error> {

@@ -69,7 +69,7 @@ pub fn read(bytes: &[u8], beside: ReadBeside<'_>) -> Result<Recording> {
     let Log { entries, lab } = data::from_browser_json::<File>(text).map_err(unreadable)?.log;
     let mut recording = Recording { is_foreign: lab.is_null(), ..Recording::default() };
     if !recording.is_foreign {
-        recording.takes = draws(&lab)?;
+        recording.takes = tests(&lab)?;
     }
     for (item, number) in entries.into_iter().zip(1..) {
         let read = match item {
@@ -106,7 +106,8 @@ fn texts(list: &Data) -> impl Iterator<Item = &str> {
     items(list).filter_map(Data::as_str)
 }
 
-fn draws(lab: &Data) -> Result<BTreeMap<String, Take>> {
+/// Their takes, with no entries yet.
+fn tests(lab: &Data) -> Result<BTreeMap<String, Take>> {
     if lab["version"].as_u64() != Some(VERSION) {
         let version = text::abbreviate(&lab["version"].to_string(), 20);
         return Err(Error::usage(format_args!(
@@ -124,7 +125,8 @@ fn draws(lab: &Data) -> Result<BTreeMap<String, Take>> {
             seed: own["seed"].as_u64(),
             tokens: texts(&own["tokens"]).map(String::from).collect(),
         };
-        takes.insert(test.clone(), Take { entries: Vec::new(), draws });
+        let issued = texts(&own["issued"]).map(String::from).collect();
+        takes.insert(test.clone(), Take { entries: Vec::new(), draws, issued });
     }
     Ok(takes)
 }

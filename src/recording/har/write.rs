@@ -7,8 +7,7 @@ use serde_json::json;
 use super::{BASE64, VERSION};
 use crate::data::{Data, Map};
 use crate::net::{self, form};
-use crate::recording::chance::Draws;
-use crate::recording::entry::{Answer, Headers, Recording, Reply, Sent, header};
+use crate::recording::entry::{Answer, Headers, Recording, Reply, Sent, Take, header};
 use crate::recording::merge::{self, Listed};
 
 const HTTP_VERSION: &str = "HTTP/1.1";
@@ -16,9 +15,9 @@ const HTTP_VERSION: &str = "HTTP/1.1";
 pub fn write(recording: &Recording) -> String {
     let mut tests = Map::new();
     for (test, take) in &recording.takes {
-        let draws = draws(&take.draws);
-        if !draws.is_empty() {
-            tests.insert(test.clone(), draws.into());
+        let fields = test_fields(take);
+        if !fields.is_empty() {
+            tests.insert(test.clone(), fields.into());
         }
     }
     let creator = object([("name", "Lab".into()), ("version", env!("CARGO_PKG_VERSION").into())]);
@@ -51,7 +50,7 @@ fn object<const N: usize>(fields: [(&str, Data); N]) -> Data {
     of(&mut fields.into_iter())
 }
 
-fn draws(draws: &Draws) -> Map {
+fn test_fields(Take { draws, issued, .. }: &Take) -> Map {
     let mut fields = Map::new();
     if !draws.times.is_empty() {
         fields.insert("now".into(), draws.times.iter().map(|time| time.rfc3339()).collect());
@@ -59,8 +58,10 @@ fn draws(draws: &Draws) -> Map {
     if let Some(seed) = draws.seed {
         fields.insert("seed".into(), seed.into());
     }
-    if !draws.tokens.is_empty() {
-        fields.insert("tokens".into(), draws.tokens.clone().into());
+    for (key, texts) in [("tokens", &draws.tokens), ("issued", issued)] {
+        if !texts.is_empty() {
+            fields.insert(key.into(), texts.clone().into());
+        }
     }
     fields
 }

@@ -142,6 +142,26 @@ fn a_password_never_gets_the_reply_to_another() {
 }
 
 #[test]
+fn a_token_from_a_reply_must_be_sent_back() {
+    let server = Server::start(|_| {
+        Reply::new(200, r#"{"token": "leak-token1", "password": "leak-demo1", "name": "Ada"}"#)
+            .header("Content-Type", "application/json")
+    });
+    let script = |field: &str| {
+        format!(
+            "LET form = {{token: API::GET('https://shop.test').body.{field}, password: 'leak-demo1'}}
+            T::EQ(API::POST('https://shop.test', '/in', {{form}}).status, 200)"
+        )
+    };
+    let folder = Folder::with(&[("a.fql", &script("token"))]);
+    record(&folder, &server, &["--replay=a.har", "a.fql"]).succeeds();
+    assert!(!folder.read("a.har").contains("leak"));
+    folder.run(&["--replay=a.har", "a.fql"]).succeeds();
+    folder.write("a.fql", script("name"));
+    folder.run(&["--replay=a.har", "a.fql"]).fails_with("such as a reply's token");
+}
+
+#[test]
 fn a_secret_that_a_later_test_declares_is_not_written() {
     let folder = Folder::with(&[
         ("t/1.fql", "IO::NET::HTTP::GET('https://shop.test/leak-later')"),
