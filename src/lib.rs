@@ -99,6 +99,9 @@ pub mod limits;
 // Go's notation for durations.
 pub mod duration;
 
+// Locking a mutex that a panic may have poisoned.
+mod lock;
+
 // A sort that all types share.
 mod sort;
 

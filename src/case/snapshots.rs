@@ -4,10 +4,11 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{MAX_FILE_SIZE, MIB};
+use crate::lock::lock;
 use crate::sandbox::{Actual, KeptFiles, SuiteFiles};
 use crate::source::Source;
 
@@ -88,7 +89,7 @@ impl Snapshots {
         };
 
         // Held to the end, so that no other test reads the file before it is written.
-        let mut first_users = self.first_users.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut first_users = lock(&self.first_users);
         if let Some(first) = first_users.get(&path) {
             let note = format!("this run has set it from {first}; give each result its own file");
             return compare().map(|()| None).map_err(|error| error.note(note));

@@ -4,9 +4,10 @@
 use std::cell::{Cell, RefCell};
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
+use crate::lock::lock;
 use crate::platform;
 
 /// How long after a signal a test's cleanup may still go on.
@@ -35,7 +36,7 @@ impl Default for Cancel {
 impl Cancel {
     pub fn new() -> Self {
         let flag = Arc::default();
-        let mut flags = FLAGS.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut flags = lock(&FLAGS);
         flags.retain(|flag| flag.strong_count() > 0);
         flags.push(Arc::downgrade(&flag));
         Self { flag, first_seen: Arc::default() }
@@ -75,7 +76,7 @@ pub fn interrupted() -> bool {
 }
 
 pub(super) fn is_any_cancelled() -> bool {
-    let flags = FLAGS.lock().unwrap_or_else(PoisonError::into_inner);
+    let flags = lock(&FLAGS);
     flags.iter().filter_map(Weak::upgrade).any(|flag| flag.load(Relaxed))
 }
 

@@ -3,12 +3,13 @@
 //! A thread takes more as its test grows. When none is left it waits for others to finish, and when
 //! all are waiting the one that holds most fails. So a runaway test fails, and not its neighbours.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 use super::capacity::SharedMemory;
 use super::{Halt, MIB, check_time};
+use crate::lock::lock;
 
 const PAUSE: Duration = Duration::from_millis(5);
 
@@ -24,7 +25,7 @@ struct Share {
 pub fn take(shared: SharedMemory, needed: usize) -> Result<usize, Halt> {
     let thread = thread::current().id();
     loop {
-        let mut shares = lock();
+        let mut shares = lock(&SHARES);
         let index = shares.iter().position(|share| share.thread == thread).unwrap_or_else(|| {
             shares.push(Share { thread, bytes: 0, is_waiting: false });
             shares.len() - 1
@@ -58,16 +59,12 @@ pub fn take(shared: SharedMemory, needed: usize) -> Result<usize, Halt> {
 
 pub fn give_back(bytes: usize) {
     let thread = thread::current().id();
-    lock().retain_mut(|share| {
+    lock(&SHARES).retain_mut(|share| {
         if share.thread == thread {
             share.bytes -= bytes;
         }
         share.bytes > 0 || share.is_waiting
     });
-}
-
-fn lock() -> MutexGuard<'static, Vec<Share>> {
-    SHARES.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn exceeded(SharedMemory { bytes, limit }: SharedMemory) -> Halt {

@@ -1,12 +1,13 @@
 //! Cookies that replies set, kept for later requests by the rules of RFC 6265.
 
 use std::cmp::Reverse;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::SystemTime;
 
 use cookie_store::{CookieStore, RawCookie};
 
 use super::{Request, Response};
+use crate::lock::lock;
 use crate::sort;
 
 /// Its clones share their cookies.
@@ -15,7 +16,7 @@ pub struct CookieJar(Arc<Mutex<CookieStore>>);
 
 impl CookieJar {
     fn lock(&self) -> MutexGuard<'_, CookieStore> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     /// Like a browser, it passes over a cookie that is malformed or meant for another site.

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::io::{self, Read};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use ureq::http::header::PROXY_AUTHORIZATION;
@@ -12,6 +12,7 @@ use ureq::{Agent, Body};
 use super::connection::{self, Dialer};
 use super::tls::{self, TlsClient};
 use super::{Error, Hop, Policy, Proxy, Response, Tls, Transport, Url, encoding, stream};
+use crate::lock::lock;
 
 /// Past this many, the oldest pool is closed.
 const MAX_POOLS: usize = 32;
@@ -134,7 +135,7 @@ impl Network {
 
     /// A name that only the proxy can resolve is judged by the host lists alone.
     fn check_proxied_name(&self, host: &str) -> Result<(), Error> {
-        let names = || self.proxied_names.lock().unwrap_or_else(PoisonError::into_inner);
+        let names = || lock(&self.proxied_names);
         if !names().contains(host) {
             match stream::resolve(host) {
                 Ok(addresses) => self.policy.admit_all(&addresses)?,
@@ -147,7 +148,7 @@ impl Network {
     }
 
     fn agent(&self, tls: &Tls, proxy: Option<&Proxy>) -> Agent {
-        let mut pools = self.pools.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut pools = lock(&self.pools);
         if let Some(pool) =
             pools.iter().find(|pool| pool.tls == *tls && pool.proxy.as_ref() == proxy)
         {

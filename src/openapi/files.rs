@@ -4,7 +4,7 @@
 use std::hash::BuildHasher;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::{fs, iter};
 
 use foldhash::HashMap;
@@ -16,6 +16,7 @@ use crate::data::yaml::Document;
 use crate::data::{self, Data};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{self, MIB};
+use crate::lock::lock;
 use crate::net::percent_decode;
 use crate::sandbox::Sandbox;
 use crate::text;
@@ -188,7 +189,7 @@ impl Files {
     }
 
     fn numbers(&self) -> MutexGuard<'_, HashMap<Url, usize>> {
-        self.numbers.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.numbers)
     }
 
     fn add(&self, numbers: &mut HashMap<Url, usize>, file: File) -> &File {

@@ -7,7 +7,7 @@
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 
 use regex_automata::hybrid::dfa::{self, DFA};
 use regex_automata::nfa::thompson::{self, pikevm::PikeVM};
@@ -17,6 +17,7 @@ use regex_syntax::hir::Hir;
 
 use super::{InvalidPattern, syntax};
 use crate::limits::{self, Halt, MIB};
+use crate::lock::lock;
 
 const MAX_COMPILED_SIZE: usize = 10 * MIB;
 /// Searching this many bytes with the plain automaton takes about as long as the upgrade.
@@ -272,7 +273,7 @@ impl Regex {
             Some(Box::new((dfa, cache)))
         });
         let Some((dfa, cache)) = stoppable.as_deref() else { return Ok(Some(input)) };
-        let cache = &mut *cache.lock().unwrap_or_else(PoisonError::into_inner);
+        let cache = &mut *lock(cache);
         let Ok(mut state) = dfa.start_state_forward(cache, &input) else { return Ok(Some(input)) };
         let mut end = None;
         for position in span.start..=span.end {

@@ -67,7 +67,7 @@ impl Shelved {
     }
 
     fn index(&self, ignored: &[String]) -> Arc<Index> {
-        let mut indexes = super::tape::lock(&self.indexes);
+        let mut indexes = crate::lock::lock(&self.indexes);
         if let Some((_, index)) = indexes.iter().find(|(names, _)| names == ignored) {
             return Arc::clone(index);
         }

@@ -1,7 +1,7 @@
 //! Where the requests of one attempt go: to a recording, to a mapped host or to the network. The
 //! test's thread uses it, and so do the browser's.
 
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use jiff::Timestamp;
 
@@ -14,6 +14,7 @@ use super::{misses, scrub};
 use crate::data::Data;
 use crate::error::{Error, Result};
 use crate::fql::{Context, Service};
+use crate::lock::lock;
 use crate::net::{self, Client, Hop, Response, Transport, Url};
 use crate::{secrets, sort, text};
 
@@ -61,10 +62,6 @@ pub enum Way {
 }
 
 impl Service for Tape {}
-
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 impl Tape {
     fn new(hosts: &Arc<Hosts>, work: Work, chance: Option<Chance>) -> Self {

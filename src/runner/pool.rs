@@ -17,6 +17,7 @@ use super::{Event, Label, Progress, Report, Settings, Summary};
 use crate::case::Run;
 use crate::error::Error;
 use crate::limits::{self, Halt};
+use crate::lock::lock;
 use crate::plan::Test;
 use crate::runtime::Compiler;
 use crate::verdict::Verdict;
@@ -159,7 +160,7 @@ pub fn run(
 
 impl Pool {
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     /// Starts workers until there are enough, which also replaces those that were given up.

@@ -1,7 +1,7 @@
 //! Schemas and contracts are compiled once for all the tests of a run, and again if a file changes.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::contract::Contract;
 use super::for_script;
@@ -9,6 +9,7 @@ use super::validator::Validator;
 use crate::data::{self, Data};
 use crate::error::{Error, Result};
 use crate::fql::{Context, Service};
+use crate::lock::lock;
 use crate::openapi::{Files, Location};
 use crate::sandbox::Sandbox;
 
@@ -40,7 +41,7 @@ impl<T: AsRef<Files>> Shelf<T> {
         make: impl FnOnce(Files) -> Result<T>,
     ) -> Result<Arc<T>> {
         // Held throughout, so that tests which start together do not all parse one spec.
-        let mut entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut entries = lock(&self.0);
         if let Some(made) = entries.get(key).filter(|made| T::as_ref(made).are_current()) {
             return Ok(Arc::clone(made));
         }

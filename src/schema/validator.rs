@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::error::Error as StandardError;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use boon::{CompileError, Compiler, SchemaIndex, Schemas, UrlLoader};
 use url::Url;
@@ -12,6 +12,7 @@ use super::prepare::{self, Documents, Subject};
 use super::{invalid, misfits, own_checks};
 use crate::data::Data;
 use crate::error::{Error, Result};
+use crate::lock::lock;
 use crate::openapi::{Files, Location, Part, Spec, Version, without_root};
 
 pub struct Validator {
@@ -114,7 +115,7 @@ impl Validators {
     }
 
     fn get(&self, spec: &Spec, schema: Location) -> Result<Arc<Validator>> {
-        let mut compiled = self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut compiled = lock(&self.compiled);
         if let Some(validator) = compiled.get(&schema) {
             return Ok(Arc::clone(validator));
         }

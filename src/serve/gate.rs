@@ -14,9 +14,9 @@ use std::thread;
 use std::time::Duration;
 
 use super::connection::{Connection, Next};
-use super::lock;
 use super::relay::Relay;
 use super::site::Site;
+use crate::lock::lock;
 use crate::platform::{self, Alarm};
 
 const MAX_HANDLERS: usize = 1024;

@@ -7,12 +7,13 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
+use super::Hosts;
 use super::access::Access;
 use super::gate::{self, Gate, Port};
 use super::mock::Mock;
 use super::site::Site;
-use super::{Hosts, lock};
 use crate::error::{Error, Result};
+use crate::lock::lock;
 
 /// A mock as the flags name it, at the address that lasts for the whole session.
 pub struct Original {

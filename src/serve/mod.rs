@@ -17,7 +17,7 @@ mod template;
 
 use std::net::TcpListener;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::{fmt, io};
 
 use crossbeam::thread::{Scope, ScopedJoinHandle};
@@ -35,9 +35,6 @@ use gate::{Gate, Port};
 use mock::Api;
 use mocks::Ports;
 use site::Site;
-
-/// Room for the deepest template and the deepest value that the limits allow.
-const STACK_SIZE: usize = 16 * crate::limits::MIB;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ServerKind {
@@ -165,11 +162,7 @@ impl Servers {
     /// Answers requests until [`Running::stop`], or until the process exits.
     pub fn start<'s>(self, scope: &'s Scope<'static>) -> Result<Running<'s>> {
         let Some(gate) = self.gate() else { return Ok(Running { servers: self, thread: None }) };
-        for _ in 0..relay::THREADS {
-            let relay = Arc::clone(&gate.relay);
-            let thread = scope.builder().stack_size(STACK_SIZE);
-            thread.spawn(move |_| relay.answer_requests()).map_err(cannot_start)?;
-        }
+        gate.relay.add_thread(scope).map_err(cannot_start)?;
         let thread = scope.builder().spawn(move |_| gate.run()).map_err(cannot_start)?;
         Ok(Running { servers: self, thread: Some(thread) })
     }
@@ -209,10 +202,6 @@ pub fn check_mock(entry: &Entry) -> Result<Vec<Error>> {
 /// The files of a mock's spec. None if it has a mistake, which starting the mock reports.
 pub fn spec_files(entry: &Entry) -> Vec<PathBuf> {
     Api::load(entry).map(|api| api.files().to_vec()).unwrap_or_default()
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn cannot_start(error: io::Error) -> Error {

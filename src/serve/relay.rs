@@ -7,18 +7,22 @@
 use std::io::{self, Write};
 use std::mem::ManuallyDrop;
 use std::net::Shutdown;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::mpsc::{self, SyncSender};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use crossbeam::thread::Scope;
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 
 use super::exchange::{Head, Reply, Request};
 use super::site::Site;
+use crate::lock::lock;
 use crate::platform::{self, PrivateSocket};
 
-/// How many threads answer requests.
-pub const THREADS: usize = 4;
+const MAX_THREADS: usize = 256;
+/// Room for the deepest template and the deepest value that the limits allow.
+const STACK_SIZE: usize = 16 * crate::limits::MIB;
 const START_TIMEOUT: Duration = Duration::from_secs(10);
 /// Beside what is not ASCII.
 const ESCAPED: &AsciiSet = &CONTROLS.add(b'%');
@@ -33,14 +37,13 @@ pub struct Relay {
     turn: Mutex<()>,
     /// For the requests that are on their way. Each carries its index here.
     senders: Mutex<Vec<Option<Sender>>>,
+    /// The threads that answer requests, and those of them that have none.
+    threads: AtomicUsize,
+    idle_threads: AtomicUsize,
 }
 
 /// Which port a request came to, and who waits for its reply.
 type Sender = (Arc<Site>, SyncSender<Reply>);
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 impl Relay {
     pub fn new() -> io::Result<Self> {
@@ -51,7 +54,8 @@ impl Relay {
         if server.recv_timeout(START_TIMEOUT).is_ok() {
             return Err(io::Error::other("the HTTP server did not start"));
         }
-        Ok(Self { server, socket, turn: Mutex::default(), senders: Mutex::default() })
+        let (turn, senders, threads, idle_threads) = Default::default();
+        Ok(Self { server, socket, turn, senders, threads, idle_threads })
     }
 
     /// Passes a request to the server, and waits for what `site` replies.
@@ -74,23 +78,42 @@ impl Relay {
         index
     }
 
-    /// Answers the server's requests until [`Relay::stop`].
-    pub fn answer_requests(&self) {
+    /// Starts a thread that answers the server's requests until [`Relay::stop`].
+    pub fn add_thread(self: &Arc<Self>, scope: &Scope<'_>) -> io::Result<()> {
+        let relay = Arc::clone(self);
+        scope.builder().stack_size(STACK_SIZE).spawn(move |scope| relay.answer_requests(scope))?;
+        self.threads.fetch_add(1, SeqCst);
+        Ok(())
+    }
+
+    fn answer_requests(self: &Arc<Self>, scope: &Scope<'_>) {
+        self.idle_threads.fetch_add(1, SeqCst);
         while let Ok(request) = self.server.recv() {
-            let Some((index, head, body)) = decode(request) else { continue };
-            let sender = lock(&self.senders).get_mut(index).and_then(Option::take);
-            if let Some((site, reply)) = sender {
-                reply.send(site.reply(head.request(&body))).ok();
+            // So that a slow template holds up no other request. Without a thread, those wait.
+            let was_last_idle = self.idle_threads.fetch_sub(1, SeqCst) == 1;
+            if was_last_idle && self.threads.load(SeqCst) < MAX_THREADS {
+                self.add_thread(scope).ok();
+            }
+            let answered = self.answer(request);
+            self.idle_threads.fetch_add(1, SeqCst);
+            if let Some((reply, sender)) = answered {
+                sender.send(reply).ok();
             }
         }
+        // Each thread that stops passes the word on.
+        self.server.unblock();
+    }
+
+    fn answer(&self, request: tiny_http::Request) -> Option<(Reply, SyncSender<Reply>)> {
+        let (index, head, body) = decode(request)?;
+        let (site, sender) = lock(&self.senders).get_mut(index)?.take()?;
+        Some((site.reply(head.request(&body)), sender))
     }
 
     pub fn stop(&self) {
         self.socket.shutdown(Shutdown::Both).ok();
         lock(&self.senders).fill(None);
-        for _ in 0..THREADS {
-            self.server.unblock();
-        }
+        self.server.unblock();
     }
 }
 
@@ -129,7 +152,7 @@ fn decode(mut request: tiny_http::Request) -> Option<(usize, Head, Vec<u8>)> {
 
 #[cfg(test)]
 mod tests {
-    use std::thread;
+    use std::sync::Condvar;
 
     use super::*;
     use crate::serve::exchange::{Body, Handler};
@@ -151,7 +174,7 @@ mod tests {
     #[test]
     fn any_request_reaches_its_handler_unchanged_and_a_panic_fails_its_own_alone() {
         let (relay, site) =
-            (Relay::new().unwrap(), Arc::new(Site::new(Arc::new(Echo), Arc::default())));
+            (Arc::new(Relay::new().unwrap()), Arc::new(Site::new(Arc::new(Echo), Arc::default())));
         let names =
             ["Connection", "Expect", "Content-Length", "Transfer-Encoding", "Sender", "-x", "a"];
         let pieces = ["close", "upgrade", "chunked", "%", "%41", "ë", "?", "/", ":", "7", "\u{a0}"];
@@ -170,14 +193,47 @@ mod tests {
                 assert_eq!(String::from_utf8(seen).unwrap(), describe(&request));
             }
         };
-        thread::scope(|scope| {
-            scope.spawn(|| relay.answer_requests());
+        crossbeam::scope(|scope| {
+            relay.add_thread(scope).unwrap();
             let head = Head::new("GET", "/panic", [].into_iter());
             let status = relay.pass(&site, &head.request(&[])).unwrap().status;
-            let senders = Vec::from_iter((0..8).map(|seed| scope.spawn(move || send_many(seed))));
+            let senders = Vec::from_iter((0..8).map(|seed| scope.spawn(move |_| send_many(seed))));
             let failures = senders.into_iter().filter_map(|sender| sender.join().err()).count();
             relay.stop();
             assert_eq!((status, failures), (500, 0));
+        })
+        .unwrap();
+    }
+
+    /// Replies 200 once this many requests are being answered at the same time.
+    struct Meeting(usize, Mutex<usize>, Condvar);
+
+    impl Handler for Meeting {
+        fn reply(&self, _: &Request<'_>) -> Reply {
+            let Self(wanted, count, has_grown) = self;
+            *lock(count) += 1;
+            has_grown.notify_all();
+            let is_short = |count: &mut usize| *count < *wanted;
+            let (_count, wait) =
+                has_grown.wait_timeout_while(lock(count), START_TIMEOUT, is_short).unwrap();
+            Reply::empty(if wait.timed_out() { 500 } else { 200 })
+        }
+    }
+
+    #[test]
+    fn slow_requests_hold_up_no_other() {
+        let relay = Arc::new(Relay::new().unwrap());
+        let meeting = Arc::new(Meeting(20, Mutex::default(), Condvar::new()));
+        let (site, head) =
+            (Arc::new(Site::new(meeting, Arc::default())), Head::new("GET", "/", [].into_iter()));
+        let statuses = crossbeam::scope(|scope| {
+            relay.add_thread(scope).unwrap();
+            let senders = [(); 20]
+                .map(|()| scope.spawn(|_| relay.pass(&site, &head.request(&[])).unwrap().status));
+            let statuses = senders.map(|sender| sender.join().ok());
+            relay.stop();
+            statuses
         });
+        assert_eq!(statuses.unwrap(), [Some(200); 20]);
     }
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 use super::access::Access;
 use super::exchange::{Handler, Refusal, Reply, Request};
-use super::lock;
+use crate::lock::lock;
 use crate::platform;
 
 pub struct Site {

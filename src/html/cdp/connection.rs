@@ -8,7 +8,6 @@ use std::{panic, thread};
 
 use serde_json::json;
 
-use super::lock::lock;
 use super::protocol::{self, BROWSER};
 use super::proxy;
 use super::routing::{Outlet, Router, TabContext};
@@ -16,6 +15,7 @@ use super::socket::{self, READ_TIMEOUT, Receiver, Sender};
 use super::state::{State, Watch};
 use crate::error::{Error, Result};
 use crate::limits;
+use crate::lock::lock;
 use crate::net::{self, ConnectionSettings, Url};
 
 const LEAVE_TIMEOUT: Duration = Duration::from_secs(2);

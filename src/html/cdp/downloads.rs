@@ -8,7 +8,6 @@ use std::time::{Duration, Instant};
 use super::download_folders::{behavior, cancel};
 use super::frame::Frame;
 use super::listeners::{DOWNLOAD, Notice};
-use super::lock::lock;
 use super::protocol::BROWSER;
 use super::protocol::events::{DownloadBegan, DownloadProgress};
 use super::queue::Queue;
@@ -17,6 +16,7 @@ use crate::fql::value::{Next, Subscription};
 use crate::fql::{Error, Result, Value};
 use crate::html::address;
 use crate::limits;
+use crate::lock::lock;
 
 pub struct Downloads {
     queue: Queue,

@@ -10,12 +10,12 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
-use super::lock::lock;
 use super::protocol::events::{AuthRequired, RequestPaused};
 use super::taped::{self, FAILED, Recorder};
 use crate::data::Data;
 use crate::html::route::{Route, Stub};
 use crate::html::settings::BlockedResource;
+use crate::lock::lock;
 use crate::net::{self, Client, Policy, Url, media};
 use crate::recording::{Answer, Sent, Tape, Way};
 

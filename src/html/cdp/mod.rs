@@ -64,7 +64,6 @@ mod taped;
 mod websocket_policy;
 
 // The browser's messages.
-mod lock;
 mod protocol;
 
 pub use driver::open;

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
-use super::lock::lock;
+use crate::lock::lock;
 use crate::platform::{self, BrowserProcess};
 use crate::text;
 

@@ -15,7 +15,6 @@ use serde_json::json;
 use super::answers::{self, Respond};
 use super::download_folders::{self, DownloadFolders};
 use super::listeners::{DOWNLOAD, Notice};
-use super::lock::lock;
 use super::protocol::events::{Attached, DownloadBegan, Event, RequestPaused, TargetInfo};
 use super::protocol::replies::{CreatedContext, CreatedTarget};
 use super::protocol::{self, BROWSER, Message, RESUME, Refusal, Reply};
@@ -23,6 +22,7 @@ use super::rules::{Command, Rules, TargetKind};
 use super::state::{Sharing, Watch};
 use crate::data::{self, Data};
 use crate::error::{Error, Result};
+use crate::lock::lock;
 
 const CREATE_CONTEXT: &str = "Target.createBrowserContext";
 const CREATE_TARGET: &str = "Target.createTarget";

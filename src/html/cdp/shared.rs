@@ -8,12 +8,12 @@ use std::sync::{Arc, Mutex, TryLockError};
 use std::time::Duration;
 
 use super::connection::{Connection, Spare};
-use super::lock::lock;
 use super::process::{self, Failure, PROGRAMS, Process};
 use super::routing::{Router, TabContext};
 use super::state::Watch;
 use crate::fql::{Error, Result, Service};
 use crate::limits::{self, Halt};
+use crate::lock::lock;
 use crate::net::{self, ConnectionSettings, Url};
 use crate::secrets;
 

@@ -11,8 +11,8 @@ use tungstenite::protocol::{Role, WebSocketConfig};
 use tungstenite::{HandshakeError, Message, Utf8Bytes, WebSocket};
 
 use super::duplex::Duplex;
-use super::lock::lock;
 use crate::limits::{self, MIB};
+use crate::lock::lock;
 use crate::net::{self, Client, ConnectionSettings, Request, Stream, Tls, Url, header};
 
 /// Chrome sends nothing larger.

@@ -9,7 +9,6 @@ use foldhash::HashMap;
 use super::console::Console;
 use super::interception::Miss;
 use super::listeners::{Listeners, Notice, push_bounded};
-use super::lock::lock;
 use super::network::Network;
 use super::protocol::events::{ContextOwner, Event, ExecutionContext, FrameDetails};
 use super::protocol::replies::ExceptionDetails;
@@ -22,6 +21,7 @@ use crate::html::address;
 use crate::html::page::DialogAnswer;
 use crate::journal::{self, Entry};
 use crate::limits;
+use crate::lock::lock;
 use crate::secrets::MASK;
 
 /// Of navigations and denials, a tab keeps the latest so many.

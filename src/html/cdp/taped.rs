@@ -6,12 +6,12 @@ use std::sync::{Arc, Mutex};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use foldhash::HashMap;
 
-use super::lock::lock;
 use super::protocol;
 use super::protocol::events::RequestPaused;
 use super::protocol::replies::ResponseBody;
 use crate::data::Data;
 use crate::html::route::Stub;
+use crate::lock::lock;
 use crate::net::{Policy, Url, header};
 use crate::recording::{Answer, Reply, Sent, Tape, Way};
 

@@ -6,7 +6,7 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpStream};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread;
 use std::time::Duration;
 
@@ -14,6 +14,7 @@ use super::frames::{Event, Fields, MAX_PAYLOAD, Reader};
 use super::streams::{Streams, lost};
 use crate::error::{Error, Result};
 use crate::limits::POLL_INTERVAL;
+use crate::lock::lock;
 
 /// How long one try at connecting blocks, so that a signal is seen between two.
 const CONNECT_STEP: Duration = Duration::from_millis(250);
@@ -124,7 +125,7 @@ impl Drop for Stream {
 
 impl Shared {
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     /// Repeats `step` until it has a result. A step without one has asked to be woken.

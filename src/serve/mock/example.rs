@@ -11,12 +11,12 @@ use super::Refusal;
 use super::choice::{Choice, Wishes, choose, unserved};
 use crate::data::Data;
 use crate::error::{Error, Result};
+use crate::lock::lock;
 use crate::net::form;
 use crate::net::header::{essence, is_json};
 use crate::openapi::sample::{self, as_text};
 use crate::openapi::{Content, Operation, Part, Spec, Version};
 use crate::serve::exchange::{Body, JSON, PLAIN_TEXT, Reply, Request};
-use crate::serve::lock;
 use crate::serve::template::BUDGET;
 
 /// For one operation. Clients differ in their `Accept`, but not in many ways.

@@ -19,10 +19,11 @@ pub use history::PATH as HISTORY_PATH;
 pub use spec::Api;
 
 use super::exchange::{Body, Handler, JSON, Refusal, Reply, Request};
-use super::{Log, lock, template};
+use super::{Log, template};
 use crate::data::Data;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Halt;
+use crate::lock::lock;
 use crate::openapi::Lookup;
 use crate::text;
 use history::{History, Record};

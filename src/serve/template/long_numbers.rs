@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, Weak};
 use gotmpl::Value;
 use serde_json::Number;
 
-use crate::serve::lock;
+use crate::lock::lock;
 
 /// No shorter text spells such a number: this is the length of `1e+309`.
 const SHORTEST: usize = 6;

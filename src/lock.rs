@@ -1,4 +1,4 @@
-//! Locking what the reading thread shares with the tests' threads.
+//! Locking what threads share.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
