@@ -93,7 +93,7 @@ fn a_client_that_pipelines_takes_one_thread_and_holds_up_nobody() {
             served.get("/b").is(200, "b");
         }
     }
-    assert!(served.figure("Threads") < 24);
+    assert!(served.figure("Threads") < 20);
 }
 
 #[test]
@@ -109,7 +109,7 @@ fn clients_that_left_keep_no_thread() {
         connection.read().says(505, "");
     }
     wait_until("every connection is closed", || open() == before);
-    assert!(served.figure("Threads") < 32);
+    assert!(served.figure("Threads") < 20);
 }
 
 #[test]
