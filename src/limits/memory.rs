@@ -19,7 +19,7 @@ pub(super) fn live() -> isize {
 
 #[inline(always)]
 fn count(bytes: isize) {
-    // `LIVE.set` would go through a function that may initialise it.
+    // This runs on every allocation. `with` is faster than `LIVE.set`, which checks for a first use.
     LIVE.with(|live| live.set(live.get().wrapping_add(bytes)));
 }
 

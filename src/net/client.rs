@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{fql, secrets, text};
 
-const MAX_SHOWN_URL: usize = 500;
+pub const MAX_SHOWN_URL: usize = 500;
 /// Nearly every exchange has these, and they hold no credential, so they are not searched for one.
 static ROUTINE_HEADERS: [HeaderName; 11] = [
     ACCEPT,

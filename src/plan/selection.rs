@@ -3,7 +3,7 @@
 use super::Test;
 use crate::error::{Error, Result};
 use crate::source::{Glob, Source};
-use crate::{pattern, text};
+use crate::{pattern, sort, text};
 
 #[derive(Default)]
 pub struct Selection {
@@ -110,7 +110,7 @@ impl Shard {
         let mut is_kept: Vec<_> = tests.iter().map(|test| test.source().is_unlisted()).collect();
         let listed = (0..tests.len()).filter(|&at| !is_kept[at]);
         let mut order: Vec<_> = listed.map(|at| (tests[at].id(), at)).collect();
-        crate::sort::ascending(&mut order);
+        sort::ascending(&mut order);
         for (_, at) in order.into_iter().skip(self.part).step_by(self.parts) {
             is_kept[at] = true;
         }

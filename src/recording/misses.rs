@@ -5,14 +5,13 @@ use super::fields::{self, Field, Kind};
 use crate::error::Error;
 use crate::{net, secrets, text};
 
-const MAX_SHOWN_URL: usize = 500;
 const MAX_SHOWN_BODY: usize = 200;
 /// How much of two bodies is shown before their first difference.
 const LEAD: usize = 60;
 
 pub fn request_line(method: &str, url: &str) -> String {
     let url = secrets::mask_stand_ins(url);
-    format!("{method} {}", text::abbreviate(&net::without_credentials(&url), MAX_SHOWN_URL))
+    format!("{method} {}", text::abbreviate(&net::without_credentials(&url), net::MAX_SHOWN_URL))
 }
 
 /// No script can catch it.

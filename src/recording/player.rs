@@ -8,8 +8,10 @@ use jiff::Timestamp;
 use super::entry::{Answer, Entry, NO_TEST, Recording, Reply, Sent, Take, header};
 use super::fields::{self, Field};
 use crate::data::Data;
+use crate::lock::lock;
 use crate::net::{self, form};
 use crate::secrets::{self, stand_ins_in};
+use crate::sort;
 
 /// A recording that has been read, for all the tests that use it.
 pub struct Shelved {
@@ -67,7 +69,7 @@ impl Shelved {
     }
 
     fn index(&self, ignored: &[String]) -> Arc<Index> {
-        let mut indexes = crate::lock::lock(&self.indexes);
+        let mut indexes = lock(&self.indexes);
         if let Some((_, index)) = indexes.iter().find(|(names, _)| names == ignored) {
             return Arc::clone(index);
         }
@@ -124,7 +126,7 @@ impl Index {
         let keys = self.shapes.iter().map(|shape| fields::key(actual, shape));
         let same_shape = keys.filter_map(|key| self.by_blanked_key.get(&key)).flatten().copied();
         let mut free: Vec<_> = same_shape.filter(|at| !progress.counts.contains_key(at)).collect();
-        free.sort_unstable();
+        sort::ascending(&mut free);
         let mut second_best = None;
         for at in free {
             let recorded = fields::of(&self.sequences[at].entries[0].sent, ignored);

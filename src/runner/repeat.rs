@@ -63,9 +63,11 @@ pub fn run_test(
         let is_alone = around.settings.mocks.must_run_alone(&case, around.compiler);
         Ok((case, row, is_alone, around.run.runtime.executor(times > 1 || attempts > 1)))
     };
-    let prepared = closing.run(prepare).and_then(|prepared @ (_, _, is_alone, _)| {
-        is_alone.map_or(Ok(()), |is_alone| around.supervisor.wait_for_turn(is_alone))?;
-        Ok(prepared)
+    let prepared = closing.run(prepare).and_then(|(case, row, is_alone, executor)| {
+        if let Some(is_alone) = is_alone {
+            around.supervisor.wait_for_turn(is_alone)?;
+        }
+        Ok((case, row, is_alone, executor))
     });
     let (case, row, is_alone, executor) = match prepared {
         Ok(prepared) => prepared,

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::names::{self, MAX_NAME, Meaning};
-use super::values::{self, Origin};
+use super::values::{self, Origin, moved};
 
 /// No credential is looked for further than this from its mark, which keeps the search linear.
 const REACH: usize = 1024;
@@ -228,8 +228,4 @@ fn is_template(text: &str) -> bool {
 
 fn until(text: &str, ends: impl Fn(char) -> bool) -> &str {
     &text[..text.find(ends).unwrap_or(text.len())]
-}
-
-pub fn moved(ranges: Vec<Range<usize>>, by: usize) -> impl Iterator<Item = Range<usize>> {
-    ranges.into_iter().map(move |range| range.start + by..range.end + by)
 }

@@ -200,7 +200,7 @@ impl StandIns {
         for field in text[start..].split('&') {
             if let Some((name, value)) = field.split_once('=') {
                 let ranges = self.in_field(&String::from_utf8_lossy(&plain(name)), value);
-                found.extend(context::moved(ranges, start + name.len() + 1));
+                found.extend(values::moved(ranges, start + name.len() + 1));
             }
             start += field.len() + 1;
         }
@@ -213,7 +213,7 @@ impl StandIns {
             if let Some((head, value)) = part.split_once("\r\n\r\n")
                 && let Some(name) = attribute(head, " name")
             {
-                found.extend(context::moved(self.in_field(name, value), start + head.len() + 4));
+                found.extend(values::moved(self.in_field(name, value), start + head.len() + 4));
             }
             start += part.len() + 4;
         }

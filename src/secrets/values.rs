@@ -62,10 +62,15 @@ pub fn credentials_in(meaning: Meaning, value: &str, origin: Origin) -> Vec<Rang
 fn in_set_cookies(headers: &str) -> Vec<Range<usize>> {
     let (mut found, mut start) = (Vec::new(), 0);
     for header in headers.split('\n') {
-        found.extend(in_cookies(header, 1).into_iter().map(|at| start + at.start..start + at.end));
+        found.extend(moved(in_cookies(header, 1), start));
         start += header.len() + 1;
     }
     found
+}
+
+/// Turns ranges in a piece of a text into ranges in the whole, where the piece starts at `by`.
+pub fn moved(ranges: Vec<Range<usize>>, by: usize) -> impl Iterator<Item = Range<usize>> {
+    ranges.into_iter().map(move |range| range.start + by..range.end + by)
 }
 
 fn in_cookies(header: &str, count: usize) -> Vec<Range<usize>> {

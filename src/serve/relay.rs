@@ -61,14 +61,15 @@ impl Relay {
     /// Passes a request to the server, and waits for what `site` replies.
     pub fn pass(&self, site: &Arc<Site>, request: &Request<'_>) -> io::Result<Reply> {
         let (sender, reply) = mpsc::sync_channel(1);
-        let bytes = encode(request, self.note((Arc::clone(site), sender)));
+        let bytes = encode(request, self.add_sender((Arc::clone(site), sender)));
         let turn = lock(&self.turn);
         (&self.socket).write_all(&bytes)?;
         drop(turn);
         reply.recv().map_err(io::Error::other)
     }
 
-    fn note(&self, sender: Sender) -> usize {
+    /// Gives its index in `senders`.
+    fn add_sender(&self, sender: Sender) -> usize {
         let mut senders = lock(&self.senders);
         let index = senders.iter().position(Option::is_none).unwrap_or(senders.len());
         if index == senders.len() {

@@ -4,8 +4,9 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::net::TcpStream;
 use std::sync::{Arc, Mutex};
 
-use crate::lock::lock;
 use rustls::ClientConnection;
+
+use crate::lock::lock;
 
 /// The reader writes too, to answer a ping, so each write is whole.
 #[derive(Clone)]

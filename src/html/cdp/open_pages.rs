@@ -5,7 +5,6 @@ use std::cell::{Cell, RefCell};
 use std::fs;
 use std::path::Path;
 use std::rc::Rc;
-use std::thread;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
@@ -69,8 +68,7 @@ fn awaits_dialog(tab: &Tab) -> bool {
 fn wait_for_dialogs(tab: &Tab) -> Result<()> {
     let end = Instant::now() + tab.pace.timeout;
     while awaits_dialog(tab) && Instant::now() < end {
-        limits::check_exactly()?;
-        thread::sleep(Duration::from_millis(10));
+        limits::sleep(Duration::from_millis(10))?;
     }
     Ok(())
 }

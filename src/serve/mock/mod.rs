@@ -91,6 +91,7 @@ impl Mock {
         let mut state = self.state();
         state.turns.clear();
         let _old = mem::replace(&mut state.api, api);
+        // Unlocked first, so that no request waits while a large spec is freed.
         drop(state);
     }
 
