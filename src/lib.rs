@@ -110,3 +110,7 @@ mod platform;
 
 // Locking a mutex that a panic may have poisoned.
 mod lock;
+
+// Generated inputs for tests.
+#[cfg(test)]
+mod grammar;

@@ -13,7 +13,7 @@ use crate::error::{ErrorKind, Result};
 use crate::fql::value::json;
 use crate::fql::{Context, Input, Library, Program, Role, Services, shortcuts};
 use crate::limits::{self, Budget, Halt};
-use crate::stdlib;
+use crate::{grammar, stdlib};
 
 const DEFAULT_SEEDS: u64 = 400;
 static LIBRARY: Library = &[stdlib::FAMILIES];
@@ -41,148 +41,101 @@ FUNC first(k) => k > 0 ? (first(k - 1) ?? k) : NONE
 "#;
 const STATE: &str = "[n, m, s, t, a, b, o, p, la, lb, ls, lt, lo, lp]";
 
-/// What each `<name>` may become. The first list of a rule has the forms that end its recursion.
-#[rustfmt::skip]
-const RULES: &[(&str, &[&str], &[&str])] = &[
-    ("number",
-     &["n", "m", "0", "1", "2", "-1", "7", "2.0", "0.1", "o.x", "p.x", "o.o.x", "a[0]", "@given.x"],
-     &["<number> <operator> <number>", "(<number> <operator> <number>)", "(<edge> <operator> <number>)",
-       "(<number> <operator> <edge>)", "<array>[<number>]", "<object>.x", "<object>?.y", "o[<key>]",
-       "<effect>", "same(<number>)", "LENGTH(<array>)", "(<test> ? <number> : <number>)",
-       "count(3, <number>)", "first(3)", "(<any> ?? 1)", "b[n % 2]", "o[t]"]),
-    ("edge",
-     &["9223372036854775807", "(-9223372036854775807 - 1)", "9007199254740993", "9007199254740992.0",
-       "4294967296", "1e308", "SQRT(-1)", "-0.0", "@long", "-1", "1s"], &[]),
-    // Each Int here rounds to one of the Floats.
-    ("large", &["9007199254740993", "9007199254740992.0", "9223372036854775807", "9223372036854775808.0"], &[]),
-    ("effect",
-     &["bump()", "rebind()", "pop()", "touch()", "LENGTH(retext())", "ARRAYS::MUT::SHIFT(b)",
-       "ARRAYS::MUT::POP(o.a)", "LENGTH(OBJECT::MUT::MERGE(o, {x: 4}))", "(1 / 0)",
-       "(FOR j IN [1] { DELETE p.x a[0] = 8 RETURN j })[0]"], &[]),
-    ("operator", &["+", "+", "-", "*", "/", "%"], &[]),
-    ("comparison", &["==", "!=", "<", "<=", ">", ">=", "IN", "NOT IN"], &[]),
-    ("key", &["'x'", "'y'", "'s'", "'a'", "t", "n", "s"], &[]),
-    ("test",
-     &["true", "n > 3", "s == t", "m", "a == b"],
-     &["<any> <comparison> <any>", "<number> <comparison> <number>", "<edge> <comparison> <edge>",
-       "(<test> AND <test>)", "(<test> OR <any>)"]),
-    ("text",
-     &["s", "t", "o.s", "''", "'x'"],
-     &["(<text> + <any>)", "`${<any>}-${<text>}`", "CONCAT(<text>, <any>)", "retext()"]),
-    ("array",
-     &["a", "b", "o.a", "[]", "[n, s]", "@given.a"],
-     &["[...<array>, <item>]", "[<item>, <item>]", "APPEND(<array>, <item>)", "UNION(<array>, <array>)",
-       "swap(3, <any>, <any>)", "gather(2, <array>)", "[<object>, <object>, <object>][*].x",
-       "(FOR r IN [<object>, <object>, <object>] FILTER r.x != <number> SORT r.y RETURN [r.x, r.y, r.z])",
-       "<array>[* FILTER . <comparison> <number> RETURN [., <number>]]"]),
-    ("object",
-     &["o", "p", "o.o", "@given", "{}", "{y: 1, x: n}"],
-     &["{x: <number>, y: <item>}", "{y: <number>, z: <any>, x: <number>}", "{x: <number>, x: <number>}",
-       "{...<object>, [<key>]: <item>}", "JSON_PARSE(JSON_STRINGIFY(<object>))",
-       "MERGE(<object>, <object>)", "ZIP((FOR k IN 1..31 RETURN `k${k}`), TO_ARRAY(1..31))"]),
-    ("item", &["n", "s", "1"], &["<number>", "<effect>", "<text>", "<any>"]),
-    ("any",
-     &["n", "s", "a", "o", "NONE"],
-     &["<number>", "<number>", "<edge>", "<text>", "<array>", "<object>", "(<test>)"]),
-    // `#` stands for the place that is assigned.
-    ("number place", &["n", "m", "o.x", "a[0]", "p[<key>]", "o.o.y"], &[]),
-    ("text place", &["s", "s", "t", "o.s", "p?.s", "b[1]", "n"], &[]),
-    ("array place", &["a", "a", "b", "o.a", "p.a", "o['a']"], &[]),
-    ("object place", &["o", "o", "p", "o.o", "p.o"], &[]),
-    ("number change",
-     &["# = <number>", "# += <number>", "# -= <number>", "# *= <number>", "# /= <number>",
-       "# = # + <number>", "# += <edge>"], &[]),
-    ("text change",
-     &["# += <any>", "# = # + <item>", "# = # + <item> + <any>", "# = <number> + <number> + # + <item>",
-       "# = `${#}${<item>}.`", "# = CONCAT(#, <item>, <any>)", "# = CONCAT(#)", "# = <text> + #"], &[]),
-    ("array change",
-     &["# = [...#, <item>]", "# = [...#, <effect>]", "# = [...#, ...<array>]", "# = APPEND(#, <item>)",
-       "# = APPEND(#, <item>, true)", "# = ARRAYS::APPEND(<array>, <item>)", "# = UNION(#, <array>)",
-       "# = [...<array>, <item>]", "# = <array>", "# = UNION(#, <any>)"], &[]),
-    ("object change",
-     &["# = {...#, [<key>]: <item>}", "# = {...#, x: <effect>}", "# = {...#, ...<object>}",
-       "# = {...o, x: <number>}", "# = {...<object>, y: <item>}", "# = {...#}", "p = <object>"], &[]),
-    ("long list", &["#"],
-     &["APPEND(<long list>, <item>)", "APPEND(<long list>, 7, true)", "UNSHIFT(<long list>, <item>)",
-       "POP(<long list>)", "SHIFT(<long list>)", "SLICE(<long list>, 1, 42)", "REMOVE_NTH(<long list>, <number>)",
-       "REMOVE_VALUE(<long list>, <number>, 2)", "UNION(<array>, <long list>, <array>)", "added(<long list>, <item>)",
-       "[<item>, ...<long list>, <effect>]", "[...<long list>, ARRAYS::MUT::POP(#)]", "(<test> ? <long list> : lb)",
-       "ARRAYS::MUT::SET(<long list>, 3, <item>)", "FLATTEN([<item>, <long list>, <array>])"]),
-    ("long text", &["#"],
-     &["(<long text> + <item>)", "`${<long text>}-${<item>}`", "CONCAT(<long text>, <item>)", "joined(<long text>, n)",
-       "LEFT(<long text>, LENGTH(#) - 2)", "SUBSTRING(<long text>, 0, 702)", "RTRIM(<long text>, 'é1')",
-       "FMT('{}{}', <long text>, <item>)", "JOIN([<long text>, t], ' ')", "(<test> ? <long text> : lt)"]),
-    ("long object", &["#"],
-     &["{...<long object>, [<long key>]: <item>}", "{...<long object>, ...<object>}", "MERGE(<long object>, <object>)",
-       "{[<long key>]: <item>, k9: 0, ...<long object>}", "MERGE(<object>, <long object>)",
-       "merged(<long object>, <long key>, <item>)", "OBJECT::OMIT_KEYS(<long object>, <long key>)",
-       "MERGE_RECURSIVE(<long object>, {o: {[<long key>]: <number>}})", "(<test> ? <long object> : lo)"]),
-    ("long key", &["'k1'", "`k${n}`", "`k${pass}`", "`new${pass}`", "'o'"], &[]),
-    ("long list place", &["la", "la", "lb", "lp.a"], &[]),
-    ("long text place", &["ls", "ls", "lt", "lp.s"], &[]),
-    ("long object place", &["lo", "lo", "lp", "lp.o"], &[]),
-    // What may come between the steps of a series: another name for a version, or a write to one.
-    ("aside",
-     &["", "", "", "lb = la", "lt = ls", "lp.a = la", "lb[pass] = n", "la[1] = pass", "ARRAYS::MUT::SHIFT(lb)",
-       "lo.k2 = pass", "DELETE lo[`k${pass}`]", "lp.o = lo", "lp.o.k3 = pass", "ls += pass", "p.kept = [la, ls, lo]",
-       "lb = pass == 2 ? la : lb", "m = LENGTH(ls)"], &[]),
-    ("statement",
-     &["<change>"],
-     &["<change>", "<change>", "<change>", "<change>", "<change> <change>", "DELETE p[<key>]",
-       "FOR _ IN 1..3 { <change> }",
-       "FOR pass IN 1..6 { <series> <aside> }", "FOR pass IN 1..6 { <series> <aside> <series> }",
-       "FOR pass IN 1..6 { LET _ = (FOR _ IN [1] { <series> RETURN 1 })? <aside> }",
-       "ARRAYS::MUT::PUSH(log, TO_STRING([<any>, <test>]))",
-       "ARRAYS::MUT::PUSH(log, [<large> <comparison> <large>, a[<number>]])",
-       "FOR _ IN [1] { LET held = <any> <change> ARRAYS::MUT::PUSH(log, TO_STRING(held)) }"]),
-];
+const GRAMMAR: &str = "
+number: n ¦ m ¦ 0 ¦ 1 ¦ 2 ¦ -1 ¦ 7 ¦ 2.0 ¦ 0.1 ¦ o.x ¦ p.x ¦ o.o.x ¦ a[0] ¦ @given.x ¦ <number> <operator> <number>
+number: (<number> <operator> <number>) ¦ (<edge> <operator> <number>) ¦ (<number> <operator> <edge>)
+number: <array>[<number>] ¦ <object>.x ¦ <object>?.y ¦ o[<key>] ¦ <effect> ¦ same(<number>) ¦ LENGTH(<array>)
+number: (<test> ? <number> : <number>) ¦ count(3, <number>) ¦ first(3) ¦ (<any> ?? 1) ¦ b[n % 2] ¦ o[t]
+edge: 9223372036854775807 ¦ (-9223372036854775807 - 1) ¦ 9007199254740993 ¦ 9007199254740992.0 ¦ 4294967296 ¦ 1e308
+edge: SQRT(-1) ¦ -0.0 ¦ @long ¦ -1 ¦ 1s
+// Each Int here rounds to one of the Floats.
+large: 9007199254740993 ¦ 9007199254740992.0 ¦ 9223372036854775807 ¦ 9223372036854775808.0
+effect: bump() ¦ rebind() ¦ pop() ¦ touch() ¦ LENGTH(retext()) ¦ ARRAYS::MUT::SHIFT(b) ¦ ARRAYS::MUT::POP(o.a)
+effect: LENGTH(OBJECT::MUT::MERGE(o, {x: 4})) ¦ (1 / 0) ¦ (FOR j IN [1] { DELETE p.x a[0] = 8 RETURN j })[0]
+operator: + ¦ + ¦ - ¦ * ¦ / ¦ %
+comparison: == ¦ != ¦ < ¦ <= ¦ > ¦ >= ¦ IN ¦ NOT IN
+key: 'x' ¦ 'y' ¦ 's' ¦ 'a' ¦ t ¦ n ¦ s
+test: true ¦ n > 3 ¦ s == t ¦ m ¦ a == b ¦ <any> <comparison> <any> ¦ <number> <comparison> <number>
+test: <edge> <comparison> <edge> ¦ (<test> AND <test>) ¦ (<test> OR <any>)
+text: s ¦ t ¦ o.s ¦ '' ¦ 'x' ¦ (<text> + <any>) ¦ `${<any>}-${<text>}` ¦ CONCAT(<text>, <any>) ¦ retext()
+array: a ¦ b ¦ o.a ¦ [] ¦ [n, s] ¦ @given.a ¦ [...<array>, <item>] ¦ [<item>, <item>] ¦ APPEND(<array>, <item>)
+array: UNION(<array>, <array>) ¦ swap(3, <any>, <any>) ¦ gather(2, <array>) ¦ [<object>, <object>, <object>][*].x
+array: (FOR r IN [<object>, <object>, <object>] FILTER r.x != <number> SORT r.y RETURN [r.x, r.y, r.z])
+array: <array>[* FILTER . <comparison> <number> RETURN [., <number>]]
+object: o ¦ p ¦ o.o ¦ @given ¦ {} ¦ {y: 1, x: n} ¦ {x: <number>, y: <item>} ¦ {y: <number>, z: <any>, x: <number>}
+object: {x: <number>, x: <number>} ¦ {...<object>, [<key>]: <item>} ¦ JSON_PARSE(JSON_STRINGIFY(<object>))
+object: MERGE(<object>, <object>) ¦ ZIP((FOR k IN 1..31 RETURN `k${k}`), TO_ARRAY(1..31))
+item: n ¦ s ¦ 1 ¦ <number> ¦ <effect> ¦ <text> ¦ <any>
+any: n ¦ s ¦ a ¦ o ¦ NONE ¦ <number> ¦ <number> ¦ <edge> ¦ <text> ¦ <array> ¦ <object> ¦ (<test>)
+// `#` stands for the place that is assigned.
+number place: n ¦ m ¦ o.x ¦ a[0] ¦ p[<key>] ¦ o.o.y
+text place: s ¦ s ¦ t ¦ o.s ¦ p?.s ¦ b[1] ¦ n
+array place: a ¦ a ¦ b ¦ o.a ¦ p.a ¦ o['a']
+object place: o ¦ o ¦ p ¦ o.o ¦ p.o
+number change: # = <number> ¦ # += <number> ¦ # -= <number> ¦ # *= <number> ¦ # /= <number> ¦ # = # + <number>
+number change: # += <edge>
+text change: # += <any> ¦ # = # + <item> ¦ # = # + <item> + <any> ¦ # = <number> + <number> + # + <item>
+text change: # = `${#}${<item>}.` ¦ # = CONCAT(#, <item>, <any>) ¦ # = CONCAT(#) ¦ # = <text> + #
+array change: # = [...#, <item>] ¦ # = [...#, <effect>] ¦ # = [...#, ...<array>] ¦ # = APPEND(#, <item>)
+array change: # = APPEND(#, <item>, true) ¦ # = ARRAYS::APPEND(<array>, <item>) ¦ # = UNION(#, <array>)
+array change: # = [...<array>, <item>] ¦ # = <array> ¦ # = UNION(#, <any>)
+object change: # = {...#, [<key>]: <item>} ¦ # = {...#, x: <effect>} ¦ # = {...#, ...<object>}
+object change: # = {...o, x: <number>} ¦ # = {...<object>, y: <item>} ¦ # = {...#} ¦ p = <object>
+long list: # ¦ # ¦ # ¦ # ¦ # ¦ APPEND(<long list>, <item>) ¦ APPEND(<long list>, 7, true)
+long list: UNSHIFT(<long list>, <item>) ¦ POP(<long list>) ¦ SHIFT(<long list>) ¦ SLICE(<long list>, 1, 42)
+long list: REMOVE_NTH(<long list>, <number>) ¦ REMOVE_VALUE(<long list>, <number>, 2)
+long list: UNION(<array>, <long list>, <array>) ¦ added(<long list>, <item>) ¦ [<item>, ...<long list>, <effect>]
+long list: [...<long list>, ARRAYS::MUT::POP(#)] ¦ (<test> ? <long list> : lb)
+long list: ARRAYS::MUT::SET(<long list>, 3, <item>) ¦ FLATTEN([<item>, <long list>, <array>])
+long text: # ¦ # ¦ # ¦ (<long text> + <item>) ¦ `${<long text>}-${<item>}` ¦ CONCAT(<long text>, <item>)
+long text: joined(<long text>, n) ¦ LEFT(<long text>, LENGTH(#) - 2) ¦ SUBSTRING(<long text>, 0, 702)
+long text: RTRIM(<long text>, 'é1') ¦ FMT('{}{}', <long text>, <item>) ¦ JOIN([<long text>, t], ' ')
+long text: (<test> ? <long text> : lt)
+long object: # ¦ # ¦ # ¦ {...<long object>, [<long key>]: <item>} ¦ {...<long object>, ...<object>}
+long object: MERGE(<long object>, <object>) ¦ {[<long key>]: <item>, k9: 0, ...<long object>}
+long object: MERGE(<object>, <long object>) ¦ merged(<long object>, <long key>, <item>)
+long object: OBJECT::OMIT_KEYS(<long object>, <long key>)
+long object: MERGE_RECURSIVE(<long object>, {o: {[<long key>]: <number>}}) ¦ (<test> ? <long object> : lo)
+long key: 'k1' ¦ `k${n}` ¦ `k${pass}` ¦ `new${pass}` ¦ 'o'
+long list place: la ¦ la ¦ lb ¦ lp.a
+long text place: ls ¦ ls ¦ lt ¦ lp.s
+long object place: lo ¦ lo ¦ lp ¦ lp.o
+// What may come between the steps of a series: another name for a version, or a write to one.
+aside:  ¦  ¦  ¦ lb = la ¦ lt = ls ¦ lp.a = la ¦ lb[pass] = n ¦ la[1] = pass ¦ ARRAYS::MUT::SHIFT(lb) ¦ lo.k2 = pass
+aside: DELETE lo[`k${pass}`] ¦ lp.o = lo ¦ lp.o.k3 = pass ¦ ls += pass ¦ p.kept = [la, ls, lo]
+aside: lb = pass == 2 ? la : lb ¦ m = LENGTH(ls)
+change: <number change with number place> ¦ <text change with text place> ¦ <array change with array place>
+change: <object change with object place>
+series: <long list change with long list place> ¦ <long text change with long text place>
+series: <long object change with long object place>
+long list change: # = <long list>
+long text change: # = <long text>
+long object change: # = <long object>
+statement: <change> ¦ <change> ¦ <change> ¦ <change> ¦ <change> ¦ <change> ¦ <change> ¦ <change> ¦ <change>
+statement: <change> <change> ¦ DELETE p[<key>] ¦ FOR _ IN 1..3 { <change> } ¦ FOR pass IN 1..6 { <series> <aside> }
+statement: FOR pass IN 1..6 { <series> <aside> <series> }
+statement: FOR pass IN 1..6 { LET _ = (FOR _ IN [1] { <series> RETURN 1 })? <aside> }
+statement: ARRAYS::MUT::PUSH(log, TO_STRING([<any>, <test>]))
+statement: ARRAYS::MUT::PUSH(log, [<large> <comparison> <large>, a[<number>]])
+statement: FOR _ IN [1] { LET held = <any> <change> ARRAYS::MUT::PUSH(log, TO_STRING(held)) }
+";
 
-struct Generator(fastrand::Rng);
-
-impl Generator {
-    fn program(&mut self) -> String {
-        let mut program = PRELUDE.to_owned();
-        for _ in 0..8 {
-            let statement = self.form("statement", 4);
-            // Each form of a statement sees the variables in another way: as its own or a FUNC's.
-            program += &match self.0.u8(..24) {
-                0 => format!("{statement}\n"),
-                1..8 => {
-                    let name = format!("step{}", program.len());
-                    format!("FUNC {name}() {{ {statement} }} LET _ = {name}()?\n")
-                }
-                _ => format!("LET _ = (FOR _ IN [1] {{ {statement} RETURN 1 }})?\n"),
-            };
-            program += &format!("ARRAYS::MUT::PUSH(log, TO_STRING({STATE})?)\n");
-        }
-        program + &format!("RETURN [log, {STATE}[* RETURN TYPENAME(.)]]")
+fn program(random: &mut fastrand::Rng) -> String {
+    let mut program = PRELUDE.to_owned();
+    for _ in 0..8 {
+        let statement = grammar::expand(GRAMMAR, "statement", 5, random);
+        // Each form of a statement sees the variables in another way: as its own or a FUNC's.
+        program += &match random.u8(..24) {
+            0 => format!("{statement}\n"),
+            1..8 => {
+                let name = format!("step{}", program.len());
+                format!("FUNC {name}() {{ {statement} }} LET _ = {name}()?\n")
+            }
+            _ => format!("LET _ = (FOR _ IN [1] {{ {statement} RETURN 1 }})?\n"),
+        };
+        program += &format!("ARRAYS::MUT::PUSH(log, TO_STRING({STATE})?)\n");
     }
-
-    fn form(&mut self, name: &str, depth: usize) -> String {
-        if name == "change" {
-            let kind = ["number", "text", "array", "object"][self.0.usize(..4)];
-            let place = self.form(&format!("{kind} place"), depth);
-            return self.form(&format!("{kind} change"), depth).replace('#', &place);
-        }
-        if name == "series" {
-            let kind = ["long list", "long text", "long object"][self.0.usize(..3)];
-            let place = self.form(&format!("{kind} place"), depth);
-            return format!("# = {}", self.form(kind, depth)).replace('#', &place);
-        }
-        let (_, ends, others) = RULES.iter().find(|rule| rule.0 == name).expect(name);
-        let stops = others.is_empty() || depth == 0 || self.0.u8(..3) == 0;
-        let forms = if stops { ends } else { others };
-        let mut rest = forms[self.0.usize(..forms.len())];
-        let mut text = String::new();
-        while let Some((before, after)) = rest.split_once('<')
-            && let Some((inner, after)) = after.split_once('>')
-        {
-            text += before;
-            text += &self.form(inner, depth.saturating_sub(1));
-            rest = after;
-        }
-        text + rest
-    }
+    program + &format!("RETURN [log, {STATE}[* RETURN TYPENAME(.)]]")
 }
 
 fn run(script: &str, with_shortcuts: bool) -> Result<String> {
@@ -235,7 +188,7 @@ fn shortcuts_change_no_answer() {
     let compare = move || {
         let mut finished = 0;
         for seed in 0..seeds {
-            let script = Generator(fastrand::Rng::with_seed(seed)).program();
+            let script = program(&mut fastrand::Rng::with_seed(seed));
             let plain = run(&script, false);
             match &plain {
                 Ok(_) => finished += 1,

@@ -1,19 +1,20 @@
 //! Our matches beside those of the `selectors` crate, which remembers next to nothing.
 
 use super::*;
+use crate::grammar;
 use crate::html::parsed::{generated, parse};
 
 const GRAMMAR: &str = "
-selector: {compound} ¦ {compound}{combinator}{selector} ¦ {compound}{combinator}{compound}
-compound: {tag} ¦ {tag}{simple} ¦ {tag}{simple}{simple} ¦ {tag}:has({relative}) ¦ {tag}:not(:has({relative}))
-compound: {tag}:is({selector}, {selector}) ¦ {tag}:not({selector})
-relative: {plain} ¦ {combinator}{plain} ¦ {plain}, {combinator}{plain}
-plain: {tag} ¦ {tag}{simple} ¦ {tag}{combinator}{plain}
+selector: <compound> ¦ <compound><combinator><selector> ¦ <compound><combinator><compound>
+compound: <tag> ¦ <tag><simple> ¦ <tag><simple><simple> ¦ <tag>:has(<relative>) ¦ <tag>:not(:has(<relative>))
+compound: <tag>:is(<selector>, <selector>) ¦ <tag>:not(<selector>)
+relative: <plain> ¦ <combinator><plain> ¦ <plain>, <combinator><plain>
+plain: <tag> ¦ <tag><simple> ¦ <tag><combinator><plain>
 combinator:   ¦ > ¦ + ¦ ~
 tag: * ¦ * ¦ x ¦ Y ¦ z
 simple: .k ¦ .j ¦ #e3 ¦ [n] ¦ [N='2'] ¦ [class~=j] ¦ [type=a] ¦ [class^=K i] ¦ [*|n] ¦ :empty ¦ :root
 simple: :first-child ¦ :last-child ¦ :only-child ¦ :first-of-type ¦ :last-of-type ¦ :only-of-type
-simple: :nth-child({places}) ¦ :nth-last-child({places}) ¦ :nth-of-type({places}) ¦ :nth-last-of-type({places})
+simple: :nth-child(<places>) ¦ :nth-last-child(<places>) ¦ :nth-of-type(<places>) ¦ :nth-last-of-type(<places>)
 places: 2 ¦ odd ¦ 2n ¦ -n+2 ¦ n+3
 ";
 
@@ -26,7 +27,7 @@ fn generated_selectors_match_what_the_library_matches() {
         let (tree, page) = (parse::bytes(html.as_bytes(), None).unwrap().0, Parsed::default());
         let document = dom_query::Document::from(&*html);
         for _ in 0..30 {
-            let css = generated::expand(GRAMMAR, "selector", 5, random);
+            let css = grammar::expand(GRAMMAR, "selector", 5, random);
             let matcher = dom_query::Matcher::new(&css).expect(&css);
             let root = document.root();
             let elements = root.descendants_it().filter(|node| node.is_element());

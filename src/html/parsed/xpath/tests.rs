@@ -5,33 +5,40 @@ use std::cmp::Ordering;
 use xpath_eval::{EvaluationContext, ExpandedName, Node, NodeKind};
 
 use super::*;
+use crate::grammar;
 use crate::html::parsed::tree::Data;
 use crate::html::parsed::{generated, parse};
 
 const GRAMMAR: &str = "
-query: {nodes} ¦ {nodes} ¦ {nodes} ¦ {number} ¦ {string} ¦ {truth}
-nodes: //{test} ¦ //{test}/{path} ¦ //{step} ¦ //*[{predicate}] ¦ //@n/{path} ¦ ({nodes})[{predicate}]
-nodes: {nodes} | {nodes} ¦ id('e2 e4')/{path} ¦ //x[{truth}] ¦ //node()[{truth}]
-path: {step} ¦ {step} ¦ {step}/{step} ¦ {step}//{step} ¦ {step}/@* ¦ ../{step}
-step: {test} ¦ {axis}::{test} ¦ {axis}::{test}[{predicate}] ¦ {axis}::{test}[{place}]
-step: {axis}::{test}[{predicate}][{predicate}] ¦ {axis}::{test}[{truth}][{place}][{truth}]
+query: <nodes> ¦ <nodes> ¦ <nodes> ¦ <number> ¦ <string> ¦ <truth>
+nodes: //<test> ¦ //<test>/<path> ¦ //<step> ¦ //*[<predicate>] ¦ //@n/<path> ¦ (<nodes>)[<predicate>]
+nodes: //<test>/<side>::<test>[<predicate>] ¦ //*[count(<set> | <set>) <sign> 2]
+nodes: <nodes> | <nodes> ¦ id('e2 e4')/<path> ¦ //x[<truth>] ¦ //node()[<truth>]
+path: <step> ¦ <step> ¦ <step>/<step> ¦ <step>//<step> ¦ <step>/@* ¦ ../<step>
+step: <test> ¦ <axis>::<test> ¦ <axis>::<test>[<predicate>] ¦ <axis>::<test>[<place>]
+step: <axis>::<test>[<predicate>][<predicate>] ¦ <axis>::<test>[<truth>][<place>][<truth>]
 axis: child ¦ parent ¦ self ¦ descendant ¦ descendant-or-self ¦ ancestor ¦ ancestor-or-self
 axis: following ¦ preceding ¦ following-sibling ¦ preceding-sibling
 test: * ¦ x ¦ y ¦ z ¦ node() ¦ text() ¦ comment() ¦ *
-predicate: {place} ¦ {truth} ¦ {truth} ¦ {number} ¦ position() mod 2 = 0 ¦ position() = 1 or {truth}
-predicate: position() {sign} {place} and {truth} ¦ {place} {sign} position() and position() < 4
-place: 1 ¦ 2 ¦ last() ¦ last() - 1 ¦ 1.5 ¦ position() {sign} 2 ¦ 0 ¦ position() != 1 ¦ position() != last()
-truth: @n ¦ {set} ¦ not({set}) ¦ {value} {sign} {value} ¦ {set} {sign} {value} ¦ {truth} and {truth}
-truth: {truth} or {truth} ¦ contains({string}, '1') ¦ starts-with({string}, {string}) ¦ . = {set}
+predicate: <place> ¦ <truth> ¦ <truth> ¦ <number> ¦ position() mod 2 = 0 ¦ position() = 1 or <truth>
+predicate: position() <sign> <place> and <truth> ¦ <place> <sign> position() and position() < 4
+predicate: position() mod <divisor> ¦ position() mod <divisor> <sign> 1 and <truth> ¦ not((position() - 1) mod <divisor>)
+predicate: position() = last() or position() <sign> <place> ¦ position() mod 2 = 1 or position() mod 3 = 0
+divisor: 2 ¦ 3 ¦ 1.5
+place: 1 ¦ 2 ¦ last() ¦ last() - 1 ¦ 1.5 ¦ position() <sign> 2 ¦ 0 ¦ position() != 1 ¦ position() != last()
+truth: @n ¦ <set> ¦ not(<set>) ¦ <value> <sign> <value> ¦ <set> <sign> <value> ¦ <truth> and <truth>
+truth: <truth> or <truth> ¦ contains(<string>, '1') ¦ starts-with(<string>, <string>) ¦ . = <set>
 truth: lang('en')
-set: @n ¦ . ¦ .. ¦ {path} ¦ {path} ¦ {path} ¦ ({path} | {path}) ¦ ({path})[{place}] ¦ //{test} ¦ {step}/@n
-set: ({path} | {path} | {path})[{place}] ¦ {axis}::{test}/{test} ¦ {axis}::*/@n
-value: 1 ¦ '2' ¦ {set} ¦ {number} ¦ {string} ¦ true()
-number: 2 ¦ count({set}) ¦ sum({set}) ¦ number({value}) ¦ string-length({string}) ¦ -{number}
-number: ({number} + {number}) ¦ round({number} div 2) ¦ floor({number} * 0.7) ¦ ceiling({number} div 3)
-string: '1' ¦ string({value}) ¦ name({set}) ¦ normalize-space({set}) ¦ concat({value}, {value})
-string: substring({string}, {number}) ¦ substring({string}, 1.5, {number}) ¦ translate({string}, '1a1', 'b')
-string: substring-before({string}, '2') ¦ substring-after({string}, {string}) ¦ local-name()
+set: @n ¦ . ¦ .. ¦ <path> ¦ <path> ¦ <path> ¦ (<path> | <path>) ¦ (<path>)[<place>] ¦ //<test> ¦ <step>/@n
+set: (<path> | <path> | <path>)[<place>] ¦ <axis>::<test>/<test> ¦ <axis>::*/@n
+set: (<side>::<test> | <side>::<test>[<truth>]) ¦ (<side>::x | . | <side>::<test>) ¦ <side>::<test>[<predicate>]
+side: following-sibling ¦ preceding-sibling
+value: 1 ¦ '2' ¦ <set> ¦ <number> ¦ <string> ¦ true()
+number: 2 ¦ count(<set>) ¦ sum(<set>) ¦ number(<value>) ¦ string-length(<string>) ¦ -<number>
+number: (<number> + <number>) ¦ round(<number> div 2) ¦ floor(<number> * 0.7) ¦ ceiling(<number> div 3)
+string: '1' ¦ string(<value>) ¦ name(<set>) ¦ normalize-space(<set>) ¦ concat(<value>, <value>)
+string: substring(<string>, <number>) ¦ substring(<string>, 1.5, <number>) ¦ translate(<string>, '1a1', 'b')
+string: substring-before(<string>, '2') ¦ substring-after(<string>, <string>) ¦ local-name()
 sign: = ¦ != ¦ < ¦ <= ¦ > ¦ >=
 ";
 
@@ -143,12 +150,22 @@ fn generated_expressions_give_what_the_library_gives() {
             answered += usize::from(!expected.is_empty());
         };
         for _ in 0..20 {
-            compare(tree.root(), &generated::expand(GRAMMAR, "query", 6, random));
+            compare(tree.root(), &grammar::expand(GRAMMAR, "query", 6, random));
         }
         // As in a loop, where a search builds on those before it. Only we confine `//` to an element.
-        let path = generated::expand(GRAMMAR, "path", 5, random);
+        let path = grammar::expand(GRAMMAR, "path", 5, random);
         if !path.contains("//") {
             tree.root().elements().for_each(|element| compare(element, &path));
+            // As after a change, when a search indexes only what it can reach.
+            for element in tree.root().elements() {
+                let alone = ours(&mut Searches::default(), element, &path);
+                assert_eq!(
+                    alone,
+                    theirs(element, &path),
+                    "{path} from {:?} of {html}",
+                    element.attr("id")
+                );
+            }
         }
     }
     assert!(answered > 1500, "only {answered} answers");
