@@ -64,6 +64,16 @@ pub struct Function {
     pub mutates: bool,
     /// Whether the engine evaluates its first argument until that holds, and never calls `run`.
     pub retries: bool,
+    /// What it reads of its only argument, if not all. The engine may then pass no more than that.
+    pub part: Option<Part>,
+}
+
+/// A part of an Array.
+#[derive(Clone, Copy)]
+pub enum Part {
+    Length,
+    /// The first item and the last.
+    Ends,
 }
 
 /// What a call means to a test.
@@ -116,6 +126,7 @@ impl Function {
             difference: None,
             mutates: false,
             retries: false,
+            part: None,
         }
     }
 
@@ -147,6 +158,11 @@ impl Function {
 
     pub const fn retrying(mut self) -> Self {
         self.retries = true;
+        self
+    }
+
+    pub const fn reading(mut self, part: Part) -> Self {
+        self.part = Some(part);
         self
     }
 

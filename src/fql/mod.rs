@@ -22,7 +22,7 @@ pub mod value;
 
 pub use context::{Context, Resource, Service, Services};
 pub use copies::Copies;
-pub use function::{Call, Family, Function, Library, Purpose, Reader};
+pub use function::{Call, Family, Function, Library, Part, Purpose, Reader};
 pub use input::Input;
 pub use mentions::Mentions;
 pub use option_keys::{Clause, ClauseKeys, Keys};

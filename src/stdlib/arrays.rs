@@ -3,15 +3,15 @@
 use super::arguments::{flag, lenient_limit};
 use crate::fql::Purpose::Question;
 use crate::fql::value::{List, ValueSet, reserve_values, sort_values};
-use crate::fql::{Call, Family, Function, Result, Value};
+use crate::fql::{Call, Family, Function, Part, Result, Value};
 use crate::limits;
 
 #[rustfmt::skip]
 pub static FAMILY: Family = Family { title: "Arrays", functions: &[
     Function::new(&["ARRAYS::FIRST", "FIRST"], "array", |call| Ok(call.array(0)?.get(0).into()),
-        "The first item, or NONE."),
+        "The first item, or NONE.").reading(Part::Ends),
     Function::new(&["ARRAYS::LAST", "LAST"], "array", |call| Ok(call.array(0)?.items().last().cloned().into()),
-        "The last item, or NONE."),
+        "The last item, or NONE.").reading(Part::Ends),
     Function::new(&["ARRAYS::AT", "NTH"], "array, index", |call| Ok(call.array(0)?.get(index(call, 1)?).into()),
         "The item at an index from 0, or NONE."),
     Function::new(&["ARRAYS::CONTAINS"], "array, value", |call| Ok(position(call)?.is_some().into()),

@@ -3,14 +3,14 @@
 use super::arguments::iterable;
 use crate::fql::Purpose::Question;
 use crate::fql::value::ValueSet;
-use crate::fql::{Call, Error, Family, Function, Result, Value};
+use crate::fql::{Call, Error, Family, Function, Part, Result, Value};
 
 #[rustfmt::skip]
 pub static FAMILY: Family = Family { title: "Collections", functions: &[
     Function::new(&["LENGTH"], "value", |call| Ok(call.value(0).length()?.into()),
-        "The number of items, keys, characters or bytes."),
+        "The number of items, keys, characters or bytes.").reading(Part::Length),
     Function::new(&["COLLECTIONS::COUNT", "COUNT"], "values", |call| Ok(iterable(call, 0)?.length()?.into()),
-        "The number of values in an Array, Object or range."),
+        "The number of values in an Array, Object or range.").reading(Part::Length),
     Function::new(&["COLLECTIONS::COUNT_DISTINCT", "COUNT_DISTINCT"], "values", count_distinct,
         "The number of different values."),
     Function::new(&["COLLECTIONS::INCLUDES", "INCLUDES"], "container, value", |call| Ok(includes(call)?.into()),

@@ -30,6 +30,12 @@ impl Machine<'_> {
                         let value = self.local(*slot).share();
                         self.stack.push(value);
                     }
+                    Kind::Path(source, steps)
+                        if let Callee::Library(Function { part: Some(part), .. }, _) =
+                            call.callee =>
+                    {
+                        self.push_part(source, steps, *part)?;
+                    }
                     _ => self.push(argument)?,
                 },
             }

@@ -3,10 +3,10 @@
 use super::Machine;
 use super::loops::Flow;
 use crate::fql::syntax::tree::{
-    Access, Amount, Expansion, Expression, Member, Quantifier, Step, StepKind, Test,
+    Access, Amount, Callee, Expansion, Expression, Kind, Member, Quantifier, Step, StepKind, Test,
 };
-use crate::fql::{Error, Host, Result, Value};
-use crate::text;
+use crate::fql::{Error, Part, Result, Value};
+use crate::{limits, text};
 
 impl Machine<'_> {
     #[inline(never)]
@@ -15,20 +15,47 @@ impl Machine<'_> {
             return Ok(member);
         }
         let source = self.evaluate(source)?;
-        self.follow(source, steps)
+        self.follow(source, steps, None)
+    }
+
+    /// Pushes the value of a path, or a value that has the same `part`.
+    #[inline(never)]
+    pub(super) fn push_part(
+        &mut self,
+        source: &Expression,
+        steps: &[Step],
+        part: Part,
+    ) -> Result<()> {
+        let value = match self.peek_path(source, steps, 0, |member| Some(member.share())) {
+            Some(member) => member,
+            None => {
+                self.evaluate(source).and_then(|source| self.follow(source, steps, Some(part)))?
+            }
+        };
+        self.stack.push(value);
+        Ok(())
     }
 
     #[inline(never)]
-    fn follow(&mut self, mut value: Value, mut steps: &[Step]) -> Result<Value> {
+    fn follow(
+        &mut self,
+        mut value: Value,
+        mut steps: &[Step],
+        part: Option<Part>,
+    ) -> Result<Value> {
         let mut before = None;
         while let Some(step) = steps.split_off_first() {
-            if let (Value::Host(host), [second, rest @ ..]) = (&value, steps)
-                && let Some(item) = self.host_item(&**host, step, second)
+            if let (Value::Host(host), StepKind::Key { key, .. }) = (&value, &step.kind)
+                && host.lists_own_items(key)
             {
-                value = item.map_err(|error| error.at(step.span))?;
-                steps = rest;
-                before = None;
-                continue;
+                match (steps.first(), part) {
+                    (None, Some(Part::Length)) => break,
+                    (None, Some(Part::Ends)) => {
+                        return ends(&value).map_err(|error| error.at(step.span));
+                    }
+                    (Some(next), _) if self.is_plain_index(next) => continue,
+                    _ => {}
+                }
             }
             match self.step(&value, &step.kind) {
                 Ok(next) => before = Some((std::mem::replace(&mut value, next), &step.kind)),
@@ -38,14 +65,12 @@ impl Machine<'_> {
         Ok(value)
     }
 
-    /// Takes both steps of `element.children[i]` at once. See [`Host::item_of`].
+    /// Whether the step takes an item by a whole number, and has no effect.
     #[inline(never)]
-    fn host_item(&self, host: &dyn Host, first: &Step, second: &Step) -> Option<Result<Value>> {
-        let (StepKind::Key { key, .. }, StepKind::Index(index)) = (&first.kind, &second.kind)
-        else {
-            return None;
-        };
-        host.item_of(key, self.peek_number(&index.key)?.as_int()?.try_into().ok()?)
+    fn is_plain_index(&mut self, step: &Step) -> bool {
+        let StepKind::Index(Member { key, .. }) = &step.kind else { return false };
+        self.peek_number(key).is_some_and(|number| number.as_int().is_some())
+            || (only_reads(key) && matches!(self.evaluate(key), Ok(Value::Int(_))))
     }
 
     #[inline]
@@ -87,7 +112,7 @@ impl Machine<'_> {
                 Some(result) => machine.evaluate(result)?,
                 None => std::mem::take(machine.local(slot)),
             };
-            results.push(machine.follow(result, &expansion.each)?);
+            results.push(machine.follow(result, &expansion.each, None)?);
             Ok(Flow::Next)
         })?;
         Ok(results.into())
@@ -113,6 +138,29 @@ impl Machine<'_> {
             }),
         }
     }
+}
+
+/// Whether it is made of variables, their members and lengths, and arithmetic.
+fn only_reads(expression: &Expression) -> bool {
+    match &expression.kind {
+        Kind::Constant(_) | Kind::Variable(_) | Kind::Local(_) | Kind::Parameter(..) => true,
+        Kind::Arithmetic(_, operands) => {
+            limits::descend().is_ok() && operands.iter().all(only_reads)
+        }
+        Kind::Path(source, steps) => {
+            only_reads(source) && steps.iter().all(|step| matches!(step.kind, StepKind::Key { .. }))
+        }
+        Kind::Call(call) => {
+            matches!(call.callee, Callee::Library(function, _) if function.part.is_some())
+                && call.arguments.iter().all(only_reads)
+        }
+        _ => false,
+    }
+}
+
+/// The first and the last item of a host.
+fn ends(host: &Value) -> Result<Value> {
+    [0, host.length()? - 1].into_iter().map(|index| host.member(&index.into())).collect()
 }
 
 /// `before` is the step before the one that failed, with the value that it was taken on.

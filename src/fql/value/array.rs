@@ -73,12 +73,6 @@ impl Array {
         change(&mut self.0.borrow_mut())
     }
 
-    /// Whether [`Array::modify`] was ever called. Only that takes a weak reference.
-    #[cfg(feature = "html")]
-    pub fn was_modified(&self) -> bool {
-        Rc::weak_count(&self.0) > 0
-    }
-
     /// The items, with arrays among them replaced by their own items, `levels` deep.
     pub fn flatten(&self, levels: usize) -> Result<List, Halt> {
         let mut flat = List::new(Vec::with_capacity(self.len()));

@@ -65,9 +65,10 @@ pub trait Host: Any {
         Err(unsupported(self, "has no properties"))
     }
 
-    /// `host.key[index]`, if that is quicker than making the whole list.
-    fn item_of(&self, _key: &str, _index: usize) -> Option<Result<Value>> {
-        None
+    /// Whether `host.key` is an Array of `host[0]`, `host[1]` and so on, as long as the host is.
+    /// Then the engine reads an item or the length from the host, and does not make that Array.
+    fn lists_own_items(&self, _key: &str) -> bool {
+        false
     }
 
     fn set(&self, _key: &Value, _value: Value) -> Result<()> {

@@ -1,6 +1,5 @@
 //! A page, a document or an element, on either driver.
 
-use std::cell::RefCell;
 use std::hash::BuildHasher;
 use std::rc::Rc;
 
@@ -13,8 +12,6 @@ use crate::html::browser::{Action, Browser};
 use crate::html::dom::{Change, DOCUMENT, Dom, Field, NodeId, Nodes, Selector};
 use crate::html::{address, cssx};
 
-/// Fewer are listed anew each time.
-const MANY_CHILDREN: usize = 32;
 const DIALECTS: &[&str] = &["css", "xpath"];
 pub const CLAUSES: &[ClauseKeys] = &[
     ClauseKeys::new(Clause::QueryWith, DIALECTS, &Keys::NONE),
@@ -34,16 +31,6 @@ pub struct Node {
     pub dom: Rc<dyn Dom>,
     pub id: NodeId,
     pub kind: NodeKind,
-    kept: RefCell<Option<Box<Kept>>>,
-}
-
-/// The last `children` or `body` that was read, so that `page.body.children[i]` in a loop does not
-/// list the children in each pass. It cannot live in the document, which its elements keep alive.
-#[derive(Clone)]
-struct Kept {
-    revision: u64,
-    name: Text,
-    value: Value,
 }
 
 #[derive(PartialEq, Hash)]
@@ -55,7 +42,7 @@ enum DocumentId<'a> {
 
 impl Node {
     pub fn page(dom: Rc<dyn Dom>) -> Value {
-        Value::host(Self { dom, id: DOCUMENT, kind: NodeKind::Page, kept: RefCell::default() })
+        Value::host(Self { dom, id: DOCUMENT, kind: NodeKind::Page })
     }
 
     pub fn document(dom: Rc<dyn Dom>) -> Value {
@@ -64,7 +51,7 @@ impl Node {
 
     pub fn value(dom: Rc<dyn Dom>, id: NodeId) -> Value {
         let kind = if id == DOCUMENT { NodeKind::Document } else { NodeKind::Element };
-        Value::host(Self { dom, id, kind, kept: RefCell::default() })
+        Value::host(Self { dom, id, kind })
     }
 
     /// The first match below it, or itself if there is no selector.
@@ -82,22 +69,7 @@ impl Node {
     }
 
     pub fn property(&self, name: &str) -> Result<Value> {
-        let read = || self.read(None, Field::Property(name));
-        let ("children" | "body", Some(revision)) = (name, self.dom.revision()) else {
-            return read();
-        };
-        let kept = self.kept.take().filter(|kept| kept.revision == revision && kept.name == name);
-        let value = match kept.map(|kept| kept.value) {
-            // Each reader gets an array of its own, since it may change it.
-            Some(Value::Array(last)) if !last.was_modified() => Value::Array(last.copy()?.into()),
-            Some(element @ Value::Host(_)) => element,
-            _ => read()?,
-        };
-        if !matches!(&value, Value::Array(children) if children.len() < MANY_CHILDREN) {
-            let kept = Kept { revision, name: name.into(), value: value.clone() };
-            self.kept.replace(Some(Box::new(kept)));
-        }
-        Ok(value)
+        self.read(None, Field::Property(name))
     }
 
     pub fn link_base(&self) -> Result<address::Base> {
@@ -254,9 +226,8 @@ impl Host for Node {
         }
     }
 
-    fn item_of(&self, key: &str, index: usize) -> Option<Result<Value>> {
-        (key == "children" && self.dom.browser().is_none())
-            .then(|| self.read(None, Field::Child(index)))
+    fn lists_own_items(&self, key: &str) -> bool {
+        key == "children" && self.dom.browser().is_none()
     }
 
     fn set(&self, key: &Value, value: Value) -> Result<()> {
