@@ -211,11 +211,6 @@ pub trait Dom {
 
     fn cookies(&self) -> Result<Vec<super::cookie::Cookie>>;
 
-    /// A number that changes whenever nodes are added or removed, if the driver can know that.
-    fn revision(&self) -> Option<u64> {
-        None
-    }
-
     /// Input, navigation and events, where a browser shows the document.
     fn browser(&self) -> Option<&dyn Browser> {
         None

@@ -1,12 +1,11 @@
 //! Roles, names and labels in a parsed page, function for function as in `cdp/isolated/by.js`.
 
-use std::cell::{OnceCell, RefCell};
-use std::rc::Rc;
+use std::cell::RefCell;
 
 use foldhash::HashMap;
 
 use super::seen::{self, input_type};
-use super::tree::{NodeId, NodeRef};
+use super::tree::{NodeId, NodeRef, Tree};
 use super::{Parsed, attribute, controls};
 use crate::fql::{Result, Text, Value};
 use crate::html::by::{By, ByKind, TABLES, has_word, normalize};
@@ -17,45 +16,25 @@ const LABELABLE: &str = "button input meter output progress select textarea";
 /// It lives for one search, during which the tree does not change.
 pub struct Finder<'a> {
     page: &'a Parsed,
-    references: OnceCell<Rc<References>>,
     texts: RefCell<seen::Texts>,
 }
 
-/// It is kept until the tree changes.
-#[derive(Default)]
-pub struct References {
-    by_id: HashMap<Text, NodeId>,
-    /// By the control that they label.
-    labels: HashMap<NodeId, Vec<NodeId>>,
-}
+/// The labels of each control. It is kept until the tree changes.
+pub type Labels = HashMap<NodeId, Vec<NodeId>>;
 
-impl References {
-    fn new(document: NodeRef<'_>) -> Self {
-        let (mut references, mut labels) = (Self::default(), Vec::new());
-        for node in document.elements() {
-            if let Some(id) = attribute(node, "id") {
-                references.by_id.entry(id).or_insert(node.id);
-            }
-            if node.has_name("label") {
-                labels.push(node);
-            }
+fn find_labels(tree: &Tree) -> Labels {
+    let mut labels = Labels::default();
+    let is_labelable = |node: &NodeRef<'_>| has_word(LABELABLE, node.tag());
+    for label in tree.root().elements().filter(|node| node.has_name("label")) {
+        let control = match attribute(label, "for") {
+            Some(id) => tree.by_id(&id).filter(is_labelable),
+            None => label.elements().find(is_labelable),
+        };
+        if let Some(control) = control {
+            labels.entry(control.id).or_default().push(label.id);
         }
-        let is_labelable = |node: &NodeRef<'_>| has_word(LABELABLE, node.tag());
-        for label in labels {
-            let control = match attribute(label, "for") {
-                Some(id) => references.element(document, &id).filter(is_labelable),
-                None => label.elements().find(is_labelable),
-            };
-            if let Some(control) = control {
-                references.labels.entry(control.id).or_default().push(label.id);
-            }
-        }
-        references
     }
-
-    fn element<'a>(&self, near: NodeRef<'a>, id: &str) -> Option<NodeRef<'a>> {
-        self.by_id.get(id).map(|found| near.tree.get(*found))
-    }
+    labels
 }
 
 fn given(node: NodeRef<'_>, name: &str) -> Option<String> {
@@ -105,7 +84,7 @@ fn is_checked(node: NodeRef<'_>) -> Option<bool> {
 
 impl<'a> Finder<'a> {
     pub fn new(page: &'a Parsed) -> Self {
-        Self { page, references: OnceCell::new(), texts: RefCell::default() }
+        Self { page, texts: RefCell::default() }
     }
 
     /// What a person sees of its text.
@@ -113,21 +92,15 @@ impl<'a> Finder<'a> {
         self.texts.borrow_mut().of(node)
     }
 
-    fn references(&self, near: NodeRef<'_>) -> &References {
-        self.references.get_or_init(|| {
-            let find = || Rc::new(References::new(near.tree.root()));
-            Rc::clone(self.page.references.borrow_mut().get_or_insert_with(find))
-        })
-    }
-
     fn labels(&self, node: NodeRef<'a>) -> Vec<NodeRef<'a>> {
-        let ids = self.references(node).labels.get(&node.id);
+        let mut labels = self.page.labels.borrow_mut();
+        let ids = labels.get_or_insert_with(|| find_labels(node.tree)).get(&node.id);
         ids.into_iter().flatten().map(|id| node.tree.get(*id)).collect()
     }
 
     fn labelled_by(&self, node: NodeRef<'a>) -> Vec<NodeRef<'a>> {
         let ids = attribute(node, "aria-labelledby").unwrap_or_default();
-        ids.split_whitespace().filter_map(|id| self.references(node).element(node, id)).collect()
+        ids.split_whitespace().filter_map(|id| node.tree.by_id(id)).collect()
     }
 
     fn role(&self, node: NodeRef<'a>) -> Result<Option<&'static str>> {

@@ -163,20 +163,12 @@ impl RadioGroup {
 
 impl Index {
     fn new(document: NodeRef<'_>) -> Self {
-        let (mut index, mut by_id, mut controls) =
-            (Self::default(), HashMap::default(), Vec::new());
-        for node in document.elements() {
-            if let Some(id) = attribute(node, "id") {
-                by_id.entry(id).or_insert(node);
-            }
-            if has_word("input button select textarea", node.tag()) {
-                controls.push(node);
-            }
-        }
-        for control in controls {
+        let mut index = Self::default();
+        let is_control = |node: &NodeRef<'_>| has_word("input button select textarea", node.tag());
+        for control in document.elements().filter(is_control) {
             let is_form = |node: &NodeRef<'_>| node.has_name("form");
             let form = match attribute(control, "form") {
-                Some(id) => by_id.get(&id).copied().filter(is_form),
+                Some(id) => document.tree.by_id(&id).filter(is_form),
                 None => control.lineage().find(is_form),
             };
             let form = form.map(|form| form.id);

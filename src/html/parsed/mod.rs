@@ -14,7 +14,7 @@ mod validity;
 pub mod xml;
 mod xpath;
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::rc::{Rc, Weak};
 
@@ -28,7 +28,7 @@ use super::values::Node;
 use super::{address, style};
 use crate::fql::{Error, Result, Text, Value};
 use crate::limits;
-use by::{Finder, References};
+use by::{Finder, Labels};
 use css::Matcher;
 use pseudo::States;
 use tree::{Data, NodeId, NodeRef, Tree};
@@ -52,12 +52,11 @@ pub struct Parsed {
     matchers: RefCell<Vec<(Text, Rc<Matcher>)>>,
     /// The document of each frame element, so that two look-ups give the same one.
     frames: RefCell<HashMap<NodeId, Weak<Parsed>>>,
-    revision: Cell<u64>,
     // What follows is found when first needed, and kept until a change to the tree outdates it.
     xpath: RefCell<xpath::Searches>,
     outline: RefCell<Option<css::Outline>>,
     states: RefCell<States>,
-    references: RefCell<Option<Rc<References>>>,
+    labels: RefCell<Option<Labels>>,
     base_url: RefCell<Option<Text>>,
     /// The child elements of each node that was indexed or measured.
     children: RefCell<HashMap<NodeId, VecDeque<NodeId>>>,
@@ -231,15 +230,22 @@ impl Parsed {
                 ("style".into(), Some(style::format(&declarations)?))
             }
             Change::RemoveChild(index) => {
-                self.forget_order();
+                self.forget_order(tree);
                 if let Some(child) = self.with_children(tree.get(id), |all| all.remove(*index)) {
                     tree.detach(child);
                 }
                 return Ok(());
             }
             Change::Html(content) | Change::Text(content) => {
-                let target = target.id;
-                self.forget_order();
+                let (target, only_child) = (target.id, target.only_child().map(|it| it.id));
+                // One text in place of another leaves the order of the nodes as it was.
+                if let (Change::Text(_), Some(child)) = (change, only_child)
+                    && let Data::Text(text) = &mut tree[child].data
+                {
+                    *text = content.as_str().into();
+                    return Ok(());
+                }
+                self.forget_order(tree);
                 self.children.borrow_mut().remove(&target);
                 match change {
                     Change::Html(_) if tree.is_xml => xml::replace_content(tree, target, content)?,
@@ -254,6 +260,9 @@ impl Parsed {
             }
         };
         let target = target.id;
+        if name == "id" {
+            tree.forget_ids();
+        }
         if let Data::Element(element) = &mut tree[target].data {
             set_attribute(&mut element.attrs, &name, value.as_deref());
         }
@@ -261,18 +270,18 @@ impl Parsed {
     }
 
     /// Drops what adding or removing nodes outdates.
-    fn forget_order(&self) {
+    fn forget_order(&self, tree: &mut Tree) {
         self.xpath.take();
         self.outline.take();
-        self.revision.update(|revision| revision + 1);
+        tree.forget_ids();
     }
 
     /// Drops what any change to the tree outdates.
     fn forget(&self) {
         self.matchers.borrow().iter().for_each(|(_, matcher)| matcher.forget());
-        self.xpath.borrow_mut().forget_attributes();
+        self.xpath.borrow_mut().forget_values();
         self.states.take();
-        self.references.take();
+        self.labels.take();
         self.base_url.take();
     }
 }
@@ -380,10 +389,6 @@ impl Dom for Parsed {
             Answer::Nodes(found) => found.into_iter().map(value).collect(),
             Answer::Scalar(scalar) => scalar,
         })
-    }
-
-    fn revision(&self) -> Option<u64> {
-        Some(self.revision.get())
     }
 
     fn loaded_url(&self) -> Text {

@@ -89,10 +89,10 @@ impl States {
                 !(node.is_html() && (node.tag().contains('-') || node.has_attr("is")))
             }
             State::Open => is("details dialog") && node.has_attr("open"),
-            State::OnlyText => node.first_child().is_some_and(|child| {
-                child.next_sibling().is_none()
-                    && child.as_text().is_some_and(|text| !text.trim().is_empty())
-            }),
+            State::OnlyText => node
+                .only_child()
+                .and_then(NodeRef::as_text)
+                .is_some_and(|text| !text.trim().is_empty()),
             State::Checked => self.controls.is_checked(node),
             State::Indeterminate => self.controls.is_indeterminate(node),
             State::Default => self.controls.is_default(node),
@@ -194,9 +194,9 @@ impl States {
 fn find_target(document: NodeRef<'_>, url: &str) -> Option<NodeId> {
     let fragment = url.split_once('#').filter(|(url, _)| !url.is_empty())?.1;
     let find = |wanted: &str| {
-        let has = |node, name| attribute(node, name).is_some_and(|value| value == wanted);
-        let anchor = || document.elements().find(|node| node.has_name("a") && has(*node, "name"));
-        document.elements().find(|node| has(*node, "id")).or_else(anchor)
+        let is_anchor =
+            |node: &NodeRef<'_>| node.has_name("a") && node.attr("name") == Some(wanted);
+        document.tree.by_id(wanted).or_else(|| document.elements().find(is_anchor))
     };
     let found = find(fragment).or_else(|| find(&net::percent_decode(fragment)));
     found.filter(|_| !fragment.is_empty()).map(|node| node.id)

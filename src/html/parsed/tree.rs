@@ -1,12 +1,16 @@
 //! The nodes of a page, in one array. A node that is removed stays there, since a script may hold it.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::iter;
 use std::num::NonZeroU32;
 use std::ops::{Index, IndexMut};
 
+use foldhash::HashMap;
 use html5ever::tendril::StrTendril;
-use html5ever::{Attribute, LocalName, QualName, ns};
+use html5ever::{Attribute, LocalName, QualName, local_name, ns};
+
+use crate::fql::Text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct NodeId(NonZeroU32);
@@ -67,6 +71,10 @@ pub struct Tree {
     nodes: Vec<Node>,
     /// XML keeps the letter case of its names.
     pub is_xml: bool,
+    /// Whether it is HTML with no doctype, or an old one.
+    pub has_quirks: bool,
+    /// The first element with each id, found when first needed.
+    ids: OnceCell<HashMap<Text, NodeId>>,
 }
 
 impl Default for Tree {
@@ -93,7 +101,8 @@ impl IndexMut<NodeId> for Tree {
 
 impl Tree {
     pub fn with_capacity(nodes: usize) -> Self {
-        let mut tree = Self { nodes: Vec::with_capacity(nodes), is_xml: false };
+        let nodes = Vec::with_capacity(nodes);
+        let mut tree = Self { nodes, is_xml: false, has_quirks: false, ids: OnceCell::new() };
         tree.create(Data::Document);
         tree
     }
@@ -109,6 +118,25 @@ impl Tree {
     /// The node with this [`NodeId::index`].
     pub fn at(&self, index: usize) -> Option<NodeRef<'_>> {
         (index < self.nodes.len()).then(|| self.get(NodeId::at(index)))
+    }
+
+    /// The first element of the document that has this id.
+    pub fn by_id(&self, id: &str) -> Option<NodeRef<'_>> {
+        let ids = self.ids.get_or_init(|| {
+            let mut ids = HashMap::default();
+            for node in self.root().descendants() {
+                if let Some(id) = node.element().and_then(|it| it.attr(&local_name!("id"))) {
+                    ids.entry(id.into()).or_insert(node.id);
+                }
+            }
+            ids
+        });
+        ids.get(id).map(|found| self.get(*found))
+    }
+
+    /// Call it when a change may add or remove an id.
+    pub fn forget_ids(&mut self) {
+        self.ids.take();
     }
 
     /// Every node that was ever made, whether or not it is in the document.
@@ -283,6 +311,10 @@ impl<'a> NodeRef<'a> {
 
     pub fn last_child(self) -> Option<Self> {
         self.link(self.tree[self.id].last_child)
+    }
+
+    pub fn only_child(self) -> Option<Self> {
+        self.first_child().filter(|child| child.next_sibling().is_none())
     }
 
     pub fn next_sibling(self) -> Option<Self> {

@@ -38,6 +38,14 @@ fn xpath_axes_are_linear() {
         ("//dt[not(@id = preceding::dd/@aria-labelledby)]", COUNT),
         ("//dt[contains(following-sibling::dd/a, '29999')]", 1),
         ("//dd[(following-sibling::dt | following::a)[1]]", COUNT - 1),
+        ("//dt/following-sibling::dd[position() mod 2]", COUNT),
+        ("//dt/following-sibling::dd[position() mod 2 = 0]", COUNT - 1),
+        ("//dd/preceding-sibling::*[(position() - 1) mod 4 = 0 and @id]", COUNT),
+        ("//dt[following-sibling::dd[position() mod 3 = 0]]", COUNT - 2),
+        ("//dt/following-sibling::dt[position() = 2 or position() = last()]", COUNT - 2),
+        ("//dt[count(preceding-sibling::dt | preceding-sibling::dd) = 4]", 1),
+        ("//dt[count(preceding-sibling::dt | . | following-sibling::dt) = 30000]", COUNT),
+        ("//*[count(. | //dd) = count(//dd)]", COUNT),
     ];
     assert_counts(
         &cases.map(|(path, count)| (format!("ELEMENTS_COUNT(page, X(`{path}`))"), count)),
@@ -65,6 +73,8 @@ fn searches_in_a_loop_are_linear() {
         holds_for_each("i < list.length AND list[2 * i] == term"),
         holds_for_each("i < LENGTH(list.children) AND list.children[2 * i] == term"),
         holds_for_each("term.parentElement.children[2 * i] == term"),
+        holds_for_each("LENGTH(term.parentElement.children) == 2 * LENGTH(terms)"),
+        holds_for_each("LAST(list.children) == list.children[LENGTH(list.children) - 1]"),
         holds_for_each("XPATH(term, 'count(preceding-sibling::dt)') == i"),
         holds_for_each(
             "ELEMENT_EXISTS(term.nextElementSibling, 'dl:contains(k1) :nth-child(even) a')",
@@ -82,4 +92,18 @@ fn the_ends_of_a_list_are_quick_to_find_while_the_page_changes() {
         format!("SUM((FOR term IN terms ATTR_SET(term, 'n', '1') RETURN {count}))"),
         2,
     )]);
+}
+
+#[test]
+fn a_search_near_an_element_is_quick_after_each_change() {
+    let after = |change, xpath| {
+        let body = format!("LET next = term.nextElementSibling {change} RETURN XPATH({xpath})");
+        (format!("SUM((FOR term, i IN terms {{ {body} }}))"), COUNT)
+    };
+    assert_counts(&[
+        after("ATTR_SET(term, 'n', '1')", "next, 'number(id(@aria-labelledby)/@n)'"),
+        after("INNER_TEXT_SET(term, '1')", "next, 'number(preceding-sibling::dt[1])'"),
+        after("INNER_HTML_SET(next, '<i></i><b>1</b>')", "next, 'sum(i/following-sibling::b)'"),
+        after("DELETE next[0]", "next[0], 'count(../*)'"),
+    ]);
 }

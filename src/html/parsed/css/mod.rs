@@ -33,9 +33,14 @@ pub struct Matcher {
     compiled: Compiled,
     /// What `:scope` means. For a document, that is its root element.
     scope: Cell<Option<NodeId>>,
-    /// 0 or 1 for no or yes, or a place among siblings.
-    answers: RefCell<HashMap<(Slot, NodeId), u32>>,
+    /// In blocks of neighbouring nodes, so that a search of a large page reads memory in order.
+    answers: RefCell<HashMap<(Slot, usize), Box<Answers>>>,
 }
+
+/// Each is 0 or 1 for no or yes, a place among siblings, or [`UNKNOWN`].
+type Answers = [u32; BLOCK];
+const BLOCK: usize = 64;
+const UNKNOWN: u32 = u32::MAX;
 
 impl Matcher {
     /// Nothing if the selector is not valid.
@@ -111,7 +116,7 @@ impl Search<'_> {
     fn passes(&self, test: &Test, node: NodeRef<'_>, element: &Element) -> Result<bool> {
         match test {
             Test::Tag(name) => Ok(is_named(&element.name.local, name, node, element)),
-            Test::Class(class) => Ok(has_class(element, class)),
+            Test::Class(class) => Ok(has_class(node, element, class)),
             _ => self.passes_other(test, node, element),
         }
     }
@@ -130,7 +135,9 @@ impl Search<'_> {
                 !decisive
             }
             Test::Not(test) => !self.holds(test, node)?,
-            Test::Id(id) => element.attr(&local_name!("id")) == Some(id),
+            Test::Id(id) => {
+                element.attr(&local_name!("id")).is_some_and(|own| is_same(own, id, node))
+            }
             Test::Attribute(test) => has_attribute(node, element, test),
             Test::NoNamespace => element.name.ns == ns!(),
             Test::Root => is_root(),
@@ -254,11 +261,16 @@ impl Search<'_> {
     }
 
     fn recall(&self, slot: Slot, node: NodeRef<'_>) -> Option<u32> {
-        self.matcher.answers.borrow().get(&(slot, node.id)).copied()
+        let index = node.id.index();
+        let answer = self.matcher.answers.borrow().get(&(slot, index / BLOCK))?[index % BLOCK];
+        (answer != UNKNOWN).then_some(answer)
     }
 
     fn remember(&self, slot: Slot, node: NodeRef<'_>, answer: u32) {
-        self.matcher.answers.borrow_mut().insert((slot, node.id), answer);
+        let (index, mut answers) = (node.id.index(), self.matcher.answers.borrow_mut());
+        let block =
+            answers.entry((slot, index / BLOCK)).or_insert_with(|| Box::new([UNKNOWN; BLOCK]));
+        block[index % BLOCK] = answer;
     }
 }
 
@@ -288,9 +300,16 @@ fn is_named(own: &LocalName, wanted: &Name, node: NodeRef<'_>, element: &Element
     *own == *if element.name.ns == ns!(html) { &wanted.lower } else { &wanted.written }
 }
 
-fn has_class(element: &Element, class: &str) -> bool {
+/// Compares classes or ids, whose letter case does not count in quirks mode.
+#[inline(always)]
+fn is_same(own: &str, wanted: &str, node: NodeRef<'_>) -> bool {
+    if node.tree.has_quirks { own.eq_ignore_ascii_case(wanted) } else { own == wanted }
+}
+
+fn has_class(node: NodeRef<'_>, element: &Element, class: &str) -> bool {
     let classes = element.attr(&local_name!("class")).unwrap_or_default();
-    classes.len() >= class.len() && classes.split_ascii_whitespace().any(|own| own == class)
+    classes.len() >= class.len()
+        && classes.split_ascii_whitespace().any(|own| is_same(own, class, node))
 }
 
 fn has_attribute(node: NodeRef<'_>, element: &Element, test: &AttributeTest) -> bool {

@@ -12,7 +12,7 @@ use std::mem;
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8};
-use html5ever::tree_builder::{TreeBuilderOpts, TreeSink};
+use html5ever::tree_builder::{QuirksMode, TreeBuilderOpts, TreeSink};
 use html5ever::{expanded_name, local_name, ns};
 
 use super::tree::{Data, NodeId, NodeRef, Tree};
@@ -86,8 +86,10 @@ pub fn replace_content(tree: &mut Tree, element: NodeId, html: &str) -> Result<(
         return Ok(());
     }
     let top = tree.create(Data::Fragment);
+    let quirks_mode = if tree.has_quirks { QuirksMode::Quirks } else { QuirksMode::NoQuirks };
     let sink = Sink { tree: RefCell::new(mem::take(tree)), top };
-    let options = TreeBuilderOpts { scripting_enabled: false, ..TreeBuilderOpts::default() };
+    let options =
+        TreeBuilderOpts { scripting_enabled: false, quirks_mode, ..TreeBuilderOpts::default() };
     let builder = Builder::new_for_fragment(sink, element, None, options);
     let outcome = tokens::feed(&builder, html, &mut false);
     *tree = builder.sink.finish();

@@ -42,7 +42,9 @@ impl TreeSink for Sink {
 
     fn parse_error(&self, _: Cow<'static, str>) {}
 
-    fn set_quirks_mode(&self, _: QuirksMode) {}
+    fn set_quirks_mode(&self, mode: QuirksMode) {
+        self.tree.borrow_mut().has_quirks = mode == QuirksMode::Quirks;
+    }
 
     fn get_document(&self) -> NodeId {
         self.top

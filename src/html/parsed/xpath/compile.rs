@@ -136,6 +136,11 @@ impl Predicate {
 }
 
 impl Step {
+    fn new(axis: Axis, test: Test) -> Self {
+        let (tried, passing, image) = Default::default();
+        Self { axis, test, predicates: Vec::new(), tried, passing, image }
+    }
+
     /// Whether different nodes can lead to the same one.
     pub fn is_shared(&self) -> bool {
         !matches!(self.axis, Axis::Child | Axis::Attribute | Axis::SelfAxis)
@@ -205,11 +210,11 @@ impl Expression {
         Self { kind: Kind::Remembered(Box::new(remembered)), result, uses }
     }
 
-    fn counts(&self) -> bool {
+    pub fn counts(&self) -> bool {
         self.uses & (POSITION | SIZE) != 0
     }
 
-    fn is_position(&self) -> bool {
+    pub fn is_position(&self) -> bool {
         matches!(self.kind, Kind::Call(Function::Position, _))
     }
 
@@ -234,7 +239,11 @@ impl Expression {
                 if !rest.is_empty() {
                     first.add(Predicate::Node(Self::path(HERE, rest).truth()?));
                 }
-                if !first.counts() && matches!(first.axis, Axis::Ancestor | Axis::AncestorOrSelf) {
+                // Where nodes are tried one by one, the first that passes is enough.
+                let goes_up = matches!(first.axis, Axis::Ancestor | Axis::AncestorOrSelf);
+                if (goes_up && !first.counts())
+                    || matches!(first.predicates.last(), Some(Predicate::Position(_)))
+                {
                     first.add(Predicate::Bounds(vec![(Comparison::Equal, Self::number(1.0))]));
                 }
                 Self::path(*start, steps)
@@ -242,6 +251,34 @@ impl Expression {
             _ => self,
         };
         Ok(Self::call(Function::Boolean, Type::Boolean, vec![expression]))
+    }
+
+    /// The axis of a path that is one step sideways from the context node, and does not count.
+    fn sideways_axis(&self) -> Option<Axis> {
+        let Kind::Path(start, steps) = &self.kind else { return None };
+        let (Kind::Here, [step]) = (&start.kind, &steps[..]) else { return None };
+        let is_sideways = matches!(
+            step.axis,
+            Axis::FollowingSibling | Axis::PrecedingSibling | Axis::Following | Axis::Preceding
+        );
+        (is_sideways && !step.counts()).then_some(step.axis)
+    }
+
+    /// `following::a | following::b` becomes `following::node()[self::a | self::b]`, whose nodes are
+    /// a range of one list.
+    fn union(mut left: Self, mut right: Self) -> Result<Self> {
+        let Some(axis) = left.sideways_axis().filter(|axis| right.sideways_axis() == Some(*axis))
+        else {
+            return Ok(Self::binary(Operator::Union, left, right));
+        };
+        for side in [&mut left, &mut right] {
+            if let Kind::Path(_, steps) = &mut side.kind {
+                steps[0].axis = Axis::SelfAxis;
+            }
+        }
+        let mut step = Step::new(axis, Test::Node);
+        step.add(Predicate::Node(Self::binary(Operator::Union, left, right).truth()?));
+        Ok(Self::path(HERE, vec![step]))
     }
 
     /// `a = 1` becomes `a[. = 1]`, for the same reason.
@@ -273,7 +310,7 @@ impl Expression {
     }
 
     /// Whether it is `position()` compared with a number that is the same for all positions.
-    fn is_bound(&self) -> bool {
+    pub fn is_bound(&self) -> bool {
         let Kind::Binary(Operator::Compare(comparison), sides) = &self.kind else { return false };
         let is_limit = |side: &Self| side.result == Type::Number && side.uses & !SIZE == 0;
         let [left, right] = &**sides;
@@ -409,6 +446,7 @@ impl Compiler<'_> {
             Operator::Union => {
                 self.expect_nodes(&left, "on each side of `|`")?;
                 self.expect_nodes(&right, "on each side of `|`")?;
+                return Expression::union(left, right);
             }
             _ => {}
         }
@@ -464,9 +502,7 @@ impl Compiler<'_> {
             NodeTest::QName(name) => Test::Name(written(name).into()),
             NodeTest::NamespaceWildcard(prefix) => Test::Prefix(format!("{prefix}:").into()),
         };
-        let (tried, passing, image) = Default::default();
-        let mut step =
-            Step { axis: parsed.axis, test, predicates: Vec::new(), tried, passing, image };
+        let mut step = Step::new(parsed.axis, test);
         for predicate in self.predicates(&parsed.predicates)? {
             step.add(predicate);
         }

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use html5ever::Attribute;
 
 use super::compile::{Comparison, Expression, Key, Kind, Operator, Remembered};
-use super::index::{Ids, Index, Item, attribute_of};
+use super::index::{Index, Item, attribute_of};
 use super::sets::{FEW_NODES, NodeSet, Runs};
 use crate::fql::{Result, Text};
 use crate::html::parsed::tree::{Data, NodeRef, Tree};
@@ -48,10 +48,9 @@ impl Focus {
     }
 }
 
-pub struct Evaluator<'a> {
+pub struct Evaluator<'a, 'i> {
     pub tree: &'a Tree,
-    pub index: &'a Index,
-    pub ids: &'a Ids,
+    pub index: &'i Index,
     pub root: Item,
 }
 
@@ -74,7 +73,7 @@ fn compare_numbers(left: f64, comparison: Comparison, right: f64) -> bool {
     }
 }
 
-impl<'a> Evaluator<'a> {
+impl<'a> Evaluator<'a, '_> {
     /// For an attribute, its element.
     pub fn node(&self, item: Item) -> NodeRef<'a> {
         self.tree.get(self.index.node(item))

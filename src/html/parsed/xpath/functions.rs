@@ -1,16 +1,18 @@
 //! The functions of XPath 1.0.
 
 use std::borrow::Cow;
+use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use super::compile::{Expression, Type};
+use super::compile::{Expression, Kind, Operator, Type};
 use super::evaluate::{Evaluator, Focus, SPACES, Value, parse_number};
-use super::index::{Item, Test};
+use super::index::Item;
 use super::sets::NodeSet;
 use crate::data::xml::split_name;
 use crate::fql::{Result, Text};
 use crate::html::parsed::{attribute, markup, xml};
+use crate::limits;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Function {
@@ -101,7 +103,7 @@ fn translate(text: &str, from: &str, to: &str) -> Text {
     text.chars().filter_map(|own| replacements.get(&own).copied().unwrap_or(Some(own))).collect()
 }
 
-impl<'a> Evaluator<'a> {
+impl<'a> Evaluator<'a, '_> {
     pub fn call(
         &self,
         function: Function,
@@ -115,7 +117,7 @@ impl<'a> Evaluator<'a> {
         Ok(match function {
             Function::Last => Value::Number(focus.size as f64),
             Function::Position => Value::Number(focus.position as f64),
-            Function::Count => Value::Number(nodes()?.runs.count() as f64),
+            Function::Count => Value::Number(self.count(&arguments[0], focus)? as f64),
             Function::Id => self.by_id(&self.value(&arguments[0], focus)?)?,
             Function::Name | Function::LocalName | Function::NamespaceUri => {
                 text(&nodes()?.first().map(|item| self.name(function, item)).unwrap_or_default())
@@ -174,6 +176,30 @@ impl<'a> Evaluator<'a> {
         })
     }
 
+    /// Counts a union without making it, since its parts may be large and hardly overlap.
+    fn count(&self, nodes: &Expression, focus: Focus) -> Result<usize> {
+        let (mut pending, mut sets) = (vec![nodes], Vec::new());
+        while let Some(part) = pending.pop() {
+            match &part.kind {
+                Kind::Binary(Operator::Union, sides) => pending.extend(&**sides),
+                _ => sets.push(self.nodes(part, focus)?),
+            }
+        }
+        // Each node counts for the largest set that has it.
+        let mut count = 0;
+        while let Some(smallest) = (0..sets.len()).min_by_key(|at| sets[*at].runs.count()) {
+            limits::check()?;
+            let set = sets.swap_remove(smallest);
+            let is_apart =
+                |other: &Rc<NodeSet>| other.last() < set.first() || set.last() < other.first();
+            count += match sets.iter().all(is_apart) {
+                true => set.runs.count(),
+                false => set.items().filter(|item| !sets.iter().any(|it| it.has(*item))).count(),
+            };
+        }
+        Ok(count)
+    }
+
     /// Only XML has prefixes and namespaces. In HTML a colon is part of a name.
     fn name(&self, function: Function, item: Item) -> Cow<'a, str> {
         let (node, attribute) = (self.node(item), self.attribute(item));
@@ -192,14 +218,9 @@ impl<'a> Evaluator<'a> {
     }
 
     fn by_id(&self, wanted: &Value) -> Result<Value> {
-        let ids = self.ids.get_or_init(|| {
-            let elements = self.index.list(self.tree, &Test::AnyName, false);
-            let with_id = |item: &Item| Some((self.node(*item).attr("id")?.into(), *item));
-            // Backwards, so that the first with an id is the one that stays.
-            elements.items.iter().rev().filter_map(with_id).collect()
-        });
         let mut found = Vec::new();
-        let mut add = |text: &str| found.extend(words(text).filter_map(|id| ids.get(id)));
+        let element = |id: &str| self.index.item(self.tree.by_id(id)?);
+        let mut add = |text: &str| found.extend(words(text).filter_map(element));
         match wanted {
             Value::Nodes(set) => {
                 for item in set.items() {

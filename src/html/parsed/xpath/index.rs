@@ -17,9 +17,6 @@ use crate::limits;
 /// So items compare in document order.
 pub type Item = u64;
 
-/// The element that has each `id`.
-pub type Ids = OnceCell<HashMap<Text, Item>>;
-
 fn item_at(place: usize) -> Item {
     (place as u64) << 32
 }
@@ -61,8 +58,8 @@ struct Entry {
 #[derive(Default)]
 pub struct Index {
     entries: Vec<Entry>,
-    /// By [`NodeId::index`].
-    places: Vec<Option<u32>>,
+    /// By [`NodeId::index`]. It is as long as the page, so it is made only when needed.
+    places: OnceCell<Vec<Option<u32>>>,
     /// By their names in lower case.
     elements: HashMap<LocalName, Vec<Item>>,
     /// In XML, every name of an element or an attribute.
@@ -72,12 +69,14 @@ pub struct Index {
 }
 
 impl Index {
-    /// Of the whole tree that `context` is in. It also gives that node's item.
-    pub fn around(context: NodeRef<'_>) -> Result<(Self, Item)> {
-        let top = iter::successors(Some(context), |node| node.parent()).last().unwrap_or(context);
-        let mut index = Self { places: vec![None; top.tree.all().len()], ..Self::default() };
+    /// Of `top` and all that is in it. It also gives the item of `context`, which is one of those.
+    pub fn new(top: NodeRef<'_>, context: NodeId) -> Result<(Self, Item)> {
+        let (mut index, mut item) = (Self::default(), 0);
         for node in iter::once(top).chain(top.descendants()) {
             limits::check()?;
+            if node.id == context {
+                item = item_at(index.size());
+            }
             if !matches!(node.data(), Data::Doctype(_)) {
                 index.add(node);
             }
@@ -88,15 +87,17 @@ impl Index {
                 parent.end = parent.end.max(end);
             }
         }
-        let item = index.item(context).unwrap_or_default();
         Ok((index, item))
     }
 
     fn add(&mut self, node: NodeRef<'_>) {
         let place = self.entries.len() as u32;
-        let parent = node.parent().and_then(|parent| self.places[parent.id.index()]);
+        // The parent is the node before, or is around that node.
+        let up = |place: &u32| self.entries[*place as usize].parent;
+        let parent_id = node.parent().map(|parent| parent.id);
+        let parent = iter::successors(place.checked_sub(1), up)
+            .find(|place| Some(self.entries[*place as usize].node) == parent_id);
         self.entries.push(Entry { node: node.id, parent, end: place + 1 });
-        self.places[node.id.index()] = Some(place);
         let Some(element) = node.element() else { return };
         let name = element.name.local.to_ascii_lowercase();
         self.elements.entry(name).or_default().push(item_at(place as usize));
@@ -106,8 +107,29 @@ impl Index {
         }
     }
 
+    /// How many nodes it has.
+    pub fn size(&self) -> usize {
+        self.entries.len()
+    }
+
     pub fn item(&self, node: NodeRef<'_>) -> Option<Item> {
-        Some(item_at((*self.places.get(node.id.index())?)? as usize))
+        let places = self.places.get_or_init(|| {
+            let mut places = vec![None; node.tree.all().len()];
+            for (entry, place) in self.entries.iter().zip(0..) {
+                places[entry.node.index()] = Some(place);
+            }
+            places
+        });
+        Some(item_at((*places.get(node.id.index())?)? as usize))
+    }
+
+    /// Call it when a text changes, once no expression holds a list.
+    pub fn forget_texts(&mut self) {
+        for list in self.lists.get_mut().values_mut() {
+            let list = Rc::get_mut(list).expect("only expressions share the lists");
+            list.by_string.take();
+            list.comparisons.take();
+        }
     }
 
     pub fn node(&self, item: Item) -> NodeId {

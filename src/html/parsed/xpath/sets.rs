@@ -93,7 +93,7 @@ impl Runs {
         self.0.iter().map(Range::len).sum()
     }
 
-    pub fn places(&self) -> impl Iterator<Item = usize> {
+    pub fn places(&self) -> impl DoubleEndedIterator<Item = usize> {
         self.0.iter().flat_map(Range::clone)
     }
 
@@ -133,6 +133,12 @@ impl NodeSet {
 
     pub fn items(&self) -> impl Iterator<Item = Item> {
         self.runs.places().map(|place| self.list.items[place])
+    }
+
+    pub fn has(&self, item: Item) -> bool {
+        let (items, runs) = (&self.list.items, &self.runs.0);
+        let run = runs.get(runs.partition_point(|run| items[run.end - 1] < item));
+        run.is_some_and(|run| items[run.clone()].binary_search(&item).is_ok())
     }
 
     pub fn first(&self) -> Option<Item> {

@@ -4,12 +4,13 @@ use std::iter;
 use std::ops::Range;
 use std::rc::Rc;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use xpath_eval::Axis;
 
-use super::compile::{Comparison, Expression, Kind, Predicate, Step};
-use super::evaluate::{Evaluator, Focus, Value};
+use super::compile::{Predicate, Step};
+use super::evaluate::Evaluator;
 use super::index::{Item, Test, attribute_of, owner};
+use super::predicates::{most_wanted, period};
 use super::sets::{FEW_NODES, Image, List, NodeSet, Runs};
 use crate::fql::Result;
 use crate::html::parsed::markup;
@@ -24,18 +25,7 @@ fn is_by_parent(axis: Axis) -> bool {
     matches!(axis, Axis::Child | Axis::FollowingSibling | Axis::PrecedingSibling)
 }
 
-/// How many nodes from the start of an axis can pass this predicate.
-fn most_wanted(predicate: &Predicate) -> usize {
-    if let Predicate::Bounds(bounds) = predicate
-        && let [(Comparison::Equal | Comparison::Less | Comparison::AtMost, limit)] = &bounds[..]
-        && let Kind::Constant(Value::Number(limit)) = limit.kind
-    {
-        return limit as usize;
-    }
-    usize::MAX
-}
-
-impl Evaluator<'_> {
+impl Evaluator<'_, '_> {
     pub fn step(&self, step: &Step, contexts: &NodeSet) -> Result<Rc<NodeSet>> {
         let count = contexts.runs.count();
         if step.is_shared() || count <= FEW_NODES {
@@ -133,7 +123,8 @@ impl Evaluator<'_> {
         if let Some(first) = counting.first() {
             // In `//tr[2]`, few context nodes have such a child. None before this one has.
             let mut next_parent = 0;
-            for context in contexts.items() {
+            let farthest = self.farthest(step.axis, &list, counting, contexts);
+            for context in farthest.as_deref().unwrap_or(contexts).items() {
                 if step.axis == Axis::Child && context > next_parent {
                     next_parent = self.first_parent(&list.items, context).unwrap_or(Item::MAX);
                 }
@@ -158,6 +149,37 @@ impl Evaluator<'_> {
             return Ok(NodeSet::of(runs.places().map(|place| list.items[place]).collect()));
         }
         Ok(NodeSet::new(list, runs))
+    }
+
+    /// For a predicate that repeats every few siblings: the context nodes that lead to all that the
+    /// others do. Of two siblings that are a whole number of periods apart, that is the outer one.
+    fn farthest(
+        &self,
+        axis: Axis,
+        list: &List,
+        predicates: &[Predicate],
+        contexts: &NodeSet,
+    ) -> Option<Rc<NodeSet>> {
+        let (Axis::FollowingSibling | Axis::PrecedingSibling, [Predicate::Position(test)]) =
+            (axis, predicates)
+        else {
+            return None;
+        };
+        let period = period(test)?;
+        let mut kept = HashMap::default();
+        for context in contexts.items() {
+            let Range { start, end } = self.range(axis, &list.items, context);
+            match axis {
+                _ if start == end => {}
+                Axis::FollowingSibling => {
+                    kept.entry((end, start % period)).or_insert(context);
+                }
+                _ => {
+                    kept.insert((start, end % period), context);
+                }
+            }
+        }
+        Some(NodeSet::of(kept.into_values().collect()))
     }
 
     /// The first node from `start` on that has a child in a list that is grouped by parent.
@@ -281,55 +303,5 @@ impl Evaluator<'_> {
         let last = list.items.partition_point(|item| *item < of + u64::from(with_self));
         iter::successors(last.checked_sub(1), |place| Some(enclosing[*place]? as usize))
             .skip_while(move |place| self.index.end(list.items[*place]) <= of)
-    }
-
-    /// Those of `runs` that pass each predicate in turn.
-    pub fn narrow(
-        &self,
-        items: &[Item],
-        mut runs: Runs,
-        predicates: &[Predicate],
-        is_reverse: bool,
-    ) -> Result<Runs> {
-        for predicate in predicates {
-            let size = runs.count();
-            match predicate {
-                _ if size == 0 => break,
-                Predicate::Bounds(bounds) => {
-                    let Range { start, end } = self.ranks(bounds, size)?;
-                    runs.keep(if is_reverse { size - end..size - start } else { start..end });
-                }
-                Predicate::Node(test) | Predicate::Position(test) => {
-                    let mut kept = Runs::default();
-                    for (rank, place) in runs.places().enumerate() {
-                        let position = if is_reverse { size - rank } else { rank + 1 };
-                        if self.boolean(test, Focus { item: items[place], position, size })? {
-                            kept.push(place..place + 1);
-                        }
-                    }
-                    runs = kept;
-                }
-            }
-        }
-        Ok(runs)
-    }
-
-    /// The positions within these bounds, counted from 0.
-    fn ranks(&self, bounds: &[(Comparison, Expression)], size: usize) -> Result<Range<usize>> {
-        let (mut first, mut last) = (1.0_f64, size as f64);
-        for (comparison, limit) in bounds {
-            let limit = self.number(limit, Focus { size, ..Focus::on(self.root) })?;
-            let (least, most) = match comparison {
-                _ if limit.is_nan() => return Ok(0..0),
-                Comparison::Less => (first, limit.ceil() - 1.0),
-                Comparison::AtMost => (first, limit.floor()),
-                Comparison::Greater => (limit.floor() + 1.0, last),
-                Comparison::AtLeast => (limit.ceil(), last),
-                Comparison::Equal | Comparison::NotEqual => (limit.ceil(), limit.floor()),
-            };
-            first = first.max(least);
-            last = last.min(most);
-        }
-        Ok(if first <= last { first as usize - 1..last as usize } else { 0..0 })
     }
 }
