@@ -93,11 +93,15 @@ fn dispatch(scope: &Scope) -> Result<Status> {
         Some("--version") => Command::Version,
         Some(word) => Command::named(word)?,
     };
-    let Some(arguments) = Arguments::parse(command, lexopt::Parser::from_args(words))? else {
+    let Some(arguments) = Arguments::parse(command, lexopt::Parser::from_args(words)) else {
         print(help::of(command))?;
         return Ok(Status::Success);
     };
-    let config = Config::without_project(command, &arguments)?;
+    let config = Config::without_project(command, &arguments);
+    // `lab run` first does away with its older reports.
+    if command != Command::Run {
+        config.check()?;
+    }
     // The default hook would print the message unmasked.
     panic::set_hook(Box::new(|panic| show_error(Error::bug(panic))));
     // These two first read input that may be a pipe, where a signal should simply end the process.

@@ -18,8 +18,7 @@ pub fn command(scope: &Scope, arguments: &Arguments, mut config: Config) -> Resu
         super::watch_signals()?;
         return read.and_then(|()| list(&config));
     }
-    if config.is_watching() {
-        read?;
+    if config.is_watching() && read.is_ok() {
         super::watch_signals()?;
         return watch::command(scope, arguments);
     }

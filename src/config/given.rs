@@ -35,6 +35,9 @@ pub struct Given {
     settings: Vec<Setting>,
     /// The project's folder, as a path from the working folder. It is empty if that is the same.
     pub project_folder: PathBuf,
+    /// What was refused. The other settings are still read, so that a run that cannot start knows
+    /// its reports.
+    pub mistakes: Vec<Error>,
 }
 
 /// One value of a flag.
@@ -92,14 +95,14 @@ impl<'a> Value<'a> {
 
 impl Given {
     pub fn from_arguments(arguments: &Arguments) -> Self {
-        let mut given = Self::default();
+        let mut given = Self { mistakes: arguments.mistakes.clone(), ..Self::default() };
         for (flag, text) in &arguments.flags {
             given.add_text(flag, Origin::CommandLine, text);
         }
         given
     }
 
-    pub fn add_variables(&mut self, command: Command) -> Result<()> {
+    pub fn add_variables(&mut self, command: Command) {
         for (name, value) in env::vars_os() {
             let Some(name) = name.to_str().filter(|name| name.starts_with("LAB_")) else {
                 continue;
@@ -112,14 +115,15 @@ impl Given {
             if is_blank || self.is_set(flag) {
                 continue;
             }
-            let value = value
-                .into_string()
-                .map_err(|_| Error::usage(format_args!("{name} is not valid UTF-8")))?;
-            values::check(flag, &value)
-                .map_err(|error| error.context(format_args!("invalid {name}")))?;
-            self.add_text(flag, Origin::Variable, &value);
+            let Some(value) = value.to_str() else {
+                self.mistakes.push(Error::usage(format_args!("{name} is not valid UTF-8")));
+                continue;
+            };
+            match values::check(flag, value) {
+                Ok(()) => self.add_text(flag, Origin::Variable, value),
+                Err(error) => self.mistakes.push(error.context(format_args!("invalid {name}"))),
+            }
         }
-        Ok(())
     }
 
     /// Adds a value as it is typed, where one text may hold several entries.

@@ -59,21 +59,21 @@ pub struct Waiting {
 }
 
 impl Config {
-    /// The command line and the variables alone.
-    pub fn without_project(command: Command, arguments: &Arguments) -> Result<Self> {
+    /// The command line and the variables alone. See [`Self::check`] for their mistakes.
+    pub fn without_project(command: Command, arguments: &Arguments) -> Self {
         let mut given = Given::from_arguments(arguments);
-        given.add_variables(command)?;
+        given.add_variables(command);
         parameters::declare_secrets(&given);
         let gives_lab = |value: given::Value<'_>| value.pair().is_some_and(|(name, _)| name == LAB);
         let is_engine = command == Command::Eval && given.list(&flags::PARAM).any(gives_lab);
-        Ok(Self {
+        Self {
             command,
             positional: arguments.positional.clone(),
             given,
             project: None,
             is_engine,
             recordings: OnceLock::new(),
-        })
+        }
     }
 
     /// The project's file, whether it can be read or not.
@@ -84,19 +84,29 @@ impl Config {
         project::find(&self.given)
     }
 
+    /// Fails at the first mistake in the settings that have been read.
+    pub fn check(&self) -> Result<()> {
+        self.given.mistakes.first().cloned().map_or(Ok(()), Err)
+    }
+
+    /// Ends with [`Self::check`].
     pub fn read_project(&mut self) -> Result<()> {
         match (self.project_file(), self.given.last(&flags::ENV)) {
             (Some(path), _) => {
-                self.project = Some(Project::read(&path, self.command, &mut self.given)?);
+                match Project::read(&path, self.command, &mut self.given) {
+                    Ok(project) => self.project = Some(project),
+                    Err(mistake) => self.given.mistakes.push(mistake),
+                }
                 self.recordings.take();
                 parameters::declare_secrets(&self.given);
             }
             (None, Some(name)) if !self.is_engine && !name.text.is_empty() => {
-                return Err(name.invalid("no lab.yaml is in use, so there are no environments"));
+                let mistake = name.invalid("no lab.yaml is in use, so there are no environments");
+                self.given.mistakes.push(mistake);
             }
             (None, _) => {}
         }
-        Ok(())
+        self.check()
     }
 
     pub fn is_listing(&self) -> bool {

@@ -65,11 +65,15 @@ impl Project {
         let document = Document::parse(source.name(), source.read().map_err(unreadable)?)?;
         let mut project = Self { path: path.to_owned(), source, document, environment: None };
         given.project_folder = path.parent().unwrap_or(Path::new("")).to_owned();
-        project.add_settings(command, given).map_err(|error| error.context("invalid project"))?;
-        Ok(project)
+        let mut mistakes = Vec::new();
+        project.add_settings(command, given, &mut mistakes);
+        match mistakes.into_iter().next() {
+            Some(first) => Err(first.context("invalid project")),
+            None => Ok(project),
+        }
     }
 
-    fn add_settings(&mut self, command: Command, given: &mut Given) -> Result<()> {
+    fn add_settings(&mut self, command: Command, given: &mut Given, mistakes: &mut Vec<Error>) {
         let root = self.document.root();
         let add = |given: &mut Given, settings: Vec<Setting>| {
             // `lab serve` serves the folders of `lab run`.
@@ -79,79 +83,54 @@ impl Project {
             };
             settings.into_iter().filter(|it| takes(it.flag)).for_each(|it| given.add(it));
         };
-        add(given, self.settings(root, Origin::Project)?);
+        add(given, self.settings(root, Origin::Project, mistakes));
 
         let environments = root.get(ENVIRONMENTS).filter(|node| !node.data.is_null());
         if let Some(node) = environments.filter(|node| !node.data.is_object()) {
-            return Err(node.must_be("a mapping of names to settings"));
+            return mistakes.push(node.must_be("a mapping of names to settings"));
         }
         let chosen = given.text(&flags::ENV).to_owned();
         let environments = Vec::from_iter(environments.into_iter().flat_map(Node::entries));
         for &(name, node) in &environments {
-            let settings = self.settings(node, Origin::Environment)?;
+            let settings = self.settings(node, Origin::Environment, mistakes);
             if name == chosen {
                 add(given, settings);
                 self.environment = Some(chosen.clone());
             }
         }
-        match given.last(&flags::ENV) {
-            Some(value) if self.environment.is_none() && !chosen.is_empty() => {
-                let names: Vec<_> = environments.iter().map(|&(name, _)| name).collect();
-                let known = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
-                let error = value.invalid(format_args!(
-                    "no environment is named {chosen:?}; {} has {known}",
-                    self.source.name()
-                ));
-                Err(error.suggest(text::nearest(&chosen, names)))
-            }
-            _ => Ok(()),
+        if let Some(value) = given.last(&flags::ENV)
+            && self.environment.is_none()
+            && !chosen.is_empty()
+        {
+            let names: Vec<_> = environments.iter().map(|&(name, _)| name).collect();
+            let known = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
+            let error = value.invalid(format_args!(
+                "no environment is named {chosen:?}; {} has {known}",
+                self.source.name()
+            ));
+            mistakes.push(error.suggest(text::nearest(&chosen, names)));
         }
     }
 
-    /// Checks the file's top level or one environment, and gives its flags.
-    fn settings(&self, node: Node<'_>, origin: Origin) -> Result<Vec<Setting>> {
-        if node.data.is_null() {
-            return Ok(Vec::new());
+    /// Checks the file's top level or one environment, and gives those of its flags that are right.
+    fn settings(&self, node: Node<'_>, origin: Origin, mistakes: &mut Vec<Error>) -> Vec<Setting> {
+        if !node.data.is_object() && !node.data.is_null() {
+            mistakes.push(node.error("expected a mapping of settings, such as `files: [tests]`"));
         }
-        if !node.data.is_object() {
-            return Err(node.error("expected a mapping of settings, such as `files: [tests]`"));
-        }
-        let is_top = origin == Origin::Project;
-        let allowed = || flags::keys_of_project(is_top);
-        let own_keys = || OWN_KEYS.into_iter().chain(is_top.then_some(ENVIRONMENTS));
         let mut settings = Vec::new();
-        for (key, value) in node.entries().filter(|(key, _)| !own_keys().any(|own| own == *key)) {
-            match allowed().find(|flag| flag.name == key) {
-                // Every `lab run` would exit 0 with no test run.
-                None if key == flags::LIST.name => {
-                    return Err(value.error("`list` is for the command line alone"));
-                }
-                Some(flag) if *flag == flags::REPLAY => settings.extend(replay(origin, value)?),
-                Some(flag) => settings.push(setting(flag, origin, value)?),
-                None => {
-                    let nearest =
-                        text::nearest(key, allowed().map(|flag| flag.name).chain(own_keys()));
-                    if suite::is_marked_as_own(key) || nearest.is_none() && value.holds_anchor() {
-                        continue;
-                    }
-                    let error = value
-                        .error(format_args!("unknown key `{}`", value.path()))
-                        .suggest(nearest);
-                    return Err(error.note(format!(
-                        "the keys are the long names of flags, and {}",
-                        Vec::from_iter(own_keys()).join(", ")
-                    )));
-                }
+        for (key, value) in node.entries() {
+            match settings_of_key(origin, key, value) {
+                Ok(own) => settings.extend(own),
+                Err(mistake) => mistakes.push(mistake),
             }
         }
-        params::read(Section(node))?;
+        mistakes.extend(params::read(Section(node)).err());
         for phase in [Phase::Setup, Phase::Cleanup] {
-            Section(node)
-                .filled(phase.key())
-                .map(|step| Step::read(phase, step, self.source.name()))
-                .transpose()?;
+            if let Some(step) = Section(node).filled(phase.key()) {
+                mistakes.extend(Step::read(phase, step, self.source.name()).err());
+            }
         }
-        Ok(settings)
+        settings
     }
 
     /// The top level, then the chosen environment.
@@ -223,6 +202,31 @@ impl Project {
 fn code_references<'a>(get: impl Fn(&str) -> Option<Node<'a>>) -> Vec<Node<'a>> {
     let steps = ["setup", "cleanup"].into_iter().filter_map(|key| get(key)?.get("ref"));
     steps.chain(get("import").into_iter().flat_map(Node::one_or_many)).collect()
+}
+
+/// Nothing for a key that is known and is no flag.
+fn settings_of_key(origin: Origin, key: &str, value: Node<'_>) -> Result<Vec<Setting>> {
+    let is_top = origin == Origin::Project;
+    let allowed = || flags::keys_of_project(is_top);
+    let own_keys = || OWN_KEYS.into_iter().chain(is_top.then_some(ENVIRONMENTS));
+    match allowed().find(|flag| flag.name == key) {
+        _ if own_keys().any(|own| own == key) => Ok(Vec::new()),
+        // Every `lab run` would exit 0 with no test run.
+        None if key == flags::LIST.name => Err(value.error("`list` is for the command line alone")),
+        Some(flag) if *flag == flags::REPLAY => replay(origin, value),
+        Some(flag) => Ok(vec![setting(flag, origin, value)?]),
+        None => {
+            let nearest = text::nearest(key, allowed().map(|flag| flag.name).chain(own_keys()));
+            if suite::is_marked_as_own(key) || nearest.is_none() && value.holds_anchor() {
+                return Ok(Vec::new());
+            }
+            let error = value.error(format_args!("unknown key `{}`", value.path()));
+            let own_keys = Vec::from_iter(own_keys()).join(", ");
+            Err(error
+                .suggest(nearest)
+                .note(format!("the keys are the long names of flags, and {own_keys}")))
+        }
+    }
 }
 
 /// `replay` is written as in a suite, and sets two flags.

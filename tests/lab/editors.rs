@@ -179,8 +179,8 @@ fn the_project_schema_has_the_keys_and_takes_the_values_of_the_parser() {
     let read = |project: &Value| {
         fs::write(&path, project.to_string()).unwrap();
         let words = lexopt::Parser::from_args(["--config".as_ref(), path.as_os_str()]);
-        let arguments = Arguments::parse(Command::Check, words)?.unwrap();
-        let mut config = Config::without_project(Command::Check, &arguments)?;
+        let arguments = Arguments::parse(Command::Check, words).unwrap();
+        let mut config = Config::without_project(Command::Check, &arguments);
         config.read_project()?;
         let code = config.project.unwrap().code(&mut Files::default(), &Default::default());
         code.map(drop)

@@ -46,6 +46,33 @@ fn a_full_disk_leaves_neither_half_a_report_nor_an_older_one() {
 }
 
 #[test]
+fn a_mistake_in_the_settings_leaves_no_older_report() {
+    for (flag, _) in REPORTS {
+        let key = format!("{}: report", &flag[2..]);
+        let variable = format!("LAB_{}=report", flag[2..].to_uppercase());
+        // The variables, the flags and the project's file.
+        for (variables, flags, project) in [
+            ("", format!("--no-such-flag {flag} report"), String::new()),
+            ("", format!("--timeout=soon --help {flag}=report"), String::new()),
+            ("", format!("{flag}=report --watch --timeout"), String::new()),
+            ("", format!("{flag}=report"), "[".into()),
+            ("LAB_TIMES=often", format!("{flag}=report"), String::new()),
+            (&*variable, "--no-such-flag".into(), String::new()),
+            ("", "--no-such-flag".into(), key.clone()),
+            ("", String::new(), format!("timeuot: 1\n{key}")),
+            ("", String::new(), format!("times: often\n{key}\nparams: 1")),
+            ("", "--env=ci".into(), format!("environments: {{a: 1, ci: {{times: often, {key}}}}}")),
+        ] {
+            let folder =
+                Folder::with(&[("a.fql", "1 == 1"), ("lab.yaml", &project), ("report", "green")]);
+            let output = shell(&folder, &format!("{variables} \"$0\" run a.fql {flags}; echo $?"));
+            assert_eq!(output.stdout, "2\n", "{flags} {project}");
+            assert!(folder.read("report").contains(UNFINISHED), "{flags} {project}");
+        }
+    }
+}
+
+#[test]
 fn a_full_disk_leaves_a_snapshot_as_it_was() {
     let suite = "query: {text: RETURN FOR n IN 1..9000 RETURN n}\nexpect: {snapshot: kept/a.json}";
     let folder = Folder::with(&[("a.yaml", suite), ("kept/a.json", "[1]")]);

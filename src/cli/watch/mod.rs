@@ -29,7 +29,7 @@ pub fn command(scope: &Scope, arguments: &Arguments) -> Result<Status> {
     let mut watcher = Watcher::new()?;
     let mut has_run = false;
     loop {
-        let mut config = Config::without_project(Command::Run, arguments)?;
+        let mut config = Config::without_project(Command::Run, arguments);
         let read = config.read_project();
         let files = config.project_file().into_iter().chain(config.parameter_files());
         let settings_files = files.map(|path| watcher.file(&path)).collect::<Result<Vec<_>>>()?;
