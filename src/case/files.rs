@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::fql::ImportedFile;
 use crate::source::Source;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Files {
     imports: HashMap<PathBuf, Arc<ImportedFile>>,
     rows: HashMap<PathBuf, Arc<Rows>>,

@@ -5,6 +5,7 @@ mod test;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::thread;
 use std::time::Duration;
 
 use foldhash::HashSet;
@@ -23,6 +24,10 @@ use crate::{net, serve, text};
 pub const PROJECT_FILE: &str = "lab.yaml";
 /// A clone or a large folder may take longer than one test is allowed to.
 const MIN_LISTING_TIME: Duration = Duration::from_secs(300);
+/// Fewer are read in less time than it takes to start a thread.
+const SUITES_A_THREAD: usize = 64;
+/// Each thread reads its own copy of the imports and rows.
+const MAX_THREADS: usize = 4;
 
 /// Which tests to find.
 pub struct Request {
@@ -64,33 +69,20 @@ struct Found<'a> {
     names: Vec<&'a str>,
 }
 
+impl Found<'_> {
+    fn is_suite(&self) -> bool {
+        FileKind::of(self.source.path()) == Some(FileKind::Suite)
+    }
+}
+
+/// The files that are not excluded, each with its tests.
+type Loaded<'a> = Vec<(&'a Found<'a>, Vec<Test>)>;
+
 impl Request {
     /// Fails if there is no test on any shard. `imports` are the project's, and `files` has them.
     pub fn plan(&self, imports: &[Arc<ImportedFile>], mut files: Files) -> Result<Plan> {
         let found = self.find()?;
-        let bounds = Bounds { budget: self.budget, announce: &|_| {} };
-        // A suite that is not included is read all the same, since what it imports is no test.
-        let mut loaded = Vec::with_capacity(found.len());
-        for file in &found {
-            let is_suite = FileKind::of(file.source.path()) == Some(FileKind::Suite);
-            if self.selection.excludes(&*file.source) {
-                if is_suite && file.source.local_path().is_some() {
-                    let _ = bounds.run(|| case::suite::note_named(&*file.source, &mut files));
-                }
-                continue;
-            }
-            let tests = match is_suite {
-                // It will not run, and the summary counts it as one test.
-                true if limits::interrupted() => {
-                    vec![Test::broken(&file.source, Halt::Interrupted.into())]
-                }
-                true => bounds
-                    .run(|| test::of_suite(case::suite::read(&file.source, imports, &mut files)?))
-                    .unwrap_or_else(|error| vec![Test::broken(&file.source, error)]),
-                false => vec![Test::of_script(&file.source)],
-            };
-            loaded.push((file, tests));
-        }
+        let loaded = self.load_on_threads(&found, imports, &mut files)?;
 
         // A part of a spec reads as a broken suite. Without one, no spec is read a second time.
         let mut spec_files = Vec::new();
@@ -116,6 +108,73 @@ impl Request {
         let has_unskipped_test = tests.iter().any(|test| test.skip().is_none());
         self.selection.shard.keep_own(&mut tests);
         Ok(Plan { tests: tests.into(), has_unskipped_test, support_files: files.named, warnings })
+    }
+
+    /// [`Self::load`], with the files dealt out to several threads if many of them are suites.
+    fn load_on_threads<'a>(
+        &self,
+        found: &'a [Found<'a>],
+        imports: &[Arc<ImportedFile>],
+        files: &mut Files,
+    ) -> Result<Loaded<'a>> {
+        let mut thread_count =
+            found.iter().filter(|file| file.is_suite()).count() / SUITES_A_THREAD;
+        if thread_count > 1 {
+            let cores = thread::available_parallelism().map_or(1, usize::from);
+            thread_count = thread_count.min(cores).min(MAX_THREADS);
+        }
+        let mut parts = found.chunks(found.len().div_ceil(thread_count.max(1)).max(1));
+        let joined = crossbeam::scope(|scope| {
+            let (first, mut others) = (parts.next().unwrap_or_default(), Vec::new());
+            for part in parts {
+                let mut own_files = files.clone();
+                let load = move || (self.load(part, imports, &mut own_files), own_files.named);
+                others.push((part, limits::spawn_scoped_worker(scope, load)));
+            }
+            let mut loaded = self.load(first, imports, files);
+            for (part, thread) in others {
+                match thread.ok().and_then(|thread| thread.join().ok()) {
+                    Some((tests, named)) => {
+                        loaded.extend(tests);
+                        files.named.extend(named);
+                    }
+                    None => loaded.extend(self.load(part, imports, files)),
+                }
+            }
+            loaded
+        });
+        joined.map_err(|_| Error::bug("a thread failed"))
+    }
+
+    /// A suite that is not included is read all the same, since what it imports is no test.
+    fn load<'a>(
+        &self,
+        found: &'a [Found<'a>],
+        imports: &[Arc<ImportedFile>],
+        files: &mut Files,
+    ) -> Loaded<'a> {
+        let bounds = Bounds { budget: self.budget, announce: &|_| {} };
+        let mut loaded = Vec::with_capacity(found.len());
+        for file in found {
+            if self.selection.excludes(&*file.source) {
+                if file.is_suite() && file.source.local_path().is_some() {
+                    let _ = bounds.run(|| case::suite::note_named(&*file.source, files));
+                }
+                continue;
+            }
+            let tests = match file.is_suite() {
+                // It will not run, and the summary counts it as one test.
+                true if limits::interrupted() => {
+                    vec![Test::broken(&file.source, Halt::Interrupted.into())]
+                }
+                true => bounds
+                    .run(|| test::of_suite(case::suite::read(&file.source, imports, files)?))
+                    .unwrap_or_else(|error| vec![Test::broken(&file.source, error)]),
+                false => vec![Test::of_script(&file.source)],
+            };
+            loaded.push((file, tests));
+        }
+        loaded
     }
 
     fn find(&self) -> Result<Vec<Found<'_>>> {

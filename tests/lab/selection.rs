@@ -170,3 +170,17 @@ text: T::TRUE(true)";
     let names: Vec<_> = listed.lines().map(|id| &id["a.yaml::".len()..]).collect();
     assert_eq!(names, ["ada with *** [1]", r#"ada with *** {"token":"***"} [2]"#, "bob with x"]);
 }
+
+#[test]
+fn many_suites_keep_their_order_and_their_rows_are_no_tests() {
+    let folder = Folder::with(&[("t/rows.yaml", "[1]")]);
+    let mut ids = Vec::from_iter((100..400).map(|number| format!("t/{number}.yaml")));
+    for id in &ids {
+        folder.write(id, "text: 1 == 1");
+    }
+    folder.write("t/399.yaml", "each: rows.yaml\ntext: T::INT(@row)");
+    ids[299] += "::";
+    let found = listed(&folder, &["t"]);
+    assert_eq!((found.len(), &found[..299]), (300, &ids[..299]));
+    assert!(found[299].starts_with(&ids[299]), "{found:?}");
+}
