@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::lexer;
-use super::token::Kind;
+use super::token::TokenKind;
 use crate::fql::{Error, Span};
 
 /// One warning for each string that has such an escape.
@@ -17,8 +17,8 @@ pub fn undecoded_escapes(script: &str) -> Vec<Error> {
         let text = &script[Range::from(token.span)];
         let is_regex = calls.last() == Some(&true) || matches!(previous, "=~" | "!~");
         let literal = match (token.kind, text) {
-            (Kind::String, _) => Some(Literal { text, quote: text.chars().next(), is_regex }),
-            (Kind::TemplateText, _) => Some(Literal { text, quote: None, is_regex }),
+            (TokenKind::String, _) => Some(Literal { text, quote: text.chars().next(), is_regex }),
+            (TokenKind::TemplateText, _) => Some(Literal { text, quote: None, is_regex }),
             (_, "(") => {
                 let name = previous.to_ascii_uppercase();
                 calls.push(name.contains("REGEX") || name.ends_with("MATCH"));

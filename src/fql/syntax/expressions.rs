@@ -5,7 +5,7 @@ use std::mem;
 
 use super::parser::Parser;
 use super::syntax_error;
-use super::token::{Keyword, Kind};
+use super::token::{Keyword, TokenKind};
 use super::tree::{
     self, Arm, Binary, Call, Callee, Comparison, Difference, Expression, Logic, Match,
     MatchPattern, Name, Quantifier,
@@ -61,7 +61,7 @@ impl Parser<'_> {
         let mut left = self.prefixed(floor)?;
         while let Some((infix, level, length)) = self.infix().filter(|&(_, level, _)| level > floor)
         {
-            if matches!(first, Kind::Minus | Kind::Plus)
+            if matches!(first, TokenKind::Minus | TokenKind::Plus)
                 && matches!(left.kind, tree::Kind::Sign { .. })
                 && level > Level::Not
                 && level != Level::Multiply
@@ -81,8 +81,8 @@ impl Parser<'_> {
 
     fn prefixed(&mut self, floor: Level) -> Result<Expression> {
         let token = self.token(0);
-        let is_not = matches!(token.kind, Kind::NotSign | Kind::Keyword(Keyword::Not));
-        if !is_not && !matches!(token.kind, Kind::Minus | Kind::Plus) {
+        let is_not = matches!(token.kind, TokenKind::NotSign | TokenKind::Keyword(Keyword::Not));
+        if !is_not && !matches!(token.kind, TokenKind::Minus | TokenKind::Plus) {
             return self.operand();
         }
         if floor > Level::Not && floor != Level::Sign {
@@ -93,7 +93,7 @@ impl Parser<'_> {
             tree::Kind::Not(Box::new(self.above(floor.max(Level::Not))?))
         } else {
             tree::Kind::Sign {
-                negate: token.kind == Kind::Minus,
+                negate: token.kind == TokenKind::Minus,
                 operand: Box::new(self.above(Level::Sign)?),
             }
         };
@@ -119,31 +119,37 @@ impl Parser<'_> {
             ));
         }
         let (infix, level) = match self.peek() {
-            Kind::Keyword(Keyword::And | Keyword::Or)
+            TokenKind::Keyword(Keyword::And | Keyword::Or)
                 if self.token(0).starts_line && self.at_target() =>
             {
                 return None;
             }
-            Kind::Question => (Infix::Ternary, Level::Ternary),
-            Kind::Coalesce => (Infix::Logic(Logic::Coalesce), Level::Coalesce),
-            Kind::OrSign | Kind::Keyword(Keyword::Or) => (Infix::Logic(Logic::Or), Level::Or),
-            Kind::AndSign | Kind::Keyword(Keyword::And) => (Infix::Logic(Logic::And), Level::And),
-            Kind::Keyword(Keyword::Like) => {
+            TokenKind::Question => (Infix::Ternary, Level::Ternary),
+            TokenKind::Coalesce => (Infix::Logic(Logic::Coalesce), Level::Coalesce),
+            TokenKind::OrSign | TokenKind::Keyword(Keyword::Or) => {
+                (Infix::Logic(Logic::Or), Level::Or)
+            }
+            TokenKind::AndSign | TokenKind::Keyword(Keyword::And) => {
+                (Infix::Logic(Logic::And), Level::And)
+            }
+            TokenKind::Keyword(Keyword::Like) => {
                 (Infix::Binary(Binary::Like { negated: false }), Level::Like)
             }
-            Kind::Keyword(Keyword::Not) | Kind::NotSign
+            TokenKind::Keyword(Keyword::Not) | TokenKind::NotSign
                 if self.peek_second() == Keyword::Like.into() =>
             {
                 return Some((Infix::Binary(Binary::Like { negated: true }), Level::Like, 2));
             }
-            Kind::Matches => (Infix::Binary(Binary::Matches { negated: false }), Level::Regex),
-            Kind::NotMatches => (Infix::Binary(Binary::Matches { negated: true }), Level::Regex),
-            Kind::Plus => (Infix::Arithmetic(Operator::Add), Level::Add),
-            Kind::Minus => (Infix::Arithmetic(Operator::Subtract), Level::Add),
-            Kind::Star => (Infix::Arithmetic(Operator::Multiply), Level::Multiply),
-            Kind::Slash => (Infix::Arithmetic(Operator::Divide), Level::Multiply),
-            Kind::Percent => (Infix::Arithmetic(Operator::Remainder), Level::Multiply),
-            Kind::DotDot => (Infix::Binary(Binary::Range), Level::Range),
+            TokenKind::Matches => (Infix::Binary(Binary::Matches { negated: false }), Level::Regex),
+            TokenKind::NotMatches => {
+                (Infix::Binary(Binary::Matches { negated: true }), Level::Regex)
+            }
+            TokenKind::Plus => (Infix::Arithmetic(Operator::Add), Level::Add),
+            TokenKind::Minus => (Infix::Arithmetic(Operator::Subtract), Level::Add),
+            TokenKind::Star => (Infix::Arithmetic(Operator::Multiply), Level::Multiply),
+            TokenKind::Slash => (Infix::Arithmetic(Operator::Divide), Level::Multiply),
+            TokenKind::Percent => (Infix::Arithmetic(Operator::Remainder), Level::Multiply),
+            TokenKind::DotDot => (Infix::Binary(Binary::Range), Level::Range),
             _ => return None,
         };
         Some((infix, level, 1))
@@ -151,23 +157,23 @@ impl Parser<'_> {
 
     pub fn quantifier(&self) -> Option<Quantifier> {
         match self.peek() {
-            Kind::Keyword(Keyword::Any) => Some(Quantifier::Any),
-            Kind::Keyword(Keyword::All) => Some(Quantifier::All),
-            Kind::Keyword(Keyword::None) => Some(Quantifier::None),
+            TokenKind::Keyword(Keyword::Any) => Some(Quantifier::Any),
+            TokenKind::Keyword(Keyword::All) => Some(Quantifier::All),
+            TokenKind::Keyword(Keyword::None) => Some(Quantifier::None),
             _ => None,
         }
     }
 
     fn comparison(&self, ahead: usize) -> Option<(Comparison, usize)> {
         let comparison = match self.token(ahead).kind {
-            Kind::Equal => Comparison::Equal,
-            Kind::NotEqual => Comparison::NotEqual,
-            Kind::Less => Comparison::Less,
-            Kind::LessOrEqual => Comparison::LessOrEqual,
-            Kind::Greater => Comparison::Greater,
-            Kind::GreaterOrEqual => Comparison::GreaterOrEqual,
-            Kind::Keyword(Keyword::In) => Comparison::In,
-            Kind::Keyword(Keyword::Not) | Kind::NotSign
+            TokenKind::Equal => Comparison::Equal,
+            TokenKind::NotEqual => Comparison::NotEqual,
+            TokenKind::Less => Comparison::Less,
+            TokenKind::LessOrEqual => Comparison::LessOrEqual,
+            TokenKind::Greater => Comparison::Greater,
+            TokenKind::GreaterOrEqual => Comparison::GreaterOrEqual,
+            TokenKind::Keyword(Keyword::In) => Comparison::In,
+            TokenKind::Keyword(Keyword::Not) | TokenKind::NotSign
                 if self.token(ahead + 1).kind == Keyword::In.into() =>
             {
                 return Some((Comparison::NotIn, 2));
@@ -182,12 +188,12 @@ impl Parser<'_> {
         let pair =
             |parser: &mut Self, left| parser.above(level).map(|right| Box::new([left, right]));
         Ok(match infix {
-            Infix::Ternary if self.eat(Kind::Colon) => {
+            Infix::Ternary if self.eat(TokenKind::Colon) => {
                 tree::Kind::Logic(Logic::Or, pair(self, left)?)
             }
             Infix::Ternary => {
                 let chosen = self.true_branch()?;
-                self.expect(Kind::Colon, "the ':' of `condition ? a : b`")?;
+                self.expect(TokenKind::Colon, "the ':' of `condition ? a : b`")?;
                 tree::Kind::Conditional(Box::new([left, chosen, self.above(level)?]))
             }
             // `??` groups to the right upstream, which gives the same value as grouping to the left.
@@ -225,18 +231,25 @@ impl Parser<'_> {
     pub fn at_expression(&self) -> bool {
         use Keyword::{Dispatch, False, Match, None, Not, Null, Query, True, Waitfor};
         match self.peek() {
-            Kind::Keyword(
+            TokenKind::Keyword(
                 Dispatch | False | Match | None | Not | Null | Query | True | Waitfor,
             ) => true,
-            Kind::Keyword(Keyword::Like) => self.peek_second() == Kind::OpenParenthesis,
-            Kind::Namespace
-            | Kind::Parameter
-            | Kind::Int
-            | Kind::Float
-            | Kind::Duration
-            | Kind::String => true,
-            Kind::Backtick | Kind::OpenParenthesis | Kind::OpenBracket | Kind::OpenBrace => true,
-            Kind::Dot | Kind::QuestionDot | Kind::Plus | Kind::Minus | Kind::NotSign => true,
+            TokenKind::Keyword(Keyword::Like) => self.peek_second() == TokenKind::OpenParenthesis,
+            TokenKind::Namespace
+            | TokenKind::Parameter
+            | TokenKind::Int
+            | TokenKind::Float
+            | TokenKind::Duration
+            | TokenKind::String => true,
+            TokenKind::Backtick
+            | TokenKind::OpenParenthesis
+            | TokenKind::OpenBracket
+            | TokenKind::OpenBrace => true,
+            TokenKind::Dot
+            | TokenKind::QuestionDot
+            | TokenKind::Plus
+            | TokenKind::Minus
+            | TokenKind::NotSign => true,
             other => other.is_name(),
         }
     }
@@ -246,13 +259,14 @@ impl Parser<'_> {
         let start = self.token(0).span;
         let operand = self.unrecovered_operand();
         // Most operands end here, and passing the result on as it is spares moving the node.
-        if !self.at(Kind::Send) && !self.at(Keyword::On) {
+        if !self.at(TokenKind::Send) && !self.at(Keyword::On) {
             return operand;
         }
         let mut operand = operand?;
-        if self.at(Kind::Send) {
+        if self.at(TokenKind::Send) {
             operand = self.send(operand, start)?;
-        } else if self.previous().kind != Kind::CloseParenthesis && !operand.kind.can_recover() {
+        } else if self.previous().kind != TokenKind::CloseParenthesis && !operand.kind.can_recover()
+        {
             // In `.. ON TIMEOUT RETURN x ON ERROR ..` the second handler is not for `x`.
             return Ok(operand);
         }
@@ -265,22 +279,22 @@ impl Parser<'_> {
         let primary = self.primary();
         if !matches!(
             self.peek(),
-            Kind::Dot | Kind::QuestionDot | Kind::OpenBracket | Kind::Question
+            TokenKind::Dot | TokenKind::QuestionDot | TokenKind::OpenBracket | TokenKind::Question
         ) {
             return primary;
         }
         let primary = primary?;
         let is_group_or_call =
-            first == Kind::OpenParenthesis || matches!(primary.kind, tree::Kind::Call(_));
+            first == TokenKind::OpenParenthesis || matches!(primary.kind, tree::Kind::Call(_));
         let takes_path = is_group_or_call
             || first.is_name()
             || matches!(
                 first,
-                Kind::Parameter
-                    | Kind::OpenBracket
-                    | Kind::OpenBrace
-                    | Kind::Dot
-                    | Kind::QuestionDot
+                TokenKind::Parameter
+                    | TokenKind::OpenBracket
+                    | TokenKind::OpenBrace
+                    | TokenKind::Dot
+                    | TokenKind::QuestionDot
             );
         let before_path = self.position;
         let operand = if takes_path { self.path(primary, start)? } else { primary };
@@ -298,34 +312,34 @@ impl Parser<'_> {
             return Err(self.expected_expression(format_args!("'{after}'")));
         }
         // No call takes a bare loop, so `(FOR` on a new line starts the next statement.
-        let calls = self.peek_second() == Kind::OpenParenthesis
+        let calls = self.peek_second() == TokenKind::OpenParenthesis
             && !(self.token(1).starts_line && self.token(2).kind == Keyword::For.into());
         let kind = match token.kind {
-            Kind::OpenParenthesis => {
+            TokenKind::OpenParenthesis => {
                 self.advance();
                 let inner = self.loop_or_expression()?;
-                self.close(Kind::CloseParenthesis, "parenthesis", token.span)?;
+                self.close(TokenKind::CloseParenthesis, "parenthesis", token.span)?;
                 return Ok(inner);
             }
             // Otherwise it is a call of the function `MATCH`.
-            Kind::Keyword(Keyword::Match)
+            TokenKind::Keyword(Keyword::Match)
                 if !calls
-                    || self.after_bracketed_value(1).is_some_and(|next| next != Kind::End) =>
+                    || self.after_bracketed_value(1).is_some_and(|next| next != TokenKind::End) =>
             {
                 self.match_expression()?
             }
-            Kind::Keyword(Keyword::Query) => self.query()?,
-            Kind::Keyword(Keyword::Dispatch) => self.dispatch()?,
-            Kind::Keyword(Keyword::Waitfor) => self.wait()?,
-            Kind::Keyword(Keyword::True | Keyword::False | Keyword::None | Keyword::Null) => {
+            TokenKind::Keyword(Keyword::Query) => self.query()?,
+            TokenKind::Keyword(Keyword::Dispatch) => self.dispatch()?,
+            TokenKind::Keyword(Keyword::Waitfor) => self.wait()?,
+            TokenKind::Keyword(Keyword::True | Keyword::False | Keyword::None | Keyword::Null) => {
                 self.literal()?
             }
-            Kind::Namespace => self.call()?,
+            TokenKind::Namespace => self.call()?,
             word if word.is_word() && calls => self.call()?,
             word if word.is_name() => tree::Kind::Variable(self.name("a name for the variable")?),
             // The dot stays for the path where a property follows it.
-            Kind::Dot | Kind::QuestionDot => {
-                if token.kind == Kind::Dot && !self.at_property_of_item() {
+            TokenKind::Dot | TokenKind::QuestionDot => {
+                if token.kind == TokenKind::Dot && !self.at_property_of_item() {
                     self.advance();
                 }
                 return Ok(Expression {
@@ -341,7 +355,7 @@ impl Parser<'_> {
     pub fn expected_expression(&self, after: impl Display) -> Error {
         let error = self.expected(format_args!("a value after {after}"));
         match self.peek() {
-            Kind::Keyword(Keyword::For) => error.note("put the loop in parentheses"),
+            TokenKind::Keyword(Keyword::For) => error.note("put the loop in parentheses"),
             _ => error,
         }
     }
@@ -351,8 +365,8 @@ impl Parser<'_> {
         let next = self.token(1);
         let touches = next.span.start == self.token(0).span.end;
         let is_key = next.kind.is_word()
-            || matches!(next.kind, Kind::String | Kind::Parameter | Kind::Backtick);
-        (touches && is_key) || (next.kind == Kind::Name && !next.starts_line)
+            || matches!(next.kind, TokenKind::String | TokenKind::Parameter | TokenKind::Backtick);
+        (touches && is_key) || (next.kind == TokenKind::Name && !next.starts_line)
     }
 
     /// `a::b::name`.
@@ -360,11 +374,11 @@ impl Parser<'_> {
         let (start, mut text) = (self.token(0).span, Text::new());
         loop {
             let token = self.token(0);
-            if token.kind != Kind::Namespace && !token.kind.is_word() {
+            if token.kind != TokenKind::Namespace && !token.kind.is_word() {
                 return Err(self.expected("a name"));
             }
             text.push_str(self.text(token));
-            if self.advance().kind != Kind::Namespace {
+            if self.advance().kind != TokenKind::Namespace {
                 return Ok(Name::new(text, self.span_from(start)));
             }
         }
@@ -372,42 +386,46 @@ impl Parser<'_> {
 
     fn call(&mut self) -> Result<tree::Kind> {
         let name = self.qualified_name()?;
-        if !self.at(Kind::OpenParenthesis) {
+        if !self.at(TokenKind::OpenParenthesis) {
             return Err(self.expected(format_args!("'(' after '{}'", name.text)));
         }
-        let arguments = self.list(Kind::CloseParenthesis, "call", Self::expression)?;
+        let arguments = self.list(TokenKind::CloseParenthesis, "call", Self::expression)?;
         Ok(tree::Kind::Call(Box::new(Call { name, arguments, callee: Callee::Unresolved })))
     }
 
     fn match_expression(&mut self) -> Result<tree::Kind> {
         self.advance();
         let starts_arm =
-            matches!(self.peek_second(), Kind::Underscore | Kind::Keyword(Keyword::When));
-        let has_subject =
-            !(self.at(Kind::OpenBrace) && starts_arm && self.token(2).kind != Kind::Colon);
+            matches!(self.peek_second(), TokenKind::Underscore | TokenKind::Keyword(Keyword::When));
+        let has_subject = !(self.at(TokenKind::OpenBrace)
+            && starts_arm
+            && self.token(2).kind != TokenKind::Colon);
         let subject = has_subject.then(|| self.expression()).transpose()?;
         let open = self.token(0).span;
-        self.expect(Kind::OpenBrace, "'{' before the arms of MATCH")?;
+        self.expect(TokenKind::OpenBrace, "'{' before the arms of MATCH")?;
         let mut arms = Vec::new();
-        while !self.eat(Kind::Underscore) {
-            if self.at(Kind::CloseBrace) || (!has_subject && !self.at(Keyword::When)) {
+        while !self.eat(TokenKind::Underscore) {
+            if self.at(TokenKind::CloseBrace) || (!has_subject && !self.at(Keyword::When)) {
                 return Err(self.expected("another arm of MATCH; the last must be `_ => value`"));
             }
             let pattern = has_subject.then(|| self.match_pattern()).transpose()?;
             let guard = self.eat(Keyword::When).then(|| self.expression()).transpose()?;
             arms.push(Arm { pattern, guard, result: self.arm_result()? });
-            if !self.at(Kind::CloseBrace) {
-                self.expect(Kind::Comma, "',' before the next arm, or '}' to close this MATCH")?;
+            if !self.at(TokenKind::CloseBrace) {
+                self.expect(
+                    TokenKind::Comma,
+                    "',' before the next arm, or '}' to close this MATCH",
+                )?;
             }
         }
         let otherwise = self.arm_result()?;
-        self.eat(Kind::Comma);
-        self.close(Kind::CloseBrace, "MATCH", open)?;
+        self.eat(TokenKind::Comma);
+        self.close(TokenKind::CloseBrace, "MATCH", open)?;
         Ok(tree::Kind::Match(Box::new(Match { subject, arms, otherwise })))
     }
 
     fn arm_result(&mut self) -> Result<Expression> {
-        self.expect(Kind::Arrow, "'=>' in this arm of MATCH")?;
+        self.expect(TokenKind::Arrow, "'=>' in this arm of MATCH")?;
         self.expression()
     }
 
@@ -415,8 +433,8 @@ impl Parser<'_> {
         let start = self.token(0).span;
         match self.peek() {
             name if name.is_name() => self.name("a pattern").map(MatchPattern::Name),
-            Kind::OpenBrace => {
-                let fields = self.list(Kind::CloseBrace, "object pattern", |parser| {
+            TokenKind::OpenBrace => {
+                let fields = self.list(TokenKind::CloseBrace, "object pattern", |parser| {
                     let tree::Kind::Constant(Value::String(key)) = parser.property_name()?.kind
                     else {
                         return Err(syntax_error(
@@ -424,12 +442,12 @@ impl Parser<'_> {
                             parser.previous().span,
                         ));
                     };
-                    parser.expect(Kind::Colon, "':' after the key")?;
+                    parser.expect(TokenKind::Colon, "':' after the key")?;
                     Ok((key, parser.nested(Self::match_pattern)?))
                 });
                 fields.map(MatchPattern::Object)
             }
-            Kind::Parameter | Kind::OpenBracket => {
+            TokenKind::Parameter | TokenKind::OpenBracket => {
                 Err(self.expected("a literal, a name or an object pattern"))
             }
             _ => self.literal().map(|kind| MatchPattern::Literal(self.node(kind, start))),

@@ -2,7 +2,7 @@
 
 use super::expressions::Level;
 use super::parser::Parser;
-use super::token::{Keyword, Kind};
+use super::token::{Keyword, TokenKind};
 use super::tree::{
     self, Backoff, Dispatch, Expression, Goal, Method, Name, Polling, Quantifier, Query, Statement,
     StepKind, Wait, WaitArm,
@@ -14,9 +14,9 @@ impl Parser<'_> {
     pub fn query(&mut self) -> Result<tree::Kind> {
         self.advance();
         let mode = match self.peek() {
-            Kind::Keyword(Keyword::One) => QueryMode::One,
-            Kind::Keyword(Keyword::Count) => QueryMode::Count,
-            Kind::Keyword(Keyword::Exists) => QueryMode::Exists,
+            TokenKind::Keyword(Keyword::One) => QueryMode::One,
+            TokenKind::Keyword(Keyword::Count) => QueryMode::Count,
+            TokenKind::Keyword(Keyword::Exists) => QueryMode::Exists,
             _ => QueryMode::All,
         };
         self.position += usize::from(mode != QueryMode::All);
@@ -43,16 +43,17 @@ impl Parser<'_> {
     pub fn short_query(&mut self) -> Result<StepKind> {
         let open = self.advance().span;
         self.advance();
-        let mode = if self.eat(Kind::Question) { QueryMode::One } else { QueryMode::All };
-        let at_string = |kind| matches!(kind, Kind::String | Kind::Backtick);
+        let mode = if self.eat(TokenKind::Question) { QueryMode::One } else { QueryMode::All };
+        let at_string = |kind| matches!(kind, TokenKind::String | TokenKind::Backtick);
         let has_dialect = self.peek().is_name() && at_string(self.peek_second());
         let dialect = has_dialect.then(|| self.dialect()).transpose()?;
         if !at_string(self.peek()) {
             return Err(self.expected("a query in quotes"));
         }
         let expression = self.property_name()?;
-        let params = self.at(Kind::OpenParenthesis).then(|| self.above(Level::Sign)).transpose()?;
-        self.close(Kind::CloseBracket, "query", open)?;
+        let params =
+            self.at(TokenKind::OpenParenthesis).then(|| self.above(Level::Sign)).transpose()?;
+        self.close(TokenKind::CloseBracket, "query", open)?;
         Ok(StepKind::Query(Box::new(Query { mode, expression, dialect, params, options: None })))
     }
 
@@ -92,13 +93,14 @@ impl Parser<'_> {
     }
 
     fn event_name(&mut self) -> Result<Expression> {
-        if !self.at_expression() || matches!(self.peek(), Kind::Int | Kind::Float | Kind::Duration)
+        if !self.at_expression()
+            || matches!(self.peek(), TokenKind::Int | TokenKind::Float | TokenKind::Duration)
         {
             let error = self.expected(format_args!(
                 "the name of an event after '{}'",
                 self.text(self.previous())
             ));
-            let compares = self.previous().kind == Kind::Send;
+            let compares = self.previous().kind == TokenKind::Send;
             return Err(if compares {
                 error.note("to compare with a negative number, write `a < -1`")
             } else {
@@ -112,9 +114,9 @@ impl Parser<'_> {
         let item = Name::new(Name::ITEM, self.advance().span);
         let on_events = self.eat_clause(Keyword::Event);
         let goal = if on_events { Goal::Value } else { self.goal() };
-        let group = self
-            .quantifier()
-            .filter(|&group| group != Quantifier::None && self.peek_second() == Kind::OpenBrace);
+        let group = self.quantifier().filter(|&group| {
+            group != Quantifier::None && self.peek_second() == TokenKind::OpenBrace
+        });
         let mut arms = Vec::new();
         if group.is_some() {
             self.advance();
@@ -125,7 +127,7 @@ impl Parser<'_> {
             if arms.is_empty() {
                 return Err(self.error("these braces hold nothing to wait for"));
             }
-            self.close(Kind::CloseBrace, "WAITFOR group", open)?;
+            self.close(TokenKind::CloseBrace, "WAITFOR group", open)?;
         } else {
             arms.push(self.wait_arm(on_events)?);
         }
@@ -175,8 +177,10 @@ impl Parser<'_> {
     /// After an event's source. A loop around the `WAITFOR` may own what comes next.
     fn suspect_v1_clause(&mut self) {
         let (problem, advice) = match self.peek() {
-            Kind::Keyword(Keyword::Filter) => ("WAITFOR EVENT takes no FILTER", v1::EVENT_FILTER),
-            Kind::OpenBrace => (
+            TokenKind::Keyword(Keyword::Filter) => {
+                ("WAITFOR EVENT takes no FILTER", v1::EVENT_FILTER)
+            }
+            TokenKind::OpenBrace => (
                 "expected OPTIONS before the options of WAITFOR EVENT",
                 r#"write `WAITFOR EVENT "navigation" IN page OPTIONS {target: url}`"#,
             ),
@@ -188,12 +192,12 @@ impl Parser<'_> {
 
     fn trigger(&mut self) -> Result<Vec<Statement>> {
         let open = self.token(0).span;
-        if self.eat(Kind::OpenParenthesis) {
+        if self.eat(TokenKind::OpenParenthesis) {
             let mut statements = Vec::new();
-            while !self.at(Kind::CloseParenthesis) && !self.at(Kind::End) {
+            while !self.at(TokenKind::CloseParenthesis) && !self.at(TokenKind::End) {
                 statements.push(self.statement()?);
             }
-            self.close(Kind::CloseParenthesis, "TRIGGER", open)?;
+            self.close(TokenKind::CloseParenthesis, "TRIGGER", open)?;
             return Ok(statements);
         }
         if self.at(Keyword::Waitfor) {
@@ -214,7 +218,7 @@ impl Parser<'_> {
 
     fn polling(&mut self, goal: Goal) -> Result<Polling> {
         let interval = self.clause(Keyword::Every)?;
-        let has_cap = interval.is_some() && self.eat(Kind::Comma);
+        let has_cap = interval.is_some() && self.eat(TokenKind::Comma);
         let longest_interval = has_cap.then(|| self.expression()).transpose()?;
         let backoff =
             if self.eat_clause(Keyword::Backoff) { self.backoff()? } else { Backoff::default() };

@@ -1,7 +1,7 @@
 //! Splits a script into tokens.
 
 use super::syntax_error;
-use super::token::{Keyword, Kind, Token};
+use super::token::{Keyword, Token, TokenKind};
 use super::tree::Difference;
 use crate::fql::{Error, Result, Span};
 use crate::limits;
@@ -52,10 +52,10 @@ impl<'a> Lexer<'a> {
             let kind = self.next_kind().map_err(|error| self.runaway_string().unwrap_or(error))?;
             self.push(kind, start);
             match kind {
-                Kind::End => return Ok(()),
-                Kind::Backtick => self.template_text(start)?,
-                Kind::OpenBrace => self.braces.push(None),
-                Kind::CloseBrace => {
+                TokenKind::End => return Ok(()),
+                TokenKind::Backtick => self.template_text(start)?,
+                TokenKind::OpenBrace => self.braces.push(None),
+                TokenKind::CloseBrace => {
                     if let Some(Some(template_start)) = self.braces.pop() {
                         self.template_text(template_start)?;
                     }
@@ -76,7 +76,7 @@ impl<'a> Lexer<'a> {
     }
 
     #[inline]
-    fn push(&mut self, kind: Kind, start: usize) {
+    fn push(&mut self, kind: TokenKind, start: usize) {
         let starts_line = std::mem::take(&mut self.starts_line);
         self.tokens.push(Token { kind, span: self.span_from(start), starts_line });
     }
@@ -120,9 +120,9 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    fn next_kind(&mut self) -> Result<Kind> {
+    fn next_kind(&mut self) -> Result<TokenKind> {
         let (kind, length) = match self.rest() {
-            [] => (Kind::End, 0),
+            [] => (TokenKind::End, 0),
             [b'a'..=b'z' | b'A'..=b'Z', ..] => return Ok(self.word()),
             [b'0'..=b'9', ..] => return self.number(),
             [b'"', ..] => return self.string("\""),
@@ -131,7 +131,7 @@ impl<'a> Lexer<'a> {
             [b'@', b'a'..=b'z' | b'A'..=b'Z', ..] => {
                 self.position += 1;
                 self.skip_while(is_word_byte);
-                (Kind::Parameter, 0)
+                (TokenKind::Parameter, 0)
             }
             [b'_', next, ..] if is_word_byte(*next) => {
                 let start = self.position;
@@ -153,9 +153,13 @@ impl<'a> Lexer<'a> {
             string.contains('\n')
                 && after.starts_with(|next: char| !next.is_whitespace() && !",)]}+:".contains(next))
         };
-        let start =
-            self.tokens.iter().filter(|token| token.kind == Kind::String).find(runs_on)?.span.start
-                as usize;
+        let start = self
+            .tokens
+            .iter()
+            .filter(|token| token.kind == TokenKind::String)
+            .find(runs_on)?
+            .span
+            .start as usize;
         Some(unclosed("string", start, self.text[start..].chars().next()?.len_utf8()))
     }
 
@@ -166,29 +170,30 @@ impl<'a> Lexer<'a> {
         syntax_error(format_args!("unexpected character {character:?}"), span)
     }
 
-    fn word(&mut self) -> Kind {
+    fn word(&mut self) -> TokenKind {
         let start = self.position;
         self.skip_while(is_word_byte);
         if self.rest().starts_with(b"::") {
             self.position += 2;
-            return Kind::Namespace;
+            return TokenKind::Namespace;
         }
-        Keyword::from_word(&self.text[start..self.position]).map_or(Kind::Name, Kind::Keyword)
+        Keyword::from_word(&self.text[start..self.position])
+            .map_or(TokenKind::Name, TokenKind::Keyword)
     }
 
-    fn number(&mut self) -> Result<Kind> {
+    fn number(&mut self) -> Result<TokenKind> {
         let start = self.position;
-        let mut kind = Kind::Int;
+        let mut kind = TokenKind::Int;
         self.skip_while(|byte| byte.is_ascii_digit());
         if let [b'.', b'0'..=b'9', ..] = self.rest() {
-            kind = Kind::Float;
+            kind = TokenKind::Float;
             self.position += 1;
             self.skip_while(|byte| byte.is_ascii_digit());
         }
         if let [b'e' | b'E', b'0'..=b'9', ..] | [b'e' | b'E', b'+' | b'-', b'0'..=b'9', ..] =
             self.rest()
         {
-            kind = Kind::Float;
+            kind = TokenKind::Float;
             self.position += 2;
             self.skip_while(|byte| byte.is_ascii_digit());
         }
@@ -198,7 +203,7 @@ impl<'a> Lexer<'a> {
         if unit.is_empty() {
             Ok(kind)
         } else if ["ms", "s", "m", "h", "d"].iter().any(|known| known.eq_ignore_ascii_case(unit)) {
-            Ok(Kind::Duration)
+            Ok(TokenKind::Duration)
         } else {
             let message = format_args!("'{unit}' cannot follow a number");
             Err(syntax_error(message, self.span_from(start))
@@ -206,7 +211,7 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    fn string(&mut self, quote: &str) -> Result<Kind> {
+    fn string(&mut self, quote: &str) -> Result<TokenKind> {
         let (start, quote) = (self.position, quote.as_bytes());
         self.position += quote.len();
         loop {
@@ -216,7 +221,7 @@ impl<'a> Lexer<'a> {
                 (Some(after), _) if after.starts_with(quote) => self.position += 2 * quote.len(),
                 (Some(_), _) => {
                     self.position += quote.len();
-                    return Ok(Kind::String);
+                    return Ok(TokenKind::String);
                 }
                 (None, []) => return Err(unclosed("string", start, quote.len())),
                 (None, [b'\\', _, ..]) => self.position += 2,
@@ -231,16 +236,16 @@ impl<'a> Lexer<'a> {
         let (kind, length) = loop {
             match self.rest() {
                 [] => return Err(unclosed("string", template_start, 1)),
-                [b'`', ..] => break (Kind::Backtick, 1),
+                [b'`', ..] => break (TokenKind::Backtick, 1),
                 [b'$', b'{', ..] => {
                     self.braces.push(Some(template_start));
-                    break (Kind::TemplateOpen, 2);
+                    break (TokenKind::TemplateOpen, 2);
                 }
                 [b'\\', _, ..] => self.position += 2,
                 _ => self.position += 1,
             }
         };
-        self.push(Kind::TemplateText, start);
+        self.push(TokenKind::TemplateText, start);
         self.position += length;
         self.push(kind, self.position - length);
         Ok(())
@@ -258,54 +263,54 @@ fn unclosed(what: &str, start: usize, opener_length: usize) -> Error {
     )
 }
 
-fn punctuation(rest: &[u8]) -> Option<(Kind, usize)> {
+fn punctuation(rest: &[u8]) -> Option<(TokenKind, usize)> {
     Some(match rest {
-        [b'.', b'.', b'.', ..] => (Kind::Ellipsis, 3),
-        [b'.', b'.', ..] => (Kind::DotDot, 2),
-        [b'?', b'?', ..] => (Kind::Coalesce, 2),
-        [b'?', b'.', ..] => (Kind::QuestionDot, 2),
-        [b'=', b'>', ..] => (Kind::Arrow, 2),
-        [b'=', b'=', ..] => (Kind::Equal, 2),
-        [b'=', b'~', ..] => (Kind::Matches, 2),
-        [b'!', b'=', ..] => (Kind::NotEqual, 2),
-        [b'!', b'~', ..] => (Kind::NotMatches, 2),
-        [b'<', b'-', ..] => (Kind::Send, 2),
-        [b'<', b'=', ..] => (Kind::LessOrEqual, 2),
-        [b'>', b'=', ..] => (Kind::GreaterOrEqual, 2),
-        [b'+', b'=', ..] => (Kind::PlusAssign, 2),
-        [b'-', b'=', ..] => (Kind::MinusAssign, 2),
-        [b'*', b'=', ..] => (Kind::StarAssign, 2),
-        [b'/', b'=', ..] => (Kind::SlashAssign, 2),
-        [b'&', b'&', ..] => (Kind::AndSign, 2),
-        [b'|', b'|', ..] => (Kind::OrSign, 2),
+        [b'.', b'.', b'.', ..] => (TokenKind::Ellipsis, 3),
+        [b'.', b'.', ..] => (TokenKind::DotDot, 2),
+        [b'?', b'?', ..] => (TokenKind::Coalesce, 2),
+        [b'?', b'.', ..] => (TokenKind::QuestionDot, 2),
+        [b'=', b'>', ..] => (TokenKind::Arrow, 2),
+        [b'=', b'=', ..] => (TokenKind::Equal, 2),
+        [b'=', b'~', ..] => (TokenKind::Matches, 2),
+        [b'!', b'=', ..] => (TokenKind::NotEqual, 2),
+        [b'!', b'~', ..] => (TokenKind::NotMatches, 2),
+        [b'<', b'-', ..] => (TokenKind::Send, 2),
+        [b'<', b'=', ..] => (TokenKind::LessOrEqual, 2),
+        [b'>', b'=', ..] => (TokenKind::GreaterOrEqual, 2),
+        [b'+', b'=', ..] => (TokenKind::PlusAssign, 2),
+        [b'-', b'=', ..] => (TokenKind::MinusAssign, 2),
+        [b'*', b'=', ..] => (TokenKind::StarAssign, 2),
+        [b'/', b'=', ..] => (TokenKind::SlashAssign, 2),
+        [b'&', b'&', ..] => (TokenKind::AndSign, 2),
+        [b'|', b'|', ..] => (TokenKind::OrSign, 2),
         _ => (single_character(*rest.first()?)?, 1),
     })
 }
 
-fn single_character(byte: u8) -> Option<Kind> {
+fn single_character(byte: u8) -> Option<TokenKind> {
     Some(match byte {
-        b'(' => Kind::OpenParenthesis,
-        b')' => Kind::CloseParenthesis,
-        b'[' => Kind::OpenBracket,
-        b']' => Kind::CloseBracket,
-        b'{' => Kind::OpenBrace,
-        b'}' => Kind::CloseBrace,
-        b'`' => Kind::Backtick,
-        b',' => Kind::Comma,
-        b':' => Kind::Colon,
-        b'.' => Kind::Dot,
-        b'?' => Kind::Question,
-        b'~' => Kind::Tilde,
-        b'_' => Kind::Underscore,
-        b'=' => Kind::Assign,
-        b'+' => Kind::Plus,
-        b'-' => Kind::Minus,
-        b'*' => Kind::Star,
-        b'/' => Kind::Slash,
-        b'%' => Kind::Percent,
-        b'<' => Kind::Less,
-        b'>' => Kind::Greater,
-        b'!' => Kind::NotSign,
+        b'(' => TokenKind::OpenParenthesis,
+        b')' => TokenKind::CloseParenthesis,
+        b'[' => TokenKind::OpenBracket,
+        b']' => TokenKind::CloseBracket,
+        b'{' => TokenKind::OpenBrace,
+        b'}' => TokenKind::CloseBrace,
+        b'`' => TokenKind::Backtick,
+        b',' => TokenKind::Comma,
+        b':' => TokenKind::Colon,
+        b'.' => TokenKind::Dot,
+        b'?' => TokenKind::Question,
+        b'~' => TokenKind::Tilde,
+        b'_' => TokenKind::Underscore,
+        b'=' => TokenKind::Assign,
+        b'+' => TokenKind::Plus,
+        b'-' => TokenKind::Minus,
+        b'*' => TokenKind::Star,
+        b'/' => TokenKind::Slash,
+        b'%' => TokenKind::Percent,
+        b'<' => TokenKind::Less,
+        b'>' => TokenKind::Greater,
+        b'!' => TokenKind::NotSign,
         _ => return None,
     })
 }

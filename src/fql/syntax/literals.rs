@@ -1,7 +1,7 @@
 //! Literals: numbers, strings, templates, arrays and objects.
 
 use super::parser::Parser;
-use super::token::{Keyword, Kind};
+use super::token::{Keyword, TokenKind};
 use super::tree::{self, Difference, Entry, Expression, Item};
 use crate::duration;
 use crate::fql::{Result, Text, Value};
@@ -12,29 +12,33 @@ impl Parser<'_> {
         let text = self.text(self.token(0));
         let out_of_range = |what| self.error(format_args!("this {what} is out of range"));
         let value = match self.peek() {
-            Kind::Backtick => return self.template(),
-            Kind::OpenBracket => {
-                return self.list(Kind::CloseBracket, "array", Self::item).map(tree::Kind::Array);
+            TokenKind::Backtick => return self.template(),
+            TokenKind::OpenBracket => {
+                return self
+                    .list(TokenKind::CloseBracket, "array", Self::item)
+                    .map(tree::Kind::Array);
             }
-            Kind::OpenBrace => {
-                return self.list(Kind::CloseBrace, "object", Self::entry).map(tree::Kind::object);
+            TokenKind::OpenBrace => {
+                return self
+                    .list(TokenKind::CloseBrace, "object", Self::entry)
+                    .map(tree::Kind::object);
             }
-            Kind::Parameter => return self.parameter(&text[1..]),
-            Kind::Keyword(Keyword::True) => Value::Bool(true),
-            Kind::Keyword(Keyword::False) => Value::Bool(false),
-            Kind::Keyword(Keyword::None | Keyword::Null) => Value::None,
-            Kind::Int => Value::Int(text.parse().map_err(|_| {
+            TokenKind::Parameter => return self.parameter(&text[1..]),
+            TokenKind::Keyword(Keyword::True) => Value::Bool(true),
+            TokenKind::Keyword(Keyword::False) => Value::Bool(false),
+            TokenKind::Keyword(Keyword::None | Keyword::Null) => Value::None,
+            TokenKind::Int => Value::Int(text.parse().map_err(|_| {
                 out_of_range("Int")
                     .note("an integer beyond 64 bits can be read with JSON_PARSE(\"..\")")
             })?),
-            Kind::Float => {
+            TokenKind::Float => {
                 let finite = text.parse().ok().filter(|value: &f64| value.is_finite());
                 Value::Float(finite.ok_or_else(|| out_of_range("Float"))?)
             }
-            Kind::Duration => Value::Duration(
+            TokenKind::Duration => Value::Duration(
                 duration::parse_nanoseconds(text).map_err(|_| out_of_range("Duration"))?,
             ),
-            Kind::String => {
+            TokenKind::String => {
                 let quote = text.chars().next().map_or(0, char::len_utf8);
                 unescape(&text[quote..text.len() - quote], "").into()
             }
@@ -61,35 +65,38 @@ impl Parser<'_> {
             let piece = self.advance();
             let text = unescape(self.text(piece), "\\$`");
             let open = self.advance();
-            if open.kind == Kind::Backtick && parts.is_empty() {
+            if open.kind == TokenKind::Backtick && parts.is_empty() {
                 return Ok(tree::Kind::Constant(text.into()));
             }
             if !text.is_empty() {
                 parts
                     .push(Expression { kind: tree::Kind::Constant(text.into()), span: piece.span });
             }
-            if open.kind == Kind::Backtick {
+            if open.kind == TokenKind::Backtick {
                 return Ok(tree::Kind::Template(parts));
             }
             parts.push(self.expression()?);
-            self.close(Kind::CloseBrace, "part of a template", open.span)?;
+            self.close(TokenKind::CloseBrace, "part of a template", open.span)?;
         }
     }
 
     fn item(&mut self) -> Result<Item> {
-        Ok(Item { spread: self.eat(Kind::Ellipsis), value: self.expression()? })
+        Ok(Item { spread: self.eat(TokenKind::Ellipsis), value: self.expression()? })
     }
 
     fn entry(&mut self) -> Result<Entry> {
-        if self.eat(Kind::Ellipsis) {
+        if self.eat(TokenKind::Ellipsis) {
             return Ok(Entry { key: None, value: self.expression()? });
         }
-        if self.peek().is_name() && self.peek_second() != Kind::Colon {
+        if self.peek().is_name() && self.peek_second() != TokenKind::Colon {
             return self.name("a key").map(Entry::shorthand);
         }
-        let key =
-            if self.at(Kind::OpenBracket) { self.computed_key()? } else { self.property_name()? };
-        self.expect(Kind::Colon, "':' after the key")?;
+        let key = if self.at(TokenKind::OpenBracket) {
+            self.computed_key()?
+        } else {
+            self.property_name()?
+        };
+        self.expect(TokenKind::Colon, "':' after the key")?;
         Ok(Entry { key: Some(key), value: self.expression()? })
     }
 
@@ -97,7 +104,7 @@ impl Parser<'_> {
     pub fn computed_key(&mut self) -> Result<Expression> {
         let open = self.advance().span;
         let key = self.expression()?;
-        self.close(Kind::CloseBracket, "key", open)?;
+        self.close(TokenKind::CloseBracket, "key", open)?;
         Ok(key)
     }
 
@@ -105,8 +112,8 @@ impl Parser<'_> {
     pub fn property_name(&mut self) -> Result<Expression> {
         let token = self.token(0);
         let kind = match token.kind {
-            Kind::String | Kind::Backtick => self.literal()?,
-            Kind::Parameter => {
+            TokenKind::String | TokenKind::Backtick => self.literal()?,
+            TokenKind::Parameter => {
                 self.differs(token.span, Difference::ParameterAsKey);
                 self.literal()?
             }

@@ -2,7 +2,7 @@
 
 use super::parser::Parser;
 use super::syntax_error;
-use super::token::{Keyword, Kind};
+use super::token::{Keyword, TokenKind};
 use super::tree::{
     self, Action, Aggregate, Barrier, Collect, Difference, Entry, Expression, Limit, Loop, LoopEnd,
     Name, Pattern, Sort, SortKey, Source, Stage, Statement,
@@ -18,7 +18,7 @@ impl Parser<'_> {
             let start = parser.advance().span;
             let source = parser.source()?;
             let (span, end) = (parser.span_from(start), LoopEnd::Nothing);
-            let braced = parser.at(Kind::OpenBrace);
+            let braced = parser.at(TokenKind::OpenBrace);
             let mut parsed = Box::new(Loop {
                 source,
                 stages: Vec::new(),
@@ -54,7 +54,7 @@ impl Parser<'_> {
             self.expect(Keyword::While, "'WHILE' after 'DO'")?;
             return Ok(Source::While { counter, condition: self.expression()?, runs_first });
         }
-        let key = if self.eat(Kind::Comma) {
+        let key = if self.eat(TokenKind::Comma) {
             Some(self.name("a name for the key or index")?)
         } else {
             None
@@ -65,11 +65,14 @@ impl Parser<'_> {
 
     fn braced_body(&mut self, parsed: &mut Loop) -> Result<()> {
         let open = self.advance().span;
-        while !self.at(Kind::CloseBrace) && !self.at(Kind::End) && !self.at(Keyword::Return) {
+        while !self.at(TokenKind::CloseBrace)
+            && !self.at(TokenKind::End)
+            && !self.at(Keyword::Return)
+        {
             self.body_part(parsed)?;
         }
         self.end_loop(parsed)?;
-        self.close(Kind::CloseBrace, "loop body", open)
+        self.close(TokenKind::CloseBrace, "loop body", open)
     }
 
     /// Without braces a loop ends at its `RETURN`, or with an inner loop in last position.
@@ -99,7 +102,10 @@ impl Parser<'_> {
     fn at_closer(&self) -> bool {
         matches!(
             self.peek(),
-            Kind::End | Kind::CloseBrace | Kind::CloseParenthesis | Kind::CloseBracket
+            TokenKind::End
+                | TokenKind::CloseBrace
+                | TokenKind::CloseParenthesis
+                | TokenKind::CloseBracket
         )
     }
 
@@ -123,11 +129,11 @@ impl Parser<'_> {
             return Ok(());
         }
         let barrier = match self.advance().kind {
-            Kind::Keyword(Keyword::Sort) => {
+            TokenKind::Keyword(Keyword::Sort) => {
                 Barrier::Sort(Sort { keys: self.separated(Self::sort_key)?, ..Sort::default() })
             }
-            Kind::Keyword(Keyword::Collect) => Barrier::Collect(self.collect()?),
-            Kind::Keyword(Keyword::Limit) => {
+            TokenKind::Keyword(Keyword::Collect) => Barrier::Collect(self.collect()?),
+            TokenKind::Keyword(Keyword::Limit) => {
                 parsed.actions.push(Action::Limit(self.limit()?, 0));
                 return Ok(());
             }
@@ -157,11 +163,11 @@ impl Parser<'_> {
     /// What follows `LIMIT`.
     pub fn limit(&mut self) -> Result<Limit> {
         let first = self.operand()?;
-        if !self.eat(Kind::Comma) {
+        if !self.eat(TokenKind::Comma) {
             return Ok(Limit { offset: None, count: first });
         }
         let count = self.operand()?;
-        if self.at(Kind::Comma) {
+        if self.at(TokenKind::Comma) {
             return Err(self.error("LIMIT takes `count` or `offset, count`, and no more"));
         }
         Ok(Limit { offset: Some(first), count })
@@ -194,14 +200,14 @@ impl Parser<'_> {
 
     fn selector(&mut self) -> Result<(Name, Expression)> {
         let name = self.name("a variable in COLLECT")?;
-        self.expect(Kind::Assign, "'=' after the variable in COLLECT")?;
+        self.expect(TokenKind::Assign, "'=' after the variable in COLLECT")?;
         Ok((name, self.expression()?))
     }
 
     /// `= value` or `KEEP names`, after `INTO name`.
     fn projection(&mut self) -> Result<Option<Expression>> {
         let start = self.token(0).span;
-        if self.eat(Kind::Assign) {
+        if self.eat(TokenKind::Assign) {
             return self.expression().map(Some);
         }
         if !self.eat_clause(Keyword::Keep) {

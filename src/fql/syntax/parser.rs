@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::lexer;
 use super::syntax_error;
-use super::token::{Keyword, Kind, Token};
+use super::token::{Keyword, Token, TokenKind};
 use super::tree::{self, Difference, Expression, Name, Script};
 use crate::fql::{Error, Result, Span, v1};
 use crate::limits::{self, Halt, MAX_FILE_SIZE};
@@ -74,11 +74,11 @@ impl<'a> Parser<'a> {
     }
 
     #[inline]
-    pub fn peek(&self) -> Kind {
+    pub fn peek(&self) -> TokenKind {
         self.token(0).kind
     }
 
-    pub fn peek_second(&self) -> Kind {
+    pub fn peek_second(&self) -> TokenKind {
         self.token(1).kind
     }
 
@@ -89,16 +89,16 @@ impl<'a> Parser<'a> {
     #[inline]
     pub fn advance(&mut self) -> Token {
         let token = self.token(0);
-        self.position += usize::from(token.kind != Kind::End);
+        self.position += usize::from(token.kind != TokenKind::End);
         token
     }
 
     #[inline]
-    pub fn at(&self, kind: impl Into<Kind>) -> bool {
+    pub fn at(&self, kind: impl Into<TokenKind>) -> bool {
         self.peek() == kind.into()
     }
 
-    pub fn eat(&mut self, kind: impl Into<Kind>) -> bool {
+    pub fn eat(&mut self, kind: impl Into<TokenKind>) -> bool {
         let found = self.at(kind);
         self.position += usize::from(found);
         found
@@ -114,10 +114,13 @@ impl<'a> Parser<'a> {
         let next = self.token(1);
         let touches = next.span.start == self.token(0).span.end;
         match next.kind {
-            Kind::Dot | Kind::QuestionDot => touches,
-            Kind::OpenBracket if touches => self.after_bracketed_value(1).is_some_and(|after| {
-                after.is_assignment() || matches!(after, Kind::Dot | Kind::OpenBracket)
-            }),
+            TokenKind::Dot | TokenKind::QuestionDot => touches,
+            TokenKind::OpenBracket if touches => {
+                self.after_bracketed_value(1).is_some_and(|after| {
+                    after.is_assignment()
+                        || matches!(after, TokenKind::Dot | TokenKind::OpenBracket)
+                })
+            }
             other => other.is_assignment(),
         }
     }
@@ -131,19 +134,19 @@ impl<'a> Parser<'a> {
         self.eat_clause(keyword).then(|| self.expression()).transpose()
     }
 
-    pub fn expect(&mut self, kind: impl Into<Kind>, expected: &str) -> Result<()> {
+    pub fn expect(&mut self, kind: impl Into<TokenKind>, expected: &str) -> Result<()> {
         if self.eat(kind) { Ok(()) } else { Err(self.expected(expected)) }
     }
 
     /// Ends the bracketed `what` that starts at `open`.
-    pub fn close(&mut self, kind: Kind, what: &str, open: Span) -> Result<()> {
+    pub fn close(&mut self, kind: TokenKind, what: &str, open: Span) -> Result<()> {
         if self.eat(kind) {
             return Ok(());
         }
-        let span = if self.at(Kind::End) { open } else { self.token(0).span };
+        let span = if self.at(TokenKind::End) { open } else { self.token(0).span };
         let closer = match kind {
-            Kind::CloseParenthesis => ')',
-            Kind::CloseBracket => ']',
+            TokenKind::CloseParenthesis => ')',
+            TokenKind::CloseBracket => ']',
             _ => '}',
         };
         Err(syntax_error(
@@ -159,7 +162,8 @@ impl<'a> Parser<'a> {
     /// An error at the next token, or just after the last one.
     pub fn error(&self, message: impl Display) -> Error {
         let end = self.previous().span.end;
-        let span = if self.at(Kind::End) { Span { start: end, end } } else { self.token(0).span };
+        let span =
+            if self.at(TokenKind::End) { Span { start: end, end } } else { self.token(0).span };
         syntax_error(message, span)
     }
 
@@ -171,7 +175,7 @@ impl<'a> Parser<'a> {
 
     pub fn found(&self) -> String {
         match self.token(0) {
-            Token { kind: Kind::End, .. } => "the end of the script".to_owned(),
+            Token { kind: TokenKind::End, .. } => "the end of the script".to_owned(),
             token => format!("'{}'", text::abbreviate(self.text(token), 30)),
         }
     }
@@ -206,15 +210,15 @@ impl<'a> Parser<'a> {
     /// Items between the bracket that is next and `close`, with commas between and one allowed after.
     pub fn list<T>(
         &mut self,
-        close: Kind,
+        close: TokenKind,
         what: &str,
         mut item: impl FnMut(&mut Self) -> Result<T>,
     ) -> Result<Vec<T>> {
         let open = self.advance().span;
         let mut items = Vec::new();
-        while !self.at(close) && !self.at(Kind::End) {
+        while !self.at(close) && !self.at(TokenKind::End) {
             items.push(item(self)?);
-            if !self.eat(Kind::Comma) {
+            if !self.eat(TokenKind::Comma) {
                 if !self.at(close) && self.at_expression() {
                     return Err(self.expected(format_args!("',' between the items of this {what}")));
                 }
@@ -226,20 +230,26 @@ impl<'a> Parser<'a> {
     }
 
     /// What follows the brackets that open `ahead` tokens on, unless they are empty or hold a list.
-    pub fn after_bracketed_value(&self, ahead: usize) -> Option<Kind> {
+    pub fn after_bracketed_value(&self, ahead: usize) -> Option<TokenKind> {
         let mut depth = 0;
         for (index, token) in self.tokens[self.position + ahead..].iter().enumerate() {
             match token.kind {
-                Kind::OpenParenthesis
-                | Kind::OpenBracket
-                | Kind::OpenBrace
-                | Kind::TemplateOpen => depth += 1,
-                Kind::CloseParenthesis | Kind::CloseBracket | Kind::CloseBrace if depth == 1 => {
+                TokenKind::OpenParenthesis
+                | TokenKind::OpenBracket
+                | TokenKind::OpenBrace
+                | TokenKind::TemplateOpen => depth += 1,
+                TokenKind::CloseParenthesis | TokenKind::CloseBracket | TokenKind::CloseBrace
+                    if depth == 1 =>
+                {
                     return (index > 1).then(|| self.token(ahead + index + 1).kind);
                 }
-                Kind::CloseParenthesis | Kind::CloseBracket | Kind::CloseBrace => depth -= 1,
+                TokenKind::CloseParenthesis | TokenKind::CloseBracket | TokenKind::CloseBrace => {
+                    depth -= 1
+                }
                 // The commas of a loop's clauses make no list.
-                Kind::Comma if depth == 1 && self.token(ahead + 1).kind != Keyword::For.into() => {
+                TokenKind::Comma
+                    if depth == 1 && self.token(ahead + 1).kind != Keyword::For.into() =>
+                {
                     return None;
                 }
                 _ => {}
@@ -251,7 +261,7 @@ impl<'a> Parser<'a> {
     /// One or more items with commas between.
     pub fn separated<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
         let mut items = vec![item(self)?];
-        while self.eat(Kind::Comma) {
+        while self.eat(TokenKind::Comma) {
             items.push(item(self)?);
         }
         Ok(items)

@@ -2,7 +2,7 @@
 
 use super::expressions::Level;
 use super::parser::Parser;
-use super::token::{Keyword, Kind};
+use super::token::{Keyword, TokenKind};
 use super::tree::{
     self, Access, Amount, Expansion, Expression, Member, Name, Quantifier, Step, StepKind, Test,
 };
@@ -24,18 +24,19 @@ impl Parser<'_> {
     fn steps(&mut self, mut start: Span, of_item: bool) -> Result<Vec<Step>> {
         let (mut steps, mut access) = (Vec::new(), Access::Plain);
         loop {
-            let bracket = usize::from(self.at(Kind::QuestionDot));
-            let operator = (self.token(bracket).kind == Kind::OpenBracket)
+            let bracket = usize::from(self.at(TokenKind::QuestionDot));
+            let operator = (self.token(bracket).kind == TokenKind::OpenBracket)
                 .then(|| self.token(bracket + 1).kind);
-            let flattens =
-                operator == Some(Kind::Star) && self.token(bracket + 2).kind == Kind::Star;
+            let flattens = operator == Some(TokenKind::Star)
+                && self.token(bracket + 2).kind == TokenKind::Star;
             if of_item
                 && (flattens
-                    || (steps.is_empty() && matches!(operator, Some(Kind::Star | Kind::Question))))
+                    || (steps.is_empty()
+                        && matches!(operator, Some(TokenKind::Star | TokenKind::Question))))
             {
                 return Ok(steps);
             }
-            let is_dot = self.at(Kind::Dot) || self.at(Kind::QuestionDot);
+            let is_dot = self.at(TokenKind::Dot) || self.at(TokenKind::QuestionDot);
             if !is_dot && (operator.is_none() || self.at_array_statement()) {
                 return Ok(steps);
             }
@@ -44,20 +45,20 @@ impl Parser<'_> {
                 start = self.token(0).span;
             }
             access = match access {
-                _ if self.at(Kind::QuestionDot) => Access::Optional,
+                _ if self.at(TokenKind::QuestionDot) => Access::Optional,
                 Access::Plain => Access::Plain,
                 _ => Access::AfterOptional,
             };
             self.position += usize::from(is_dot);
             let kind = match operator {
                 None => member(self.property_name()?, access),
-                Some(Kind::Star) => self.expansion(start)?,
-                Some(Kind::Question) => self.test()?,
-                Some(Kind::Tilde) => self.short_query()?,
+                Some(TokenKind::Star) => self.expansion(start)?,
+                Some(TokenKind::Question) => self.test()?,
+                Some(TokenKind::Tilde) => self.short_query()?,
                 Some(_) => member(self.computed_key()?, access),
             };
             if operator.is_none()
-                && self.at(Kind::OpenParenthesis)
+                && self.at(TokenKind::OpenParenthesis)
                 && self.token(0).span.start == self.previous().span.end
             {
                 return Err(self
@@ -70,20 +71,21 @@ impl Parser<'_> {
 
     /// Whether a `[` that starts a line cannot be an index, and so starts the next statement.
     fn at_array_statement(&self) -> bool {
-        let is_operator = matches!(self.peek_second(), Kind::Star | Kind::Question | Kind::Tilde);
+        let is_operator =
+            matches!(self.peek_second(), TokenKind::Star | TokenKind::Question | TokenKind::Tilde);
         self.token(0).starts_line && !is_operator && self.after_bracketed_value(0).is_none()
     }
 
     fn expansion(&mut self, start: Span) -> Result<StepKind> {
         let open = self.advance().span;
         let mut stars = 0;
-        while self.eat(Kind::Star) {
+        while self.eat(TokenKind::Star) {
             stars += 1;
         }
         let filter = self.eat(Keyword::Filter).then(|| self.expression()).transpose()?;
         let limit = self.eat(Keyword::Limit).then(|| self.nested(Self::limit)).transpose()?;
         let result = self.eat(Keyword::Return).then(|| self.expression()).transpose()?;
-        self.close(Kind::CloseBracket, "array operator", open)?;
+        self.close(TokenKind::CloseBracket, "array operator", open)?;
         let each = self.nested(|parser| parser.steps(start, true))?;
         let item = Name::new(Name::ITEM, open);
         Ok(StepKind::Expand(Box::new(Expansion {
@@ -100,7 +102,7 @@ impl Parser<'_> {
         let open = self.advance().span;
         self.advance();
         let (mut amount, mut filter) = (Amount::Quantified(Quantifier::Any), None);
-        if !self.at(Kind::CloseBracket) {
+        if !self.at(TokenKind::CloseBracket) {
             if let Some(quantifier) = self.quantifier() {
                 self.advance();
                 amount = Amount::Quantified(quantifier);
@@ -113,7 +115,7 @@ impl Parser<'_> {
             self.expect(Keyword::Filter, "FILTER and a condition, as in `[? ANY FILTER . > 1]`")?;
             filter = Some(self.expression()?);
         }
-        self.close(Kind::CloseBracket, "array operator", open)?;
+        self.close(TokenKind::CloseBracket, "array operator", open)?;
         Ok(StepKind::Test(Box::new(Test { item: Name::new(Name::ITEM, open), amount, filter })))
     }
 }

@@ -3,7 +3,7 @@
 use super::expressions::Level;
 use super::parser::Parser;
 use super::syntax_error;
-use super::token::{Keyword, Kind};
+use super::token::{Keyword, TokenKind};
 use super::tree::{self, Backoff, Expression, Fallback, Recovery};
 use crate::fql::{Error, ErrorKind, Result, Span};
 use crate::limits::Halt;
@@ -11,7 +11,7 @@ use crate::limits::Halt;
 impl Parser<'_> {
     /// A `?` after a call or a group, unless it starts a ternary.
     pub fn suppression(&mut self, operand: Expression, start: Span) -> Result<Expression> {
-        if !self.at(Kind::Question) || self.at_ternary()? {
+        if !self.at(TokenKind::Question) || self.at_ternary()? {
             return Ok(operand);
         }
         self.advance();
@@ -25,12 +25,12 @@ impl Parser<'_> {
             return Ok(known);
         }
         let question = self.advance().span;
-        let is_ternary = if self.at(Kind::Colon) {
+        let is_ternary = if self.at(TokenKind::Colon) {
             // In `c ? f()? : x` the colon is the outer ternary's.
             !self.in_true_branch || self.token(0).span.start == question.end
         } else {
             match self.at_expression().then(|| self.true_branch()) {
-                Some(Ok(_)) => self.at(Kind::Colon),
+                Some(Ok(_)) => self.at(TokenKind::Colon),
                 Some(Err(error)) if is_stop(&error) => return Err(error),
                 _ => false,
             }
@@ -115,7 +115,7 @@ impl Parser<'_> {
 
     fn at_final_action(&self) -> bool {
         self.at(Keyword::Or)
-            && matches!(self.peek_second(), Kind::Keyword(Keyword::Return | Keyword::Fail))
+            && matches!(self.peek_second(), TokenKind::Keyword(Keyword::Return | Keyword::Fail))
     }
 
     fn fallback(&mut self, expected: &str) -> Result<Fallback> {

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use super::parser::Parser;
 use super::syntax_error;
-use super::token::{Keyword, Kind, Token};
+use super::token::{Keyword, Token, TokenKind};
 use super::tree::{
     self, Assignment, Body, Declaration, Difference, Expression, Member, Pattern, Script,
     Statement, StepKind, Target,
@@ -33,7 +33,7 @@ impl Parser<'_> {
     pub fn import(&mut self) -> Result<(Script, Vec<Span>)> {
         let (aliases, uses_end) = self.uses()?;
         let (mut body, mut spans) = (Body::default(), Vec::new());
-        while !self.at(Kind::End) {
+        while !self.at(TokenKind::End) {
             let start = self.token(0).span;
             if self.at(Keyword::Func) {
                 body.functions.push(self.nested(|parser| parser.function(body.statements.len()))?);
@@ -55,7 +55,7 @@ impl Parser<'_> {
 
     pub fn script(&mut self) -> Result<Script> {
         let (aliases, uses_end) = self.uses()?;
-        let mut body = self.body(Kind::End)?;
+        let mut body = self.body(TokenKind::End)?;
         let ends_in_loop = |statement: &mut Statement| matches!(statement, Statement::Loop(last) if last.collects());
         if body.result.is_none()
             && body
@@ -70,15 +70,15 @@ impl Parser<'_> {
         Ok(Script { aliases, uses_end, body, differences: std::mem::take(&mut self.differences) })
     }
 
-    fn body(&mut self, end: Kind) -> Result<Body> {
+    fn body(&mut self, end: TokenKind) -> Result<Body> {
         let mut body = Body::default();
-        while !self.at(end) && !self.at(Kind::End) {
+        while !self.at(end) && !self.at(TokenKind::End) {
             if self.at(Keyword::Func) {
                 body.functions.push(self.nested(|parser| parser.function(body.statements.len()))?);
             } else if self.at(Keyword::Return) {
                 let (value, distinct) = self.returned()?;
                 body.result = Some(if distinct { make_distinct(value)? } else { value });
-                if !self.at(end) && !self.at(Kind::End) {
+                if !self.at(end) && !self.at(TokenKind::End) {
                     let found = self.found();
                     return Err(self.error(format_args!(
                         "unexpected {found} after the value of RETURN"
@@ -111,31 +111,35 @@ impl Parser<'_> {
 
     fn function(&mut self, position: usize) -> Result<Declaration> {
         self.advance();
-        if !self.peek().is_word() || self.peek_second() != Kind::OpenParenthesis {
+        if !self.peek().is_word() || self.peek_second() != TokenKind::OpenParenthesis {
             return Err(self.expected("a name and '(' after 'FUNC'"));
         }
         let name = self.qualified_name()?;
-        let parameters = self.list(Kind::CloseParenthesis, "parameter list", |parser| {
+        let parameters = self.list(TokenKind::CloseParenthesis, "parameter list", |parser| {
             parser.name("a name for the parameter")
         })?;
-        let body = if self.eat(Kind::Arrow) {
+        let body = if self.eat(TokenKind::Arrow) {
             Body { result: Some(self.expression()?), ..Body::default() }
         } else {
             let open = self.token(0).span;
-            self.expect(Kind::OpenBrace, "the FUNC's body, as `=> value` or in braces")?;
-            let body = self.body(Kind::CloseBrace)?;
-            self.close(Kind::CloseBrace, "function body", open)?;
+            self.expect(TokenKind::OpenBrace, "the FUNC's body, as `=> value` or in braces")?;
+            let body = self.body(TokenKind::CloseBrace)?;
+            self.close(TokenKind::CloseBrace, "function body", open)?;
             body
         };
         Ok(Declaration { name, parameters, body, position })
     }
 
     pub fn statement(&mut self) -> Result<Statement> {
-        let Kind::Keyword(keyword) = self.peek() else { return self.assignment_or_expression() };
+        let TokenKind::Keyword(keyword) = self.peek() else {
+            return self.assignment_or_expression();
+        };
         let misplaced = match keyword {
             Keyword::Let | Keyword::Var => return self.binding(),
             Keyword::For => return self.for_loop(true).map(Statement::Loop),
-            Keyword::Delete if self.peek_second() != Kind::OpenParenthesis => return self.delete(),
+            Keyword::Delete if self.peek_second() != TokenKind::OpenParenthesis => {
+                return self.delete();
+            }
             Keyword::While => "a loop starts with FOR; write FOR WHILE",
             Keyword::Do => "a loop starts with FOR; write FOR DO WHILE",
             Keyword::Use => "USE must come before every statement",
@@ -148,7 +152,7 @@ impl Parser<'_> {
     fn binding(&mut self) -> Result<Statement> {
         let mutable = self.advance().kind == Keyword::Var.into();
         let pattern = self.pattern("a name for the variable")?;
-        self.expect(Kind::Assign, "'=' after the variable name")?;
+        self.expect(TokenKind::Assign, "'=' after the variable name")?;
         if let (Pattern::Name(name), false) = (&pattern, self.at_expression()) {
             return Err(self.expected_expression(format_args!("'{} ='", name.text)));
         }
@@ -175,21 +179,25 @@ impl Parser<'_> {
             })
         };
         Ok(match self.peek() {
-            Kind::Underscore => {
+            TokenKind::Underscore => {
                 self.advance();
                 Pattern::Ignore
             }
-            Kind::OpenBracket => Pattern::Array(
-                self.list(Kind::CloseBracket, "array pattern", inner)?,
+            TokenKind::OpenBracket => Pattern::Array(
+                self.list(TokenKind::CloseBracket, "array pattern", inner)?,
                 self.span_from(start),
             ),
-            Kind::OpenBrace => {
-                let fields = self.list(Kind::CloseBrace, "object pattern", |parser| {
+            TokenKind::OpenBrace => {
+                let fields = self.list(TokenKind::CloseBrace, "object pattern", |parser| {
                     let name = parser.name("a key")?;
                     let key = name.text.clone();
                     Ok((
                         key,
-                        if parser.eat(Kind::Colon) { inner(parser)? } else { Pattern::Name(name) },
+                        if parser.eat(TokenKind::Colon) {
+                            inner(parser)?
+                        } else {
+                            Pattern::Name(name)
+                        },
                     ))
                 })?;
                 Pattern::Object(fields, self.span_from(start))
@@ -220,16 +228,18 @@ impl Parser<'_> {
             return self.assignment(target.ok_or_else(|| syntax_error(message, span))?);
         }
         // A stray word after a complete statement is more likely a slip than a statement.
-        let is_call = first.kind == Kind::Namespace
-            || (first.kind.is_word() && second == Kind::OpenParenthesis);
+        let is_call = first.kind == TokenKind::Namespace
+            || (first.kind.is_word() && second == TokenKind::OpenParenthesis);
         let has_effect = matches!(
             expression.kind,
             tree::Kind::Dispatch(_) | tree::Kind::Wait(_) | tree::Kind::Recover(..)
         );
         let stands_apart =
-            first.starts_line || matches!(before, Kind::OpenBrace | Kind::CloseBrace);
-        let starts_with_keyword =
-            matches!(first.kind, Kind::Keyword(Keyword::Query | Keyword::Match | Keyword::Waitfor));
+            first.starts_line || matches!(before, TokenKind::OpenBrace | TokenKind::CloseBrace);
+        let starts_with_keyword = matches!(
+            first.kind,
+            TokenKind::Keyword(Keyword::Query | Keyword::Match | Keyword::Waitfor)
+        );
         if is_call || has_effect || stands_apart || starts_with_keyword {
             return Ok(Statement::Expression(expression));
         }
@@ -243,10 +253,10 @@ impl Parser<'_> {
 
     fn assignment(&mut self, target: Target) -> Result<Statement> {
         let operator = match self.advance().kind {
-            Kind::PlusAssign => Some(Operator::Add),
-            Kind::MinusAssign => Some(Operator::Subtract),
-            Kind::StarAssign => Some(Operator::Multiply),
-            Kind::SlashAssign => Some(Operator::Divide),
+            TokenKind::PlusAssign => Some(Operator::Add),
+            TokenKind::MinusAssign => Some(Operator::Subtract),
+            TokenKind::StarAssign => Some(Operator::Multiply),
+            TokenKind::SlashAssign => Some(Operator::Divide),
             _ => None,
         };
         let value = self.expression()?;

@@ -4,13 +4,13 @@ use crate::fql::Span;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Token {
-    pub kind: Kind,
+    pub kind: TokenKind,
     pub span: Span,
     pub starts_line: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum TokenKind {
     Name,
     Keyword(Keyword),
     /// A name with the `::` after it.
@@ -68,7 +68,7 @@ pub enum Kind {
     End,
 }
 
-impl Kind {
+impl TokenKind {
     pub fn is_word(self) -> bool {
         matches!(self, Self::Name | Self::Keyword(_))
     }
@@ -82,12 +82,12 @@ impl Kind {
     }
 
     pub fn is_assignment(self) -> bool {
-        use Kind::{Assign, MinusAssign, PlusAssign, SlashAssign, StarAssign};
+        use TokenKind::{Assign, MinusAssign, PlusAssign, SlashAssign, StarAssign};
         matches!(self, Assign | PlusAssign | MinusAssign | StarAssign | SlashAssign)
     }
 }
 
-impl From<Keyword> for Kind {
+impl From<Keyword> for TokenKind {
     fn from(keyword: Keyword) -> Self {
         Self::Keyword(keyword)
     }

@@ -236,12 +236,12 @@ struct Array {
 
 #[derive(Clone, Message)]
 struct Value {
-    #[prost(oneof = "Kind", tags = "1, 2, 3, 4, 5, 10, 11")]
-    kind: Option<Kind>,
+    #[prost(oneof = "ValueKind", tags = "1, 2, 3, 4, 5, 10, 11")]
+    kind: Option<ValueKind>,
 }
 
 #[derive(Clone, Oneof)]
-enum Kind {
+enum ValueKind {
     #[prost(int32, tag = "1")]
     Null(i32),
     #[prost(bool, tag = "2")]
@@ -281,22 +281,24 @@ fn value(data: &Data, depth: usize) -> Result<Value> {
         return Err(Error::usage(format!("value nesting exceeds {MAX_DEPTH} levels")));
     }
     let kind = match data {
-        Data::Null => Some(Kind::Null(0)),
-        Data::Bool(value) => Some(Kind::Bool(*value)),
+        Data::Null => Some(ValueKind::Null(0)),
+        Data::Bool(value) => Some(ValueKind::Bool(*value)),
         Data::Number(number) if number::is_integer(number) && !number.is_i64() => {
             return Err(Error::usage(
                 "Wire cannot carry an integer beyond 64 bits; pass it as a string",
             ));
         }
-        Data::Number(number) => number.as_i64().map(Kind::Int).or(number.as_f64().map(Kind::Float)),
-        Data::String(text) => Some(Kind::String(text.clone())),
+        Data::Number(number) => {
+            number.as_i64().map(ValueKind::Int).or(number.as_f64().map(ValueKind::Float))
+        }
+        Data::String(text) => Some(ValueKind::String(text.clone())),
         Data::Array(items) => {
             let items = items.iter().map(|item| value(item, depth + 1));
-            Some(Kind::Array(Array { items: items.collect::<Result<_, _>>()? }))
+            Some(ValueKind::Array(Array { items: items.collect::<Result<_, _>>()? }))
         }
         Data::Object(members) => {
             let entries = members.iter().map(|(key, member)| entry(key, member, depth + 1));
-            Some(Kind::Object(Map { entries: entries.collect::<Result<_, _>>()? }))
+            Some(ValueKind::Object(Map { entries: entries.collect::<Result<_, _>>()? }))
         }
     };
     Ok(Value { kind })
