@@ -5,56 +5,64 @@ use std::io::Read;
 use std::path::Path;
 use std::{fs, io};
 
-use crate::limits::{MAX_FILE_SIZE, MIB};
+use crate::limits::{self, MAX_FILE_SIZE, MIB};
 use crate::secrets;
 
 /// Far more than a preview shows, so that a secret at its end is still whole.
 const PREVIEWED_BYTES: usize = 64 * 1024;
 const LONG_TOKEN: usize = 4096;
+/// How much is read between two looks at the deadline.
+const READ_STEP: usize = 4 * MIB;
 
 /// The text of a file: UTF-8, or what its byte order mark says, without the mark.
-pub fn decode(bytes: &[u8]) -> Result<String, String> {
+pub fn decode(bytes: &[u8]) -> io::Result<Cow<'_, str>> {
     let (text, encoding, malformed) = encoding_rs::UTF_8.decode(bytes);
     if malformed {
         let (line, _) = position(&text, text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0));
-        return Err(format!(
-            "line {line} is not valid {}; save the file as UTF-8",
-            encoding.name()
-        ));
+        let name = encoding.name();
+        return Err(io::Error::other(format!(
+            "line {line} is not valid {name}; save the file as UTF-8"
+        )));
     }
-    Ok(text.into_owned())
+    Ok(text)
 }
 
 /// Reads and decodes a script, suite or similar input, refusing one past the size limit.
 pub fn read(input: impl Read) -> io::Result<String> {
-    decode(&read_bytes(input)?).map_err(io::Error::other)
+    Ok(decode(&read_bytes(input)?)?.into_owned())
 }
 
 /// [`read`] for an input that is not text.
-pub fn read_bytes(input: impl Read) -> io::Result<Vec<u8>> {
+pub fn read_bytes(mut input: impl Read) -> io::Result<Vec<u8>> {
     // Most inputs fit, which saves the small probing reads that an empty buffer starts with.
-    let mut bytes = Vec::with_capacity(4096);
-    input.take(MAX_FILE_SIZE as u64 + 1).read_to_end(&mut bytes)?;
-    if bytes.len() > MAX_FILE_SIZE {
-        return Err(io::Error::other(too_large()));
-    }
-    Ok(bytes)
+    let bytes = read_within(&mut input, 4096, MAX_FILE_SIZE)?;
+    bytes.ok_or_else(|| io::Error::other(too_large()))
 }
 
 pub fn read_file(path: &Path) -> io::Result<String> {
     read(fs::File::open(path)?)
 }
 
-/// The bytes of a file that may be large, or `None` if it has more than `limit`.
-pub fn read_within(path: &Path, limit: usize) -> io::Result<Option<Vec<u8>>> {
-    let file = fs::File::open(path)?;
-    let size = file.metadata()?.len();
-    if size > limit as u64 {
+/// [`read_within`] for a file that may be large.
+pub fn read_file_within(path: &Path, limit: usize) -> io::Result<Option<Vec<u8>>> {
+    let mut file = fs::File::open(path)?;
+    let size = usize::try_from(file.metadata()?.len()).unwrap_or(usize::MAX);
+    read_within(&mut file, size, limit)
+}
+
+/// All of `input`, which should have about `size` bytes, or `None` if it has more than `limit`.
+/// If the attempt runs out of time or memory, the error holds the [`limits::Halt`].
+pub fn read_within(input: &mut dyn Read, size: usize, limit: usize) -> io::Result<Option<Vec<u8>>> {
+    if size > limit {
         return Ok(None);
     }
+    limits::reserve(size).map_err(io::Error::other)?;
     let mut bytes = Vec::new();
-    bytes.try_reserve_exact(size as usize + 1)?;
-    file.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    bytes.try_reserve_exact(size)?;
+    while input.take(READ_STEP as u64).read_to_end(&mut bytes)? == READ_STEP && bytes.len() <= limit
+    {
+        limits::check().map_err(io::Error::other)?;
+    }
     Ok((bytes.len() <= limit).then_some(bytes))
 }
 

@@ -1,4 +1,6 @@
 //! Writing a file whole or not at all, so that a full disk or a killed process leaves no half of one.
+//!
+//! Waiting for the disk is slow, so it is left to the callers that need it.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -17,18 +19,13 @@ pub fn write_with(
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
     let temporary = path.with_file_name(format!(".lab-{:x}.tmp", fastrand::u64(..)));
     let mut file = File::create_new(&temporary)?;
-    let mut finish = || {
-        if let Ok(old) = path.metadata() {
-            // Some file systems have no permissions to set.
-            let _ = file.set_permissions(old.permissions());
-        }
-        fill(&mut file)?;
-        // A network's disk may say only now that it is full.
-        file.sync_all()
-    };
-    let finished = finish();
+    if let Ok(old) = path.metadata() {
+        // Some file systems have no permissions to set.
+        let _ = file.set_permissions(old.permissions());
+    }
+    let filled = fill(&mut file);
     drop(file);
-    let renamed = finished.and_then(|()| fs::rename(&temporary, path));
+    let renamed = filled.and_then(|()| fs::rename(&temporary, path));
     if renamed.is_err() {
         let _ = fs::remove_file(&temporary);
     }

@@ -136,7 +136,7 @@ impl Steps<'_, '_> {
         let tape = match case.uses_recording(library.for_run.as_ref()) {
             true => Bounds { budget, ..self.worker.bounds }.run(|| {
                 case.check_runtime(&*self.worker.run.runtime)?;
-                case.tape(library, self.worker.name, self.row)
+                case.tape(self.worker.run, self.worker.name, self.row)
             })?,
             false => None,
         };
@@ -151,7 +151,7 @@ impl Steps<'_, '_> {
             return;
         }
         let failure = self.facts.failure.as_ref().or(self.facts.cleanup_failures.first());
-        let given = self.case.given(self.row);
+        let given = self.case.given(self.worker.run, self.row);
         self.facts.warnings.extend(self.worker.run.recordings.keep(&tape, failure, given));
     }
 

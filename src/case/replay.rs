@@ -1,12 +1,14 @@
 //! The `replay` key, and the recording that an attempt uses.
 
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
-use super::{Case, Row};
+use super::params::ROW;
+use super::{Case, Row, Run};
 use crate::data::yaml::{Node, Position};
-use crate::data::{self, Data};
+use crate::data::{self, Data, Map};
 use crate::error::{Error, Result};
-use crate::recording::{File, Given, Library, Mode, Replay, Tape};
+use crate::recording::{File, Given, Library, Mode, Parameters, Replay, Tape};
 use crate::runtime::Runtime;
 use crate::secrets;
 use crate::source::{self, FileKind};
@@ -79,14 +81,18 @@ impl Case {
     /// Nothing if the recording plays no part, as under `--live`. `name` is the test's.
     pub(super) fn tape(
         &self,
-        library: &Library,
+        run: &Run,
         name: Option<&str>,
         row: Option<&Row>,
     ) -> Result<Option<Tape>> {
+        let library = &run.recordings;
         self.with_recording(library, row, &|file, replay| match library.mode {
             // A snapshot has the credentials of replies masked, so they must be known.
             Mode::Live => Ok(self.expectation.snapshot_path().map(|_| library.tape_in_memory())),
-            _ => library.tape(file, &|| self.name_in(file, name), &replay.ignored).map(Some),
+            _ => {
+                let test = || self.name_in(file, name);
+                library.tape(file, &test, &replay.ignored, self.parameters(run, row)).map(Some)
+            }
         })
     }
 
@@ -148,12 +154,22 @@ impl Case {
         id
     }
 
-    pub(super) fn given(&self, row: Option<&Row>) -> Given {
+    pub(super) fn given(&self, run: &Run, row: Option<&Row>) -> Given {
         let mut scripts = String::new();
         for script in self.all_steps().filter_map(|step| step.script(&*self.source).ok()) {
             scripts += &script.text;
         }
-        Given { credentials: self.credentials(row), scripts }
+        Given { credentials: self.credentials(row), scripts, parameters: self.parameters(run, row) }
+    }
+
+    fn parameters(&self, run: &Run, row: Option<&Row>) -> Parameters {
+        let mut maps = vec![Arc::clone(&run.params)];
+        maps.extend(self.params.iter().cloned());
+        maps.extend(self.all_steps().map(|step| Arc::new(step.params.clone())));
+        if let Some(row) = row.and_then(|row| data::from_json(row.json().as_bytes()).ok()) {
+            maps.push(Arc::new(Map::from_iter([(ROW.to_owned(), row)])));
+        }
+        Parameters(maps)
     }
 
     /// The credentials in its own parameters and its row.

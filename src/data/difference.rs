@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use super::alignment::{self, Gap};
 use super::{Data, number};
+use crate::error::Note;
 use crate::secrets::{self, FieldName};
 use crate::text;
 
@@ -28,12 +29,12 @@ pub fn differences(
     expected: &Data,
     actual: &Data,
     counts: impl Fn(&[Step<'_>]) -> bool,
-) -> Vec<String> {
+) -> Vec<Note> {
     Rules { counts: &counts, allows_extra_keys: false, align_until: None }.list(expected, actual)
 }
 
 /// As [`differences`], but an object in `actual` may have more keys than the expected one.
-pub fn subset_differences(expected: &Data, actual: &Data) -> Vec<String> {
+pub fn subset_differences(expected: &Data, actual: &Data) -> Vec<Note> {
     Rules { counts: &|_| true, allows_extra_keys: true, align_until: None }.list(expected, actual)
 }
 
@@ -62,7 +63,7 @@ type Visitor<'v, 'a> =
     &'v mut dyn FnMut(&[Step<'a>], Option<&'a Data>, Option<&'a Data>) -> ControlFlow<()>;
 
 impl Rules<'_> {
-    fn list(self, expected: &Data, actual: &Data) -> Vec<String> {
+    fn list(self, expected: &Data, actual: &Data) -> Vec<Note> {
         let (mut first, mut total) = self.find(expected, actual);
         if total == 0 {
             return Vec::new();
@@ -82,7 +83,7 @@ impl Rules<'_> {
             more += difference.describe(&mut lines, room, deadline);
         }
         if more > 0 {
-            lines.push(format!("and {more} more"));
+            lines.push(format!("and {more} more").into());
         }
         lines
     }
@@ -182,7 +183,7 @@ fn pairs((mut expected, mut actual): Gap) -> impl Iterator<Item = Pair> {
 
 impl Difference<'_> {
     /// Adds at most `room` lines to `out`, and gives the number of those that did not fit.
-    fn describe(&self, out: &mut Vec<String>, room: usize, deadline: Instant) -> usize {
+    fn describe(&self, out: &mut Vec<Note>, room: usize, deadline: Instant) -> usize {
         if room == 0 {
             return 1;
         }
@@ -201,7 +202,7 @@ impl Difference<'_> {
                 let (expected, actual) = (Lines::of(expected), Lines::of(actual));
                 let mut differing = differing_lines(&expected, &actual, deadline).into_iter();
                 for pair in differing.by_ref().take(room) {
-                    out.push(format!("{prefix}{}", describe_line(&pair, &expected, &actual)));
+                    out.push(describe_line(&prefix, &pair, &expected, &actual));
                 }
                 return differing.len();
             }
@@ -211,7 +212,7 @@ impl Difference<'_> {
             Some(data) => show_from(data, name, start),
             None => "nothing".to_owned(),
         };
-        out.push(format!("{path}: expected {}, got {}", show(self.expected), show(self.actual)));
+        out.push(Note::difference(path, show(self.expected), show(self.actual)));
         0
     }
 }
@@ -250,7 +251,7 @@ fn differing_lines(expected: &Lines<'_>, actual: &Lines<'_>, deadline: Instant) 
     gaps.into_iter().flat_map(pairs).filter(differs).collect()
 }
 
-fn describe_line(pair: &Pair, expected: &Lines<'_>, actual: &Lines<'_>) -> String {
+fn describe_line(prefix: &str, pair: &Pair, expected: &Lines<'_>, actual: &Lines<'_>) -> Note {
     let expected = pair.expected.map(|index| expected.masked(index));
     let actual = pair.actual.map(|index| actual.masked(index));
     let start = match (&expected, &actual) {
@@ -261,7 +262,7 @@ fn describe_line(pair: &Pair, expected: &Lines<'_>, actual: &Lines<'_>) -> Strin
         Some(line) => Data::from(text::excerpt(&line, start, SHOWN_CHARACTERS)).to_string(),
         None => "nothing".to_owned(),
     };
-    format!("line {}: expected {}, got {}", pair.position() + 1, show(expected), show(actual))
+    Note::difference(format!("{prefix}line {}", pair.position() + 1), show(expected), show(actual))
 }
 
 /// Such as `$.items[0]["a b"]`.

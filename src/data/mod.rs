@@ -34,6 +34,16 @@ pub fn write_object(out: &mut String, fields: &Params<'_>) {
     out.push('}');
 }
 
+/// Visits `data` and each value inside it, with the nearest key above that value. That of `data` is `key`.
+pub fn visit_all<'a>(key: &'a str, data: &'a Data, visit: &mut dyn FnMut(&'a str, &'a Data)) {
+    visit(key, data);
+    match data {
+        Data::Array(items) => items.iter().for_each(|item| visit_all(key, item, visit)),
+        Data::Object(fields) => fields.iter().for_each(|(key, field)| visit_all(key, field, visit)),
+        _ => {}
+    }
+}
+
 /// Changes each string in `data` but the keys.
 pub fn change_strings(data: &mut Data, change: &dyn Fn(&mut String)) {
     match data {

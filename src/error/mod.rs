@@ -2,11 +2,14 @@
 //!
 //! Code decides by the kind, never by the message. A warning is an `Error` too.
 
+mod note;
 mod place;
 
 use std::fmt::{self, Display};
+use std::io;
 use std::ops::{Deref, DerefMut};
 
+pub use note::Note;
 pub use place::{Place, Span};
 
 use crate::limits::Halt;
@@ -46,7 +49,7 @@ pub struct Details {
     /// Upstream's short text, then the detail. This is what `expect.error.contains` searches.
     pub message: String,
     /// Lines to show below the message: hints, paths that differ.
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
     /// The bytes at fault in the script that raised it.
     pub span: Option<Span>,
     /// The calls of a `FUNC` that it passed through, nearest first.
@@ -93,6 +96,11 @@ impl Error {
             .note("this is a bug in Lab")
     }
 
+    /// The limit that stopped a read, or else what `explain` makes of its error.
+    pub fn of_read(error: io::Error, explain: impl FnOnce(io::Error) -> Self) -> Self {
+        error.downcast::<Halt>().map_or_else(explain, Self::from)
+    }
+
     pub fn with_kind(mut self, kind: ErrorKind) -> Self {
         self.kind = kind;
         self
@@ -117,9 +125,14 @@ impl Error {
     }
 
     /// Adds a line that is shown with the message and is not part of it.
-    pub fn note(mut self, note: impl Into<String>) -> Self {
+    pub fn note(mut self, note: impl Into<Note>) -> Self {
         self.notes.push(note.into());
         self
+    }
+
+    /// The notes as they are shown.
+    pub fn note_lines(&self) -> Vec<String> {
+        self.notes.iter().map(Note::to_string).collect()
     }
 
     pub fn suggest(self, name: Option<impl Display>) -> Self {

@@ -76,7 +76,7 @@ impl Error {
         let own_call = self.span.filter(|_| self.place.is_some());
         for call in own_call.into_iter().chain(mem::take(&mut self.callers)) {
             let line = script[Range::from(call)].lines().next().unwrap_or_default();
-            let note = format!("in the call `{}`", text::abbreviate(line, 80));
+            let note = format!("in the call `{}`", text::abbreviate(line, 80)).into();
             if self.notes.len() < MAX_NOTES && !self.notes.contains(&note) {
                 self.notes.push(note);
             }

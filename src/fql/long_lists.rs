@@ -90,12 +90,11 @@ pub(super) fn text_of(data: &Data) -> Option<&str> {
 /// `None` for other data.
 pub(super) fn read(data: &Data) -> Option<Result<Value>> {
     Some(json::decode_file(text_of(data)?).map_err(|error| {
-        if !error.is_catchable() {
+        if error.is_limit() {
             return error;
         }
         let origin = data[SEARCHED_ITEMS]["origin"].as_str().unwrap_or_default();
-        let problem = error.message.trim_start_matches("invalid argument: ");
-        Error::usage(format_args!("{origin}: {problem} of the list that starts there"))
+        Error::usage(format_args!("{origin}: {error} of the list that starts there"))
     }))
 }
 

@@ -6,7 +6,7 @@ mod artifacts;
 mod exchange;
 mod timeline;
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::fmt;
 use std::path::PathBuf;
@@ -37,6 +37,7 @@ pub struct Journal {
     /// a credential that comes up again.
     pub earlier_bodies: Vec<Message>,
     earlier_bytes: usize,
+    keeps_every_exchange: bool,
     /// The number of the first entry that the cleanup step made.
     pub cleanup_start: Option<u64>,
     /// Whether it did something that other programs can see and no entry shows.
@@ -122,7 +123,6 @@ pub enum Entry {
 
 thread_local! {
     static CURRENT: RefCell<Journal> = RefCell::default();
-    static KEEPS_EVERY_EXCHANGE: Cell<bool> = const { Cell::new(false) };
 }
 
 pub fn record(entry: Entry) {
@@ -137,7 +137,7 @@ pub fn record_request(
     follows_redirect: bool,
 ) -> Vec<Message> {
     CURRENT.with_borrow_mut(|journal| {
-        if !follows_redirect && !KEEPS_EVERY_EXCHANGE.get() {
+        if !follows_redirect && !journal.keeps_every_exchange {
             journal.drop_exchanges();
         }
         journal.exchanges.push_back((journal.next_number(), exchange));
@@ -150,9 +150,9 @@ pub fn record_request(
     })
 }
 
-/// Whether this thread keeps the headers and bodies of every request that has an entry.
-pub fn keep_every_exchange(keeps: bool) {
-    KEEPS_EVERY_EXCHANGE.set(keeps);
+/// From now until [`take`], the headers and bodies of every request that has an entry are kept.
+pub fn keep_every_exchange() {
+    CURRENT.with_borrow_mut(|journal| journal.keeps_every_exchange = true);
 }
 
 /// From now until [`take`], the attempt's steps are kept with their times.

@@ -50,22 +50,17 @@ pub fn exchange(exchange: Exchange<'_>, flags: &ConnectionSettings) {
 pub fn observe_sent_body(sent: &Message) {
     let text = String::from_utf8_lossy(&sent.body.start);
     if let Ok(data) = data::from_json(&sent.body.start) {
-        observe_sent_json("", &data);
+        data::visit_all("", &data, &mut |name, value| {
+            if let Data::String(text) = value {
+                secrets::observe_sent(name, text);
+            }
+        });
     } else if sent.content_type().is_some_and(|kind| header::essence(&kind) == form::CONTENT_TYPE) {
         for (name, value) in form::decode(&text) {
             secrets::observe_sent(&name, &value);
         }
     }
     secrets::observe_text(&text);
-}
-
-fn observe_sent_json(name: &str, data: &Data) {
-    match data {
-        Data::String(text) => secrets::observe_sent(name, text),
-        Data::Array(items) => items.iter().for_each(|item| observe_sent_json(name, item)),
-        Data::Object(fields) => fields.iter().for_each(|(key, item)| observe_sent_json(key, item)),
-        _ => {}
-    }
 }
 
 fn message(headers: &HeaderMap, body: &[u8]) -> Message {

@@ -54,7 +54,8 @@ impl Files {
     pub fn of_mock(spec: &Path, root: &Path) -> Result<(Self, Location)> {
         let name = spec.display().to_string();
         let unreadable = |error: io::Error| invalid(format_args!("{name}: {error}"));
-        let bytes = text::read_within(spec, MAX_SIZE).map_err(unreadable)?;
+        let bytes = text::read_file_within(spec, MAX_SIZE)
+            .map_err(|error| Error::of_read(error, unreadable))?;
         let data = parse(&name, bytes.ok_or_else(|| too_large(&name))?)?;
 
         let folder = Path::new(".").join(spec).with_file_name(".");
@@ -231,7 +232,7 @@ fn parse(name: &str, bytes: Vec<u8>) -> Result<Data> {
     if bytes.len() > MAX_SIZE {
         return Err(too_large(name));
     }
-    let text = text::decode(&bytes).map_err(in_file)?;
+    let text = text::decode(&bytes).map_err(|error| in_file(error.to_string()))?.into_owned();
     drop(bytes);
     let is_json = name.to_ascii_lowercase().ends_with(".json");
     // YAML may start with a brace too.

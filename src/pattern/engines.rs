@@ -86,15 +86,16 @@ impl Engines {
     /// Fills `slots` for the first match. With none, it only tells whether there is one.
     pub fn search(&self, input: &Input<'_>, slots: &mut [Slot]) -> Result<bool, Halt> {
         limits::check()?;
-        if !self.is_costly(input, slots) {
+        if !self.is_costly(input.get_span().len(), slots) {
             return self.search_directly(input, slots);
         }
         self.search_with_care(input, slots)
     }
 
-    fn is_costly(&self, input: &Input<'_>, slots: &[Slot]) -> bool {
+    /// Whether a search of `length` bytes could take long, at worst.
+    pub fn is_costly(&self, length: usize, slots: &[Slot]) -> bool {
         let steps_a_byte = self.automaton.states().len() * (1 + slots.len() / 8);
-        steps_a_byte.saturating_mul(input.get_span().len()) >= COSTLY_STEPS
+        steps_a_byte.saturating_mul(length) >= COSTLY_STEPS
     }
 
     fn search_directly(&self, input: &Input<'_>, slots: &mut [Slot]) -> Result<bool, Halt> {
@@ -138,7 +139,7 @@ impl Engines {
                 *start = NonMaxUsize::new(found.start());
                 *end = NonMaxUsize::new(found.end());
             }
-            _ if self.is_costly(&narrowed, slots) => return simulate(&narrowed, slots),
+            _ if self.is_costly(found.len(), slots) => return simulate(&narrowed, slots),
             _ => return self.search_directly(&narrowed, slots),
         }
         Ok(true)

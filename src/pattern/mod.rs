@@ -8,9 +8,10 @@ mod syntax;
 
 use std::cell::RefCell;
 use std::fmt;
+use std::hash::BuildHasher;
 use std::rc::Rc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 pub use self::glob::Glob;
 pub use self::regex::{Groups, Regex};
@@ -18,6 +19,10 @@ use crate::limits::{self, MIB};
 
 /// What the patterns in one cache may weigh together, or a sixteenth of the test's memory if less.
 const CACHE_SIZE: usize = 64 * MIB;
+/// Past this weight, a cache takes only a pattern that is asked for a second time.
+const SMALL_CACHE: usize = MIB;
+/// More than a full cache could hold.
+const MAX_ASKED_ONCE: usize = CACHE_SIZE / ENTRY_SIZE;
 /// What a pattern weighs beside its text and its automata.
 const ENTRY_SIZE: usize = 512;
 
@@ -62,11 +67,13 @@ struct Cache<T> {
     /// Each with its weight when it was last asked for. It grows with use.
     compiled: HashMap<Box<str>, (Rc<T>, usize)>,
     weight: usize,
+    /// The hashes of the patterns that it did not take.
+    asked_once: HashSet<u64>,
 }
 
 impl<T> Default for Cache<T> {
     fn default() -> Self {
-        Self { compiled: HashMap::default(), weight: 0 }
+        Self { compiled: HashMap::default(), weight: 0, asked_once: HashSet::default() }
     }
 }
 
@@ -88,11 +95,21 @@ impl<T> Cache<T> {
             return Ok(known);
         }
         let compiled = Rc::new(compile(pattern)?);
+        if self.weight > SMALL_CACHE && self.is_new(pattern) {
+            return Ok(compiled);
+        }
         let weight = weigh(&compiled);
         self.make_room();
         self.weight += weight;
         self.compiled.insert(pattern.into(), (Rc::clone(&compiled), weight));
         Ok(compiled)
+    }
+
+    fn is_new(&mut self, pattern: &str) -> bool {
+        if self.asked_once.len() == MAX_ASKED_ONCE {
+            self.asked_once.clear();
+        }
+        self.asked_once.insert(self.compiled.hasher().hash_one(pattern))
     }
 
     /// Drops patterns at random. A loop over more than fit would never find one if the oldest went first.
@@ -118,5 +135,15 @@ mod tests {
             assert!(compiled.is_match(&number.to_string()));
         }
         assert!((100..1000).contains(&REGEXES.with_borrow(|cache| cache.compiled.len())));
+    }
+
+    #[test]
+    fn a_large_cache_takes_a_pattern_at_its_second_use() {
+        let count_after_a_pass = || {
+            (0..3000).for_each(|number| drop(regex(&format!("^{number}$"))));
+            REGEXES.with_borrow(|cache| cache.compiled.len())
+        };
+        assert!(count_after_a_pass() < 1000);
+        assert_eq!(count_after_a_pass(), 3000);
     }
 }

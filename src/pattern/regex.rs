@@ -87,6 +87,12 @@ impl Regex {
         self.engines.search(&Input::new(text), &mut [])
     }
 
+    /// Whether a search of `length` bytes that cannot be stopped could go far past a deadline.
+    #[cfg(feature = "schema")]
+    pub fn may_take_long(&self, length: usize) -> bool {
+        self.engines.is_costly(length, &[])
+    }
+
     /// The first match.
     pub fn find<'a>(&self, text: &'a str) -> Result<Option<Groups<'a>>, Halt> {
         let mut groups = self.empty_groups(text, true);

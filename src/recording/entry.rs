@@ -6,6 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::chance::Draws;
+use super::parameters::Sources;
 
 pub type Headers = Vec<(String, String)>;
 
@@ -53,6 +54,7 @@ pub struct Take {
     pub draws: Draws,
     /// The stand-ins for the tokens that it got from a reply and sent back.
     pub issued: Vec<String>,
+    pub sources: Sources,
 }
 
 /// The content of a file.

@@ -9,6 +9,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::entry::{Answer, NO_TEST, Recording, Take};
 use super::hosts::{self, MappedHost};
+use super::parameters::Parameters;
 use super::player::Shelved;
 use super::scrub::{self, Given};
 use super::tape::{Hosts, Tape};
@@ -159,12 +160,20 @@ impl Library {
         file: &File<'_>,
         test: &dyn Fn() -> String,
         ignored: &[String],
+        parameters: Parameters,
     ) -> Result<Tape> {
         if self.mode == Mode::Replay {
             let shelved = self.read(file)?;
             // Another program's file names no test.
             let test = (!shelved.recording.is_foreign).then(test);
-            return Ok(Tape::replaying(&self.hosts, shelved, &file.name, test.as_deref(), ignored));
+            return Ok(Tape::replaying(
+                &self.hosts,
+                shelved,
+                &file.name,
+                test.as_deref(),
+                ignored,
+                parameters,
+            ));
         }
         let test = test();
         let refuse =
@@ -325,7 +334,7 @@ fn read_old(path: &Path) -> Result<(Recording, usize)> {
 }
 
 fn read_local(path: &Path) -> Result<(Recording, usize)> {
-    let bytes = read_within(path, MAX_SIZE)?;
+    let bytes = read_regular_file(path, MAX_SIZE)?;
     let size = std::cell::Cell::new(bytes.len());
     let beside = |name: &str| {
         let folder = path.parent().unwrap_or(path);
@@ -334,20 +343,21 @@ fn read_local(path: &Path) -> Result<(Recording, usize)> {
         if !file.starts_with(folder) {
             return Err(unreadable(Error::usage("it is outside the recording's folder")));
         }
-        let body = read_within(&file, MAX_SIZE - size.get()).map_err(unreadable)?;
+        let body = read_regular_file(&file, MAX_SIZE - size.get()).map_err(unreadable)?;
         size.set(size.get() + body.len());
         Ok(body)
     };
     Ok((har::read(&bytes, &beside)?, size.get()))
 }
 
-fn read_within(path: &Path, limit: usize) -> Result<Vec<u8>> {
+fn read_regular_file(path: &Path, limit: usize) -> Result<Vec<u8>> {
     let metadata = path.metadata().map_err(Error::usage)?;
     // Opening a pipe would block past any deadline.
     if !metadata.is_file() {
         return Err(Error::usage("it is not a regular file"));
     }
-    text::read_within(path, limit).map_err(Error::usage)?.ok_or_else(too_large)
+    let bytes = text::read_file_within(path, limit);
+    bytes.map_err(|error| Error::of_read(error, Error::usage))?.ok_or_else(too_large)
 }
 
 fn too_large() -> Error {

@@ -1,11 +1,14 @@
 //! Explaining a request that a recording cannot answer.
 
+use std::collections::BTreeSet;
+
 use super::entry::{Recording, Sent};
 use super::fields::{self, Field, FieldKind};
 use crate::error::Error;
 use crate::{net, secrets, text};
 
 const MAX_SHOWN_BODY: usize = 200;
+const MAX_SHOWN_NAMES: usize = 5;
 /// How much of two bodies is shown before their first difference.
 const LEAD: usize = 60;
 
@@ -30,32 +33,32 @@ pub fn not_recorded(sent: &Sent, file: &str, recording: &Recording, ignored: &[S
     };
     match requests.clone().max_by_key(|it| likeness(it, sent)) {
         None => error.notes.push("the recording has no requests".into()),
-        Some(_) if requests.clone().any(differs_in_credentials) => error.notes.push(
-            "it was recorded for another test, or with other credentials, such as a reply's token"
-                .into(),
-        ),
+        Some(_) if requests.clone().any(differs_in_credentials) => {
+            error = error.note("it was recorded for another test, or with other credentials, such as a reply's token");
+            for name in parameters_sent(recording, &actual, ignored) {
+                error = error.note(format!("the recorded request had the value of @{name}"));
+            }
+        }
         Some(_) if let Some(recorded) = requests.clone().find(|it| differs_in_headers(it)) => {
-            error.notes.extend([
-                "the nearest recorded request has other credentials in its headers".into(),
-                format!("    sent: {}", header_names(&actual)),
-                format!("recorded: {}", header_names(&fields::of(recorded, ignored))),
-            ]);
+            error = error
+                .note("the nearest recorded request has other credentials in its headers")
+                .note(format!("    sent: {}", header_names(&actual)))
+                .note(format!("recorded: {}", header_names(&fields::of(recorded, ignored))));
         }
         Some(nearest) => {
             let nearest_line = request_line(&nearest.method, &nearest.url);
             if (&nearest.method, &nearest.url) != (&sent.method, &sent.url) {
-                error.notes.push(format!("the nearest recorded request is {nearest_line}"));
+                error = error.note(format!("the nearest recorded request is {nearest_line}"));
             } else {
                 let start = shared_length(nearest.body.iter(), sent.body.iter());
-                error.notes.extend([
-                    "the nearest recorded request has another body".into(),
-                    format!("    sent: {}", excerpt(&sent.body, start)),
-                    format!("recorded: {}", excerpt(&nearest.body, start)),
-                ]);
+                error = error
+                    .note("the nearest recorded request has another body")
+                    .note(format!("    sent: {}", excerpt(&sent.body, start)))
+                    .note(format!("recorded: {}", excerpt(&nearest.body, start)));
             }
             let names = differing_names(&fields::of(nearest, ignored), &actual);
             if let Some(names) = names {
-                error.notes.push(format!(
+                error = error.note(format!(
                     "for a value that changes each time, write `replay: {{file: ..., ignore: [{names}]}}`"
                 ));
             }
@@ -68,6 +71,24 @@ pub fn without_body(sent: &Sent, file: &str) -> Error {
     let line = request_line(&sent.method, &sent.url);
     Error::usage(format_args!("the recording {file} lacks the body of the reply to {line}"))
         .note("save it again with all its content, or record it with --record")
+}
+
+/// The parameters whose values were in the recorded requests that differ from `actual` only in credentials.
+fn parameters_sent(
+    recording: &Recording,
+    actual: &[Field],
+    ignored: &[String],
+) -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
+    for take in recording.takes.values() {
+        for recorded in take.entries.iter().map(|entry| fields::of(&entry.sent, ignored)) {
+            for (stand_in, _) in fields::fit_all(&recorded, actual).unwrap_or_default() {
+                let path = take.sources.get(&*String::from_utf8_lossy(stand_in));
+                names.extend(path.map(|path| path.join(".")));
+            }
+        }
+    }
+    names.into_iter().take(MAX_SHOWN_NAMES).collect()
 }
 
 fn header_names(fields: &[Field]) -> String {
@@ -112,5 +133,5 @@ fn differing_names(recorded: &[Field], sent: &[Field]) -> Option<String> {
             names.push(text::preview(&name.bytes, 40));
         }
     }
-    (1..=5).contains(&names.len()).then(|| names.join(", "))
+    (1..=MAX_SHOWN_NAMES).contains(&names.len()).then(|| names.join(", "))
 }

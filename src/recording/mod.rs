@@ -15,6 +15,7 @@ mod hosts;
 mod library;
 mod merge;
 mod misses;
+mod parameters;
 mod player;
 mod scrub;
 mod tape;
@@ -24,6 +25,7 @@ pub use chance::{now, random, token};
 pub use entry::{Answer, Reply, Sent};
 pub use hosts::MappedHost;
 pub use library::{File, Library, Mode, Replay, Settings};
+pub use parameters::Parameters;
 pub use scrub::Given;
 pub use tape::Tape;
 #[cfg(feature = "browser")]

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::entry::{Answer, Entry, NO_TEST, Recording, Reply, Sent, Take, header};
 use super::fields::{self, Field};
+use super::parameters::{Parameters, Sources};
 use crate::data::Data;
 use crate::lock::lock;
 use crate::net::{self, form};
@@ -33,6 +34,8 @@ struct Index {
     by_blanked_key: HashMap<Vec<u8>, Vec<usize>>,
     /// The stand-ins that fit no value of the test's own, since it has them from a reply.
     issued: HashSet<Vec<u8>>,
+    /// The stand-ins that fit only the value of a parameter.
+    sources: Sources,
 }
 
 /// The entries of one take for one request.
@@ -70,6 +73,9 @@ struct Progress {
     fitted: HashMap<Vec<u8>, usize>,
     /// What the test has sent in the place of stand-ins. A reply that repeats one gets it back.
     values: HashMap<Vec<u8>, String>,
+    /// Those of them that were matched by, which cookies are not.
+    credentials: HashMap<Vec<u8>, String>,
+    parameters: Parameters,
 }
 
 impl Shelved {
@@ -108,6 +114,7 @@ impl Index {
         let empty = || Sequence { entries: Vec::new(), take: number, takes_any_headers, take_end };
         if fits_any_value {
             self.issued.extend(take.issued.iter().map(|it| it.as_bytes().to_vec()));
+            self.sources.extend(take.sources.clone());
         }
         for entry in &take.entries {
             let (mut fields, next) = (fields::of(&entry.sent, ignored), self.sequences.len());
@@ -165,10 +172,7 @@ impl Index {
         for at in free {
             let recorded = fields::of(&self.sequences[at].entries[0].sent, ignored);
             let Some(pairs) = fields::fit_all(&recorded, actual) else { continue };
-            if pairs
-                .iter()
-                .any(|(own, value)| self.issued.contains(*own) && stand_ins_in(value).is_empty())
-            {
+            if !pairs.iter().all(|(own, value)| self.may_stand_for(own, value, progress)) {
                 continue;
             }
             // A stand-in that the test got from a reply fits itself best. One from the project's
@@ -182,17 +186,37 @@ impl Index {
         }
         second_best
     }
+
+    /// Whether `value` can be the credential that was recorded as `stand_in`.
+    fn may_stand_for(&self, stand_in: &[u8], value: &[u8], progress: &Progress) -> bool {
+        if !stand_ins_in(value).is_empty() {
+            return true;
+        }
+        if self.issued.contains(stand_in) {
+            return false;
+        }
+        let value = String::from_utf8_lossy(value);
+        if let Some(path) = self.sources.get(&*String::from_utf8_lossy(stand_in)) {
+            return progress.parameters.has_at(path, &value);
+        }
+        progress.credentials.get(stand_in).is_none_or(|it| secrets::are_same_value(it, &value))
+    }
 }
 
 impl Player {
     /// The entries of `test` answer first.
-    pub fn new(shelved: Arc<Shelved>, test: Option<&str>, ignored: &[String]) -> Self {
+    pub fn new(
+        shelved: Arc<Shelved>,
+        test: Option<&str>,
+        ignored: &[String],
+        parameters: Parameters,
+    ) -> Self {
         let mut own = Box::<Index>::default();
         if let Some(take) = test.and_then(|test| shelved.recording.takes.get(test)) {
             own.add(take, 0, ignored, Origin::ThisTest);
         }
-        let (in_own, in_file) = Default::default();
-        Self { shelved, ignored: ignored.into(), own, in_own, in_file }
+        let start = || Box::new(Progress { parameters: parameters.clone(), ..Progress::default() });
+        Self { shelved, ignored: ignored.into(), own, in_own: start(), in_file: start() }
     }
 
     pub fn ignored(&self) -> &[String] {
@@ -250,6 +274,9 @@ impl Progress {
     fn note_values(&mut self, recorded: &Sent, sent: &Sent, actual: &[Field], ignored: &[String]) {
         let fields = fields::of(recorded, ignored);
         let mut pairs = fields::fit_all(&fields, actual).unwrap_or_default();
+        for (stand_in, value) in pairs.iter().filter(|(_, value)| stand_ins_in(value).is_empty()) {
+            self.credentials.insert(stand_in.to_vec(), String::from_utf8_lossy(value).into_owned());
+        }
         for (name, value) in &recorded.headers {
             let actual = header(&sent.headers, name).unwrap_or_default();
             pairs.extend(fields::fit(value.as_bytes(), actual.as_bytes()).unwrap_or_default());

@@ -4,13 +4,13 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 use foldhash::HashSet;
 
 use super::entry::{self, Answer, Entry, Reply, Sent, Take};
-use super::fields::{self, FieldKind};
+use super::fields::{self, Field, FieldKind};
 use super::merge;
+use super::parameters::{Parameters, Sources, basic_password};
 use crate::limits::{self, Halt};
 use crate::net::header;
 use crate::secrets::{self, Part, StandIns};
@@ -26,7 +26,7 @@ pub fn learn(entries: &[Arc<Entry>], given: &[String]) -> Result<StandIns, Halt>
         stand_ins.learn(Part::Url, &sent.url);
         for (name, value) in &sent.headers {
             stand_ins.learn(Part::SentHeader(name), value);
-            if let Some(password) = basic_password(value) {
+            if let Some(password) = value.strip_prefix("Basic ").and_then(basic_password) {
                 stand_ins.learn(Part::SentHeader("password"), &password);
             }
         }
@@ -51,11 +51,6 @@ pub fn learn(entries: &[Arc<Entry>], given: &[String]) -> Result<StandIns, Halt>
     Ok(stand_ins)
 }
 
-fn basic_password(authorization: &str) -> Option<String> {
-    let pair = BASE64_STANDARD.decode(authorization.strip_prefix("Basic ")?).ok()?;
-    Some(str::from_utf8(&pair).ok()?.split_once(':')?.1.to_owned())
-}
-
 /// Nothing for a picture, a font, a sound or a film.
 fn part_of(reply: &Reply) -> Option<Part<'static>> {
     let kind = header::essence(reply.content_type());
@@ -78,6 +73,7 @@ pub struct Given {
     pub credentials: Vec<String>,
     /// The text of its scripts.
     pub scripts: String,
+    pub parameters: Parameters,
 }
 
 /// The credentials that the test can have sent only because a reply gave them to it.
@@ -104,7 +100,14 @@ pub fn scrub(take: &mut Take, given: &Given) -> Result<(), Halt> {
     // A page loads its parts in any order, and the numbers should not depend on that.
     for at in merge::order(&take.entries) {
         limits::check()?;
-        scrub_entry(Arc::make_mut(&mut take.entries[at]), &mut stand_ins);
+        let entry = Arc::make_mut(&mut take.entries[at]);
+        let before = fields::of(&entry.sent, &[]);
+        scrub_entry(entry, &mut stand_ins);
+        note_sources(&mut take.sources, &before, &fields::of(&entry.sent, &[]), given);
+    }
+    take.sources.retain(|_, path| !path.is_empty());
+    for key in take.sources.values_mut().flatten() {
+        *key = in_text(&mut stand_ins, Part::Other, key).into_owned();
     }
     for token in &mut take.draws.tokens {
         *token = in_text(&mut stand_ins, Part::Other, token).into_owned();
@@ -118,6 +121,22 @@ pub fn scrub(take: &mut Take, given: &Given) -> Result<(), Halt> {
         }
     }
     Ok(())
+}
+
+/// `before` and `after` are one request with its credentials, and with stand-ins. A stand-in for
+/// which no parameter is found gets an empty path.
+fn note_sources(sources: &mut Sources, before: &[Field], after: &[Field], given: &Given) {
+    for (stand_in, value) in fields::fit_all(after, before).unwrap_or_default() {
+        let value = String::from_utf8_lossy(value);
+        // One that a script spells out may equal a parameter by chance.
+        let is_literal = ['"', '\'', '`']
+            .iter()
+            .any(|quote| given.scripts.contains(&format!("{quote}{value}{quote}")));
+        if !is_literal {
+            let path = sources.entry(String::from_utf8_lossy(stand_in).into_owned());
+            path.or_insert_with(|| given.parameters.path_of(&value).unwrap_or_default());
+        }
+    }
 }
 
 fn scrub_entry(entry: &mut Entry, stand_ins: &mut StandIns) {

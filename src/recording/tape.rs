@@ -9,6 +9,7 @@ use super::chance::Chance;
 use super::entry::{Answer, Entry, Reply, Sent, Take};
 use super::hosts::MappedHost;
 use super::library::Target;
+use super::parameters::Parameters;
 use super::player::{Player, Shelved};
 use super::{misses, scrub};
 use crate::data::{Data, change_strings};
@@ -84,6 +85,7 @@ impl Tape {
         name: &str,
         test: Option<&str>,
         ignored: &[String],
+        parameters: Parameters,
     ) -> Self {
         let takes = &shelved.recording.takes;
         let own = test.and_then(|test| takes.get(test));
@@ -91,7 +93,7 @@ impl Tape {
         // A test may have got another name since.
         let take = own.or_else(|| takes.values().next().filter(|_| takes.len() == 1));
         let chance = Chance::replaying(take.map(|it| it.draws.clone()).unwrap_or_default(), start);
-        let player = Mutex::new(Player::new(shelved, test, ignored));
+        let player = Mutex::new(Player::new(shelved, test, ignored, parameters));
         Self::new(hosts, Work::Replay(player, name.to_owned()), Some(chance))
     }
 
@@ -269,7 +271,7 @@ impl Tape {
         let Work::Record(entries, Some(target)) = &self.work else { return None };
         let draws = std::mem::take(&mut self.chance()?.draws);
         let entries = std::mem::take(&mut *lock(entries));
-        Some((target, Take { entries, draws, issued: Vec::new() }))
+        Some((target, Take { entries, draws, ..Take::default() }))
     }
 
     fn replay(&self, sent: &Sent) -> Result<Reply, net::Error> {

@@ -34,7 +34,10 @@ impl Destination {
     /// `fill` writes the whole report, and may be called again.
     pub fn write(&mut self, fill: &mut dyn FnMut(&mut File) -> io::Result<()>) -> io::Result<()> {
         match self {
-            Self::File(path) => replace(path, fill),
+            // A network's disk may say only at the sync that it is full.
+            Self::File(path) => {
+                replace(path, &mut |file| fill(file).and_then(|()| file.sync_all()))
+            }
             Self::Stream(stream) => fill(stream),
         }
     }

@@ -32,8 +32,10 @@ impl Github {
             let _ = write!(out, ",line={},col={}", place.line, place.column);
         }
         let title = property(report.label.name.as_ref().unwrap_or(&report.label.file));
-        let message =
-            problem.notes.iter().fold(problem.message.clone(), |all, note| all + "\n" + note);
+        let message = problem
+            .note_lines()
+            .iter()
+            .fold(problem.message.clone(), |all, note| all + "\n" + note);
         let _ = writeln!(out, ",title={title}::{}", data(&message));
     }
 

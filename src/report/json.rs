@@ -76,7 +76,7 @@ pub fn problem(problem: &Error) -> Data {
         "line": place.map(|place| place.line),
         "column": place.map(|place| place.column),
         "excerpt": place.map(|place| &place.excerpt),
-        "notes": problem.notes,
+        "notes": problem.note_lines(),
     })
 }
 

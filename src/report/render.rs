@@ -73,7 +73,7 @@ impl Style {
                     writeln!(out, "{margin} {bar} {:before$}{}", "", self.paint(colour, &marks));
             }
         }
-        for note in &problem.notes {
+        for note in &problem.note_lines() {
             let _ = write!(out, "{margin} {} ", self.paint(Colour::Cyan, "="));
             paragraph(out, &format!("{margin}   "), note);
         }
@@ -129,7 +129,7 @@ pub fn located(problem: &Error) -> String {
 
 /// [`located`], and then a line for each note.
 pub fn summarise(problem: &Error) -> String {
-    problem.notes.iter().fold(located(problem), |text, note| text + "\n" + note)
+    problem.note_lines().iter().fold(located(problem), |text, note| text + "\n" + note)
 }
 
 /// Control characters, line separators, and the marks that reorder text.

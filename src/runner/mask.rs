@@ -6,7 +6,7 @@ use std::fs;
 use std::path::Path;
 
 use super::log;
-use crate::error::Error;
+use crate::error::{Error, Note};
 use crate::journal::{Deed, Entry, Timeline};
 use crate::verdict::Attempt;
 use crate::{secrets, text, whole_file};
@@ -63,7 +63,7 @@ pub fn masked(mut error: Error) -> Error {
 fn mask_error(error: &mut Error) {
     error.message = text::abbreviate(&error.message, MAX_MESSAGE_CHARACTERS);
     mask_text(&mut error.message);
-    error.notes.iter_mut().for_each(mask_text);
+    error.notes.iter_mut().flat_map(Note::texts_mut).for_each(mask_text);
     if let Some(place) = &mut error.place {
         place.mask();
     }

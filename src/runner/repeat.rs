@@ -48,7 +48,6 @@ pub fn run_test(
     }
     // What the last test left as it closed is not this one's.
     journal::take();
-    journal::keep_every_exchange(around.settings.verbose);
     secrets::forget_seen();
     let announce = |limit| around.supervisor.stage(limit);
     // Closing a page or a plan takes what it takes, however little time the scripts are given.
@@ -146,6 +145,9 @@ impl Attempts<'_> {
     fn attempt(&mut self, number: u64, mocks: &mut WorkerMocks<'_>) -> Result<Attempt> {
         let run = mocks.begin_attempt(self.case, self.is_alone)?;
         let (Surroundings { settings, compiler, .. }, start) = (self.around, Instant::now());
+        if settings.verbose {
+            journal::keep_every_exchange();
+        }
         if settings.keeps_timelines {
             journal::start_timeline();
         }

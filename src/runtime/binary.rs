@@ -133,7 +133,7 @@ impl Binary {
                 self.program,
                 longest.len()
             );
-            failure.notes.push(format!(
+            failure = failure.note(format!(
                 "{ARGUMENT_LIMIT}, and `lab` carries a suite's whole query result; return less, or \
                  use another runtime"
             ));
@@ -187,7 +187,7 @@ impl Engine for &Binary {
         reply::output(finished.stdout).map_err(|mut failure| {
             let stderr = reply::preview(&finished.stderr);
             if !stderr.is_empty() {
-                failure.notes.push(format!("stderr: {stderr}"));
+                failure = failure.note(format!("stderr: {stderr}"));
             }
             failure
         })

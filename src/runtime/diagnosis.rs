@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::ferret_errors::{self, Headline};
 use super::json_error;
-use crate::error::{Error, Span};
+use crate::error::{Error, Note, Span};
 use crate::text;
 
 const MAX_MESSAGE: usize = 64 * 1024;
@@ -19,8 +19,11 @@ const MAX_NOTE: usize = 400;
 pub fn diagnose(report: &str, label: Option<&str>, script: &str) -> Error {
     let mut error = from_json(report, script).unwrap_or_else(|| from_text(report, label, script));
     error.message = text::abbreviate(&error.message, MAX_MESSAGE);
-    let notes = error.notes.iter().filter(|note| !note.is_empty()).take(MAX_NOTES);
-    error.notes = notes.map(|note| text::abbreviate(note, MAX_NOTE)).collect();
+    error.notes.retain(|note| *note != Note::from(""));
+    error.notes.truncate(MAX_NOTES);
+    for text in error.notes.iter_mut().flat_map(Note::texts_mut) {
+        *text = text::abbreviate(text, MAX_NOTE);
+    }
     error
 }
 
@@ -37,7 +40,7 @@ fn from_json(report: &str, script: &str) -> Option<Error> {
         let kind = ferret_errors::least_expectable(first.kind, next.kind);
         first.with_kind(kind).note(next.to_string())
     })?;
-    error.notes.extend(other_lines.into_iter().map(|line| line.trim().to_owned()));
+    error.notes.extend(other_lines.into_iter().map(|line| line.trim().into()));
     Some(error)
 }
 
@@ -61,7 +64,7 @@ fn from_text(report: &str, label: Option<&str>, script: &str) -> Error {
         Some(_) if is_excerpt(line) && !is_position(line) => marks(line).map(|(_, label)| label),
         _ => Some(line),
     });
-    error.notes = notes.map(str::to_owned).collect();
+    error.notes = notes.map(Note::from).collect();
     error.span = span.map(Span::from);
     error
 }
@@ -169,7 +172,7 @@ called from marker
         let failure = diagnose(report, None, SCRIPT);
         assert_eq!(failure.message, "First: one\nNote: detail\nCaused by: cause\nSecond: two");
         assert_eq!(
-            failure.notes,
+            failure.note_lines(),
             ["here", "Hint: try this", "--> anonymous:2:1", "called from marker"]
         );
         assert_eq!(&SCRIPT[Range::from(failure.span.unwrap())], "marker / 0");

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde_json::json;
 
 use crate::data::Data;
-use crate::error::{Error, ErrorKind, Span};
+use crate::error::{Error, ErrorKind, Note, Span};
 
 /// Makes `lab eval` write its errors in this form.
 pub const VARIABLE: &str = "LAB_JSON_ERRORS";
@@ -18,7 +18,8 @@ pub fn write(error: &Error, log: &[(&str, impl AsRef<str>)]) -> String {
     let fields = json!({
         "kind": name(error.kind),
         "message": error.message,
-        "notes": error.notes,
+        "notes": error.note_lines(),
+        "differences": Vec::from_iter(error.notes.iter().map(Note::as_difference)),
         "span": error.span.map(|span| json!({ "start": span.start, "end": span.end })),
         "log": log.collect::<Data>(),
     });
@@ -38,9 +39,18 @@ pub fn read(line: &str, script: &str) -> Option<Error> {
     let mut error = Error::new(kind.unwrap_or(ErrorKind::Runtime), fields["message"].as_str()?);
 
     let items = |key| fields[key].as_array().into_iter().flatten();
-    error.notes.extend(items("notes").filter_map(Data::as_str).map(str::to_owned));
+    for (index, line) in items("notes").enumerate() {
+        // `differences` has the parts of each note that is one, and null for any other.
+        let parts = [0, 1, 2].map(|part| fields["differences"][index][part].as_str());
+        error.notes.push(match parts {
+            [Some(place), Some(expected), Some(found)] => {
+                Note::difference(place.into(), expected.into(), found.into())
+            }
+            _ => line.as_str()?.into(),
+        });
+    }
     for entry in items("log") {
-        error.notes.push(format!("{}: {}", entry["kind"].as_str()?, entry["text"].as_str()?));
+        error = error.note(format!("{}: {}", entry["kind"].as_str()?, entry["text"].as_str()?));
     }
     // A wrapper may have changed the script, so the span need not fit it.
     error.span =
@@ -74,6 +84,7 @@ mod tests {
     #[test]
     fn an_error_reads_back_as_it_was_written() {
         let error = Error::compile("panic: \"a\"\n --> b:1:1", (2..4).into()).note("a hint");
+        let error = error.note(Note::difference("$.a".into(), "1".into(), "2".into()));
         let line = write(&error, &[("print", "é\n")]);
         assert_eq!(read(&line, "a é"), Some(error.note("print: é\n")));
         // Inside a character, and past the end.

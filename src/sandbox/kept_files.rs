@@ -1,8 +1,8 @@
 //! Where Lab may keep a test's own files, such as its snapshot: in the file policy's root, or in the
 //! folder tree of the suite.
 
-use std::fs::Metadata;
-use std::io;
+use std::fs::{File, Metadata};
+use std::io::{self, Write};
 use std::path::{self, Component, Path, PathBuf};
 
 use super::READ_ONLY;
@@ -71,7 +71,12 @@ impl KeptFiles {
     /// Writes the file at a [`Self::real_path`], whole or not at all.
     pub fn replace(&self, path: &Path, content: &[u8]) -> Result<()> {
         self.check_writable()?;
-        whole_file::write(path, content).map_err(Error::runtime)
+        let mut fill = |file: &mut File| {
+            file.write_all(content)?;
+            // Or a power cut could leave neither the old content nor the new.
+            if path.exists() { file.sync_all() } else { Ok(()) }
+        };
+        whole_file::write_with(path, &mut fill).map_err(Error::runtime)
     }
 }
 

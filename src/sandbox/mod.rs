@@ -2,7 +2,7 @@
 
 mod kept_files;
 
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -13,7 +13,7 @@ pub use kept_files::{Actual, KeptFiles, SuiteFiles};
 use crate::fql::{Error, Result, Service};
 use crate::{limits, platform, text};
 
-/// How much is read or written between two looks at the deadline.
+/// How much is written between two looks at the deadline.
 const STEP: usize = 4 * limits::MIB;
 const READ_ONLY: &str = "filesystem is read-only (see --policy-fs-read-only)";
 
@@ -53,20 +53,9 @@ impl Sandbox {
 
     /// `None` if the file has more than `limit` bytes.
     pub fn read_within(&self, path: &str, limit: usize) -> Result<Option<Vec<u8>>> {
-        let (file, size) = self.open(path, OpenOptions::new().read(true))?;
-        if size > limit {
-            return Ok(None);
-        }
-        limits::reserve(size)?;
-        let mut bytes = Vec::new();
-        bytes.try_reserve_exact(size).map_err(|error| failure("read", path, error.into()))?;
-        loop {
-            let amount = (&file).take(STEP as u64).read_to_end(&mut bytes);
-            if amount.map_err(|error| failure("read", path, error))? < STEP {
-                return Ok(Some(bytes));
-            }
-            limits::check()?;
-        }
+        let (mut file, size) = self.open(path, OpenOptions::new().read(true))?;
+        text::read_within(&mut file, size, limit)
+            .map_err(|error| Error::of_read(error, |error| failure("read", path, error)))
     }
 
     pub fn write(&self, path: &str, bytes: &[u8], mode: WriteMode) -> Result<()> {

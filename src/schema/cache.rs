@@ -7,6 +7,7 @@ use super::contract::Contract;
 use super::for_script;
 use super::validator::Validator;
 use crate::data::{self, Data};
+use crate::error::Note;
 use crate::error::{Error, Result};
 use crate::fql::{Context, Service};
 use crate::lock::lock;
@@ -88,7 +89,7 @@ impl Schema {
     }
 
     /// A line for each of the first few places where `value` does not fit. None if it fits.
-    pub fn misfits(&self, value: &Data) -> Result<Vec<String>> {
+    pub fn misfits(&self, value: &Data) -> Result<Vec<Note>> {
         self.validator.misfits(value).map_err(for_script)
     }
 }

@@ -3,7 +3,7 @@
 use super::validator::Validators;
 use super::{for_script, invalid, text_values};
 use crate::data::{self, Data, Step};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Note, Result};
 use crate::fql::value::json;
 use crate::net::header;
 use crate::openapi::{
@@ -81,12 +81,14 @@ impl Contract {
         Err(error)
     }
 
-    fn misfits(&self, exchange: &Exchange<'_>) -> Result<Vec<String>> {
+    fn misfits(&self, exchange: &Exchange<'_>) -> Result<Vec<Note>> {
         let numbers = self.spec.routes.exactly_at(exchange.path).into_iter();
         let at_path: Vec<_> = numbers.map(|&number| &self.spec.operations[number]).collect();
         let mut operations =
             at_path.iter().filter(|it| it.method.eq_ignore_ascii_case(exchange.method));
-        let Some(first) = operations.next() else { return Ok(vec![undeclared_route(&at_path)]) };
+        let Some(first) = operations.next() else {
+            return Ok(vec![undeclared_route(&at_path).into()]);
+        };
         let misfits = self.misfits_for(first, exchange)?;
         // Of `/files` and `/files#shared`, the reply may be that of either.
         for other in operations.filter(|other| other.split_path().0 == first.split_path().0) {
@@ -97,12 +99,14 @@ impl Contract {
         Ok(misfits)
     }
 
-    fn misfits_for(&self, operation: &Operation, exchange: &Exchange<'_>) -> Result<Vec<String>> {
+    fn misfits_for(&self, operation: &Operation, exchange: &Exchange<'_>) -> Result<Vec<Note>> {
         let responses = self.spec.responses(operation)?;
         let Some(response) = Response::for_status(&responses, exchange.status) else {
             let (Operation { method, path, .. }, declared) =
                 (operation, Response::list(&responses));
-            return Ok(vec![format!("the status is not declared; {method} {path} has {declared}")]);
+            return Ok(vec![
+                format!("the status is not declared; {method} {path} has {declared}").into(),
+            ]);
         };
         self.refuse_slips(&response.part.follow()?)?;
         let mut misfits = Vec::new();
@@ -140,12 +144,12 @@ impl Contract {
         &self,
         header: &Parameter<'_>,
         exchange: &Exchange<'_>,
-    ) -> Result<Option<String>> {
+    ) -> Result<Option<Note>> {
         let name = header.name;
         let Some(value) = exchange.header(name) else {
             return Ok(header
                 .is_required
-                .then(|| format!("the required header {name} is missing")));
+                .then(|| format!("the required header {name} is missing").into()));
         };
         let Some(schema) = &header.content.schema else { return Ok(None) };
         let value = value.into();
@@ -154,7 +158,7 @@ impl Contract {
             return Ok(None);
         }
         let shown = data::show_at(&[Step::Key(name)], &value);
-        Ok(Some(format!("the header {name} does not fit {schema}: {shown}")))
+        Ok(Some(format!("the header {name} does not fit {schema}: {shown}").into()))
     }
 
     fn body_misfits(
@@ -162,10 +166,10 @@ impl Contract {
         contents: &[Content<'_>],
         exchange: &Exchange<'_>,
         body: &[u8],
-    ) -> Result<Vec<String>> {
+    ) -> Result<Vec<Note>> {
         let content_type = exchange.header("content-type").unwrap_or_default();
         let Some(content) = Content::for_type(contents, &content_type) else {
-            return Ok(vec![wrong_type(contents, &content_type)]);
+            return Ok(vec![wrong_type(contents, &content_type).into()]);
         };
         let media_type = header::essence(&content_type);
         let schema = content.schema.as_ref().map(Part::follow).transpose()?;
@@ -187,7 +191,7 @@ impl Contract {
             match json::decode(&text) {
                 Ok(value) => json::to_data(&value)?,
                 Err(error) if error.is_catchable() => {
-                    return Ok(vec![format!("the body is not JSON: {error}")]);
+                    return Ok(vec![format!("the body is not JSON: {error}").into()]);
                 }
                 Err(error) => return Err(error),
             }
@@ -260,7 +264,7 @@ mod tests {
             let said =
                 match contract.judge(&Exchange { method, path, status, headers: &headers, body }) {
                     Ok(()) => "fits".to_owned(),
-                    Err(error) => format!("{error}: {}", error.notes.join("\n")),
+                    Err(error) => format!("{error}: {}", error.note_lines().join("\n")),
                 };
             assert!(said.contains(verdict), "{case}\n{said}");
         }

@@ -1,9 +1,9 @@
-//! The validator's search for a `pattern` cannot be stopped, and on a long text it may take minutes.
-//! So Lab's own engine, which obeys the deadline, makes each such search first.
+//! The validator's search for a `pattern` cannot be stopped or replaced, and a large pattern on long
+//! texts may take minutes. Where it could, Lab's own engine, which obeys the deadline, tries it first.
 
 use std::collections::BTreeSet;
 
-use crate::data::Data;
+use crate::data::{self, Data};
 use crate::error::Result;
 use crate::pattern;
 
@@ -15,46 +15,40 @@ pub struct Patterns(BTreeSet<String>);
 
 impl Patterns {
     pub fn add(&mut self, schema: &Data) {
-        match schema {
-            Data::Array(parts) => parts.iter().for_each(|part| self.add(part)),
-            Data::Object(keywords) => {
-                for (keyword, part) in keywords {
-                    match (keyword.as_str(), part) {
-                        ("pattern", Data::String(pattern)) => drop(self.0.insert(pattern.clone())),
-                        ("patternProperties", Data::Object(by_pattern)) => {
-                            self.0.extend(by_pattern.keys().cloned());
-                        }
-                        _ => {}
-                    }
-                    self.add(part);
-                }
+        data::visit_all("", schema, &mut |keyword, part| match (keyword, part) {
+            ("pattern", Data::String(pattern)) => drop(self.0.insert(pattern.clone())),
+            ("patternProperties", Data::Object(by_pattern)) => {
+                self.0.extend(by_pattern.keys().cloned());
             }
             _ => {}
-        }
+        });
     }
 
     /// Fails if the time runs out while the long texts in `value` are searched.
     pub fn try_on(&self, value: &Data) -> Result<()> {
-        match value {
-            _ if self.0.is_empty() => Ok(()),
-            Data::String(text) => self.try_on_text(text),
-            Data::Array(items) => items.iter().try_for_each(|item| self.try_on(item)),
-            Data::Object(fields) => fields.iter().try_for_each(|(key, field)| {
-                self.try_on_text(key)?;
-                self.try_on(field)
-            }),
-            _ => Ok(()),
+        let texts = if self.0.is_empty() { Vec::new() } else { long_texts(value) };
+        if texts.is_empty() {
+            return Ok(());
         }
-    }
-
-    fn try_on_text(&self, text: &str) -> Result<()> {
-        if text.len() >= LONG {
-            for regex in self.0.iter().filter_map(|pattern| pattern::regex(pattern).ok()) {
-                regex.try_is_match(text)?;
+        let length = texts.iter().map(|text| text.len()).sum();
+        for regex in self.0.iter().filter_map(|pattern| pattern::regex(pattern).ok()) {
+            if regex.may_take_long(length) {
+                texts.iter().try_for_each(|text| regex.try_is_match(text).map(drop))?;
             }
         }
         Ok(())
     }
+}
+
+/// Among the strings and the keys.
+fn long_texts(value: &Data) -> Vec<&String> {
+    let (mut texts, is_long) = (Vec::new(), |text: &&String| text.len() >= LONG);
+    data::visit_all("", value, &mut |_, part| match part {
+        Data::String(text) if is_long(&text) => texts.push(text),
+        Data::Object(fields) => texts.extend(fields.keys().filter(is_long)),
+        _ => {}
+    });
+    texts
 }
 
 #[cfg(test)]

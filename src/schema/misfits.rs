@@ -4,18 +4,19 @@ use boon::{ErrorKind, InstanceToken, Type, ValidationError};
 
 use super::own_checks;
 use crate::data::{self, Data, Step};
+use crate::error::Note;
 use crate::text;
 
 const SHOWN_MISFITS: usize = 10;
 
 /// A line for each of the first few places where `value` does not fit, and the number of the rest.
-pub fn describe(error: &ValidationError<'_, '_>, value: &Data) -> Vec<String> {
+pub fn describe(error: &ValidationError<'_, '_>, value: &Data) -> Vec<Note> {
     let mut causes = Vec::new();
     collect(error, &mut causes);
     let mut lines: Vec<_> =
         causes.iter().take(SHOWN_MISFITS).map(|cause| line(cause, value)).collect();
     if causes.len() > SHOWN_MISFITS {
-        lines.push(format!("and {} more", causes.len() - SHOWN_MISFITS));
+        lines.push(format!("and {} more", causes.len() - SHOWN_MISFITS).into());
     }
     lines
 }
@@ -62,7 +63,7 @@ fn is_wrong_type_of(cause: &ValidationError<'_, '_>, outer: &ValidationError<'_,
         && cause.instance_location.tokens.len() == outer.instance_location.tokens.len()
 }
 
-fn line(error: &ValidationError<'_, '_>, whole: &Data) -> String {
+fn line(error: &ValidationError<'_, '_>, whole: &Data) -> Note {
     let (mut path, mut value) = (Vec::new(), whole);
     for token in &error.instance_location.tokens {
         match token {
@@ -95,11 +96,12 @@ fn line(error: &ValidationError<'_, '_>, whole: &Data) -> String {
         ErrorKind::Not => "what its `not` does not match".to_owned(),
         ErrorKind::AnyOf | ErrorKind::OneOf(None) => choices(error),
         ErrorKind::OneOf(Some((first, second))) => {
-            return format!("{place}: fits both choice {first} and choice {second} of its `oneOf`");
+            return format!("{place}: fits both choice {first} and choice {second} of its `oneOf`")
+                .into();
         }
-        other => return format!("{place}: {}", text::abbreviate(&other.to_string(), 300)),
+        other => return format!("{place}: {}", text::abbreviate(&other.to_string(), 300)).into(),
     };
-    format!("{place}: expected {expected}, got {}", data::show_at(&path, value))
+    Note::difference(place, expected, data::show_at(&path, value))
 }
 
 /// The types that were wanted, if that is all that is wrong.
@@ -129,11 +131,12 @@ fn either(types: impl Iterator<Item = Type>) -> String {
 }
 
 /// As [`describe`], for a schema that does not fit its metaschema.
-pub fn describe_rules(error: &ValidationError<'_, '_>) -> Vec<String> {
+pub fn describe_rules(error: &ValidationError<'_, '_>) -> Vec<Note> {
     let mut causes = Vec::new();
     collect(error, &mut causes);
-    let line =
-        |cause: &ValidationError<'_, '_>| format!("#{}: {}", cause.instance_location, cause.kind);
+    let line = |cause: &ValidationError<'_, '_>| {
+        format!("#{}: {}", cause.instance_location, cause.kind).into()
+    };
     let mut lines: Vec<_> = causes.into_iter().take(SHOWN_MISFITS).map(line).collect();
     lines.dedup();
     lines

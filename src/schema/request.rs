@@ -4,7 +4,7 @@ use super::contract::wrong_type;
 use super::text_values::{self, Style, nest};
 use super::validator::Validators;
 use crate::data::{self, Data, Map, Step};
-use crate::error::Result;
+use crate::error::{Note, Result};
 use crate::net::{form, header};
 use crate::openapi::{Content, Operation, Parameter, Part, Spec};
 
@@ -86,7 +86,9 @@ impl Judge<'_> {
         if is_secret && !misfits.is_empty() {
             return Ok(vec![format!("the {noun} {name} does not fit {schema}")]);
         }
-        let line = |line: &String| format!("the {noun} {name}{}", line.trim_start_matches('$'));
+        let line = |misfit: &Note| {
+            format!("the {noun} {name}{}", misfit.to_string().trim_start_matches('$'))
+        };
         Ok(misfits.iter().map(line).collect())
     }
 

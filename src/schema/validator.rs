@@ -11,8 +11,8 @@ use super::keywords::{self, Dialect};
 use super::long_texts::Patterns;
 use super::prepare::{self, Documents, Subject};
 use super::{invalid, misfits, own_checks};
-use crate::data::Data;
-use crate::error::{Error, Result};
+use crate::data::{self, Data, Map};
+use crate::error::{Error, Note, Result};
 use crate::lock::lock;
 use crate::openapi::{Files, Location, Part, Spec, Version, without_root};
 
@@ -66,7 +66,7 @@ impl Validator {
     }
 
     /// A line for each of the first few places where `value` does not fit. None if it fits.
-    pub fn misfits(&self, value: &Data) -> Result<Vec<String>> {
+    pub fn misfits(&self, value: &Data) -> Result<Vec<Note>> {
         self.patterns.try_on(value)?;
         match self.schemas.validate(value, self.root) {
             Ok(()) => Ok(Vec::new()),
@@ -77,22 +77,11 @@ impl Validator {
 }
 
 fn add_names(schema: &Data, names: &mut BTreeSet<String>) {
-    match schema {
-        Data::Array(parts) => parts.iter().for_each(|part| add_names(part, names)),
-        Data::Object(keywords) => {
-            let required = schema["required"].as_array().into_iter().flatten();
-            names.extend(required.filter_map(Data::as_str).map(str::to_owned));
-            names.extend(
-                schema["properties"]
-                    .as_object()
-                    .into_iter()
-                    .flatten()
-                    .map(|(name, _)| name.clone()),
-            );
-            keywords.values().for_each(|part| add_names(part, names));
-        }
-        _ => {}
-    }
+    data::visit_all("", schema, &mut |_, part| {
+        let required = part["required"].as_array().into_iter().flatten();
+        names.extend(required.filter_map(Data::as_str).map(str::to_owned));
+        names.extend(part["properties"].as_object().into_iter().flat_map(Map::keys).cloned());
+    });
 }
 
 /// The schemas of one spec, each compiled when it is first needed.
@@ -115,7 +104,7 @@ impl Validators {
         spec: &Spec,
         schema: &Part<'_>,
         value: &Data,
-    ) -> Result<Vec<String>> {
+    ) -> Result<Vec<Note>> {
         self.get(spec, schema.location())?.misfits(value)
     }
 

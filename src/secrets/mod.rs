@@ -35,7 +35,7 @@ pub use noted::{
     observe_reply, observe_run_parameter, observe_sent, observe_text, share_seen,
 };
 use serde_json::Value as Data;
-pub use stand_ins::{Part, StandIns, mask_stand_ins, replace, stand_ins_in};
+pub use stand_ins::{Part, StandIns, are_same_value, mask_stand_ins, replace, stand_ins_in};
 use values::Origin;
 
 /// What is shown in place of a secret.

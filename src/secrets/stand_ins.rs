@@ -258,6 +258,11 @@ pub fn replace(
     (replaced + &text[done..]).into()
 }
 
+/// Whether they are spellings of one value, and so would get one stand-in.
+pub fn are_same_value(one: &str, other: &str) -> bool {
+    plain(one) == plain(other)
+}
+
 /// Without the escapes of a URL, a form, JSON or HTML.
 fn plain(value: &str) -> Vec<u8> {
     let levels =

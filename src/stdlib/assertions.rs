@@ -6,6 +6,7 @@ use super::arguments::{as_text, items};
 use super::collections::includes;
 use super::patterns::regex_argument;
 use super::subset;
+use crate::error::Note;
 use crate::fql::{Call, Error, Family, Function, Purpose, Result, Text, Value, value};
 use crate::{journal, limits};
 
@@ -19,7 +20,7 @@ struct Assertion {
     wanted: &'static str,
     /// What there was, to follow the word "got".
     actual: fn(&Call<'_>) -> String,
-    notes: fn(&Call<'_>) -> Vec<String>,
+    notes: fn(&Call<'_>) -> Vec<Note>,
 }
 
 impl Assertion {
@@ -253,9 +254,9 @@ fn absent_keys(call: &Call<'_>) -> Result<Vec<Text>> {
     Ok(absent)
 }
 
-fn missing_keys(call: &Call<'_>) -> Vec<String> {
+fn missing_keys(call: &Call<'_>) -> Vec<Note> {
     let Ok(keys) = absent_keys(call) else { return Vec::new() };
-    vec![format!("missing keys: {}", Value::from_iter(keys).preview())]
+    vec![format!("missing keys: {}", Value::from_iter(keys).preview()).into()]
 }
 
 fn contains(call: &Call<'_>) -> Result<bool> {
@@ -307,6 +308,6 @@ fn searched(call: &Call<'_>) -> String {
     }
 }
 
-fn differences(call: &Call<'_>) -> Vec<String> {
+fn differences(call: &Call<'_>) -> Vec<Note> {
     value::differences(call.value(1), call.value(0))
 }

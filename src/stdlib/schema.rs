@@ -1,6 +1,7 @@
 //! `T::SCHEMA`: whether a value fits a JSON Schema.
 
 use super::rest::Reply;
+use crate::error::Note;
 use crate::fql::value::headers::map_headers;
 use crate::fql::value::json;
 use crate::fql::{Call, Fields, Result, Value};
@@ -10,11 +11,11 @@ pub fn holds(call: &Call<'_>) -> Result<bool> {
     Ok(find_misfits(call)?.is_empty())
 }
 
-pub fn misfits(call: &Call<'_>) -> Vec<String> {
+pub fn misfits(call: &Call<'_>) -> Vec<Note> {
     find_misfits(call).unwrap_or_default()
 }
 
-fn find_misfits(call: &Call<'_>) -> Result<Vec<String>> {
+fn find_misfits(call: &Call<'_>) -> Result<Vec<Note>> {
     // The schema of a body names no part of a reply, and so would accept it unseen.
     if call.value(0).as_host::<Reply>().is_some() {
         return Err(call.invalid(0, "is a whole reply; give its `.body`"));

@@ -1,6 +1,7 @@
 //! `T::SUBSET`: whether a value has all that an expected one names.
 
 use crate::data::{self, Step};
+use crate::error::Note;
 use crate::fql::value::json;
 use crate::fql::{Call, Error, Result, Value};
 use crate::limits;
@@ -26,7 +27,7 @@ pub fn holds(call: &Call<'_>) -> Result<bool> {
 }
 
 /// The paths at which the first argument lacks what the second names.
-pub fn differences(call: &Call<'_>) -> Vec<String> {
+pub fn differences(call: &Call<'_>) -> Vec<Note> {
     let (actual, expected) = (call.value(0), call.value(1));
     let as_json = || {
         let actual = json::to_data(&without_hosts(actual, expected)?)?;
@@ -46,8 +47,8 @@ struct Misfit {
     actual: &'static str,
 }
 
-fn describe(Misfit { path, expected, actual }: Misfit) -> String {
-    format!("{path}: the expected {expected} does not match the actual {actual}")
+fn describe(Misfit { path, expected, actual }: Misfit) -> Note {
+    format!("{path}: the expected {expected} does not match the actual {actual}").into()
 }
 
 /// The way from the arguments to the parts that are being compared, innermost step first.

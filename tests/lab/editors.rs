@@ -185,7 +185,7 @@ fn the_project_schema_has_the_keys_and_takes_the_values_of_the_parser() {
         let code = config.project.unwrap().code(&mut Files::default(), &Default::default());
         code.map(drop)
     };
-    let note = read(&json!({"qqqq": 1})).unwrap_err().notes.concat();
+    let note = read(&json!({"qqqq": 1})).unwrap_err().note_lines().concat();
     let mut keys: BTreeSet<_> =
         note.split_once("flags, and ").unwrap().1.split(", ").map(str::to_owned).collect();
     keys.extend(flags::GROUPS.iter().flat_map(|group| group.flags).map(|flag| flag.name.into()));

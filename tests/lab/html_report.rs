@@ -86,7 +86,7 @@ request GET /c"#;
     let error = &test["errors"][0];
     assert_eq!(
         json!([error["line"], error["excerpt"], error["notes"]]),
-        json!([10, ["  ", "T::EQ({a: 1}, {a: 2})", ""], ["$.a: expected 2, got 1"]])
+        json!([10, ["  ", "T::EQ({a: 1}, {a: 2})", ""], [["$.a", "2", "1"]]])
     );
     assert!(!test["rerun"].as_str().unwrap().contains("--html"), "{test}");
 }

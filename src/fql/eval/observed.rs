@@ -3,6 +3,7 @@
 
 use super::Machine;
 use super::expressions::compare;
+use crate::error::Note;
 use crate::fql::syntax::tree::{Callee, Comparison, Expression, Kind, Logic};
 use crate::fql::{Purpose, Result, Value, value};
 
@@ -78,7 +79,7 @@ impl Observed {
     }
 
     /// Where the sides of an `==` differ. The right one counts as expected.
-    pub fn differences(&self) -> Vec<String> {
+    pub fn differences(&self) -> Vec<Note> {
         match &self.inputs {
             Inputs::Comparison(Comparison::Equal, left, right) => value::differences(right, left),
             _ => Vec::new(),

@@ -61,7 +61,7 @@ fn timed_out(awaited: &str, timeout: Duration, unmet: &[Unmet]) -> Ending {
 fn stopped(error: impl Into<Error>, unmet: &[Unmet]) -> Error {
     let mut error = error.into();
     if let ErrorKind::Limit(_) = error.kind {
-        error.notes.extend(unmet.iter().map(Unmet::describe));
+        error.notes.extend(unmet.iter().map(|unmet| unmet.describe().into()));
     }
     error
 }

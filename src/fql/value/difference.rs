@@ -1,13 +1,14 @@
 //! Where two values differ, as the notes of a failed check.
 
 use super::{Value, json};
+use crate::error::Note;
 use crate::{data, text};
 
 /// Two texts longer than this also get a note on where they part.
 const SHORT_TEXT: usize = 40;
 
 /// Nothing for values whose previews tell it all.
-pub fn differences(expected: &Value, actual: &Value) -> Vec<String> {
+pub fn differences(expected: &Value, actual: &Value) -> Vec<Note> {
     match (expected, actual) {
         (Value::Host(host), _) if let Some(object) = host.as_object() => {
             differences(&object.clone().into(), actual)
@@ -33,7 +34,7 @@ pub fn differences(expected: &Value, actual: &Value) -> Vec<String> {
     }
 }
 
-fn where_texts_part(expected: &str, actual: &str) -> Option<String> {
+fn where_texts_part(expected: &str, actual: &str) -> Option<Note> {
     if actual.len().min(expected.len()) <= SHORT_TEXT || expected == actual {
         return None;
     }
@@ -41,5 +42,5 @@ fn where_texts_part(expected: &str, actual: &str) -> Option<String> {
     let offset: usize = common.map(|(character, _)| character.len_utf8()).sum();
     let position = actual[..offset].chars().count();
     let rest = |whole: &str| Value::from(text::excerpt(whole, offset, SHORT_TEXT)).preview();
-    Some(format!("from position {position}: expected {}, got {}", rest(expected), rest(actual)))
+    Some(Note::difference(format!("from position {position}"), rest(expected), rest(actual)))
 }

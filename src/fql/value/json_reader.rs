@@ -22,10 +22,12 @@ const RECENT_SHAPES: usize = 32;
 
 /// Fails with `invalid argument` and the line and column of the fault.
 pub fn decode(text: &str) -> Result<Value> {
-    read_whole(text, true)
+    let as_argument =
+        |error: Error| if error.is_limit() { error } else { Error::invalid_argument(error) };
+    read_whole(text, true).map_err(as_argument)
 }
 
-/// [`decode`] for what a user wrote, in which a repeated key is a mistake.
+/// [`decode`] for a file that a user wrote. A repeated key is a mistake, and a mistake is a usage error.
 pub fn decode_file(text: &str) -> Result<Value> {
     read_whole(text, false)
 }
@@ -375,9 +377,7 @@ impl<'a> Reader<'a> {
         let before = &self.text[..self.position];
         let line = before.matches('\n').count() + 1;
         let column = before.chars().rev().take_while(|&character| character != '\n').count() + 1;
-        Error::invalid_argument(format_args!(
-            "invalid JSON: {problem} at line {line} column {column}"
-        ))
+        Error::usage(format_args!("invalid JSON: {problem} at line {line} column {column}"))
     }
 }
 

@@ -3,7 +3,7 @@
 //! | Field | Holds |
 //! |---|---|
 //! | `log._lab.version` | [`VERSION`] |
-//! | `log._lab.tests` | By test: `now`, `seed` and `tokens`, which are its draws, and `issued` |
+//! | `log._lab.tests` | By test: `now`, `seed` and `tokens`, which are its draws, `issued`, and `parameters` |
 //! | `_tests` of an entry | The tests that sent this request |
 //! | `_asset` of an entry | Whether it is a page's script, style, image or the like |
 //! | `postData._encoding` | `base64`, for a body that is not text |

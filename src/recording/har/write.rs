@@ -50,7 +50,7 @@ fn object<const N: usize>(fields: [(&str, Data); N]) -> Data {
     of(&mut fields.into_iter())
 }
 
-fn test_fields(Take { draws, issued, .. }: &Take) -> Map {
+fn test_fields(Take { draws, issued, sources, .. }: &Take) -> Map {
     let mut fields = Map::new();
     if !draws.times.is_empty() {
         fields.insert("now".into(), draws.times.iter().map(|time| time.rfc3339()).collect());
@@ -62,6 +62,9 @@ fn test_fields(Take { draws, issued, .. }: &Take) -> Map {
         if !texts.is_empty() {
             fields.insert(key.into(), texts.clone().into());
         }
+    }
+    if !sources.is_empty() {
+        fields.insert("parameters".into(), sources.clone().into_iter().collect());
     }
     fields
 }

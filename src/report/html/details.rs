@@ -5,7 +5,7 @@ use std::slice;
 use serde_json::json;
 
 use crate::data::Data;
-use crate::error::Error;
+use crate::error::{Error, Note};
 use crate::journal::{Deed, Entry, Step, Timeline};
 use crate::report::json::{entry, list, milliseconds, problem};
 use crate::report::{Rerun, render};
@@ -88,6 +88,10 @@ pub fn of_test(report: &Report, detail: Detail, rerun: &Rerun, keep: KeepPicture
 fn errors(errors: &[Error]) -> Data {
     list(errors, |error| {
         let mut shown = problem(error);
+        shown["notes"] = list(&error.notes, |note| match note {
+            Note::Text(text) => text.as_str().into(),
+            Note::Difference(parts) => parts.as_slice().into(),
+        });
         if let Some(place) = &error.place {
             let (text, marked) = (&place.excerpt, place.marked.clone().unwrap_or_default());
             shown["excerpt"] =

@@ -11,7 +11,6 @@ const STATUSES = {
 const ROWS_AT_ONCE = 200;
 // Control characters and the marks that reorder text.
 const UNPRINTABLE = /[\0-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g;
-const DIFFERENCE = /^((?:\$|line ).*?): expected ((?:"(?:[^"\\]|\\.)*"|[^"])*?), got (.*)$/;
 
 function visible(text) {
   const escape = (character) => '\\u' + character.charCodeAt(0).toString(16).padStart(4, '0');
@@ -66,9 +65,9 @@ function problem(error, severity) {
   const differences = [];
   const notes = [];
   for (const note of error.notes) {
-    const parts = note.length < 1000 && DIFFERENCE.exec(note);
-    if (parts) {
-      differences.push(make('tr', make('td', parts[1]), make('td.expected', parts[2]), make('td.got', parts[3])));
+    if (Array.isArray(note)) {
+      const [place, expected, got] = note;
+      differences.push(make('tr', make('td', place), make('td.expected', expected), make('td.got', got)));
     } else {
       notes.push(make('p.note', note));
     }

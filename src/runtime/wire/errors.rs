@@ -69,7 +69,7 @@ fn describe(diagnostic: &Diagnostic, script: &str) -> Error {
     for annotation in annotations {
         let messages::Position { line, column } = annotation.range.location.position;
         let label = format!("at {line}:{column} {}", annotation.message);
-        failure.notes.push(label.trim_end().to_owned());
+        failure.notes.push(label.trim_end().into());
         if annotation.primary {
             // The whole line, because the host chooses the unit of its columns and offsets.
             failure.span =
@@ -77,7 +77,7 @@ fn describe(diagnostic: &Diagnostic, script: &str) -> Error {
         }
     }
     if !hint.is_empty() {
-        failure.notes.push(format!("hint: {hint}"));
+        failure.notes.push(format!("hint: {hint}").into());
     }
     failure
 }

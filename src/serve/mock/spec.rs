@@ -260,7 +260,8 @@ impl Slip {
         } else {
             (openapi::without_root(at.file.as_str()), spec.files.bytes(&at.file).ok())
         };
-        let document = bytes.and_then(|it| Document::parse("", text::decode(&it).ok()?).ok());
+        let document =
+            bytes.and_then(|it| Document::parse("", text::decode(&it).ok()?.into()).ok());
         let trail = [at.keys(), fault.trail.clone()].concat();
         let trail: Vec<_> = trail.iter().map(String::as_str).collect();
         let line = document.map(|document| follow(document.root(), &trail).position().place().line);

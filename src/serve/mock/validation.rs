@@ -46,7 +46,7 @@ impl Validation {
 }
 
 fn faulty_spec(error: Error) -> Refusal {
-    let lines = [&[error.to_string()], &error.notes[..]].concat();
+    let lines = [vec![error.to_string()], error.note_lines()].concat();
     (500, format!("the request cannot be validated: {}", lines.join("; ")))
 }
 

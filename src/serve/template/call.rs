@@ -7,8 +7,9 @@ use std::sync::Arc;
 
 use gotmpl::{TemplateError, ToValue, Value};
 
-/// The error is the text that gotmpl takes from a function.
-pub type Outcome<T = Value> = Result<T, String>;
+use crate::error::{Error, Result};
+
+pub type Outcome<T = Value> = Result<T>;
 pub type Dictionary = BTreeMap<Arc<str>, Value>;
 
 /// A name, how many arguments it takes, and the code.
@@ -41,8 +42,10 @@ pub struct Arguments<'a>(pub &'a [Value]);
 impl<'a> Arguments<'a> {
     pub fn text(self, index: usize) -> Outcome<Cow<'a, str>> {
         match &self.0[index] {
-            Value::List(_) => Err("expected a string, not a list; `first` gives one item".into()),
-            Value::Map(_) => Err("expected a string, not a map".into()),
+            Value::List(_) => {
+                Err(Error::usage("expected a string, not a list; `first` gives one item"))
+            }
+            Value::Map(_) => Err(Error::usage("expected a string, not a map")),
             value => Ok(display(value)),
         }
     }
@@ -64,7 +67,7 @@ impl<'a> Arguments<'a> {
         match &self.0[index] {
             Value::List(items) => Ok(items),
             Value::Nil => Ok(&[]),
-            other => Err(format!("expected a list, not a {}", other.type_name())),
+            other => Err(Error::usage(format!("expected a list, not a {}", other.type_name()))),
         }
     }
 
@@ -73,7 +76,7 @@ impl<'a> Arguments<'a> {
         match &self.0[index] {
             Value::Map(entries) => Ok(entries),
             Value::Nil => Ok(&EMPTY),
-            other => Err(format!("expected a map, not a {}", other.type_name())),
+            other => Err(Error::usage(format!("expected a map, not a {}", other.type_name()))),
         }
     }
 

@@ -8,6 +8,7 @@ use super::call::{Arguments, Dictionary, Function, MANY, Outcome, display, give}
 use super::numbers::same;
 use super::reserve;
 use super::value::{bounded, to_json};
+use crate::error::Error;
 use crate::sort;
 
 pub static FUNCTIONS: &[Function] = &[
@@ -34,7 +35,7 @@ pub static FUNCTIONS: &[Function] = &[
         collect(it.list(0)?.iter().filter(|item| seen.insert(to_json(item))))
     }),
     Function("chunk", 2..=2, |it| match it.count(0) {
-        0 => Err("the size must be at least 1".into()),
+        0 => Err(Error::usage("the size must be at least 1")),
         size => bounded(
             it.list(1)?.chunks(size).map(|part| part.to_vec().into()).collect::<Vec<Value>>(),
         ),

@@ -8,6 +8,7 @@ use ring::digest;
 
 use super::call::{Arguments, Function, Outcome, give};
 use super::value::{escape_markup, from_data, to_data, to_json};
+use crate::error::Error;
 use crate::{date_layout, duration, text};
 
 /// Templates have no type for a moment, so one is text in this layout, as it would be in JSON.
@@ -23,7 +24,7 @@ pub static FUNCTIONS: &[Function] = &[
     Function("mustFromJson", 1..=1, from_json),
     Function("b64enc", 1..=1, |it| give(BASE64_STANDARD.encode(&*it.text(0)?))),
     Function("b64dec", 1..=1, |it| {
-        let bytes = BASE64_STANDARD.decode(&*it.text(0)?).map_err(|error| error.to_string())?;
+        let bytes = BASE64_STANDARD.decode(&*it.text(0)?).map_err(Error::usage)?;
         give(String::from_utf8_lossy(&bytes))
     }),
     Function("sha1sum", 1..=1, |it| checksum(it, &digest::SHA1_FOR_LEGACY_USE_ONLY)),
@@ -31,7 +32,7 @@ pub static FUNCTIONS: &[Function] = &[
     Function("sha512sum", 1..=1, |it| checksum(it, &digest::SHA512)),
     Function("uuidv4", 0..=0, |_| {
         let mut bytes = [0; 16];
-        getrandom::fill(&mut bytes).map_err(|error| error.to_string())?;
+        getrandom::fill(&mut bytes).map_err(Error::usage)?;
         give(text::uuid(bytes))
     }),
     Function("now", 0..=0, |_| format(MOMENT, Timestamp::now(), &TimeZone::system())),
@@ -42,18 +43,18 @@ pub static FUNCTIONS: &[Function] = &[
     Function("unixEpoch", 1..=1, |it| give(moment(it, 0)?.0.as_second().to_string())),
     Function("toDate", 2..=2, |it| {
         let layout = it.text(0)?;
-        let (time, offset) =
-            date_layout::parse(&layout, &it.text(1)?).map_err(|error| error.to_string())?;
+        let (time, offset) = date_layout::parse(&layout, &it.text(1)?).map_err(Error::usage)?;
         let has_zone = ["Z07", "-07", "MST"].iter().any(|field| layout.contains(field));
         let zone = if has_zone { TimeZone::fixed(offset) } else { TimeZone::system() };
-        format(MOMENT, zone.to_timestamp(time).map_err(|error| error.to_string())?, &zone)
+        format(MOMENT, zone.to_timestamp(time).map_err(Error::usage)?, &zone)
     }),
     Function("dateModify", 2..=2, |it| {
         let (change, (start, offset)) = (it.text(0)?, moment(it, 1)?);
-        let change = duration::parse_nanoseconds(&change)
-            .map_err(|_| format!("expected a duration, such as -1.5h, not {change:?}"))?;
+        let change = duration::parse_nanoseconds(&change).map_err(|_| {
+            Error::usage(format!("expected a duration, such as -1.5h, not {change:?}"))
+        })?;
         let end = start.checked_add(jiff::SignedDuration::from_nanos(change));
-        format(MOMENT, end.map_err(|error| error.to_string())?, &TimeZone::fixed(offset))
+        format(MOMENT, end.map_err(Error::usage)?, &TimeZone::fixed(offset))
     }),
     Function("duration", 1..=1, |it| {
         give(duration::Nanoseconds(it.integer(0).saturating_mul(1_000_000_000)).to_string())
@@ -64,7 +65,7 @@ fn from_json(arguments: Arguments<'_>) -> Outcome {
     let text = arguments.text(0)?;
     // Small numbers in a list take this many times their text as a tree.
     super::reserve(text.len().saturating_mul(size_of::<crate::data::Data>()))?;
-    serde_json::from_str(&text).map(|data| from_data(&data)).map_err(|error| error.to_string())
+    serde_json::from_str(&text).map(|data| from_data(&data)).map_err(Error::usage)
 }
 
 fn checksum(arguments: Arguments<'_>, algorithm: &'static digest::Algorithm) -> Outcome {
@@ -77,19 +78,21 @@ fn moment(arguments: Arguments<'_>, index: usize) -> Outcome<(Timestamp, Offset)
     let moment = match arguments.0[index].as_int() {
         Some(seconds) => Timestamp::from_second(seconds).map(|time| (time, Offset::UTC)),
         None => {
-            let (time, offset) = date_layout::parse(MOMENT, &arguments.text(index)?)
-                .map_err(|error| error.to_string())?;
+            let (time, offset) =
+                date_layout::parse(MOMENT, &arguments.text(index)?).map_err(Error::usage)?;
             offset.to_timestamp(time).map(|time| (time, offset))
         }
     };
-    moment.map_err(|error| error.to_string())
+    moment.map_err(Error::usage)
 }
 
 fn zone(arguments: Arguments<'_>, index: usize) -> Outcome<TimeZone> {
     match &*arguments.text(index)? {
         "Local" => Ok(TimeZone::system()),
         "" => Ok(TimeZone::UTC),
-        name => TimeZone::get(name).map_err(|_| format!("unknown time zone {name:?}")),
+        name => {
+            TimeZone::get(name).map_err(|_| Error::usage(format!("unknown time zone {name:?}")))
+        }
     }
 }
 

@@ -39,7 +39,7 @@ fn functions() -> impl Iterator<Item = &'static Function> {
 static BLANK: LazyLock<gotmpl::Template> = LazyLock::new(|| {
     let blank = gotmpl::Template::new("").max_range_iters(MAX_ITERATIONS);
     let blank = blank.func(prepare::CHECK, |arguments| {
-        within_budget().map_err(TemplateError::Exec)?;
+        within_budget().map_err(|error| TemplateError::Exec(error.to_string()))?;
         Ok(arguments.first().cloned().unwrap_or(Value::Nil))
     });
     functions().fold(blank, |blank, function| blank.func(function.0, call::adapt(function)))
@@ -79,7 +79,7 @@ impl Template {
             Err(TemplateError::RangeIterLimit) => {
                 format!("limit exceeded: more than {MAX_ITERATIONS} steps of `range`")
             }
-            Err(error) => output.stopped_by.unwrap_or_else(|| error.to_string()),
+            Err(error) => return Err(output.stopped_by.unwrap_or_else(|| Error::usage(error))),
         };
         Err(Error::usage(cause))
     }
@@ -89,7 +89,7 @@ impl Template {
 #[derive(Default)]
 struct BoundedText {
     text: String,
-    stopped_by: Option<String>,
+    stopped_by: Option<Error>,
 }
 
 impl fmt::Write for BoundedText {
@@ -111,8 +111,8 @@ fn reserve(bytes: usize) -> Outcome<()> {
     limits::reserve(bytes).map_err(describe)
 }
 
-fn describe(halt: limits::Halt) -> String {
-    match halt {
+fn describe(halt: limits::Halt) -> Error {
+    Error::usage(match halt {
         limits::Halt::Timeout(limit) => {
             format!("limit exceeded: the templates ran for more than {}s", limit.as_secs())
         }
@@ -120,5 +120,5 @@ fn describe(halt: limits::Halt) -> String {
             format!("limit exceeded: the templates need more than {} MiB", limit / MIB)
         }
         other => other.to_string(),
-    }
+    })
 }

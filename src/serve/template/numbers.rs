@@ -6,6 +6,7 @@ use gotmpl::Value;
 
 use super::call::{Arguments, Function, MANY, Outcome, display, float, give, integer};
 use super::reserve;
+use crate::error::Error;
 
 pub static FUNCTIONS: &[Function] = &[
     // These replace the built-in comparisons, which refuse to compare an integer with a float.
@@ -28,7 +29,7 @@ pub static FUNCTIONS: &[Function] = &[
     Function("all", 0..=MANY, |it| give(it.0.iter().all(Value::is_truthy))),
     Function("any", 0..=MANY, |it| give(it.0.iter().any(Value::is_truthy))),
     Function("ternary", 3..=3, |it| give(&it.0[usize::from(!it.0[2].is_truthy())])),
-    Function("fail", 1..=1, |it| Err(display(&it.0[0]).into_owned())),
+    Function("fail", 1..=1, |it| Err(Error::usage(display(&it.0[0])))),
     Function("kindOf", 1..=1, |it| give(kind(&it.0[0]))),
     Function("kindIs", 2..=2, |it| give(it.text(0)? == kind(&it.0[1]))),
     Function("int", 1..=1, |it| give(it.integer(0))),
@@ -59,7 +60,9 @@ pub static FUNCTIONS: &[Function] = &[
         decimal((it.float(0) * scale).round() / scale)
     }),
     Function("randInt", 2..=2, |it| match it.integer(0)..it.integer(1) {
-        range if range.is_empty() => Err("the first number must be less than the second".into()),
+        range if range.is_empty() => {
+            Err(Error::usage("the first number must be less than the second"))
+        }
         range => give(fastrand::i64(range)),
     }),
     Function("until", 1..=1, |it| {
@@ -92,9 +95,9 @@ fn equal(left: &Value, right: &Value) -> Outcome<bool> {
 
 fn order(left: &Value, right: &Value) -> Outcome<Ordering> {
     let by_value = || left.as_float()?.partial_cmp(&right.as_float()?);
-    left.partial_cmp(right)
-        .or_else(by_value)
-        .ok_or_else(|| format!("cannot compare {} with {}", left.type_name(), right.type_name()))
+    left.partial_cmp(right).or_else(by_value).ok_or_else(|| {
+        Error::usage(format!("cannot compare {} with {}", left.type_name(), right.type_name()))
+    })
 }
 
 /// The names of Go's `reflect.Kind`.
@@ -108,7 +111,7 @@ fn kind(value: &Value) -> &'static str {
 
 fn integers(arguments: Arguments<'_>, combine: fn(i64, i64) -> Option<i64>) -> Outcome {
     let result = arguments.0[1..].iter().map(integer).try_fold(arguments.integer(0), combine);
-    result.map(Value::Int).ok_or_else(|| "division by zero, or a result past 64 bits".into())
+    result.map(Value::Int).ok_or_else(|| Error::usage("division by zero, or a result past 64 bits"))
 }
 
 fn floats(arguments: Arguments<'_>, combine: fn(f64, f64) -> f64) -> Outcome {
@@ -118,7 +121,7 @@ fn floats(arguments: Arguments<'_>, combine: fn(f64, f64) -> f64) -> Outcome {
 /// Sprig calculates in decimals, so that 0.1 + 0.2 is 0.3. Keeping 15 digits has that effect.
 fn decimal(number: f64) -> Outcome {
     if !number.is_finite() {
-        return Err("division by zero, or a result that is too large".into());
+        return Err(Error::usage("division by zero, or a result that is too large"));
     }
     if number.fract() == 0.0 {
         return give(number);

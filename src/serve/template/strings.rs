@@ -7,6 +7,7 @@ use gotmpl::Value;
 use super::call::{Arguments, Dictionary, Function, MANY, Outcome, display, give};
 use super::{describe, reserve};
 use crate::data::Data;
+use crate::error::Error;
 use crate::pattern::{self, Regex};
 
 const LETTERS: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
@@ -167,7 +168,7 @@ fn split(arguments: Arguments<'_>) -> Outcome<Vec<Value>> {
 }
 
 fn regex(arguments: Arguments<'_>) -> Outcome<Rc<Regex>> {
-    pattern::regex(&arguments.text(0)?).map_err(|error| error.to_string())
+    pattern::regex(&arguments.text(0)?).map_err(Error::usage)
 }
 
 /// A negative number of matches means all of them.

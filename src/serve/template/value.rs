@@ -7,6 +7,7 @@ use gotmpl::Value;
 use super::call::Outcome;
 use super::long_numbers;
 use crate::data::Data;
+use crate::error::Error;
 
 /// Printing, comparing and freeing a value all recurse.
 const MAX_DEPTH: usize = 200;
@@ -75,7 +76,9 @@ pub fn escape_markup(json: String) -> String {
 pub fn bounded(value: impl Into<Value>) -> Outcome {
     fn weigh(value: &Value, depth: usize, total: &mut usize) -> Outcome<()> {
         if depth > MAX_DEPTH {
-            return Err(format!("limit exceeded: a value is nested more than {MAX_DEPTH} deep"));
+            return Err(Error::usage(format!(
+                "limit exceeded: a value is nested more than {MAX_DEPTH} deep"
+            )));
         }
         *total += size_of::<Value>() + value.as_str().map_or(0, str::len);
         super::reserve(*total)?;

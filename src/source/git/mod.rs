@@ -126,7 +126,7 @@ impl Source for GitFile {
     }
 
     fn read(&self) -> Result<String> {
-        text::decode(&self.read_bytes()?).map_err(Error::usage)
+        text::decode(&self.read_bytes()?).map(String::from).map_err(Error::usage)
     }
 
     fn read_bytes(&self) -> Result<Vec<u8>> {

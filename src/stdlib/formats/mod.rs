@@ -72,7 +72,7 @@ fn input(call: &Call<'_>, format: &str) -> Result<Text> {
     let bytes = call.bytes(0)?;
     limits::reserve(2 * bytes.len())?;
     match text::decode(bytes) {
-        Ok(text) => Ok(text.into()),
+        Ok(text) => Ok(text.as_ref().into()),
         Err(cause) => Err(Error::script(format_args!("invalid {format}: {cause}"))),
     }
 }

@@ -141,6 +141,54 @@ fn a_password_never_gets_the_reply_to_another() {
     replay("t/new.fql", "['right']", "[401]").fails_with("recorded for another test");
 }
 
+#[test]
+fn a_password_from_a_parameter_fits_only_that_parameter() {
+    let (server, folder) = (super::counter(), Folder::new());
+    let replay = |right: &str, flags: &[&str]| {
+        let users = json!([{"name": "ada", "pin": right}]);
+        folder
+            .run(&[&[&format!("--param=users:{users}"), "--replay=a.har", "a.fql"], flags].concat())
+    };
+    for options in [
+        "{form: {password: it}}",
+        "{json: {password: it}}",
+        "{query: {api_key: it}}",
+        "{multipart: {password: it}}",
+        "{headers: {Authorization: 'Bearer ' + it}}",
+        "{headers: {Authorization: 'Basic ' + TO_BASE64('ada:' + it)}}",
+    ] {
+        let send = |password: &str| {
+            let request = format!("API::POST('https://shop.test', '/in', {options})");
+            folder.write("a.fql", format!("LET it = {password}\n{request}"));
+        };
+        send("@users[0].pin");
+        replay("leak-1234", &["--record", &format!("--map-host=shop.test={}", server.url)])
+            .succeeds();
+        assert!(!folder.read("a.har").contains("leak"));
+        replay("a&b/c+d", &[]).succeeds();
+        for wrong in ["'wrong-one'", "@users[0].pin + 'x'", "@users[0].name"] {
+            send(wrong);
+            replay("leak-1234", &[]).fails_with("had the value of @users.0.pin");
+        }
+    }
+}
+
+#[test]
+fn a_credential_that_was_sent_twice_must_be_the_same_both_times() {
+    let (server, folder) = (super::counter(), Folder::new());
+    let send = |first: &str, second: &str| {
+        let get =
+            |path, key| format!("IO::NET::HTTP::GET('https://shop.test/{path}?api_key={key}')\n");
+        folder.write("a.fql", get("a", first) + &get("b", second));
+    };
+    send("abc123", "abc123");
+    record(&folder, &server, &["--replay=a.har", "a.fql"]).succeeds();
+    send("other", "other");
+    folder.run(&["--replay=a.har", "a.fql"]).succeeds();
+    send("abc123", "wrong");
+    folder.run(&["--replay=a.har", "a.fql"]).fails_with("other credentials");
+}
+
 /// Gives a token at `/in`, and elsewhere 200 to a request that has it.
 fn guarded() -> Server {
     Server::start(|request| match (&*request.path, request.header("authorization")) {
