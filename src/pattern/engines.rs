@@ -1,10 +1,10 @@
 //! Chooses how to search, so that a search is quick to start, fast, and can be stopped.
 //!
-//! | Search | Engine | Why |
+//! | Search | Engine | What needs it |
 //! |---|---|---|
-//! | The first few | `simulation` | Most patterns meet one short text, and building `meta` costs several times as much |
-//! | Later ones | `meta` | It is far faster |
-//! | One that could take long | Lazy DFAs, then `simulation` if they give up | `meta` cannot be stopped |
+//! | The first few, and the last resort | `simulation` | The deadline: only it can be stopped. It needs no building either (`functions/patterns`) |
+//! | Later ones | `meta` | The benchmark `data/regex`, which takes three times as long without it |
+//! | One that could take long | Lazy DFAs, which give up in time | `functions/long-search`, which takes four times as long without them |
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock};

@@ -19,8 +19,8 @@ use crate::limits::{self, MIB};
 
 /// What the patterns in one cache may weigh together, or a sixteenth of the test's memory if less.
 const CACHE_SIZE: usize = 64 * MIB;
-/// Past this weight, a cache takes only a pattern that is asked for a second time.
-const SMALL_CACHE: usize = MIB;
+/// A cache with this many patterns takes another only when that is asked for a second time.
+const MANY_PATTERNS: usize = 1024;
 /// More than a full cache could hold.
 const MAX_ASKED_ONCE: usize = CACHE_SIZE / ENTRY_SIZE;
 /// What a pattern weighs beside its text and its automata.
@@ -95,7 +95,7 @@ impl<T> Cache<T> {
             return Ok(known);
         }
         let compiled = Rc::new(compile(pattern)?);
-        if self.weight > SMALL_CACHE && self.is_new(pattern) {
+        if self.compiled.len() >= MANY_PATTERNS && self.is_new(pattern) {
             return Ok(compiled);
         }
         let weight = weigh(&compiled);
@@ -143,7 +143,7 @@ mod tests {
             (0..3000).for_each(|number| drop(regex(&format!("^{number}$"))));
             REGEXES.with_borrow(|cache| cache.compiled.len())
         };
-        assert!(count_after_a_pass() < 1000);
+        assert_eq!(count_after_a_pass(), MANY_PATTERNS);
         assert_eq!(count_after_a_pass(), 3000);
     }
 }
