@@ -211,6 +211,11 @@ pub trait Dom {
 
     fn cookies(&self) -> Result<Vec<super::cookie::Cookie>>;
 
+    /// The attribute with just this name, if the element has it and the driver need not ask for it.
+    fn known_attribute(&self, _element: NodeId, _name: &str) -> Option<Value> {
+        None
+    }
+
     /// Input, navigation and events, where a browser shows the document.
     fn browser(&self) -> Option<&dyn Browser> {
         None

@@ -5,7 +5,7 @@ use super::loops::Flow;
 use crate::fql::syntax::tree::{
     Access, Amount, Callee, Expansion, Expression, Kind, Member, Quantifier, Step, StepKind, Test,
 };
-use crate::fql::{Error, Part, Result, Value};
+use crate::fql::{Error, Host, Part, Result, Value};
 use crate::{limits, text};
 
 impl Machine<'_> {
@@ -56,6 +56,12 @@ impl Machine<'_> {
                     (Some(next), _) if self.is_plain_index(next) => continue,
                     _ => {}
                 }
+            }
+            if let (Value::Host(host), [next, rest @ ..]) = (&value, steps)
+                && let Some(member) = member_within(&**host, step, next)
+            {
+                (value, steps, before) = (member, rest, None);
+                continue;
             }
             match self.step(&value, &step.kind) {
                 Ok(next) => before = Some((std::mem::replace(&mut value, next), &step.kind)),
@@ -155,6 +161,18 @@ fn only_reads(expression: &Expression) -> bool {
                 && call.arguments.iter().all(only_reads)
         }
         _ => false,
+    }
+}
+
+/// Takes both steps of `link.attributes.href` or `link.attributes["data-id"]` at once.
+fn member_within(host: &dyn Host, first: &Step, second: &Step) -> Option<Value> {
+    let StepKind::Key { key, .. } = &first.kind else { return None };
+    match &second.kind {
+        StepKind::Key { key: name, .. } => host.get_within(key, name),
+        StepKind::Index(member) if let Kind::Constant(name) = &member.key.kind => {
+            host.get_within(key, name.as_str()?)
+        }
+        _ => None,
     }
 }
 

@@ -71,6 +71,11 @@ pub trait Host: Any {
         false
     }
 
+    /// `host.key.name`, if that exists and is quicker to read than all of `host.key`.
+    fn get_within(&self, _key: &str, _name: &str) -> Option<Value> {
+        None
+    }
+
     fn set(&self, _key: &Value, _value: Value) -> Result<()> {
         Err(unsupported(self, "is not writable"))
     }

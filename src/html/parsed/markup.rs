@@ -2,9 +2,9 @@
 
 use std::iter;
 
-use html5ever::{QualName, ns};
+use html5ever::QualName;
 
-use super::tree::{Data, Doctype, NodeRef};
+use super::tree::{Data, Doctype, Element, NodeRef, Space};
 use crate::data::xml;
 use crate::limits::{self, Halt};
 
@@ -34,8 +34,8 @@ fn inside(node: NodeRef<'_>) -> impl Iterator<Item = Step<'_>> {
     iter::successors(node.content().last_child(), |child| child.previous_sibling()).map(Step::Open)
 }
 
-fn is_one_of(name: &QualName, names: &[&str]) -> bool {
-    name.ns == ns!(html) && names.contains(&&*name.local)
+fn is_one_of(element: &Element, names: &[&str]) -> bool {
+    element.space == Space::Html && names.contains(&&*element.name)
 }
 
 fn write(mut steps: Vec<Step<'_>>) -> Result<String, Halt> {
@@ -51,22 +51,22 @@ fn write(mut steps: Vec<Step<'_>>) -> Result<String, Halt> {
         };
         match node.data() {
             Data::Element(element) => {
-                out.extend(["<", &element.name.local]);
-                for attribute in &element.attrs {
+                out.extend(["<", &element.name]);
+                for attribute in node.attrs() {
                     out.extend([" ", &qualified(&attribute.name), "=\""]);
                     escape(&attribute.value, &mut out);
                     out.push('"');
                 }
-                if is_one_of(&element.name, &VOID) {
+                if is_one_of(element, &VOID) {
                     out.push_str("/>");
                 } else {
                     out.push('>');
-                    steps.push(Step::Close(&element.name.local));
+                    steps.push(Step::Close(&element.name));
                 }
             }
             Data::Text(contents) => {
                 let parent = node.parent().and_then(|parent| parent.element());
-                if parent.is_some_and(|parent| is_one_of(&parent.name, &RAW_TEXT)) {
+                if parent.is_some_and(|parent| is_one_of(parent, &RAW_TEXT)) {
                     out.push_str(contents);
                 } else {
                     escape(contents, &mut out);
@@ -93,9 +93,10 @@ fn write(mut steps: Vec<Step<'_>>) -> Result<String, Halt> {
 }
 
 /// An attribute's name as it was written, such as `xlink:href`.
+#[inline(always)]
 pub fn qualified(name: &QualName) -> std::borrow::Cow<'_, str> {
     match name.prefix.as_deref().filter(|prefix| !prefix.is_empty()) {
-        Some(prefix) => format!("{prefix}:{}", &*name.local).into(),
+        Some(prefix) => [prefix, &name.local].join(":").into(),
         None => (*name.local).into(),
     }
 }

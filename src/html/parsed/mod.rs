@@ -1,5 +1,6 @@
 //! The static driver: a document parsed in memory. No script runs and nothing more is fetched.
 
+mod attributes;
 mod by;
 mod controls;
 mod css;
@@ -263,8 +264,8 @@ impl Parsed {
         if name == "id" {
             tree.forget_ids();
         }
-        if let Data::Element(element) = &mut tree[target].data {
-            set_attribute(&mut element.attrs, &name, value.as_deref());
+        if let Some(pairs) = tree.attrs_mut(target) {
+            set_attribute(pairs, &name, value.as_deref());
         }
         Ok(())
     }
@@ -360,6 +361,13 @@ impl Dom for Parsed {
             })
         };
         self.find(&tree, nodes)?.into_iter().map(read).collect()
+    }
+
+    fn known_attribute(&self, id: dom::NodeId, name: &str) -> Option<Value> {
+        let tree = self.tree.borrow();
+        let pair =
+            node(&tree, id).attrs().iter().find(|pair| markup::qualified(&pair.name) == name)?;
+        Some((*pair.value).into())
     }
 
     fn count(&self, nodes: Nodes<'_>) -> Result<usize> {

@@ -8,8 +8,9 @@ use std::ops::{Index, IndexMut};
 
 use foldhash::HashMap;
 use html5ever::tendril::StrTendril;
-use html5ever::{Attribute, LocalName, QualName, local_name, ns};
+use html5ever::{Attribute, LocalName, Namespace, local_name, ns};
 
+use super::attributes::{Attributes, Place};
 use crate::fql::Text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -45,14 +46,28 @@ pub struct Doctype {
     pub system_id: StrTendril,
 }
 
+#[derive(Debug)]
 pub struct Element {
-    pub name: QualName,
-    pub attrs: Vec<Attribute>,
+    pub name: LocalName,
+    pub space: Space,
+    attributes: Place,
 }
 
-impl Element {
-    pub fn attr(&self, name: &LocalName) -> Option<&str> {
-        self.attrs.iter().find(|pair| pair.name.local == *name).map(|pair| &*pair.value)
+/// The namespace of an element.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Space {
+    Html,
+    Svg,
+    MathMl,
+    /// XML that means nothing to a browser.
+    Other,
+}
+
+impl Space {
+    #[inline(always)]
+    pub fn uri(self) -> &'static Namespace {
+        static URIS: [Namespace; 4] = [ns!(html), ns!(svg), ns!(mathml), ns!()];
+        &URIS[self as usize]
     }
 }
 
@@ -69,6 +84,7 @@ pub struct Node {
 
 pub struct Tree {
     nodes: Vec<Node>,
+    attributes: Attributes,
     /// XML keeps the letter case of its names.
     pub is_xml: bool,
     /// Whether it is HTML with no doctype, or an old one.
@@ -101,8 +117,13 @@ impl IndexMut<NodeId> for Tree {
 
 impl Tree {
     pub fn with_capacity(nodes: usize) -> Self {
-        let nodes = Vec::with_capacity(nodes);
-        let mut tree = Self { nodes, is_xml: false, has_quirks: false, ids: OnceCell::new() };
+        let mut tree = Self {
+            nodes: Vec::with_capacity(nodes),
+            attributes: Attributes::default(),
+            is_xml: false,
+            has_quirks: false,
+            ids: OnceCell::new(),
+        };
         tree.create(Data::Document);
         tree
     }
@@ -125,7 +146,7 @@ impl Tree {
         let ids = self.ids.get_or_init(|| {
             let mut ids = HashMap::default();
             for node in self.root().descendants() {
-                if let Some(id) = node.element().and_then(|it| it.attr(&local_name!("id"))) {
+                if let Some(id) = node.attr_named(&local_name!("id")) {
                     ids.entry(id.into()).or_insert(node.id);
                 }
             }
@@ -147,17 +168,43 @@ impl Tree {
     /// A node with no parent yet.
     #[inline(always)]
     pub fn create(&mut self, data: Data) -> NodeId {
+        self.create_with(|| data)
+    }
+
+    /// The node is made in its place. A push would copy what was just written, which stalls.
+    #[inline(always)]
+    fn create_with(&mut self, data: impl FnOnce() -> Data) -> NodeId {
         let id = NodeId::at(self.nodes.len());
-        self.nodes.push(Node {
+        self.nodes.extend(iter::once_with(|| Node {
             parent: None,
             previous: None,
             next: None,
             first_child: None,
             last_child: None,
             content: None,
-            data,
-        });
+            data: data(),
+        }));
         id
+    }
+
+    /// It takes the attributes out of their list.
+    #[inline(always)]
+    pub fn create_element(
+        &mut self,
+        name: LocalName,
+        space: Space,
+        attributes: &mut Vec<Attribute>,
+    ) -> NodeId {
+        let attributes = self.attributes.add(attributes);
+        self.create_with(|| Data::Element(Element { name, space, attributes }))
+    }
+
+    /// Nothing if the node is not an element.
+    pub fn attrs_mut(&mut self, id: NodeId) -> Option<&mut Vec<Attribute>> {
+        match &mut self.nodes[id.index()].data {
+            Data::Element(element) => Some(self.attributes.get_mut(&mut element.attributes)),
+            _ => None,
+        }
     }
 
     pub fn detach(&mut self, id: NodeId) {
@@ -174,6 +221,7 @@ impl Tree {
     }
 
     /// Moves a node into `parent`, before the child `next` or else at the end.
+    #[inline(always)]
     pub fn insert(&mut self, parent: NodeId, next: Option<NodeId>, id: NodeId) {
         if self[id].parent.is_some() {
             self.detach(id);
@@ -199,6 +247,7 @@ impl Tree {
     }
 
     /// As [`Tree::insert`], but text that follows text joins it.
+    #[inline(always)]
     pub fn insert_text(&mut self, parent: NodeId, next: Option<NodeId>, text: StrTendril) {
         let previous = next.map_or(self[parent].last_child, |next| self[next].previous);
         if let Some(previous) = previous
@@ -207,7 +256,7 @@ impl Tree {
             known.push_tendril(&text);
             return;
         }
-        let id = self.create(Data::Text(text));
+        let id = self.create_with(|| Data::Text(text));
         self.insert(parent, next, id);
     }
 
@@ -268,20 +317,30 @@ impl<'a> NodeRef<'a> {
     }
 
     pub fn is_html(self) -> bool {
-        self.element().is_some_and(|element| element.name.ns == ns!(html))
+        self.element().is_some_and(|element| element.space == Space::Html)
     }
 
     /// Empty for what is not an element.
     pub fn tag(self) -> &'a str {
-        self.element().map_or("", |element| &element.name.local)
+        self.element().map_or("", |element| &element.name)
     }
 
     pub fn has_name(self, name: &str) -> bool {
         self.tag() == name
     }
 
+    #[inline(always)]
     pub fn attrs(self) -> &'a [Attribute] {
-        self.element().map_or(&[], |element| &element.attrs)
+        match self.data() {
+            Data::Element(element) => self.tree.attributes.get(element.attributes),
+            _ => &[],
+        }
+    }
+
+    /// As [`NodeRef::attr`], and quicker.
+    #[inline(always)]
+    pub fn attr_named(self, name: &LocalName) -> Option<&'a str> {
+        self.attrs().iter().find(|pair| pair.name.local == *name).map(|pair| &*pair.value)
     }
 
     pub fn attr(self, name: &str) -> Option<&'a str> {

@@ -1,9 +1,9 @@
 //! XML as a page. The name of an element or an attribute is all that was written, as in `m:Price`.
 
 use encoding_rs::{Encoding, UTF_8};
-use html5ever::{Attribute, Namespace, QualName, ns};
+use html5ever::{Attribute, QualName, ns};
 
-use super::tree::{Data, Element, NodeId, NodeRef, Tree};
+use super::tree::{Data, NodeId, NodeRef, Space, Tree};
 use crate::data::xml::{self, Event, Reader};
 use crate::fql::{Result, Text};
 use crate::html::by::has_word;
@@ -43,14 +43,14 @@ pub fn parse(
     let (text, encoding) = xml::decode(bytes, declared)?;
     let mut tree = Tree::default();
     tree.is_xml = true;
-    build(&mut tree, NodeId::ROOT, ns!(), text)
+    build(&mut tree, NodeId::ROOT, Space::Other, text)
         .map_err(|error| error.note("the page is XML by its Content-Type, or by how it starts"))?;
     Ok((tree, encoding))
 }
 
 /// Whether it is an element whose name means nothing to a browser, even if that is `head`.
 pub fn is_plain_element(node: NodeRef<'_>) -> bool {
-    node.element().is_some_and(|element| element.name.ns == ns!())
+    node.element().is_some_and(|element| element.space == Space::Other)
 }
 
 /// Parses `markup` as the content of an element, and puts it in place of that element's children.
@@ -72,29 +72,33 @@ pub fn namespace_of<'a>(node: NodeRef<'a>, prefix: &str) -> Option<&'a str> {
 }
 
 /// XHTML and SVG keep their namespace, so that they behave as they do in an HTML page.
-fn known_namespace(uri: &str) -> Namespace {
-    [ns!(html), ns!(svg)].into_iter().find(|known| **known == *uri).unwrap_or(ns!())
+fn known_namespace(uri: &str) -> Space {
+    [Space::Html, Space::Svg]
+        .into_iter()
+        .find(|known| **known.uri() == *uri)
+        .unwrap_or(Space::Other)
 }
 
 /// Adds the root element of `text` to `top`, where `namespace` is the default one.
-fn build(tree: &mut Tree, top: NodeId, namespace: Namespace, text: Text) -> Result<()> {
+fn build(tree: &mut Tree, top: NodeId, namespace: Space, text: Text) -> Result<()> {
     let (mut reader, mut open) = (Reader::new(text), vec![(top, namespace)]);
     while let Some(event) = reader.read()? {
         let Some((parent, outer)) = open.last() else { break };
         match event {
             Event::Start { name, attributes } => {
                 let declared = attributes.iter().find(|(name, _)| name == "xmlns");
-                let inner = declared.map_or_else(|| outer.clone(), |(_, uri)| known_namespace(uri));
-                let own = if name.contains(':') { ns!() } else { inner.clone() };
+                let inner = declared.map_or(*outer, |(_, uri)| known_namespace(uri));
+                let own = if name.contains(':') { Space::Other } else { inner };
                 let attributes = attributes.iter().map(|(name, value)| {
                     // Each new name is slower to add than the last.
                     limits::check()?;
                     let name = QualName::new(None, ns!(), name.as_str().into());
                     Ok(Attribute { name, value: value.as_str().into() })
                 });
-                let name = QualName::new(None, own, name.as_str().into());
-                let element = Element { name, attrs: attributes.collect::<Result<_>>()? };
-                open.push((tree.append(*parent, Data::Element(element)), inner));
+                let mut attributes = attributes.collect::<Result<_>>()?;
+                let element = tree.create_element(name.as_str().into(), own, &mut attributes);
+                tree.insert(*parent, None, element);
+                open.push((element, inner));
             }
             Event::End { .. } => drop(open.pop()),
             Event::Text(text) if text.is_empty() => {}

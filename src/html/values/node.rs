@@ -230,6 +230,10 @@ impl Host for Node {
         key == "children" && self.dom.browser().is_none()
     }
 
+    fn get_within(&self, key: &str, name: &str) -> Option<Value> {
+        (key == "attributes").then(|| self.dom.known_attribute(self.id, name))?
+    }
+
     fn set(&self, key: &Value, value: Value) -> Result<()> {
         if self.kind != NodeKind::Element || self.dom.browser().is_none() {
             return Err(self.not_writable(key));

@@ -18,7 +18,7 @@ use html5ever::{LocalName, local_name, ns};
 use selectors::attr::{CaseSensitivity, ParsedCaseSensitivity};
 
 use super::Parsed;
-use super::tree::{Element, NodeId, NodeRef};
+use super::tree::{Element, NodeId, NodeRef, Space};
 use crate::fql::Result;
 use crate::limits;
 use compile::{AttributeTest, Compiled, Name, Nth, Relation, Slot, Test, WHOLE};
@@ -115,8 +115,8 @@ impl Search<'_> {
     #[inline(always)]
     fn passes(&self, test: &Test, node: NodeRef<'_>, element: &Element) -> Result<bool> {
         match test {
-            Test::Tag(name) => Ok(is_named(&element.name.local, name, node, element)),
-            Test::Class(class) => Ok(has_class(node, element, class)),
+            Test::Tag(name) => Ok(is_named(&element.name, name, node, element)),
+            Test::Class(class) => Ok(has_class(node, class)),
             _ => self.passes_other(test, node, element),
         }
     }
@@ -136,10 +136,10 @@ impl Search<'_> {
             }
             Test::Not(test) => !self.holds(test, node)?,
             Test::Id(id) => {
-                element.attr(&local_name!("id")).is_some_and(|own| is_same(own, id, node))
+                node.attr_named(&local_name!("id")).is_some_and(|own| is_same(own, id, node))
             }
             Test::Attribute(test) => has_attribute(node, element, test),
-            Test::NoNamespace => element.name.ns == ns!(),
+            Test::NoNamespace => element.space == Space::Other,
             Test::Root => is_root(),
             Test::Scope => self.matcher.scope.get().map_or_else(is_root, |scope| scope == node.id),
             Test::Empty => node.child_nodes().all(|child| {
@@ -236,7 +236,9 @@ impl Search<'_> {
         let (mut count, mut counts_by_type) = (0, HashMap::default());
         for sibling in siblings {
             let count = match sibling.element() {
-                Some(element) if nth.is_of_type => counts_by_type.entry(&element.name).or_default(),
+                Some(element) if nth.is_of_type => {
+                    counts_by_type.entry(type_of(element)).or_default()
+                }
                 _ => &mut count,
             };
             let counts = self.holds(&nth.among, sibling)?;
@@ -282,13 +284,17 @@ fn near_place(nth: &Nth, node: NodeRef<'_>) -> Option<u32> {
     }
     let step = if nth.is_from_end { NodeRef::next_element } else { NodeRef::previous_element };
     let last = if nth.places.0 <= 0 { nth.places.1 } else { i32::MAX };
-    let (name, mut sibling, mut place) = (&node.element()?.name, node, 1);
+    let (name, mut sibling, mut place) = (type_of(node.element()?), node, 1);
     for _ in 0..NEAR_SIBLINGS {
         let Some(next) = step(sibling).filter(|_| place <= last) else { return Some(place as u32) };
         sibling = next;
-        place += i32::from(!nth.is_of_type || sibling.element()?.name == *name);
+        place += i32::from(!nth.is_of_type || type_of(sibling.element()?) == name);
     }
     None
+}
+
+fn type_of(element: &Element) -> (Space, &LocalName) {
+    (element.space, &element.name)
 }
 
 /// Letter case counts only for SVG and MathML in an HTML page.
@@ -297,7 +303,7 @@ fn is_named(own: &LocalName, wanted: &Name, node: NodeRef<'_>, element: &Element
     if node.tree.is_xml {
         return (**own).eq_ignore_ascii_case(&wanted.lower);
     }
-    *own == *if element.name.ns == ns!(html) { &wanted.lower } else { &wanted.written }
+    *own == *if element.space == Space::Html { &wanted.lower } else { &wanted.written }
 }
 
 /// Compares classes or ids, whose letter case does not count in quirks mode.
@@ -306,8 +312,8 @@ fn is_same(own: &str, wanted: &str, node: NodeRef<'_>) -> bool {
     if node.tree.has_quirks { own.eq_ignore_ascii_case(wanted) } else { own == wanted }
 }
 
-fn has_class(node: NodeRef<'_>, element: &Element, class: &str) -> bool {
-    let classes = element.attr(&local_name!("class")).unwrap_or_default();
+fn has_class(node: NodeRef<'_>, class: &str) -> bool {
+    let classes = node.attr_named(&local_name!("class")).unwrap_or_default();
     classes.len() >= class.len()
         && classes.split_ascii_whitespace().any(|own| is_same(own, class, node))
 }
@@ -328,7 +334,7 @@ fn has_attribute(node: NodeRef<'_>, element: &Element, test: &AttributeTest) -> 
         };
         operator.eval_str(own, wanted, case)
     };
-    element.attrs.iter().any(|pair| {
+    node.attrs().iter().any(|pair| {
         is_named(&pair.name.local, &test.name, node, element)
             && (test.in_any_namespace || pair.name.ns == ns!())
             && fits(&pair.value)

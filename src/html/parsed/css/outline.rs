@@ -22,7 +22,7 @@ impl Outline {
         let mut elements = Vec::new();
         for node in document.descendants() {
             if let Some(element) = node.element() {
-                elements.push((group(&element.name.local), node.id));
+                elements.push((group(&element.name), node.id));
             }
         }
         Self(elements)

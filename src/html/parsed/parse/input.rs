@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 
 use html5gum::Reader;
+use wide::u8x16;
 
 /// A bit of its own for each byte that the tokenizer often looks for. All others share the lowest.
 static CLASSES: [u16; 256] = {
@@ -14,6 +15,9 @@ static CLASSES: [u16; 256] = {
     }
     classes
 };
+
+/// A text or a quoted value ends at no more bytes than this. Names have more, and are short.
+const FEW_STOPS: usize = 4;
 
 pub struct Input<'a>(pub &'a [u8]);
 
@@ -27,7 +31,8 @@ impl Reader for Input<'_> {
 
     fn try_read_string(&mut self, wanted: &[u8], is_exact: bool) -> Result<bool, Infallible> {
         let Some((start, rest)) = self.0.split_at_checked(wanted.len()) else { return Ok(false) };
-        let fits = start.eq_ignore_ascii_case(wanted) && (!is_exact || start == wanted);
+        let fits =
+            if is_exact { start.iter().eq(wanted) } else { start.eq_ignore_ascii_case(wanted) };
         if fits {
             self.0 = rest;
         }
@@ -46,8 +51,22 @@ impl Reader for Input<'_> {
         for stop in stops {
             classes |= CLASSES[usize::from(*stop)];
         }
+        let is_plain = |byte: &u8| CLASSES[usize::from(*byte)] & classes == 0;
         let mut length = 0;
-        while length < self.0.len() && CLASSES[usize::from(self.0[length])] & classes == 0 {
+        if stops.len() <= FEW_STOPS && self.0.first().is_some_and(is_plain) {
+            while let Some(chunk) = self.0[length..].first_chunk() {
+                let chunk = u8x16::from_array(*chunk);
+                let mut found = chunk.simd_eq(u8x16::splat(0));
+                for stop in stops {
+                    found |= chunk.simd_eq(u8x16::splat(*stop));
+                }
+                match found.to_bitmask() {
+                    0 => length += 16,
+                    bits => return Ok(self.0.split_off(..length + bits.trailing_zeros() as usize)),
+                }
+            }
+        }
+        while self.0.get(length).is_some_and(is_plain) {
             length += 1;
         }
         Ok(self.0.split_off(..length.max(1)))

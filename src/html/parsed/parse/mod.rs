@@ -7,15 +7,13 @@ mod strings;
 mod tests;
 mod tokens;
 
-use std::cell::RefCell;
 use std::mem;
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8};
 use html5ever::tree_builder::{QuirksMode, TreeBuilderOpts, TreeSink};
-use html5ever::{expanded_name, local_name, ns};
 
-use super::tree::{Data, NodeId, NodeRef, Tree};
+use super::tree::{Data, NodeId, Tree};
 use crate::data::xml;
 use crate::limits::{self, Halt};
 use sink::Sink;
@@ -39,8 +37,8 @@ pub fn bytes(
         let mut is_tentative = certain.is_none();
         match document(&text, &mut is_tentative) {
             Ok(_) if is_tentative && is_damaged => certain = Some(legacy_encoding(bytes)),
-            Ok(mut tree) => {
-                parse_noscripts(&mut tree)?;
+            Ok((mut tree, noscripts)) => {
+                parse_noscripts(&mut tree, &noscripts)?;
                 return Ok((tree, encoding));
             }
             Err(Stop::Encoding(named)) => certain = Some(named),
@@ -49,14 +47,16 @@ pub fn bytes(
     }
 }
 
-fn document(text: &str, is_tentative: &mut bool) -> Result<Tree, Stop> {
+/// The tree, and its `<noscript>` elements.
+fn document(text: &str, is_tentative: &mut bool) -> Result<(Tree, Vec<NodeId>), Stop> {
     // A page has about as many nodes as tags.
     let tags = memchr::memchr_iter(b'<', text.as_bytes()).count();
     let tree = Tree::with_capacity((tags + tags / 4).min(MAX_EXPECTED_NODES));
-    let sink = Sink { tree: RefCell::new(tree), top: NodeId::ROOT };
+    let sink = Sink::new(tree, NodeId::ROOT);
     let builder = Builder::new(sink, TreeBuilderOpts::default());
     tokens::feed(&builder, text, is_tentative)?;
-    Ok(builder.sink.finish())
+    let noscripts = builder.sink.noscripts.take();
+    Ok((builder.sink.finish(), noscripts))
 }
 
 /// Of a page that is not UTF-8 and has no `<meta>` for it.
@@ -71,13 +71,12 @@ fn legacy_encoding(bytes: &[u8]) -> &'static Encoding {
 
 /// Turns the text of each `<noscript>` into elements. Parsing the page with scripting off would do
 /// so too, but then an `<img>` in one would end the `<head>`, unlike in a browser.
-fn parse_noscripts(tree: &mut Tree) -> Result<(), Halt> {
-    let is_noscript = |node: &NodeRef<'_>| {
-        node.element().is_some_and(|it| it.name.expanded() == expanded_name!(html "noscript"))
-    };
-    let noscripts: Vec<_> =
-        tree.all().filter(is_noscript).map(|node| (node.id, node.text().into_owned())).collect();
-    noscripts.into_iter().try_for_each(|(id, html)| replace_content(tree, id, &html))
+fn parse_noscripts(tree: &mut Tree, noscripts: &[NodeId]) -> Result<(), Halt> {
+    for id in noscripts {
+        let html = tree.get(*id).text().into_owned();
+        replace_content(tree, *id, &html)?;
+    }
+    Ok(())
 }
 
 /// Parses `html` as the content of an element, and puts it in place of that element's children.
@@ -87,7 +86,7 @@ pub fn replace_content(tree: &mut Tree, element: NodeId, html: &str) -> Result<(
     }
     let top = tree.create(Data::Fragment);
     let quirks_mode = if tree.has_quirks { QuirksMode::Quirks } else { QuirksMode::NoQuirks };
-    let sink = Sink { tree: RefCell::new(mem::take(tree)), top };
+    let sink = Sink::new(mem::take(tree), top);
     let options =
         TreeBuilderOpts { scripting_enabled: false, quirks_mode, ..TreeBuilderOpts::default() };
     let builder = Builder::new_for_fragment(sink, element, None, options);

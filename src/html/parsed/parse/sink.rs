@@ -1,22 +1,46 @@
 //! Carries out the steps of html5ever's tree builder on our tree.
 
 use std::borrow::Cow;
-use std::cell::{Ref, RefCell};
+use std::cell::{Cell, Ref, RefCell};
 
 use foldhash::HashSet;
 use html5ever::tendril::StrTendril;
-use html5ever::tree_builder::{ElementFlags, NodeOrText, QuirksMode, TreeSink};
-use html5ever::{Attribute, QualName, local_name};
+use html5ever::tree_builder::{ElemName, ElementFlags, NodeOrText, QuirksMode, TreeSink};
+use html5ever::{Attribute, LocalName, Namespace, QualName, local_name, ns};
 
-use crate::html::parsed::tree::{Data, Doctype, Element, NodeId, Tree};
+use crate::html::parsed::tree::{Data, Doctype, Element, NodeId, Space, Tree};
 
 pub struct Sink {
     pub tree: RefCell<Tree>,
     /// What the markup is parsed into.
-    pub top: NodeId,
+    top: NodeId,
+    /// An empty list that has room, for the attributes of the next tag.
+    pub spare_attributes: Cell<Vec<Attribute>>,
+    pub noscripts: RefCell<Vec<NodeId>>,
+}
+
+/// The name of an element, as the tree builder reads it.
+#[derive(Debug)]
+pub struct Name<'a>(Ref<'a, Element>);
+
+impl ElemName for Name<'_> {
+    #[inline(always)]
+    fn ns(&self) -> &Namespace {
+        self.0.space.uri()
+    }
+
+    #[inline(always)]
+    fn local_name(&self) -> &LocalName {
+        &self.0.name
+    }
 }
 
 impl Sink {
+    pub fn new(tree: Tree, top: NodeId) -> Self {
+        let (spare_attributes, noscripts) = Default::default();
+        Self { tree: RefCell::new(tree), top, spare_attributes, noscripts }
+    }
+
     #[inline(always)]
     fn insert(&self, parent: NodeId, next: Option<NodeId>, child: NodeOrText<NodeId>) {
         let mut tree = self.tree.borrow_mut();
@@ -34,7 +58,7 @@ impl Sink {
 impl TreeSink for Sink {
     type Handle = NodeId;
     type Output = Tree;
-    type ElemName<'a> = Ref<'a, QualName>;
+    type ElemName<'a> = Name<'a>;
 
     fn finish(self) -> Tree {
         self.tree.into_inner()
@@ -51,11 +75,11 @@ impl TreeSink for Sink {
     }
 
     #[inline(always)]
-    fn elem_name(&self, id: &NodeId) -> Ref<'_, QualName> {
-        Ref::map(self.tree.borrow(), |tree| match &tree[*id].data {
-            Data::Element(element) => &element.name,
+    fn elem_name(&self, id: &NodeId) -> Name<'_> {
+        Name(Ref::map(self.tree.borrow(), |tree| match &tree[*id].data {
+            Data::Element(element) => element,
             _ => unreachable!("the tree builder asks only for the names of elements"),
-        })
+        }))
     }
 
     fn same_node(&self, one: &NodeId, other: &NodeId) -> bool {
@@ -63,9 +87,26 @@ impl TreeSink for Sink {
     }
 
     #[inline(always)]
-    fn create_element(&self, name: QualName, attrs: Vec<Attribute>, flags: ElementFlags) -> NodeId {
+    fn create_element(
+        &self,
+        name: QualName,
+        mut attrs: Vec<Attribute>,
+        flags: ElementFlags,
+    ) -> NodeId {
         let mut tree = self.tree.borrow_mut();
-        let id = tree.create(Data::Element(Element { name, attrs }));
+        let space = match name.ns {
+            ns!(html) => Space::Html,
+            ns!(svg) => Space::Svg,
+            _ => Space::MathMl,
+        };
+        let is_noscript = name.local == local_name!("noscript") && space == Space::Html;
+        let id = tree.create_element(name.local, space, &mut attrs);
+        if attrs.capacity() > 0 {
+            self.spare_attributes.set(attrs);
+        }
+        if is_noscript {
+            self.noscripts.borrow_mut().push(id);
+        }
         if flags.template {
             tree[id].content = Some(tree.create(Data::Fragment));
         }
@@ -117,10 +158,10 @@ impl TreeSink for Sink {
     }
 
     fn add_attrs_if_missing(&self, id: &NodeId, mut attrs: Vec<Attribute>) {
-        if let Data::Element(element) = &mut self.tree.borrow_mut()[*id].data {
-            let known: HashSet<_> = element.attrs.iter().map(|pair| &pair.name).collect();
+        if let Some(own) = self.tree.borrow_mut().attrs_mut(*id) {
+            let known: HashSet<_> = own.iter().map(|pair| &pair.name).collect();
             attrs.retain(|pair| !known.contains(&pair.name));
-            element.attrs.append(&mut attrs);
+            own.append(&mut attrs);
         }
     }
 
@@ -134,7 +175,7 @@ impl TreeSink for Sink {
 
     fn is_mathml_annotation_xml_integration_point(&self, id: &NodeId) -> bool {
         let tree = self.tree.borrow();
-        let encoding = tree.get(*id).element().and_then(|it| it.attr(&local_name!("encoding")));
+        let encoding = tree.get(*id).attr("encoding");
         encoding.is_some_and(|encoding| {
             encoding.eq_ignore_ascii_case("text/html")
                 || encoding.eq_ignore_ascii_case("application/xhtml+xml")

@@ -6,6 +6,9 @@ use std::ops::Range;
 use html5ever::LocalName;
 use html5ever::tendril::StrTendril;
 
+/// A tendril holds this many bytes in itself. Copying them is quicker than slicing another tendril.
+const INLINE_LENGTH: usize = 8;
+
 /// Text that arrives in pieces. While they follow each other in the source, nothing is copied.
 #[derive(Default)]
 pub struct Pieces {
@@ -39,10 +42,14 @@ impl Pieces {
         }
     }
 
+    /// `source_text` is the same as `source`.
     #[inline(always)]
-    pub fn take(&mut self, source: &StrTendril) -> StrTendril {
+    pub fn take(&mut self, source: &StrTendril, source_text: &str) -> StrTendril {
         if self.copied.is_empty() {
             let range = mem::take(&mut self.in_source);
+            if range.len() <= INLINE_LENGTH {
+                return StrTendril::from_slice(&source_text[range]);
+            }
             return source.subtendril(range.start as u32, range.len() as u32);
         }
         self.take_copied()
@@ -50,7 +57,8 @@ impl Pieces {
 
     #[inline(never)]
     fn take_copied(&mut self) -> StrTendril {
-        let text = StrTendril::from_slice(&String::from_utf8_lossy(&self.copied));
+        let text =
+            StrTendril::try_from_byte_slice(&self.copied).expect("the pieces are whole characters");
         self.copied.clear();
         text
     }

@@ -8,6 +8,7 @@ use html5ever::tree_builder::TreeBuilder;
 use html5ever::{QualName, TokenizerResult};
 
 use super::*;
+use crate::html::parsed::tree::NodeRef;
 
 const TAGS: &str = "a b i p div li ul table tr td caption select option form template title \
     textarea script style xmp pre svg math mi annotation-xml foreignObject desc body html head \
@@ -49,7 +50,10 @@ fn describe<'a>(name: &QualName, attrs: impl Iterator<Item = (&'a QualName, &'a 
 
 fn ours(node: NodeRef<'_>) -> String {
     let own = match node.data() {
-        Data::Element(it) => describe(&it.name, it.attrs.iter().map(|it| (&it.name, &*it.value))),
+        Data::Element(it) => {
+            let name = QualName::new(None, it.space.uri().clone(), it.name.clone());
+            describe(&name, node.attrs().iter().map(|it| (&it.name, &*it.value)))
+        }
         Data::Text(text) => format!("{:?}", &**text),
         Data::Comment(text) => format!("comment {:?}", &**text),
         Data::Doctype(it) => format!("{:?}", [&*it.name, &it.public_id, &it.system_id]),
@@ -110,7 +114,7 @@ fn tag_soup_gives_the_tree_that_html5ever_gives() {
     for seed in 0..5000 {
         let html = soup(&mut fastrand::Rng::with_seed(seed));
         let expected = their_document(&html);
-        let Ok(tree) = document(&html, &mut false) else { panic!("seed {seed}: {html:?}") };
+        let Ok((tree, _)) = document(&html, &mut false) else { panic!("seed {seed}: {html:?}") };
         assert_eq!(ours(tree.root()), theirs(expected.root()), "seed {seed}: {html:?}");
     }
 }

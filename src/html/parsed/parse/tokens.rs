@@ -1,8 +1,8 @@
 //! Hands the tokens of html5gum to the tree builder of html5ever, whose own tokenizer is slower.
 
 use std::cell::Cell;
-use std::mem;
 use std::ops::Range;
+use std::{iter, mem};
 
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252, X_USER_DEFINED};
 use foldhash::HashSet;
@@ -136,7 +136,7 @@ impl<'a> Tokens<'a> {
     #[inline(never)]
     fn send_text(&mut self) {
         if !self.text.is_empty() {
-            let text = self.text.take(self.source);
+            let text = self.text.take(self.source, self.source_text);
             let _ = self.builder.process_token(Token::CharacterTokens(text), 1);
         }
     }
@@ -166,18 +166,21 @@ impl<'a> Tokens<'a> {
     #[inline(never)]
     fn finish_attribute(&mut self) {
         let name = self.names.atom(self.source_text, mem::take(&mut self.attribute_name));
-        let value = self.value.take(self.source);
+        let value = self.value.take(self.source, self.source_text);
         let is_new = if self.attributes.len() < FEW_ATTRIBUTES {
             self.attributes.iter().all(|pair| pair.name.local != name)
         } else {
             self.is_new_among_many(&name)
         };
         if is_new {
-            // Most elements have one or two.
-            if self.attributes.is_empty() {
-                self.attributes = Vec::with_capacity(2);
+            if self.attributes.capacity() == 0 {
+                self.attributes = self.builder.sink.spare_attributes.take();
             }
-            self.attributes.push(Attribute { name: QualName::new(None, ns!(), name), value });
+            // Made in its place, as a node is in `Tree::create_with`.
+            self.attributes.extend(iter::once_with(|| Attribute {
+                name: QualName::new(None, ns!(), name),
+                value,
+            }));
         }
     }
 
@@ -350,7 +353,7 @@ impl Emitter for Tokens<'_> {
     #[inline(never)]
     fn emit_current_comment(&mut self) {
         self.send_text();
-        let text = self.value.take(self.source);
+        let text = self.value.take(self.source, self.source_text);
         self.send(Token::CommentToken(text));
     }
 

@@ -99,11 +99,11 @@ impl Index {
             .find(|place| Some(self.entries[*place as usize].node) == parent_id);
         self.entries.push(Entry { node: node.id, parent, end: place + 1 });
         let Some(element) = node.element() else { return };
-        let name = element.name.local.to_ascii_lowercase();
+        let name = element.name.to_ascii_lowercase();
         self.elements.entry(name).or_default().push(item_at(place as usize));
         if node.tree.is_xml {
-            let names = element.attrs.iter().map(|pair| &pair.name).chain([&element.name]);
-            self.spellings.extend(names.map(|name| name.local.clone()));
+            let names = node.attrs().iter().map(|pair| &pair.name.local).chain([&element.name]);
+            self.spellings.extend(names.cloned());
         }
     }
 
@@ -172,7 +172,7 @@ impl Index {
                 true
             }
             (Data::Element(element), _) => {
-                attribute_of(item).is_none() && self.fits(&element.name.local, test)
+                attribute_of(item).is_none() && self.fits(&element.name, test)
             }
             _ => false,
         }

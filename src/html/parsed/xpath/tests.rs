@@ -86,8 +86,8 @@ impl<'a> Node<'a> for Cursor<'a> {
 
     fn expanded_name(self) -> Option<ExpandedName> {
         let element = self.0.element()?;
-        let name = self.1.map_or(&element.name, |place| &element.attrs[place].name);
-        Some(ExpandedName { namespace_uri: None, local_name: name.local.to_string() })
+        let name = self.1.map_or(&element.name, |place| &self.0.attrs()[place].name.local);
+        Some(ExpandedName { namespace_uri: None, local_name: name.to_string() })
     }
 
     fn string_value(self) -> String {
@@ -156,16 +156,11 @@ fn generated_expressions_give_what_the_library_gives() {
         let path = grammar::expand(GRAMMAR, "path", 5, random);
         if !path.contains("//") {
             tree.root().elements().for_each(|element| compare(element, &path));
-            // As after a change, when a search indexes only what it can reach.
-            for element in tree.root().elements() {
-                let alone = ours(&mut Searches::default(), element, &path);
-                assert_eq!(
-                    alone,
-                    theirs(element, &path),
-                    "{path} from {:?} of {html}",
-                    element.attr("id")
-                );
-            }
+        }
+        // As after a change, when a search indexes only what it can reach.
+        for element in tree.root().elements() {
+            let (alone, id) = (ours(&mut Searches::default(), element, &path), element.attr("id"));
+            assert_eq!(alone, ours(searches, element, &path), "{path} from {id:?} of {html}");
         }
     }
     assert!(answered > 1500, "only {answered} answers");
