@@ -6,7 +6,6 @@ use crate::data::yaml::{Document, Section};
 use crate::data::{self, Data, Map};
 use crate::error::{Error, Result};
 use crate::fql::long_lists;
-use crate::limits::MAX_FILE_SIZE;
 use crate::text;
 
 /// The parameter that holds Lab's own values.
@@ -52,21 +51,16 @@ pub fn merge(base: &mut Map, over: Map) {
 /// The mapping in a JSON or YAML file.
 pub fn read_file(path: &Path) -> Result<Map> {
     let name = path.display().to_string();
-    let unreadable = |error| Error::usage(error).context(&name);
-    let bytes = text::read_file_within(path, MAX_FILE_SIZE).map_err(unreadable)?;
-    let bytes = bytes.ok_or_else(|| Error::usage(text::too_large()).context(&name))?;
-    let text = text::decode(&bytes).map_err(unreadable)?;
+    let text = text::read_file(path).map_err(|error| Error::usage(error).context(&name))?;
     let document = if name.to_ascii_lowercase().ends_with(".json") {
         long_lists::from_json_file(&name, &text)
             .map_err(|error| Error::usage(error).context(format_args!("{name}: invalid JSON")))?
     } else {
         // No excerpt: this is where people keep passwords.
-        Document::parse(&name, text.into_owned()).map(Document::into_data).map_err(
-            |mut error| {
-                let place = error.place.take().map_or(name.clone(), |place| place.to_string());
-                error.context(place)
-            },
-        )?
+        Document::parse(&name, text).map(Document::into_data).map_err(|mut error| {
+            let place = error.place.take().map_or(name.clone(), |place| place.to_string());
+            error.context(place)
+        })?
     };
     match document {
         Data::Object(values) => Ok(values),
