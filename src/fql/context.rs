@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::value::release_cycles;
+use super::value::{Written, forget_caches};
 use super::{Error, Result};
 use crate::journal::Artifacts;
 
@@ -54,12 +54,13 @@ pub struct Context<'a> {
     own_services: RefCell<Services>,
     resources: RefCell<Vec<Rc<dyn Resource>>>,
     slots: RefCell<Vec<Rc<dyn Any>>>,
+    pub written: Written,
 }
 
 impl<'a> Context<'a> {
     pub fn new(services: &'a Services) -> Self {
-        let (own_services, resources, slots) = Default::default();
-        Self { services, own_services, resources, slots }
+        let (own_services, resources, slots, written) = Default::default();
+        Self { services, own_services, resources, slots, written }
     }
 
     pub fn service<T: Service>(&self) -> Result<Arc<T>> {
@@ -105,7 +106,8 @@ impl<'a> Context<'a> {
         }
         self.slots.take();
         self.own_services.take();
-        release_cycles();
+        self.written.release();
+        forget_caches();
         outcome
     }
 }

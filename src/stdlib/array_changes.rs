@@ -34,6 +34,7 @@ pub static FAMILY: Family = Family { title: "Changing an array", functions: &[
 
 fn change(call: &Call<'_>, change: impl FnOnce(&mut List)) -> Result<Value> {
     call.array(0)?.modify(change);
+    call.context.written.note(call.value(0));
     Ok(call.value(0).clone())
 }
 

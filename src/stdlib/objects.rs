@@ -173,6 +173,7 @@ fn merge_into<const DEEP: bool>(call: &Call<'_>, value: &Value, sources: &[Value
             absorb(&mut merged, &source, 0)?;
             source = merged;
         }
+        call.context.written.note(value);
         target.modify(|fields| fields.merge(&source));
     }
     Ok(())

@@ -165,8 +165,12 @@ fn growth_stops_at_the_memory_limit() {
 #[test]
 fn cycles_are_freed_between_repeats() {
     // Each run holds some 10 MiB, so forty that were not freed would pass the bound below.
-    let script =
-        "LET a = {rows: (FOR i IN 1..400000 RETURN i)} a.self = a RETURN a.self.self.rows[0]";
+    // Any one of the three cycles would keep them.
+    let script = "LET rows = (FOR i IN 1..400000 RETURN i)
+        LET a = {rows} a.self = a
+        LET b = [rows, 0] b[1] = b
+        LET c = [rows] ARRAYS::MUT::PUSH(c, c)
+        RETURN a.self.self.rows[0]";
     let folder = Folder::with(&[("cycle.fql", script)]);
     let mut process = folder.start(&["run", "--reporter=simple", "--times=40", "cycle.fql"]);
     let mut peak_kib = 0;

@@ -79,6 +79,7 @@ impl Machine<'_> {
             None if let Some(number) = self.peek_number(value) => number.into(),
             None => self.evaluate(value)?,
         };
+        self.context.written.note(&container);
         container.set_member(&key, new)
     }
 

@@ -4,7 +4,7 @@ use std::mem;
 
 use super::Machine;
 use crate::fql::resolve::Routine;
-use crate::fql::syntax::tree::{self, Callee, Expression, Kind};
+use crate::fql::syntax::tree::{self, Callee, Expression, ExpressionKind};
 use crate::fql::{Call, Error, Function, Purpose, Result, Span, Value};
 use crate::limits::{self, Halt};
 
@@ -25,12 +25,12 @@ impl Machine<'_> {
                 // Written in place: pushing it would copy what was just written, which stalls.
                 Some(number) => self.stack.push_mut(Value::None).assign(number.into()),
                 None => match &argument.kind {
-                    Kind::Constant(value) => self.stack.push(value.clone()),
-                    Kind::Local(slot) => {
+                    ExpressionKind::Constant(value) => self.stack.push(value.clone()),
+                    ExpressionKind::Local(slot) => {
                         let value = self.local(*slot).share();
                         self.stack.push(value);
                     }
-                    Kind::Path(source, steps)
+                    ExpressionKind::Path(source, steps)
                         if let Callee::Library(Function { part: Some(part), .. }, _) =
                             call.callee =>
                     {

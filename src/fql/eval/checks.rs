@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::Machine;
 use super::observed::Observed;
 use crate::fql::resolve::{Gives, gives};
-use crate::fql::syntax::tree::{Callee, Expression, Kind, Logic, Name};
+use crate::fql::syntax::tree::{Callee, Expression, ExpressionKind, Logic, Name};
 use crate::fql::{Error, FalseItem, Fields, Purpose, Result, Role, Value};
 use crate::journal;
 
@@ -27,21 +27,22 @@ impl Machine<'_> {
     pub(super) fn unread(&mut self, expression: &Expression, position: Position) -> Result<Value> {
         // Only the branch that is taken gives the value.
         let is_boolean =
-            |branch: &Expression| matches!(branch.kind, Kind::Constant(Value::Bool(_)));
+            |branch: &Expression| matches!(branch.kind, ExpressionKind::Constant(Value::Bool(_)));
         let is_answer = |part: &Expression| gives(part, self.functions) == Gives::Answer;
         match &expression.kind {
             // In `x ? true : false`, the choice itself is the answer.
-            Kind::Conditional(parts)
+            ExpressionKind::Conditional(parts)
                 if parts[1..].iter().any(is_boolean) && is_answer(expression) => {}
-            Kind::Match(choice) if is_boolean(&choice.otherwise) && is_answer(expression) => {}
-            Kind::Array(items)
+            ExpressionKind::Match(choice)
+                if is_boolean(&choice.otherwise) && is_answer(expression) => {}
+            ExpressionKind::Array(items)
                 if position != Position::AssertResult
                     && !items.is_empty()
                     && items.iter().all(|item| !item.spread && is_answer(&item.value)) =>
             {
                 return items.iter().map(|item| self.check(&item.value, position)).collect();
             }
-            Kind::Record(shape, values)
+            ExpressionKind::Record(shape, values)
                 if position != Position::AssertResult
                     && !values.is_empty()
                     && values.iter().all(is_answer) =>
@@ -52,11 +53,11 @@ impl Machine<'_> {
                     .collect::<Result<_>>()?;
                 return Ok(Fields::with_shape(Rc::clone(shape), values).into());
             }
-            Kind::Conditional(parts) => {
+            ExpressionKind::Conditional(parts) => {
                 let taken = if self.holds(&parts[0])? { &parts[1] } else { &parts[2] };
                 return self.unread(taken, position);
             }
-            Kind::Match(choice) => {
+            ExpressionKind::Match(choice) => {
                 let taken = self.chosen_arm(choice).map_err(|error| error.at(expression.span))?;
                 return self.unread(taken, position);
             }
@@ -75,7 +76,7 @@ impl Machine<'_> {
                 value => value,
             },
             // A guard, such as `cond AND ACTION()`.
-            (_, Kind::Logic(logic, operands)) => match self.evaluate(&operands[0])? {
+            (_, ExpressionKind::Logic(logic, operands)) => match self.evaluate(&operands[0])? {
                 left if logic.is_decided_by(&left) => left,
                 _ => return self.unread(&operands[1], position),
             },
@@ -124,14 +125,14 @@ impl Machine<'_> {
         position: Position,
     ) -> Result<(Observed, &'e Expression)> {
         match &expression.kind {
-            Kind::Logic(Logic::And, operands) => {
+            ExpressionKind::Logic(Logic::And, operands) => {
                 let (left, part) = self.deciding_part(&operands[0], position)?;
                 if left.value.is_truthy() {
                     return self.deciding_part(&operands[1], position);
                 }
                 Ok((left, part))
             }
-            Kind::Wait(wait) if wait.on_timeout.is_none() => {
+            ExpressionKind::Wait(wait) if wait.on_timeout.is_none() => {
                 match self
                     .wait_for(wait, expression.span)
                     .map_err(|error| error.at(expression.span))?
@@ -202,8 +203,8 @@ fn explain(error: Error, position: Position) -> Error {
 /// A wait that held is a yes whatever it gives, and a library call says no only with `false`.
 fn is_no(observed: &Observed, part: &Expression) -> bool {
     match &part.kind {
-        Kind::Wait(wait) if wait.on_timeout.is_none() => false,
-        Kind::Call(call) if matches!(call.callee, Callee::Library(..)) => {
+        ExpressionKind::Wait(wait) if wait.on_timeout.is_none() => false,
+        ExpressionKind::Call(call) if matches!(call.callee, Callee::Library(..)) => {
             matches!(observed.value, Value::Bool(false))
         }
         _ => !observed.value.is_truthy(),
@@ -230,7 +231,7 @@ fn describe_value(value: &Value, position: Position) -> String {
 
 fn describe_miss(expression: &Expression) -> String {
     match &expression.kind {
-        Kind::Call(call) => match call.callee {
+        ExpressionKind::Call(call) => match call.callee {
             Callee::Library(function, name) if function.purpose == Purpose::Action => {
                 format!("{name} found no element")
             }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::Machine;
 use super::observed::Observed;
-use crate::fql::syntax::tree::{Call, Callee, Expression, Kind};
+use crate::fql::syntax::tree::{Call, Callee, Expression, ExpressionKind};
 use crate::fql::{Error, Result, Span, Value};
 use crate::{duration, journal, limits};
 
@@ -105,7 +105,7 @@ impl Machine<'_> {
 
     /// Whether it calls a `FUNC` that has no `RETURN`, and so can only say no by raising.
     fn has_no_result(&self, check: &Expression) -> bool {
-        let Kind::Call(call) = &check.kind else { return false };
+        let ExpressionKind::Call(call) = &check.kind else { return false };
         matches!(call.callee, Callee::User(index) if self.functions[index].result.is_none())
     }
 }

@@ -8,7 +8,8 @@ use std::rc::Rc;
 
 use super::Machine;
 use crate::fql::syntax::tree::{
-    Binary, Comparison, Entry, Expression, Item, Kind, Logic, Match, MatchPattern, Quantifier,
+    Binary, Comparison, Entry, Expression, ExpressionKind, Item, Logic, Match, MatchPattern,
+    Quantifier,
 };
 use crate::fql::value::arithmetic::{self, Number, Operator};
 use crate::fql::value::texts::Joiner;
@@ -20,14 +21,16 @@ impl Machine<'_> {
     pub(super) fn evaluate(&mut self, expression: &Expression) -> Result<Value> {
         let span = expression.span;
         match &expression.kind {
-            Kind::Local(slot) => Ok(self.local(*slot).share()),
-            Kind::Constant(value) => Ok(value.share()),
-            Kind::Arithmetic(operator, operands) => self.arithmetic(*operator, operands, span),
-            Kind::Path(source, steps) => self.path(source, steps),
-            Kind::Call(call) => self.call(call, span),
-            Kind::Conditional(parts) => self.conditional(parts),
-            Kind::Record(shape, values) => self.record(shape, values),
-            Kind::Logic(logic, operands) => self.logic(*logic, operands),
+            ExpressionKind::Local(slot) => Ok(self.local(*slot).share()),
+            ExpressionKind::Constant(value) => Ok(value.share()),
+            ExpressionKind::Arithmetic(operator, operands) => {
+                self.arithmetic(*operator, operands, span)
+            }
+            ExpressionKind::Path(source, steps) => self.path(source, steps),
+            ExpressionKind::Call(call) => self.call(call, span),
+            ExpressionKind::Conditional(parts) => self.conditional(parts),
+            ExpressionKind::Record(shape, values) => self.record(shape, values),
+            ExpressionKind::Logic(logic, operands) => self.logic(*logic, operands),
             _ => self.uncommon(expression),
         }
     }
@@ -48,40 +51,47 @@ impl Machine<'_> {
     #[inline(never)]
     fn uncommon(&mut self, expression: &Expression) -> Result<Value> {
         let value = match &expression.kind {
-            Kind::Local(_)
-            | Kind::Constant(_)
-            | Kind::Arithmetic(..)
-            | Kind::Path(..)
-            | Kind::Call(_)
-            | Kind::Conditional(_)
-            | Kind::Record(..)
-            | Kind::Logic(..) => self.evaluate(expression),
-            Kind::Variable(name) => Ok(self.variable(name.place).share()),
-            Kind::Parameter(_, index) => Ok(self.parameters[*index].share()),
-            Kind::Compare(comparison, operands) => {
+            ExpressionKind::Local(_)
+            | ExpressionKind::Constant(_)
+            | ExpressionKind::Arithmetic(..)
+            | ExpressionKind::Path(..)
+            | ExpressionKind::Call(_)
+            | ExpressionKind::Conditional(_)
+            | ExpressionKind::Record(..)
+            | ExpressionKind::Logic(..) => self.evaluate(expression),
+            ExpressionKind::Variable(name) => Ok(self.variable(name.place).share()),
+            ExpressionKind::Parameter(_, index) => Ok(self.parameters[*index].share()),
+            ExpressionKind::Compare(comparison, operands) => {
                 self.compare(*comparison, operands, expression.span).map(Value::Bool)
             }
-            Kind::Template(parts) => self.template(parts),
-            Kind::Array(items) => self.array(items),
-            Kind::Object(entries) => self.object(entries),
-            Kind::Binary(operator, operands) => self.binary(*operator, operands),
-            Kind::Matches { subject, regex, negated } => self.evaluate_as(subject, |subject| {
-                Ok((regex.try_is_match(&subject.to_text()?)? != *negated).into())
-            }),
-            Kind::Not(operand) => not(&self.evaluate(operand)?),
-            Kind::Sign { negate, operand } => arithmetic::sign(&self.evaluate(operand)?, *negate),
-            Kind::Distinct(operand) => distinct(&self.evaluate(operand)?),
-            Kind::Loop(inner) => {
+            ExpressionKind::Template(parts) => self.template(parts),
+            ExpressionKind::Array(items) => self.array(items),
+            ExpressionKind::Object(entries) => self.object(entries),
+            ExpressionKind::Binary(operator, operands) => self.binary(*operator, operands),
+            ExpressionKind::Matches { subject, regex, negated } => self
+                .evaluate_as(subject, |subject| {
+                    Ok((regex.try_is_match(&subject.to_text()?)? != *negated).into())
+                }),
+            ExpressionKind::Not(operand) => not(&self.evaluate(operand)?),
+            ExpressionKind::Sign { negate, operand } => {
+                arithmetic::sign(&self.evaluate(operand)?, *negate)
+            }
+            ExpressionKind::Distinct(operand) => distinct(&self.evaluate(operand)?),
+            ExpressionKind::Loop(inner) => {
                 let (rows, outcome) = self.collect_loop(inner);
                 outcome.map(|()| rows.into())
             }
-            Kind::Match(choice) => self.chosen_arm(choice).and_then(|arm| self.evaluate(arm)),
-            Kind::Query(source, query) => {
+            ExpressionKind::Match(choice) => {
+                self.chosen_arm(choice).and_then(|arm| self.evaluate(arm))
+            }
+            ExpressionKind::Query(source, query) => {
                 self.evaluate(source).and_then(|source| self.query(&source, query))
             }
-            Kind::Dispatch(dispatch) => self.dispatch(dispatch),
-            Kind::Wait(wait) => self.wait(wait, expression.span).and_then(|outcome| outcome),
-            Kind::Recover(guarded, recovery) => self.recover(guarded, recovery),
+            ExpressionKind::Dispatch(dispatch) => self.dispatch(dispatch),
+            ExpressionKind::Wait(wait) => {
+                self.wait(wait, expression.span).and_then(|outcome| outcome)
+            }
+            ExpressionKind::Recover(guarded, recovery) => self.recover(guarded, recovery),
         };
         value.map_err(|error| error.at(expression.span))
     }
@@ -90,7 +100,7 @@ impl Machine<'_> {
     #[inline(always)]
     pub(super) fn holds(&mut self, condition: &Expression) -> Result<bool> {
         match &condition.kind {
-            Kind::Compare(comparison, operands) => {
+            ExpressionKind::Compare(comparison, operands) => {
                 self.compare(*comparison, operands, condition.span)
             }
             _ => self.holds_otherwise(condition),
@@ -100,10 +110,10 @@ impl Machine<'_> {
     fn holds_otherwise(&mut self, condition: &Expression) -> Result<bool> {
         match &condition.kind {
             _ if !shortcuts::enabled() => Ok(self.evaluate(condition)?.is_truthy()),
-            Kind::Logic(Logic::And, operands) => {
+            ExpressionKind::Logic(Logic::And, operands) => {
                 Ok(self.holds(&operands[0])? && self.holds(&operands[1])?)
             }
-            Kind::Logic(Logic::Or, operands) => {
+            ExpressionKind::Logic(Logic::Or, operands) => {
                 Ok(self.holds(&operands[0])? || self.holds(&operands[1])?)
             }
             _ => Ok(self.evaluate(condition)?.is_truthy()),
@@ -208,7 +218,7 @@ impl Machine<'_> {
         let mut text = Joiner::default();
         for part in parts {
             match &part.kind {
-                Kind::Constant(value) => text.add(value)?,
+                ExpressionKind::Constant(value) => text.add(value)?,
                 _ => text.add(&self.evaluate(part)?)?,
             }
         }

@@ -4,7 +4,7 @@
 use super::Machine;
 use super::expressions::compare;
 use crate::error::Note;
-use crate::fql::syntax::tree::{Callee, Comparison, Expression, Kind, Logic};
+use crate::fql::syntax::tree::{Callee, Comparison, Expression, ExpressionKind, Logic};
 use crate::fql::{Purpose, Result, Value, value};
 
 /// A value, and what led to it. Nothing is formatted until it is shown.
@@ -24,18 +24,18 @@ impl Machine<'_> {
     pub(super) fn observe(&mut self, expression: &Expression) -> Result<Observed> {
         crate::limits::descend()?;
         match &expression.kind {
-            Kind::Logic(Logic::And, operands) => {
+            ExpressionKind::Logic(Logic::And, operands) => {
                 let left = self.observe(&operands[0])?;
                 if left.value.is_truthy() { self.observe(&operands[1]) } else { Ok(left) }
             }
-            Kind::Compare(comparison, operands) => {
+            ExpressionKind::Compare(comparison, operands) => {
                 let (left, right) = (self.evaluate(&operands[0])?, self.evaluate(&operands[1])?);
                 let holds = compare(*comparison, &left, &right)
                     .map_err(|error| error.at(expression.span))?;
                 let inputs = Inputs::Comparison(*comparison, left, right);
                 Ok(Observed { value: holds.into(), inputs })
             }
-            Kind::Call(call)
+            ExpressionKind::Call(call)
                 if let Callee::Library(function, name) = call.callee
                     && matches!(function.purpose, Purpose::Question | Purpose::Action) =>
             {

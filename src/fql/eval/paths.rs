@@ -3,7 +3,8 @@
 use super::Machine;
 use super::loops::Flow;
 use crate::fql::syntax::tree::{
-    Access, Amount, Callee, Expansion, Expression, Kind, Member, Quantifier, Step, StepKind, Test,
+    Access, Amount, Callee, Expansion, Expression, ExpressionKind, Member, Quantifier, Step,
+    StepKind, Test,
 };
 use crate::fql::{Error, Host, Part, Result, Value};
 use crate::{limits, text};
@@ -149,14 +150,17 @@ impl Machine<'_> {
 /// Whether it is made of variables, their members and lengths, and arithmetic.
 fn only_reads(expression: &Expression) -> bool {
     match &expression.kind {
-        Kind::Constant(_) | Kind::Variable(_) | Kind::Local(_) | Kind::Parameter(..) => true,
-        Kind::Arithmetic(_, operands) => {
+        ExpressionKind::Constant(_)
+        | ExpressionKind::Variable(_)
+        | ExpressionKind::Local(_)
+        | ExpressionKind::Parameter(..) => true,
+        ExpressionKind::Arithmetic(_, operands) => {
             limits::descend().is_ok() && operands.iter().all(only_reads)
         }
-        Kind::Path(source, steps) => {
+        ExpressionKind::Path(source, steps) => {
             only_reads(source) && steps.iter().all(|step| matches!(step.kind, StepKind::Key { .. }))
         }
-        Kind::Call(call) => {
+        ExpressionKind::Call(call) => {
             matches!(call.callee, Callee::Library(function, _) if function.part.is_some())
                 && call.arguments.iter().all(only_reads)
         }
@@ -169,7 +173,7 @@ fn member_within(host: &dyn Host, first: &Step, second: &Step) -> Option<Value> 
     let StepKind::Key { key, .. } = &first.kind else { return None };
     match &second.kind {
         StepKind::Key { key: name, .. } => host.get_within(key, name),
-        StepKind::Index(member) if let Kind::Constant(name) = &member.key.kind => {
+        StepKind::Index(member) if let ExpressionKind::Constant(name) = &member.key.kind => {
             host.get_within(key, name.as_str()?)
         }
         _ => None,

@@ -4,7 +4,7 @@
 //! here has an effect or raises: on `None` the expression is evaluated in the usual way.
 
 use super::Machine;
-use crate::fql::syntax::tree::{Expression, Kind, Step, StepKind};
+use crate::fql::syntax::tree::{Expression, ExpressionKind, Step, StepKind};
 use crate::fql::value::arithmetic::{Number, Operator};
 use crate::fql::{Value, shortcuts};
 
@@ -25,12 +25,12 @@ impl Machine<'_> {
             return None;
         }
         match &expression.kind {
-            Kind::Local(slot) => Number::of(&self.stack[self.base + *slot as usize]),
-            Kind::Constant(value) => Number::of(value),
-            Kind::Arithmetic(operator, operands) => {
+            ExpressionKind::Local(slot) => Number::of(&self.stack[self.base + *slot as usize]),
+            ExpressionKind::Constant(value) => Number::of(value),
+            ExpressionKind::Arithmetic(operator, operands) => {
                 self.peek_arithmetic(*operator, operands, depth)
             }
-            Kind::Path(source, steps) => self.number_in_path(source, steps, depth),
+            ExpressionKind::Path(source, steps) => self.number_in_path(source, steps, depth),
             _ => None,
         }
     }
@@ -61,7 +61,7 @@ impl Machine<'_> {
         read: impl FnOnce(&Value) -> Option<T>,
     ) -> Option<T> {
         match &expression.kind {
-            Kind::Path(source, steps) => self.peek_path(source, steps, 0, read),
+            ExpressionKind::Path(source, steps) => self.peek_path(source, steps, 0, read),
             _ => read(self.stored(expression)?),
         }
     }
@@ -72,10 +72,10 @@ impl Machine<'_> {
             return None;
         }
         match &expression.kind {
-            Kind::Local(slot) => Some(&self.stack[self.base + *slot as usize]),
-            Kind::Constant(value) => Some(value),
-            Kind::Variable(name) => Some(&self.stack[self.position(name.place)]),
-            Kind::Parameter(_, index) => Some(&self.parameters[*index]),
+            ExpressionKind::Local(slot) => Some(&self.stack[self.base + *slot as usize]),
+            ExpressionKind::Constant(value) => Some(value),
+            ExpressionKind::Variable(name) => Some(&self.stack[self.position(name.place)]),
+            ExpressionKind::Parameter(_, index) => Some(&self.parameters[*index]),
             _ => None,
         }
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Machine;
-use crate::fql::syntax::tree::{Expression, Fallback, Kind, Recovery};
+use crate::fql::syntax::tree::{Expression, ExpressionKind, Fallback, Recovery};
 use crate::fql::{Result, Value};
 use crate::limits;
 
@@ -21,7 +21,7 @@ impl Machine<'_> {
         let mut attempt = 0;
         let error = loop {
             let outcome = match &guarded.kind {
-                Kind::Wait(wait) => self.wait(wait, guarded.span),
+                ExpressionKind::Wait(wait) => self.wait(wait, guarded.span),
                 _ => self.evaluate(guarded).map(Ok),
             };
             let error = match outcome {
@@ -47,7 +47,7 @@ impl Machine<'_> {
 
     /// The value, or what there is of it after an error: NONE, or a loop's rows so far.
     fn salvage(&mut self, guarded: &Expression) -> (Value, Result<()>) {
-        if let Kind::Loop(inner) = &guarded.kind {
+        if let ExpressionKind::Loop(inner) = &guarded.kind {
             let (rows, outcome) = self.collect_loop(inner);
             return (rows.into(), outcome);
         }

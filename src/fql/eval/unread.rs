@@ -2,28 +2,28 @@
 
 use super::Machine;
 use crate::fql::resolve::Routine;
-use crate::fql::syntax::tree::{Expression, Kind};
+use crate::fql::syntax::tree::{Expression, ExpressionKind};
 use crate::fql::{Reader, Result, Role, Span, Value};
 
 impl Machine<'_> {
     /// Evaluates an expression of test code whose value goes nowhere.
     pub(super) fn evaluate_unread(&mut self, expression: &Expression) -> Result<Value> {
         let call = match &expression.kind {
-            Kind::Conditional(parts) => {
+            ExpressionKind::Conditional(parts) => {
                 let taken = if self.holds(&parts[0])? { &parts[1] } else { &parts[2] };
                 return self.evaluate_unread(taken);
             }
-            Kind::Match(choice) => {
+            ExpressionKind::Match(choice) => {
                 let taken = self.chosen_arm(choice).map_err(|error| error.at(expression.span))?;
                 return self.evaluate_unread(taken);
             }
-            Kind::Logic(logic, operands) => {
+            ExpressionKind::Logic(logic, operands) => {
                 return match self.evaluate(&operands[0])? {
                     left if logic.is_decided_by(&left) => Ok(left),
                     _ => self.evaluate_unread(&operands[1]),
                 };
             }
-            Kind::Recover(guarded, _) => guarded.span,
+            ExpressionKind::Recover(guarded, _) => guarded.span,
             _ => expression.span,
         };
         let outer = self.unread_call.replace(call);

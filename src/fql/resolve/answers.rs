@@ -4,7 +4,7 @@
 
 use super::{Functions, Routine};
 use crate::fql::syntax::tree::{
-    Binary, Callee, Expression, Fallback, Kind, Logic, Recovery, Statement, StepKind,
+    Binary, Callee, Expression, ExpressionKind, Fallback, Logic, Recovery, Statement, StepKind,
 };
 use crate::fql::value::QueryMode;
 use crate::fql::{Purpose, Value};
@@ -72,13 +72,17 @@ impl Classifier<'_> {
         }
         let inner = Self { depth: self.depth + 1, ..self };
         match &expression.kind {
-            Kind::Constant(Value::None) => Gives::Nothing,
-            Kind::Variable(_) | Kind::Local(_) | Kind::Parameter(..) => Gives::Read,
-            Kind::Binary(Binary::Range, _) => Gives::Data,
-            Kind::Compare(..) | Kind::Binary(..) | Kind::Matches { .. } => Gives::Answer,
-            Kind::Not(_) | Kind::Wait(_) => Gives::Answer,
-            Kind::Query(_, query) if query.mode == QueryMode::Exists => Gives::Answer,
-            Kind::Path(source, steps) => match steps.last().map(|step| &step.kind) {
+            ExpressionKind::Constant(Value::None) => Gives::Nothing,
+            ExpressionKind::Variable(_)
+            | ExpressionKind::Local(_)
+            | ExpressionKind::Parameter(..) => Gives::Read,
+            ExpressionKind::Binary(Binary::Range, _) => Gives::Data,
+            ExpressionKind::Compare(..)
+            | ExpressionKind::Binary(..)
+            | ExpressionKind::Matches { .. } => Gives::Answer,
+            ExpressionKind::Not(_) | ExpressionKind::Wait(_) => Gives::Answer,
+            ExpressionKind::Query(_, query) if query.mode == QueryMode::Exists => Gives::Answer,
+            ExpressionKind::Path(source, steps) => match steps.last().map(|step| &step.kind) {
                 Some(StepKind::Test(_)) => Gives::Answer,
                 _ if inner.of(source) == Gives::Read
                     && !steps.iter().any(|step| matches!(step.kind, StepKind::Query(_))) =>
@@ -87,7 +91,7 @@ impl Classifier<'_> {
                 }
                 _ => Gives::Data,
             },
-            Kind::Call(call) => match call.callee {
+            ExpressionKind::Call(call) => match call.callee {
                 Callee::Library(function, _) => match function.purpose {
                     Purpose::Question => Gives::Answer,
                     Purpose::Action => Gives::Action,
@@ -97,7 +101,7 @@ impl Classifier<'_> {
                 Callee::User(index) => self.functions[index].gives,
                 Callee::Tail | Callee::Unresolved => Gives::Data,
             },
-            Kind::Logic(Logic::And | Logic::Or, operands) => {
+            ExpressionKind::Logic(Logic::And | Logic::Or, operands) => {
                 match (inner.of(&operands[0]), inner.of(&operands[1])) {
                     (Gives::Read, Gives::Read) => Gives::Read,
                     (
@@ -107,10 +111,10 @@ impl Classifier<'_> {
                     _ => Gives::Data,
                 }
             }
-            Kind::Conditional(parts) => inner.of_branches(parts[1..].iter()),
-            Kind::Match(choice) => inner
+            ExpressionKind::Conditional(parts) => inner.of_branches(parts[1..].iter()),
+            ExpressionKind::Match(choice) => inner
                 .of_branches(choice.arms.iter().map(|arm| &arm.result).chain([&choice.otherwise])),
-            Kind::Recover(guarded, recovery) => match (inner.of(guarded), &**recovery) {
+            ExpressionKind::Recover(guarded, recovery) => match (inner.of(guarded), &**recovery) {
                 (guarded, Recovery::Handle { fallback: Fallback::Fail, .. }) => guarded,
                 // The fallback is the script's own choice, unless it is `false`.
                 (Gives::Answer | Gives::Action, _) => Gives::Action,
@@ -125,7 +129,7 @@ impl Classifier<'_> {
         for branch in branches {
             match (self.of(branch), &branch.kind) {
                 (Gives::Nothing, _) => return Gives::Nothing,
-                (Gives::Answer, _) | (_, Kind::Constant(Value::Bool(_))) => {}
+                (Gives::Answer, _) | (_, ExpressionKind::Constant(Value::Bool(_))) => {}
                 _ => is_answer = false,
             }
         }

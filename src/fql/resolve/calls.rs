@@ -2,7 +2,7 @@
 
 use super::scope::Meaning;
 use super::{MAX_MISTAKES, Resolver, Use};
-use crate::fql::syntax::tree::{Call, Callee, Expression, Kind};
+use crate::fql::syntax::tree::{Call, Callee, Expression, ExpressionKind};
 use crate::fql::{Error, Function, Purpose, Result, Span, Text, function, v1};
 use crate::text;
 
@@ -129,14 +129,14 @@ fn expected_arguments(function: &Function) -> String {
 /// Marks the calls of function `own` whose value `result` passes on unchanged.
 pub(super) fn mark_tail_calls(result: &mut Expression, own: usize) {
     match &mut result.kind {
-        Kind::Call(call) if matches!(call.callee, Callee::User(index) if index == own) => {
+        ExpressionKind::Call(call) if matches!(call.callee, Callee::User(index) if index == own) => {
             call.callee = Callee::Tail
         }
-        Kind::Logic(_, operands) => mark_tail_calls(&mut operands[1], own),
-        Kind::Conditional(parts) => {
+        ExpressionKind::Logic(_, operands) => mark_tail_calls(&mut operands[1], own),
+        ExpressionKind::Conditional(parts) => {
             parts[1..].iter_mut().for_each(|branch| mark_tail_calls(branch, own))
         }
-        Kind::Match(choice) => {
+        ExpressionKind::Match(choice) => {
             choice.arms.iter_mut().for_each(|arm| mark_tail_calls(&mut arm.result, own));
             mark_tail_calls(&mut choice.otherwise, own);
         }

@@ -3,8 +3,8 @@
 use super::scope::Meaning;
 use super::{Resolver, Use, differences, options};
 use crate::fql::syntax::tree::{
-    Access, Amount, Callee, Difference, Expression, Fallback, Kind, Limit, Match, MatchPattern,
-    Method, Name, Query, Recovery, Step, StepKind, Wait,
+    Access, Amount, Callee, Difference, Expression, ExpressionKind, Fallback, Limit, Match,
+    MatchPattern, Method, Name, Query, Recovery, Step, StepKind, Wait,
 };
 use crate::fql::{Error, Result, Value};
 use crate::limits;
@@ -21,12 +21,12 @@ impl Resolver {
     fn parts(&mut self, expression: &mut Expression) -> Result<()> {
         let span = expression.span;
         match &mut expression.kind {
-            Kind::Constant(Value::String(text)) if self.notes_mentions => {
+            ExpressionKind::Constant(Value::String(text)) if self.notes_mentions => {
                 self.uses.push(Use::Text(text.clone()));
                 Ok(())
             }
-            Kind::Constant(_) | Kind::Local(_) => Ok(()),
-            Kind::Variable(name) => {
+            ExpressionKind::Constant(_) | ExpressionKind::Local(_) => Ok(()),
+            ExpressionKind::Variable(name) => {
                 if let Some(Meaning::Function { .. }) = self.look_up(name) {
                     let message = format_args!(
                         "Variable '{0}' is not defined: '{0}' is a function",
@@ -35,28 +35,30 @@ impl Resolver {
                     return Err(Error::compile(message, span));
                 }
                 if name.place.level == self.scopes.level() {
-                    expression.kind = Kind::Local(name.place.slot);
+                    expression.kind = ExpressionKind::Local(name.place.slot);
                 }
                 Ok(())
             }
-            Kind::Parameter(name, index) => {
+            ExpressionKind::Parameter(name, index) => {
                 *index = self.parameter(name, span);
                 Ok(())
             }
-            Kind::Template(parts) | Kind::Record(_, parts) => self.each(parts),
-            Kind::Array(items) => self.each(items.iter_mut().map(|item| &mut item.value)),
-            Kind::Object(entries) => self.each(
+            ExpressionKind::Template(parts) | ExpressionKind::Record(_, parts) => self.each(parts),
+            ExpressionKind::Array(items) => self.each(items.iter_mut().map(|item| &mut item.value)),
+            ExpressionKind::Object(entries) => self.each(
                 entries.iter_mut().flat_map(|entry| entry.key.iter_mut().chain([&mut entry.value])),
             ),
-            Kind::Path(source, steps) => {
+            ExpressionKind::Path(source, steps) => {
                 self.expression(source)?;
                 if let Some(Step { kind: StepKind::Key { .. } | StepKind::Index(_), .. }) =
                     steps.first()
                 {
                     self.literals.note_harmless_use(source, self.scopes.level());
                 }
-                if let (Kind::Parameter(..), Some(Use::Parameter { keys, is_optional, .. })) =
-                    (&source.kind, self.uses.last_mut())
+                if let (
+                    ExpressionKind::Parameter(..),
+                    Some(Use::Parameter { keys, is_optional, .. }),
+                ) = (&source.kind, self.uses.last_mut())
                 {
                     *is_optional = steps.first().is_some_and(|step| {
                         matches!(step.kind, StepKind::Key { access: Access::Optional, .. })
@@ -68,32 +70,32 @@ impl Resolver {
                 }
                 self.steps(steps)
             }
-            Kind::Call(call) => self.call(call, span),
-            Kind::Arithmetic(_, operands)
-            | Kind::Compare(_, operands)
-            | Kind::Binary(_, operands)
-            | Kind::Logic(_, operands) => self.each(&mut **operands),
-            Kind::Conditional(parts) => self.each(&mut **parts),
-            Kind::Matches { subject: operand, .. }
-            | Kind::Not(operand)
-            | Kind::Sign { operand, .. }
-            | Kind::Distinct(operand) => self.expression(operand),
-            Kind::Loop(inner) => {
+            ExpressionKind::Call(call) => self.call(call, span),
+            ExpressionKind::Arithmetic(_, operands)
+            | ExpressionKind::Compare(_, operands)
+            | ExpressionKind::Binary(_, operands)
+            | ExpressionKind::Logic(_, operands) => self.each(&mut **operands),
+            ExpressionKind::Conditional(parts) => self.each(&mut **parts),
+            ExpressionKind::Matches { subject: operand, .. }
+            | ExpressionKind::Not(operand)
+            | ExpressionKind::Sign { operand, .. }
+            | ExpressionKind::Distinct(operand) => self.expression(operand),
+            ExpressionKind::Loop(inner) => {
                 self.for_loop(inner)?;
                 let message = "this loop has no RETURN, so it cannot be used as a value";
                 if inner.collects() { Ok(()) } else { Err(Error::compile(message, span)) }
             }
-            Kind::Match(choice) => self.match_expression(choice),
-            Kind::Query(source, query) => {
+            ExpressionKind::Match(choice) => self.match_expression(choice),
+            ExpressionKind::Query(source, query) => {
                 self.expression(source)?;
                 self.query(query)
             }
-            Kind::Dispatch(dispatch) => {
+            ExpressionKind::Dispatch(dispatch) => {
                 self.each([&mut dispatch.target, &mut dispatch.event])?;
                 self.each(dispatch.payload.iter_mut().chain(&mut dispatch.options))
             }
-            Kind::Wait(wait) => self.wait(wait),
-            Kind::Recover(guarded, recovery) => {
+            ExpressionKind::Wait(wait) => self.wait(wait),
+            ExpressionKind::Recover(guarded, recovery) => {
                 self.expression(guarded)?;
                 if let (Some(Callee::User(_)), Recovery::Handle { .. }) =
                     (callee(guarded), &**recovery)
@@ -230,7 +232,7 @@ impl Resolver {
 
 fn callee(expression: &Expression) -> Option<Callee> {
     match &expression.kind {
-        Kind::Call(call) => Some(call.callee),
+        ExpressionKind::Call(call) => Some(call.callee),
         _ => None,
     }
 }

@@ -5,8 +5,8 @@ use std::mem;
 use super::scope::Meaning;
 use super::{Resolver, Use};
 use crate::fql::syntax::tree::{
-    Action, Aggregate, Barrier, Body, Collect, Entry, Expression, Kind, Loop, LoopEnd, Pattern,
-    Source, Statement,
+    Action, Aggregate, Barrier, Body, Collect, Entry, Expression, ExpressionKind, Loop, LoopEnd,
+    Pattern, Source, Statement,
 };
 use crate::fql::{Error, Result};
 
@@ -83,8 +83,11 @@ impl Resolver {
         self.each(keys.iter_mut().map(|(_, key)| key))?;
         aggregates.iter_mut().try_for_each(|aggregate| self.aggregate(aggregate))?;
         if let Some((name, projection)) = into {
-            let everything =
-                || Kind::object(self.scopes.variables().cloned().map(Entry::shorthand).collect());
+            let everything = || {
+                ExpressionKind::object(
+                    self.scopes.variables().cloned().map(Entry::shorthand).collect(),
+                )
+            };
             let projection = projection
                 .get_or_insert_with(|| Expression { kind: everything(), span: name.span });
             self.expression(projection)?;
@@ -101,11 +104,11 @@ impl Resolver {
         self.expression(&mut aggregate.call)?;
         let span = aggregate.call.span;
         let unguarded = match &mut aggregate.call.kind {
-            Kind::Recover(guarded, _) => &mut guarded.kind,
+            ExpressionKind::Recover(guarded, _) => &mut guarded.kind,
             other => other,
         };
         let arguments = match unguarded {
-            Kind::Call(call) if !call.arguments.is_empty() => &mut call.arguments,
+            ExpressionKind::Call(call) if !call.arguments.is_empty() => &mut call.arguments,
             _ => {
                 return Err(Error::compile(
                     "AGGREGATE requires a function call with an argument",
@@ -115,7 +118,7 @@ impl Resolver {
         };
         for argument in arguments {
             let slot = self.scopes.new_slot();
-            let gathered = Expression { kind: Kind::Local(slot), span: argument.span };
+            let gathered = Expression { kind: ExpressionKind::Local(slot), span: argument.span };
             aggregate.inputs.push((mem::replace(argument, gathered), slot));
         }
         Ok(())
@@ -141,8 +144,10 @@ fn visit_statement(statement: &mut Statement, visit: Visit<'_>) {
 
 fn visit_value(value: &mut Expression, is_kept: bool, visit: Visit<'_>) {
     match &mut value.kind {
-        Kind::Loop(inner) => visit_loop(inner, is_kept, visit),
-        Kind::Distinct(value) | Kind::Recover(value, _) => visit_value(value, is_kept, visit),
+        ExpressionKind::Loop(inner) => visit_loop(inner, is_kept, visit),
+        ExpressionKind::Distinct(value) | ExpressionKind::Recover(value, _) => {
+            visit_value(value, is_kept, visit)
+        }
         _ => {}
     }
 }

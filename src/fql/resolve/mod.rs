@@ -26,8 +26,8 @@ pub use self::loops::visit_top_level_loops;
 use self::scope::{Meaning, Scopes};
 use self::writes::Literals;
 use super::syntax::tree::{
-    Assignment, Body, Declaration, Difference, Expression, Kind, Name, Pattern, Script, Statement,
-    Target,
+    Assignment, Body, Declaration, Difference, Expression, ExpressionKind, Name, Pattern, Script,
+    Statement, Target,
 };
 use super::{Error, Library, Result, Role, Span, Text};
 use crate::sort;
@@ -117,7 +117,7 @@ fn resolve_script(
         (Role::WholeTest, Some(result)) if resolver.is_answer(result) => {
             resolver.uses.push(Use::Check)
         }
-        (Role::Assert, Some(result)) if !matches!(result.kind, Kind::Constant(_)) => {
+        (Role::Assert, Some(result)) if !matches!(result.kind, ExpressionKind::Constant(_)) => {
             resolver.uses.push(Use::Check);
         }
         _ => {}
@@ -324,12 +324,12 @@ impl Resolver {
             Statement::Assign(assignment) => self.assignment(assignment),
             Statement::Delete(target) => self.target(target, "DELETE"),
             Statement::Loop(statement)
-            | Statement::Expression(Expression { kind: Kind::Loop(statement), .. }) => {
+            | Statement::Expression(Expression { kind: ExpressionKind::Loop(statement), .. }) => {
                 self.for_loop(statement)
             }
             Statement::Expression(expression) => {
-                if let Kind::Recover(guarded, recovery) = &mut expression.kind
-                    && let Kind::Loop(inner) = &mut guarded.kind
+                if let ExpressionKind::Recover(guarded, recovery) = &mut expression.kind
+                    && let ExpressionKind::Loop(inner) = &mut guarded.kind
                 {
                     self.for_loop(inner)?;
                     return self.recovery(recovery);
@@ -345,7 +345,7 @@ impl Resolver {
     fn note_unread(&mut self, expression: &Expression) {
         if self.is_answer(expression) {
             self.uses.push(Use::Check);
-            if !matches!(expression.kind, Kind::Wait(_)) {
+            if !matches!(expression.kind, ExpressionKind::Wait(_)) {
                 self.differences.push((expression.span, Difference::UnreadAnswer));
             }
         }

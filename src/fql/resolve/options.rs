@@ -4,7 +4,7 @@
 //! reaches the object, where `?` and `ON ERROR` can catch it.
 
 use crate::fql::syntax::tree::{
-    Call, Callee, Expression, Kind, Method, Query, Step, StepKind, Wait,
+    Call, Callee, Expression, ExpressionKind, Method, Query, Step, StepKind, Wait,
 };
 use crate::fql::{Clause, Error, Keys, Library, Value};
 
@@ -12,15 +12,15 @@ use crate::fql::{Clause, Error, Keys, Library, Value};
 pub fn find(expression: &Expression, library: Library, found: &mut Vec<Error>) {
     let mut search = Search { function_library: library, found };
     match &expression.kind {
-        Kind::Call(call) => search.call(call),
-        Kind::Query(_, query) => search.query(query),
-        Kind::Path(_, steps) => search.steps(steps),
-        Kind::Dispatch(dispatch) => {
+        ExpressionKind::Call(call) => search.call(call),
+        ExpressionKind::Query(_, query) => search.query(query),
+        ExpressionKind::Path(_, steps) => search.steps(steps),
+        ExpressionKind::Dispatch(dispatch) => {
             let event = constant_text(&dispatch.event);
             search.clause(Clause::DispatchWith, event, dispatch.payload.as_ref());
             search.clause(Clause::DispatchOptions, event, dispatch.options.as_ref());
         }
-        Kind::Wait(wait) => search.wait(wait),
+        ExpressionKind::Wait(wait) => search.wait(wait),
         _ => {}
     }
 }
@@ -85,7 +85,7 @@ impl Search<'_> {
 }
 
 fn unknown_keys(expression: &Expression, keys: &Keys, owner: &str, found: &mut Vec<Error>) {
-    if let Kind::Array(items) = &expression.kind {
+    if let ExpressionKind::Array(items) = &expression.kind {
         for item in items.iter().filter(|item| !item.spread) {
             check_object(&item.value, keys, owner, found);
         }
@@ -118,8 +118,8 @@ fn check_object(object: &Expression, keys: &Keys, owner: &str, found: &mut Vec<E
 /// The fields of an object literal, without spreads and computed keys. Anything else has none.
 fn written_fields(expression: &Expression) -> Vec<(&str, &Expression)> {
     match &expression.kind {
-        Kind::Record(shape, values) => shape.keys().zip(values).collect(),
-        Kind::Object(entries) => entries
+        ExpressionKind::Record(shape, values) => shape.keys().zip(values).collect(),
+        ExpressionKind::Object(entries) => entries
             .iter()
             .filter_map(|entry| Some((constant_text(entry.key.as_ref()?)?, &entry.value)))
             .collect(),
@@ -128,12 +128,15 @@ fn written_fields(expression: &Expression) -> Vec<(&str, &Expression)> {
 }
 
 fn may_be_object(expression: &Expression) -> bool {
-    !matches!(expression.kind, Kind::Constant(_) | Kind::Template(_) | Kind::Array(_))
+    !matches!(
+        expression.kind,
+        ExpressionKind::Constant(_) | ExpressionKind::Template(_) | ExpressionKind::Array(_)
+    )
 }
 
 fn constant_text(expression: &Expression) -> Option<&str> {
     match &expression.kind {
-        Kind::Constant(Value::String(text)) => Some(text),
+        ExpressionKind::Constant(Value::String(text)) => Some(text),
         _ => None,
     }
 }

@@ -6,7 +6,7 @@
 
 use foldhash::HashMap;
 
-use crate::fql::syntax::tree::{Expression, Kind, Place};
+use crate::fql::syntax::tree::{Expression, ExpressionKind, Place};
 
 /// The script's own variables that are declared as an array or object literal, by their slots.
 #[derive(Default)]
@@ -27,7 +27,10 @@ impl Literals {
 
     pub fn note_declaration(&mut self, place: Place, value: &Expression) {
         if place.level == 0
-            && matches!(value.kind, Kind::Array(_) | Kind::Record(..) | Kind::Object(_))
+            && matches!(
+                value.kind,
+                ExpressionKind::Array(_) | ExpressionKind::Record(..) | ExpressionKind::Object(_)
+            )
         {
             self.0.insert(place.slot, Uses::default());
         }
@@ -42,8 +45,8 @@ impl Literals {
     /// For an expression of a function at `level`, of which only a member is read.
     pub fn note_harmless_use(&mut self, expression: &Expression, level: u32) {
         let place = match &expression.kind {
-            Kind::Local(slot) => Place { level, slot: *slot },
-            Kind::Variable(name) => name.place,
+            ExpressionKind::Local(slot) => Place { level, slot: *slot },
+            ExpressionKind::Variable(name) => name.place,
             _ => return,
         };
         if let Some(uses) = self.uses(place) {

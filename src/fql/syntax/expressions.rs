@@ -62,7 +62,7 @@ impl Parser<'_> {
         while let Some((infix, level, length)) = self.infix().filter(|&(_, level, _)| level > floor)
         {
             if matches!(first, TokenKind::Minus | TokenKind::Plus)
-                && matches!(left.kind, tree::Kind::Sign { .. })
+                && matches!(left.kind, tree::ExpressionKind::Sign { .. })
                 && level > Level::Not
                 && level != Level::Multiply
             {
@@ -90,9 +90,9 @@ impl Parser<'_> {
         }
         self.advance();
         let kind = if is_not {
-            tree::Kind::Not(Box::new(self.above(floor.max(Level::Not))?))
+            tree::ExpressionKind::Not(Box::new(self.above(floor.max(Level::Not))?))
         } else {
-            tree::Kind::Sign {
+            tree::ExpressionKind::Sign {
                 negate: token.kind == TokenKind::Minus,
                 operand: Box::new(self.above(Level::Sign)?),
             }
@@ -183,31 +183,42 @@ impl Parser<'_> {
         Some((comparison, 1))
     }
 
-    fn right_side(&mut self, left: Expression, infix: Infix, level: Level) -> Result<tree::Kind> {
+    fn right_side(
+        &mut self,
+        left: Expression,
+        infix: Infix,
+        level: Level,
+    ) -> Result<tree::ExpressionKind> {
         let operator = self.previous().span;
         let pair =
             |parser: &mut Self, left| parser.above(level).map(|right| Box::new([left, right]));
         Ok(match infix {
             Infix::Ternary if self.eat(TokenKind::Colon) => {
-                tree::Kind::Logic(Logic::Or, pair(self, left)?)
+                tree::ExpressionKind::Logic(Logic::Or, pair(self, left)?)
             }
             Infix::Ternary => {
                 let chosen = self.true_branch()?;
                 self.expect(TokenKind::Colon, "the ':' of `condition ? a : b`")?;
-                tree::Kind::Conditional(Box::new([left, chosen, self.above(level)?]))
+                tree::ExpressionKind::Conditional(Box::new([left, chosen, self.above(level)?]))
             }
             // `??` groups to the right upstream, which gives the same value as grouping to the left.
-            Infix::Logic(logic) => tree::Kind::Logic(logic, pair(self, left)?),
-            Infix::Arithmetic(operator) => tree::Kind::Arithmetic(operator, pair(self, left)?),
+            Infix::Logic(logic) => tree::ExpressionKind::Logic(logic, pair(self, left)?),
+            Infix::Arithmetic(operator) => {
+                tree::ExpressionKind::Arithmetic(operator, pair(self, left)?)
+            }
             Infix::Compare(comparison) => {
                 let operands = pair(self, left)?;
-                let on_item = matches!(&operands[0].kind, tree::Kind::Variable(name) if name.text == Name::ITEM);
+                let on_item = matches!(&operands[0].kind, tree::ExpressionKind::Variable(name) if name.text == Name::ITEM);
                 if level == Level::In
-                    && (on_item || matches!(operands[1].kind, tree::Kind::Binary(Binary::Range, _)))
+                    && (on_item
+                        || matches!(
+                            operands[1].kind,
+                            tree::ExpressionKind::Binary(Binary::Range, _)
+                        ))
                 {
                     self.differs(operator, Difference::InOnRangeOrItem);
                 }
-                tree::Kind::Compare(comparison, operands)
+                tree::ExpressionKind::Compare(comparison, operands)
             }
             Infix::Binary(Binary::Matches { negated }) => {
                 regex_match(left, self.above(level)?, negated)?
@@ -216,7 +227,7 @@ impl Parser<'_> {
                 if let Binary::Quantified(_, Comparison::NotIn) = binary {
                     self.differs(operator, Difference::QuantifiedNotIn);
                 }
-                tree::Kind::Binary(binary, pair(self, left)?)
+                tree::ExpressionKind::Binary(binary, pair(self, left)?)
             }
         })
     }
@@ -284,8 +295,8 @@ impl Parser<'_> {
             return primary;
         }
         let primary = primary?;
-        let is_group_or_call =
-            first == TokenKind::OpenParenthesis || matches!(primary.kind, tree::Kind::Call(_));
+        let is_group_or_call = first == TokenKind::OpenParenthesis
+            || matches!(primary.kind, tree::ExpressionKind::Call(_));
         let takes_path = is_group_or_call
             || first.is_name()
             || matches!(
@@ -336,14 +347,16 @@ impl Parser<'_> {
             }
             TokenKind::Namespace => self.call()?,
             word if word.is_word() && calls => self.call()?,
-            word if word.is_name() => tree::Kind::Variable(self.name("a name for the variable")?),
+            word if word.is_name() => {
+                tree::ExpressionKind::Variable(self.name("a name for the variable")?)
+            }
             // The dot stays for the path where a property follows it.
             TokenKind::Dot | TokenKind::QuestionDot => {
                 if token.kind == TokenKind::Dot && !self.at_property_of_item() {
                     self.advance();
                 }
                 return Ok(Expression {
-                    kind: tree::Kind::Variable(Name::new(Name::ITEM, token.span)),
+                    kind: tree::ExpressionKind::Variable(Name::new(Name::ITEM, token.span)),
                     span: token.span,
                 });
             }
@@ -384,16 +397,20 @@ impl Parser<'_> {
         }
     }
 
-    fn call(&mut self) -> Result<tree::Kind> {
+    fn call(&mut self) -> Result<tree::ExpressionKind> {
         let name = self.qualified_name()?;
         if !self.at(TokenKind::OpenParenthesis) {
             return Err(self.expected(format_args!("'(' after '{}'", name.text)));
         }
         let arguments = self.list(TokenKind::CloseParenthesis, "call", Self::expression)?;
-        Ok(tree::Kind::Call(Box::new(Call { name, arguments, callee: Callee::Unresolved })))
+        Ok(tree::ExpressionKind::Call(Box::new(Call {
+            name,
+            arguments,
+            callee: Callee::Unresolved,
+        })))
     }
 
-    fn match_expression(&mut self) -> Result<tree::Kind> {
+    fn match_expression(&mut self) -> Result<tree::ExpressionKind> {
         self.advance();
         let starts_arm =
             matches!(self.peek_second(), TokenKind::Underscore | TokenKind::Keyword(Keyword::When));
@@ -421,7 +438,7 @@ impl Parser<'_> {
         let otherwise = self.arm_result()?;
         self.eat(TokenKind::Comma);
         self.close(TokenKind::CloseBrace, "MATCH", open)?;
-        Ok(tree::Kind::Match(Box::new(Match { subject, arms, otherwise })))
+        Ok(tree::ExpressionKind::Match(Box::new(Match { subject, arms, otherwise })))
     }
 
     fn arm_result(&mut self) -> Result<Expression> {
@@ -435,7 +452,8 @@ impl Parser<'_> {
             name if name.is_name() => self.name("a pattern").map(MatchPattern::Name),
             TokenKind::OpenBrace => {
                 let fields = self.list(TokenKind::CloseBrace, "object pattern", |parser| {
-                    let tree::Kind::Constant(Value::String(key)) = parser.property_name()?.kind
+                    let tree::ExpressionKind::Constant(Value::String(key)) =
+                        parser.property_name()?.kind
                     else {
                         return Err(syntax_error(
                             "a key in a pattern cannot be computed",
@@ -456,19 +474,28 @@ impl Parser<'_> {
 }
 
 /// A literal pattern is compiled now, so that a bad one fails before anything runs.
-fn regex_match(subject: Expression, pattern: Expression, negated: bool) -> Result<tree::Kind> {
+fn regex_match(
+    subject: Expression,
+    pattern: Expression,
+    negated: bool,
+) -> Result<tree::ExpressionKind> {
     let invalid = |detail: String| {
         Error::compile(format_args!("invalid regular expression: {detail}"), pattern.span)
     };
     match &pattern.kind {
-        tree::Kind::Constant(Value::String(text)) => {
+        tree::ExpressionKind::Constant(Value::String(text)) => {
             let regex =
                 pattern::regex(text).map_err(|reason| invalid(format!("{text}: {reason}")))?;
-            Ok(tree::Kind::Matches { subject: Box::new(subject), regex, negated })
+            Ok(tree::ExpressionKind::Matches { subject: Box::new(subject), regex, negated })
         }
-        tree::Kind::Constant(_) | tree::Kind::Array(_) | tree::Kind::Record(..) => {
+        tree::ExpressionKind::Constant(_)
+        | tree::ExpressionKind::Array(_)
+        | tree::ExpressionKind::Record(..) => {
             Err(invalid("the pattern must be a String".to_owned()))
         }
-        _ => Ok(tree::Kind::Binary(Binary::Matches { negated }, Box::new([subject, pattern]))),
+        _ => Ok(tree::ExpressionKind::Binary(
+            Binary::Matches { negated },
+            Box::new([subject, pattern]),
+        )),
     }
 }

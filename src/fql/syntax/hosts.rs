@@ -11,7 +11,7 @@ use crate::fql::value::QueryMode;
 use crate::fql::{Result, Span, Text, v1};
 
 impl Parser<'_> {
-    pub fn query(&mut self) -> Result<tree::Kind> {
+    pub fn query(&mut self) -> Result<tree::ExpressionKind> {
         self.advance();
         let mode = match self.peek() {
             TokenKind::Keyword(Keyword::One) => QueryMode::One,
@@ -33,7 +33,7 @@ impl Parser<'_> {
                 self.error("swap these clauses: a QUERY has its WITH first, then its OPTIONS")
             );
         }
-        Ok(tree::Kind::Query(
+        Ok(tree::ExpressionKind::Query(
             Box::new(source),
             Box::new(Query { mode, expression, dialect, params, options }),
         ))
@@ -69,13 +69,13 @@ impl Parser<'_> {
         Ok((with, self.clause(Keyword::Options)?))
     }
 
-    pub fn dispatch(&mut self) -> Result<tree::Kind> {
+    pub fn dispatch(&mut self) -> Result<tree::ExpressionKind> {
         self.advance();
         let event = self.event_name()?;
         self.expect(Keyword::In, "'IN' after the event of DISPATCH")?;
         let target = self.nested(Self::unrecovered_operand)?;
         let (payload, options) = self.with_and_options()?;
-        Ok(tree::Kind::Dispatch(Box::new(Dispatch { event, target, payload, options })))
+        Ok(tree::ExpressionKind::Dispatch(Box::new(Dispatch { event, target, payload, options })))
     }
 
     /// `target <- event`.
@@ -89,7 +89,7 @@ impl Parser<'_> {
             )));
         }
         let dispatch = Dispatch { event, target, payload: None, options: None };
-        Ok(self.node(tree::Kind::Dispatch(Box::new(dispatch)), start))
+        Ok(self.node(tree::ExpressionKind::Dispatch(Box::new(dispatch)), start))
     }
 
     fn event_name(&mut self) -> Result<Expression> {
@@ -110,7 +110,7 @@ impl Parser<'_> {
         self.nested(Self::unrecovered_operand)
     }
 
-    pub fn wait(&mut self) -> Result<tree::Kind> {
+    pub fn wait(&mut self) -> Result<tree::ExpressionKind> {
         let item = Name::new(Name::ITEM, self.advance().span);
         let on_events = self.eat_clause(Keyword::Event);
         let goal = if on_events { Goal::Value } else { self.goal() };
@@ -143,7 +143,14 @@ impl Parser<'_> {
         let method =
             if on_events { Method::Event { trigger } } else { Method::Poll(self.polling(goal)?) };
         let all = group == Some(Quantifier::All);
-        Ok(tree::Kind::Wait(Box::new(Wait { method, arms, all, timeout, on_timeout: None, item })))
+        Ok(tree::ExpressionKind::Wait(Box::new(Wait {
+            method,
+            arms,
+            all,
+            timeout,
+            on_timeout: None,
+            item,
+        })))
     }
 
     fn goal(&mut self) -> Goal {
@@ -209,7 +216,7 @@ impl Parser<'_> {
         }
         match self.statement()? {
             Statement::Expression(Expression {
-                kind: tree::Kind::Constant(_) | tree::Kind::Arithmetic(..),
+                kind: tree::ExpressionKind::Constant(_) | tree::ExpressionKind::Arithmetic(..),
                 ..
             }) => Err(missing),
             statement => Ok(vec![statement]),

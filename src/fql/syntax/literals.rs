@@ -8,7 +8,7 @@ use crate::fql::{Result, Text, Value};
 
 impl Parser<'_> {
     /// A literal or a parameter.
-    pub fn literal(&mut self) -> Result<tree::Kind> {
+    pub fn literal(&mut self) -> Result<tree::ExpressionKind> {
         let text = self.text(self.token(0));
         let out_of_range = |what| self.error(format_args!("this {what} is out of range"));
         let value = match self.peek() {
@@ -16,12 +16,12 @@ impl Parser<'_> {
             TokenKind::OpenBracket => {
                 return self
                     .list(TokenKind::CloseBracket, "array", Self::item)
-                    .map(tree::Kind::Array);
+                    .map(tree::ExpressionKind::Array);
             }
             TokenKind::OpenBrace => {
                 return self
                     .list(TokenKind::CloseBrace, "object", Self::entry)
-                    .map(tree::Kind::object);
+                    .map(tree::ExpressionKind::object);
             }
             TokenKind::Parameter => return self.parameter(&text[1..]),
             TokenKind::Keyword(Keyword::True) => Value::Bool(true),
@@ -45,20 +45,20 @@ impl Parser<'_> {
             _ => return Err(self.expected("a value")),
         };
         self.advance();
-        Ok(tree::Kind::Constant(value))
+        Ok(tree::ExpressionKind::Constant(value))
     }
 
-    fn parameter(&mut self, name: &str) -> Result<tree::Kind> {
+    fn parameter(&mut self, name: &str) -> Result<tree::ExpressionKind> {
         if Keyword::from_word(name).is_some_and(Keyword::is_reserved) {
             let error =
                 self.error(format_args!("'{name}' is reserved, and cannot name a parameter"));
             return Err(crate::fql::v1::explain(error, crate::fql::v1::reserved_word(name)));
         }
         self.advance();
-        Ok(tree::Kind::Parameter(name.into(), 0))
+        Ok(tree::ExpressionKind::Parameter(name.into(), 0))
     }
 
-    fn template(&mut self) -> Result<tree::Kind> {
+    fn template(&mut self) -> Result<tree::ExpressionKind> {
         self.advance();
         let mut parts = Vec::new();
         loop {
@@ -66,14 +66,16 @@ impl Parser<'_> {
             let text = unescape(self.text(piece), "\\$`");
             let open = self.advance();
             if open.kind == TokenKind::Backtick && parts.is_empty() {
-                return Ok(tree::Kind::Constant(text.into()));
+                return Ok(tree::ExpressionKind::Constant(text.into()));
             }
             if !text.is_empty() {
-                parts
-                    .push(Expression { kind: tree::Kind::Constant(text.into()), span: piece.span });
+                parts.push(Expression {
+                    kind: tree::ExpressionKind::Constant(text.into()),
+                    span: piece.span,
+                });
             }
             if open.kind == TokenKind::Backtick {
-                return Ok(tree::Kind::Template(parts));
+                return Ok(tree::ExpressionKind::Template(parts));
             }
             parts.push(self.expression()?);
             self.close(TokenKind::CloseBrace, "part of a template", open.span)?;
@@ -119,7 +121,7 @@ impl Parser<'_> {
             }
             word if word.is_word() => {
                 self.advance();
-                tree::Kind::Constant(self.text(token).into())
+                tree::ExpressionKind::Constant(self.text(token).into())
             }
             _ => return Err(self.expected("a key")),
         };

@@ -190,7 +190,11 @@ impl Parser<'_> {
         }
         if self.eat_clause(Keyword::Into) {
             let name = self.name("a name to collect INTO")?;
-            if collect.keys.iter().any(|(_, key)| matches!(key.kind, tree::Kind::Variable(_))) {
+            if collect
+                .keys
+                .iter()
+                .any(|(_, key)| matches!(key.kind, tree::ExpressionKind::Variable(_)))
+            {
                 self.differs(name.span, Difference::CollectInto);
             }
             collect.into = Some((name, self.projection()?));
@@ -215,7 +219,7 @@ impl Parser<'_> {
         }
         let entries =
             self.separated(|parser| parser.name("a variable to KEEP").map(Entry::shorthand))?;
-        Ok(Some(self.node(tree::Kind::object(entries), start)))
+        Ok(Some(self.node(tree::ExpressionKind::object(entries), start)))
     }
 }
 

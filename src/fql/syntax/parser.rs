@@ -189,7 +189,7 @@ impl<'a> Parser<'a> {
         start.to(self.previous().span)
     }
 
-    pub fn node(&self, kind: tree::Kind, start: Span) -> Expression {
+    pub fn node(&self, kind: tree::ExpressionKind, start: Span) -> Expression {
         Expression { kind, span: self.span_from(start) }
     }
 

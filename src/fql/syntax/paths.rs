@@ -15,7 +15,7 @@ impl Parser<'_> {
         Ok(if steps.is_empty() {
             source
         } else {
-            self.node(tree::Kind::Path(Box::new(source), steps), start)
+            self.node(tree::ExpressionKind::Path(Box::new(source), steps), start)
         })
     }
 
@@ -122,7 +122,7 @@ impl Parser<'_> {
 
 fn member(key: Expression, access: Access) -> StepKind {
     match key.kind {
-        tree::Kind::Constant(Value::String(key)) => {
+        tree::ExpressionKind::Constant(Value::String(key)) => {
             StepKind::Key { key, cache: KeyCache::default(), access }
         }
         _ => StepKind::Index(Member { key, access }),

@@ -15,7 +15,10 @@ impl Parser<'_> {
             return Ok(operand);
         }
         self.advance();
-        Ok(self.node(tree::Kind::Recover(Box::new(operand), Box::new(Recovery::Suppress)), start))
+        Ok(self.node(
+            tree::ExpressionKind::Recover(Box::new(operand), Box::new(Recovery::Suppress)),
+            start,
+        ))
     }
 
     /// Tries the ternary reading of the next `?`, and comes back.
@@ -54,7 +57,7 @@ impl Parser<'_> {
                 self.expect(Keyword::Timeout, "ON ERROR or ON TIMEOUT")?;
                 let fallback = self.fallback("what to do on a timeout: FAIL or `RETURN value`")?;
                 let wait = match &mut operand.kind {
-                    tree::Kind::Wait(wait) if wait.timeout.is_some() => wait,
+                    tree::ExpressionKind::Wait(wait) if wait.timeout.is_some() => wait,
                     _ => {
                         return Err(syntax_error(
                             "ON TIMEOUT can only follow a WAITFOR that has a TIMEOUT",
@@ -68,9 +71,8 @@ impl Parser<'_> {
             }
         }
         Ok(match on_error {
-            Some(handler) => {
-                self.node(tree::Kind::Recover(Box::new(operand), Box::new(handler)), start)
-            }
+            Some(handler) => self
+                .node(tree::ExpressionKind::Recover(Box::new(operand), Box::new(handler)), start),
             None => operand,
         })
     }

@@ -65,7 +65,8 @@ impl Parser<'_> {
             && let Some(Statement::Loop(last)) = body.statements.pop_if(ends_in_loop)
         {
             self.differs(last.span, Difference::FinalLoop);
-            body.result = Some(Expression { span: last.span, kind: tree::Kind::Loop(last) });
+            body.result =
+                Some(Expression { span: last.span, kind: tree::ExpressionKind::Loop(last) });
         }
         Ok(Script { aliases, uses_end, body, differences: std::mem::take(&mut self.differences) })
     }
@@ -106,7 +107,7 @@ impl Parser<'_> {
             return self.expression();
         }
         let parsed = self.for_loop(false)?;
-        Ok(Expression { span: parsed.span, kind: tree::Kind::Loop(parsed) })
+        Ok(Expression { span: parsed.span, kind: tree::ExpressionKind::Loop(parsed) })
     }
 
     fn function(&mut self, position: usize) -> Result<Declaration> {
@@ -232,7 +233,9 @@ impl Parser<'_> {
             || (first.kind.is_word() && second == TokenKind::OpenParenthesis);
         let has_effect = matches!(
             expression.kind,
-            tree::Kind::Dispatch(_) | tree::Kind::Wait(_) | tree::Kind::Recover(..)
+            tree::ExpressionKind::Dispatch(_)
+                | tree::ExpressionKind::Wait(_)
+                | tree::ExpressionKind::Recover(..)
         );
         let stands_apart =
             first.starts_line || matches!(before, TokenKind::OpenBrace | TokenKind::CloseBrace);
@@ -265,25 +268,28 @@ impl Parser<'_> {
 }
 
 fn make_distinct(value: Expression) -> Result<Expression> {
-    if let tree::Kind::Constant(_)
-    | tree::Kind::Template(_)
-    | tree::Kind::Record(..)
-    | tree::Kind::Object(_) = value.kind
+    if let tree::ExpressionKind::Constant(_)
+    | tree::ExpressionKind::Template(_)
+    | tree::ExpressionKind::Record(..)
+    | tree::ExpressionKind::Object(_) = value.kind
     {
         return Err(syntax_error("the value after RETURN DISTINCT must be an array", value.span));
     }
-    Ok(Expression { span: value.span, kind: tree::Kind::Distinct(Box::new(value)) })
+    Ok(Expression { span: value.span, kind: tree::ExpressionKind::Distinct(Box::new(value)) })
 }
 
 fn into_target(expression: Expression) -> Option<Target> {
     let (source, steps) = match expression.kind {
-        tree::Kind::Path(source, steps) => (source.kind, steps),
+        tree::ExpressionKind::Path(source, steps) => (source.kind, steps),
         other => (other, Vec::new()),
     };
-    let tree::Kind::Variable(variable) = source else { return None };
+    let tree::ExpressionKind::Variable(variable) = source else { return None };
     let members = steps.into_iter().map(|step| match step.kind {
         StepKind::Key { key, access, .. } => Some(Member {
-            key: Expression { kind: tree::Kind::Constant(Value::String(key)), span: step.span },
+            key: Expression {
+                kind: tree::ExpressionKind::Constant(Value::String(key)),
+                span: step.span,
+            },
             access,
         }),
         StepKind::Index(member) => Some(member),

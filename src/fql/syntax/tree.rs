@@ -107,12 +107,12 @@ pub enum Access {
 }
 
 pub struct Expression {
-    pub kind: Kind,
+    pub kind: ExpressionKind,
     pub span: Span,
 }
 
 #[repr(u8)]
-pub enum Kind {
+pub enum ExpressionKind {
     Constant(Value),
     /// A variable as parsed, and one of an enclosing function once resolved. `.` is one too.
     Variable(Name),
@@ -152,7 +152,7 @@ pub enum Kind {
     Recover(Box<Expression>, Box<Recovery>),
 }
 
-impl Kind {
+impl ExpressionKind {
     /// An object literal, in the form that is fastest to evaluate.
     pub fn object(entries: Vec<Entry>) -> Self {
         let keys = entries.iter().map(|entry| match &entry.key.as_ref()?.kind {
@@ -188,8 +188,9 @@ impl Entry {
     /// `{name}`.
     pub fn shorthand(name: Name) -> Self {
         let span = name.span;
-        let key = Expression { kind: Kind::Constant(Value::String(name.text.clone())), span };
-        Self { key: Some(key), value: Expression { kind: Kind::Variable(name), span } }
+        let key =
+            Expression { kind: ExpressionKind::Constant(Value::String(name.text.clone())), span };
+        Self { key: Some(key), value: Expression { kind: ExpressionKind::Variable(name), span } }
     }
 }
 

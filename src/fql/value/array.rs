@@ -3,12 +3,12 @@
 use std::cell::{Ref, RefCell};
 use std::rc::Rc;
 
-use super::release::{self, Container};
+use super::release::Container;
 use super::{List, Value, deeper, history};
 use crate::limits::Halt;
 
 #[derive(Clone)]
-pub struct Array(Rc<RefCell<List>>);
+pub struct Array(pub(super) Rc<RefCell<List>>);
 
 impl Array {
     #[inline]
@@ -68,8 +68,8 @@ impl Array {
     }
 
     /// Changes the array in place. `change` must not read any array: that one may be this one.
+    /// A caller that puts a script's value in must tell [`super::Written`].
     pub fn modify<T>(&self, change: impl FnOnce(&mut List) -> T) -> T {
-        release::note_write(&self.0);
         change(&mut self.0.borrow_mut())
     }
 

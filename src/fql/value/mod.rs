@@ -37,7 +37,7 @@ pub use list::List;
 pub use long_int::{LongInt, digits_distance};
 pub use member::range_items;
 pub use object::{Fields, Object};
-pub use release::release_cycles;
+pub use release::{Written, forget_caches};
 pub use set::ValueSet;
 pub use shape::{KeyCache, Shape};
 pub use sort::{sort_by, sort_values};

@@ -14,7 +14,7 @@ use crate::fql::shortcuts;
 use crate::limits::Halt;
 
 #[derive(Clone)]
-pub struct Object(Rc<RefCell<Fields>>);
+pub struct Object(pub(super) Rc<RefCell<Fields>>);
 
 impl Object {
     #[inline]
@@ -46,8 +46,8 @@ impl Object {
     }
 
     /// Changes the object in place. `change` must not read any object: that one may be this one.
+    /// A caller that puts a script's value in must tell [`super::Written`].
     pub fn modify<T>(&self, change: impl FnOnce(&mut Fields) -> T) -> T {
-        release::note_write(&self.0);
         change(&mut self.0.borrow_mut())
     }
 }

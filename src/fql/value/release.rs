@@ -17,8 +17,6 @@ thread_local! {
     static DROP_DEPTH: Cell<usize> = const { Cell::new(0) };
     static HAS_POSTPONED: Cell<bool> = const { Cell::new(false) };
     static POSTPONED: RefCell<Vec<Vec<Value>>> = const { RefCell::new(Vec::new()) };
-    /// Only a write can close a cycle, so these are the only containers that need emptying.
-    static WRITTEN: RefCell<Vec<Weak<dyn Container>>> = const { RefCell::new(Vec::new()) };
 }
 
 #[inline]
@@ -42,26 +40,44 @@ pub(super) fn drop_values(values: Vec<Value>) {
     DROP_DEPTH.set(depth);
 }
 
-/// Remembers that `container` may now be part of a cycle.
-pub(super) fn note_write<T: Container + 'static>(container: &Rc<T>) {
-    if Rc::weak_count(container) > 0 {
-        return;
+/// The containers that an attempt has put a value into. Only that can close a cycle.
+#[derive(Default)]
+pub struct Written(RefCell<Vec<Weak<dyn Container>>>);
+
+impl Written {
+    /// Remembers that `container` may now be part of a cycle.
+    pub fn note(&self, container: &Value) {
+        match container {
+            Value::Array(array) => self.add(&array.0),
+            _ if let Some(object) = container.as_object() => self.add(&object.0),
+            _ => {}
+        }
     }
-    WRITTEN.with_borrow_mut(|written| {
+
+    fn add<T: Container + 'static>(&self, container: &Rc<T>) {
+        if Rc::weak_count(container) > 0 {
+            return;
+        }
+        let mut written = self.0.borrow_mut();
         if written.len() == written.capacity() {
             written.retain(|container| container.strong_count() > 0);
             // Keeps the pruning amortised when few were dead.
-            written.reserve(written.len());
+            let alive = written.len();
+            written.reserve(alive);
         }
         written.push(Rc::downgrade(container) as Weak<dyn Container>);
-    });
+    }
+
+    /// Empties each that is still alive. Call it when the attempt has ended.
+    pub fn release(&self) {
+        for container in self.0.take().iter().filter_map(Weak::upgrade) {
+            drop_values(container.take_values());
+        }
+    }
 }
 
-/// Empties every container that was written to and is still alive. Call it when an attempt has ended.
-pub fn release_cycles() {
-    for container in WRITTEN.take().iter().filter_map(Weak::upgrade) {
-        drop_values(container.take_values());
-    }
+/// Empties this thread's caches of keys and texts.
+pub fn forget_caches() {
     super::shape::forget_shapes();
     super::characters::forget();
     super::texts::forget();
