@@ -12,7 +12,7 @@ use super::protocol::{self, BROWSER};
 use super::proxy;
 use super::routing::{Outlet, Router, TabContext};
 use super::socket::{self, READ_TIMEOUT, Receiver, Sender};
-use super::state::{State, WatchedState};
+use super::state::{Sharing, State, WatchedState};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::lock::lock;
@@ -24,21 +24,14 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(12);
 
 pub struct Connection {
     pub router: Arc<Router>,
-    spare: Mutex<Spare>,
+    /// Starting a tab's process takes half the time of a short test, so the next one starts early.
+    spare: Mutex<Option<Arc<WatchedState>>>,
+    /// False if the browser is somebody else's, or has windows that a person watches.
+    keeps_spare: bool,
     /// Whether the browser has said nothing for a while.
     is_silent: Arc<AtomicBool>,
     /// Lab's end of the socket.
     own_address: SocketAddr,
-}
-
-/// Starting a tab's process takes half the time of a short test, so the next one starts meanwhile.
-pub enum Spare {
-    /// The browser is somebody else's, or has windows that a person watches.
-    Never,
-    /// A run with one page would only lose by it.
-    FromSecondPage,
-    Wanted,
-    Ready(Arc<WatchedState>),
 }
 
 impl Outlet for Sender {
@@ -55,7 +48,7 @@ impl Connection {
     pub fn open(
         address: &Url,
         settings: &ConnectionSettings,
-        spare: Spare,
+        keeps_spare: bool,
     ) -> Result<Arc<Self>, net::Error> {
         let (sender, receiver) = socket::open(address, &settings.tls)?;
         let (is_elsewhere, own_address) = (!sender.is_to_this_machine(), sender.own_address()?);
@@ -70,7 +63,7 @@ impl Connection {
             shared.fail(cause.unwrap_or_else(|_| "internal error in the browser driver".into()));
         })?;
         router.tell(BROWSER, "Target.setAutoAttach", &protocol::auto_attach());
-        Ok(Arc::new(Self { router, spare: Mutex::new(spare), is_silent, own_address }))
+        Ok(Arc::new(Self { router, spare: Mutex::default(), keeps_spare, is_silent, own_address }))
     }
 
     /// Must come before the first sealed tab, which then reaches `servers` alone.
@@ -80,24 +73,23 @@ impl Connection {
 
     /// A tab in a context of its own, which nothing has used. It may still be on its way.
     pub fn fresh_tab(&self, is_sealed: bool) -> Arc<WatchedState> {
-        let mut spare = lock(&self.spare);
         let fits = |state: &State| state.failure.is_none() && state.is_sealed == is_sealed;
-        let tab = match &*spare {
-            Spare::Ready(tab) if fits(&tab.state()) => Arc::clone(tab),
-            Spare::Ready(useless) => {
-                self.router.close(useless);
-                self.router.open(TabContext::Own, is_sealed)
-            }
-            _ => self.router.open(TabContext::Own, is_sealed),
-        };
-        *spare = match *spare {
-            Spare::Never => Spare::Never,
-            Spare::FromSecondPage => Spare::Wanted,
-            Spare::Wanted | Spare::Ready(_) => {
-                Spare::Ready(self.router.open(TabContext::Own, is_sealed))
-            }
-        };
-        tab
+        let spare = lock(&self.spare).take();
+        match spare {
+            Some(tab) if fits(&tab.state()) => return tab,
+            Some(useless) => self.router.close(&useless),
+            None => {}
+        }
+        self.router.open(TabContext::Own, is_sealed)
+    }
+
+    /// Starts a tab for the next page, if `used` came from [`Self::fresh_tab`]. Call it once `used` has
+    /// loaded: until then the two would compete for the processor, and afterwards a test mostly waits.
+    pub fn prepare_spare(&self, used: &WatchedState) {
+        let is_sealed = used.state().is_sealed;
+        if self.keeps_spare && used.state().sharing == Sharing::Own {
+            lock(&self.spare).get_or_insert_with(|| self.router.open(TabContext::Own, is_sealed));
+        }
     }
 
     pub fn is_alive(&self) -> bool {

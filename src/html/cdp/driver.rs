@@ -65,8 +65,8 @@ fn open_page(
     let browser = context.service::<SharedBrowser>()?;
     let tape = context.own_service::<Tape>();
     let sealed_but_for = tape.as_deref().filter(|it| it.is_replaying()).map(Tape::own_servers);
-    let (router, watch) = browser.open_tab(settings.keep_cookies, sealed_but_for)?;
-    let tab = Rc::new(Tab::open(&router, watch, &client, tape, settings, url)?);
+    let (connection, watch) = browser.open_tab(settings.keep_cookies, sealed_but_for)?;
+    let tab = Rc::new(Tab::open(&connection.router, watch, &client, tape, settings, url)?);
     open_pages::add(&tab, context, browser.options.fails_on_page_error);
     let page = Frame::main(&tab);
     storage::write(&page, &stored.origins)?;
@@ -86,6 +86,7 @@ fn open_page(
         // Or going back would lead to the pages that wrote the storage.
         tab.router.tell(&tab.session, "Page.resetNavigationHistory", &json!({}));
     }
+    connection.prepare_spare(&tab.watch);
     Ok(Rc::new(page))
 }
 

@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, TryLockError};
 use std::time::Duration;
 
-use super::connection::{Connection, Spare};
+use super::connection::Connection;
 use super::process::{self, Failure, PROGRAMS, Process};
-use super::routing::{Router, TabContext};
+use super::routing::TabContext;
 use super::state::WatchedState;
 use crate::fql::{Error, Result, Service};
 use crate::limits::{self, Halt};
@@ -97,8 +97,15 @@ impl SharedBrowser {
                 program.display()
             )));
         }
-        let (failures, turn, connection, process, is_closed) = Default::default();
-        Ok(Self { choice, options, failures, turn, connection, process, is_closed })
+        Ok(Self {
+            choice,
+            options,
+            failures: Mutex::default(),
+            turn: Mutex::default(),
+            connection: Mutex::default(),
+            process: Mutex::default(),
+            is_closed: AtomicBool::default(),
+        })
     }
 
     /// A blank tab. If the browser turns out to have died or frozen since its last test, it is
@@ -107,7 +114,7 @@ impl SharedBrowser {
         &self,
         keeps_cookies: bool,
         sealed_but_for: Option<&[Url]>,
-    ) -> Result<(Arc<Router>, Arc<WatchedState>)> {
+    ) -> Result<(Arc<Connection>, Arc<WatchedState>)> {
         let mut connection = self.connection()?;
         if connection.is_silent() && !connection.is_answering()? {
             connection = self.connection()?;
@@ -119,7 +126,7 @@ impl SharedBrowser {
             true => connection.router.open(TabContext::Shared, sealed_but_for.is_some()),
             false => connection.fresh_tab(sealed_but_for.is_some()),
         };
-        Ok((Arc::clone(&connection.router), tab))
+        Ok((connection, tab))
     }
 
     fn connection(&self) -> Result<Arc<Connection>> {
@@ -144,7 +151,7 @@ impl SharedBrowser {
     }
 
     fn connect(&self) -> Result<Arc<Connection>> {
-        let join = |address| Connection::open(address, &self.options.connections, Spare::Never);
+        let join = |address| Connection::open(address, &self.options.connections, false);
         match &self.choice {
             BrowserChoice::Running(address) => join(address).map_err(|error| {
                 // Any other part of a hosted browser's address may hold its token.
@@ -225,10 +232,10 @@ impl SharedBrowser {
             }
             limits::sleep(START_POLL)?;
         };
-        let spare = if options.is_headed { Spare::Never } else { Spare::FromSecondPage };
+        let keeps_spare = !options.is_headed;
         let opened = Url::parse(&address)
             .map_err(Into::into)
-            .and_then(|url| Connection::open(&url, &options.connections, spare));
+            .and_then(|url| Connection::open(&url, &options.connections, keeps_spare));
         let connection = match opened {
             Ok(connection) => connection,
             Err(net::Error::Halt(halt)) => return Err(halt.into()),
