@@ -11,6 +11,8 @@ from .targets import ROOT, Target
 from .tools import crates, output
 
 C_RUNTIME = ["rcrt1.o", "libunwind.a", "libc.a", "libzigc.a", "libcompiler_rt.a"]
+# Puts the functions that every run calls together. See scripts/list-startup-functions.
+STARTUP_FUNCTIONS = Path(__file__).with_name("startup.ld")
 
 # Apple's frameworks that Lab uses, each with the crate that declares its functions.
 FRAMEWORKS = {"CoreFoundation": "core-foundation-sys", "Security": "security-framework-sys"}
@@ -33,6 +35,7 @@ def static_linux_flags(target: Target, zig: Path) -> list[str]:
     """
     folder = c_runtime(target, zig)
     link = ["-pie", "--no-dynamic-linker", "-ztext", "-zpack-relative-relocs", "--icf=all", "-O2"]
+    link.append(f"--script={STARTUP_FUNCTIONS}")
     link += [str(folder / file) for file in C_RUNTIME]
     return [
         "-Clinker=rust-lld",

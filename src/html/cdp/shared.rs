@@ -22,10 +22,10 @@ const START_POLL: Duration = Duration::from_millis(2);
 pub enum BrowserChoice {
     Running(Url),
     Program(PathBuf),
-    /// A browser at this address, or else one of these programs.
+    /// A browser at this address, or else one of the programs that `places` lists.
     Any {
         address: Url,
-        places: Vec<PathBuf>,
+        places: fn() -> Vec<PathBuf>,
     },
 }
 
@@ -45,13 +45,15 @@ impl BrowserChoice {
         Ok(match (address, program) {
             (Some(_), _) => Self::Running(url),
             (None, Some(program)) => Self::Program(program.into()),
-            (None, None) => {
-                let mut places = process::on_path(&std::env::var_os("PATH").unwrap_or_default());
-                places.extend(platform::installed_browsers());
-                Self::Any { address: url, places }
-            }
+            (None, None) => Self::Any { address: url, places: usual_places },
         })
     }
+}
+
+fn usual_places() -> Vec<PathBuf> {
+    let mut places = process::on_path(&std::env::var_os("PATH").unwrap_or_default());
+    places.extend(platform::installed_browsers());
+    places
 }
 
 /// A hosted browser takes its token as a password, or in the query under a name of its own.
@@ -171,7 +173,7 @@ impl SharedBrowser {
                     limits::check_exactly()?;
                 }
                 let fits = |program: &Path| !(self.options.is_headed && process::is_shell(program));
-                let mut programs = process::find(places);
+                let mut programs = process::find(&places());
                 programs.retain(|program| fits(program));
                 if programs.is_empty() {
                     let names: Vec<_> = PROGRAMS.into_iter().filter(|it| fits(Path::new(it))).collect();
@@ -303,7 +305,7 @@ mod tests {
         let address = format!("http://{}", listener.local_addr().unwrap());
         std::thread::spawn(move || listener.incoming().for_each(drop));
         let choice =
-            BrowserChoice::Any { address: Url::parse(&address).unwrap(), places: Vec::new() };
+            BrowserChoice::Any { address: Url::parse(&address).unwrap(), places: Vec::new };
         let error = SharedBrowser::new(choice, BrowserOptions::default())
             .unwrap()
             .connection()
