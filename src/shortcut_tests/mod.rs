@@ -6,6 +6,8 @@
 //! `LAB_SEEDS=100000 cargo test --lib shortcut` tries more of them.
 
 mod growth;
+#[cfg(feature = "html")]
+mod pages;
 
 use std::time::Duration;
 
@@ -16,7 +18,11 @@ use crate::limits::{self, Budget, Halt};
 use crate::{grammar, stdlib};
 
 const DEFAULT_SEEDS: u64 = 400;
-static LIBRARY: Library = &[stdlib::FAMILIES];
+static LIBRARY: Library = &[
+    stdlib::FAMILIES,
+    #[cfg(feature = "html")]
+    crate::html::FAMILIES,
+];
 
 const PRELUDE: &str = r#"
 VAR n = 3 VAR m = 0.5 VAR s = "a text that is too long to be inline" VAR t = "b"
@@ -120,6 +126,10 @@ statement: ARRAYS::MUT::PUSH(log, [<large> <comparison> <large>, a[<number>]])
 statement: FOR _ IN [1] { LET held = <any> <change> ARRAYS::MUT::PUSH(log, TO_STRING(held)) }
 ";
 
+fn seeds() -> u64 {
+    std::env::var("LAB_SEEDS").map_or(DEFAULT_SEEDS, |seeds| seeds.parse().unwrap())
+}
+
 fn program(random: &mut fastrand::Rng) -> String {
     let mut program = PRELUDE.to_owned();
     for _ in 0..8 {
@@ -184,7 +194,7 @@ fn a_script_without_writes_hides_that_merge_copied_nothing() {
 
 #[test]
 fn shortcuts_change_no_answer() {
-    let seeds = std::env::var("LAB_SEEDS").map_or(DEFAULT_SEEDS, |seeds| seeds.parse().unwrap());
+    let seeds = seeds();
     let compare = move || {
         let mut finished = 0;
         for seed in 0..seeds {

@@ -6,7 +6,7 @@ use crate::fql::syntax::tree::{
     Access, Amount, Callee, Expansion, Expression, ExpressionKind, Member, Quantifier, Step,
     StepKind, Test,
 };
-use crate::fql::{Error, Host, Part, Result, Value};
+use crate::fql::{Error, Host, Part, Result, Value, shortcuts};
 use crate::{limits, text};
 
 impl Machine<'_> {
@@ -47,6 +47,7 @@ impl Machine<'_> {
         let mut before = None;
         while let Some(step) = steps.split_off_first() {
             if let (Value::Host(host), StepKind::Key { key, .. }) = (&value, &step.kind)
+                && shortcuts::enabled()
                 && host.lists_own_items(key)
             {
                 match (steps.first(), part) {
@@ -54,11 +55,13 @@ impl Machine<'_> {
                     (None, Some(Part::Ends)) => {
                         return ends(&value).map_err(|error| error.at(step.span));
                     }
+                    // Skips the key: `node.children[2]` is `node[2]`, which builds no list.
                     (Some(next), _) if self.is_plain_index(next) => continue,
                     _ => {}
                 }
             }
             if let (Value::Host(host), [next, rest @ ..]) = (&value, steps)
+                && shortcuts::enabled()
                 && let Some(member) = member_within(&**host, step, next)
             {
                 (value, steps, before) = (member, rest, None);
