@@ -102,6 +102,9 @@ pub mod duration;
 // Writing a file whole or not at all.
 mod whole_file;
 
+// The start that two sequences share.
+mod prefix;
+
 // A sort that all types share.
 mod sort;
 

@@ -12,7 +12,7 @@ use crate::secrets;
 const PREVIEWED_BYTES: usize = 64 * 1024;
 const LONG_TOKEN: usize = 4096;
 /// How much is read between two looks at the deadline.
-const READ_STEP: usize = 4 * MIB;
+pub const READ_STEP: usize = 256 * 1024;
 
 /// The text of a file: UTF-8, or what its byte order mark says, without the mark.
 pub fn decode(bytes: &[u8]) -> io::Result<Cow<'_, str>> {
@@ -59,11 +59,22 @@ pub fn read_within(input: &mut dyn Read, size: usize, limit: usize) -> io::Resul
     limits::reserve(size).map_err(io::Error::other)?;
     let mut bytes = Vec::new();
     bytes.try_reserve_exact(size)?;
-    while input.take(READ_STEP as u64).read_to_end(&mut bytes)? == READ_STEP && bytes.len() <= limit
-    {
-        limits::check().map_err(io::Error::other)?;
-    }
+    read_in_steps(input, &mut bytes, limit, &|_| limits::check().map_err(io::Error::other))?;
     Ok((bytes.len() <= limit).then_some(bytes))
+}
+
+/// Adds `input` to `bytes` until it ends, or until they are more than `limit`. `between_steps` sees the
+/// bytes so far, and may stop the reading.
+pub fn read_in_steps(
+    input: &mut dyn Read,
+    bytes: &mut Vec<u8>,
+    limit: usize,
+    between_steps: &dyn Fn(&Vec<u8>) -> io::Result<()>,
+) -> io::Result<()> {
+    while input.take(READ_STEP as u64).read_to_end(bytes)? == READ_STEP && bytes.len() <= limit {
+        between_steps(bytes)?;
+    }
+    Ok(())
 }
 
 pub fn too_large() -> String {

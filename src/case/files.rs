@@ -1,4 +1,5 @@
-//! The imports and rows that suites name. Each file is read once, however many name it.
+//! The imports and rows that suites name. A thread that loads suites reads each file once, however
+//! many of its suites name it.
 
 use std::path::PathBuf;
 use std::sync::Arc;

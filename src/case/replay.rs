@@ -10,8 +10,8 @@ use crate::data::{self, Data, Map};
 use crate::error::{Error, Result};
 use crate::recording::{File, Given, Library, Mode, Parameters, Replay, Tape};
 use crate::runtime::Runtime;
-use crate::secrets;
 use crate::source::{self, FileKind};
+use crate::{prefix, secrets};
 
 const KEYS: &[&str] = &["file", "ignore"];
 
@@ -188,7 +188,7 @@ fn for_row(replay: &Replay, row: Option<&Row>) -> String {
 
 /// The way from `folder` to `file`, with `/` on every system.
 fn relative(file: &Path, folder: &Path) -> String {
-    let shared = file.components().zip(folder.components()).take_while(|(a, b)| a == b).count();
+    let shared = prefix::common_length(file.components(), folder.components());
     let up = folder.components().skip(shared).map(|_| Component::ParentDir);
     let steps = up.chain(file.components().skip(shared));
     Vec::from_iter(steps.map(|step| step.as_os_str().to_string_lossy())).join("/")

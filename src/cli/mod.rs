@@ -98,7 +98,8 @@ fn dispatch(scope: &Scope) -> Result<Status> {
         return Ok(Status::Success);
     };
     let config = Config::without_project(command, &arguments);
-    // `lab run` first does away with its older reports.
+    // `lab run` checks later, after it has deleted the reports of the last run. Otherwise a wrong flag
+    // would leave an old, green report in place.
     if command != Command::Run {
         config.check()?;
     }

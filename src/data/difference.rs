@@ -11,7 +11,7 @@ use super::alignment::{self, Gap};
 use super::{Data, number};
 use crate::error::Note;
 use crate::secrets::{self, FieldName};
-use crate::text;
+use crate::{prefix, text};
 
 const SHOWN_DIFFERENCES: usize = 10;
 const SHOWN_CHARACTERS: usize = 80;
@@ -212,7 +212,11 @@ impl Difference<'_> {
             Some(data) => show_from(data, name, start),
             None => "nothing".to_owned(),
         };
-        out.push(Note::difference(path, show(self.expected), show(self.actual)));
+        out.push(Note::Difference {
+            place: path,
+            expected: show(self.expected),
+            found: show(self.actual),
+        });
         0
     }
 }
@@ -262,7 +266,8 @@ fn describe_line(prefix: &str, pair: &Pair, expected: &Lines<'_>, actual: &Lines
         Some(line) => Data::from(text::excerpt(&line, start, SHOWN_CHARACTERS)).to_string(),
         None => "nothing".to_owned(),
     };
-    Note::difference(format!("{prefix}line {}", pair.position() + 1), show(expected), show(actual))
+    let place = format!("{prefix}line {}", pair.position() + 1);
+    Note::Difference { place, expected: show(expected), found: show(actual) }
 }
 
 /// Such as `$.items[0]["a b"]`.
@@ -310,7 +315,7 @@ fn show_from(data: &Data, name: FieldName, start: usize) -> String {
 
 /// Long texts are shown from just before the byte at which they part.
 fn shown_start(expected: &str, actual: &str) -> usize {
-    let common = expected.chars().zip(actual.chars()).take_while(|(a, b)| a == b).count();
+    let common = prefix::common_length(expected.chars(), actual.chars());
     if common <= SHOWN_CHARACTERS * 3 / 4 {
         return 0;
     }

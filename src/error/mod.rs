@@ -14,6 +14,8 @@ pub use place::{Place, Span};
 
 use crate::limits::Halt;
 
+const ASSERTION_LABEL: &str = "assertion error: ";
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +50,8 @@ pub struct Details {
     pub kind: ErrorKind,
     /// Upstream's short text, then the detail. This is what `expect.error.contains` searches.
     pub message: String,
+    /// Whether the message starts with the label of [`Error::assertion`].
+    has_assertion_label: bool,
     /// Lines to show below the message: hints, paths that differ.
     pub notes: Vec<Note>,
     /// The bytes at fault in the script that raised it.
@@ -64,6 +68,7 @@ impl Error {
         Self(Box::new(Details {
             kind,
             message: message.to_string(),
+            has_assertion_label: false,
             notes: Vec::new(),
             span: None,
             callers: Vec::new(),
@@ -73,6 +78,24 @@ impl Error {
 
     pub fn script(message: impl Display) -> Self {
         Self::new(ErrorKind::Script, message)
+    }
+
+    /// A check did not hold.
+    pub fn assertion(reason: impl Display) -> Self {
+        Self::script("").with_failed_check(reason)
+    }
+
+    /// Replaces the message with that of an [`Error::assertion`], and keeps all else.
+    pub fn with_failed_check(mut self, reason: impl Display) -> Self {
+        self.message = format!("{ASSERTION_LABEL}{reason}");
+        self.has_assertion_label = true;
+        self
+    }
+
+    /// The message, without the label that [`Error::assertion`] puts first.
+    pub fn reason(&self) -> &str {
+        let start = if self.has_assertion_label { ASSERTION_LABEL.len() } else { 0 };
+        self.message.get(start..).unwrap_or(&self.message)
     }
 
     pub fn compile(message: impl Display, span: Span) -> Self {
@@ -121,6 +144,7 @@ impl Error {
     /// Puts what was being done before the message: `context: message`.
     pub fn context(mut self, context: impl Display) -> Self {
         self.message = format!("{context}: {}", self.message);
+        self.has_assertion_label = false;
         self
     }
 

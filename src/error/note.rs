@@ -1,33 +1,24 @@
 //! A line that is shown below an error's message.
 
 use std::fmt::{self, Display};
-use std::slice;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Note {
     Text(String),
-    /// Where two values differ, what was expected there, and what was found.
-    Difference([String; 3]),
+    /// Two values differ at `place`.
+    Difference {
+        place: String,
+        expected: String,
+        found: String,
+    },
 }
 
 impl Note {
-    pub fn difference(place: String, expected: String, found: String) -> Self {
-        Self::Difference([place, expected, found])
-    }
-
-    /// The parts of a [`Note::Difference`].
-    pub fn as_difference(&self) -> Option<&[String; 3]> {
-        match self {
-            Self::Text(_) => None,
-            Self::Difference(parts) => Some(parts),
-        }
-    }
-
     /// Each text in it, to be masked or cut.
-    pub fn texts_mut(&mut self) -> &mut [String] {
+    pub fn texts_mut(&mut self) -> Vec<&mut String> {
         match self {
-            Self::Text(text) => slice::from_mut(text),
-            Self::Difference(parts) => parts,
+            Self::Text(text) => vec![text],
+            Self::Difference { place, expected, found } => vec![place, expected, found],
         }
     }
 }
@@ -42,7 +33,7 @@ impl Display for Note {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Text(text) => out.write_str(text),
-            Self::Difference([place, expected, found]) => {
+            Self::Difference { place, expected, found } => {
                 write!(out, "{place}: expected {expected}, got {found}")
             }
         }

@@ -59,8 +59,13 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub fn new(services: &'a Services) -> Self {
-        let (own_services, resources, slots, written) = Default::default();
-        Self { services, own_services, resources, slots, written }
+        Self {
+            services,
+            own_services: RefCell::default(),
+            resources: RefCell::default(),
+            slots: RefCell::default(),
+            written: Written::default(),
+        }
     }
 
     pub fn service<T: Service>(&self) -> Result<Arc<T>> {

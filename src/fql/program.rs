@@ -67,8 +67,8 @@ impl FalseItem {
     /// Counts it as a check that did not hold.
     pub fn failure(&self) -> Error {
         journal::count_check(false);
-        let message = format_args!("assertion error: a loop returned false for {}", self.item);
-        let error = Error::script(message).at(self.span);
+        let reason = format_args!("a loop returned false for {}", self.item);
+        let error = Error::assertion(reason).at(self.span);
         if self.detail.is_empty() { error } else { error.note(&self.detail) }
     }
 }
@@ -89,7 +89,11 @@ impl TopLevelLoops {
         if let Ok(mut script) = syntax::parse(text) {
             resolve::visit_top_level_loops(&mut script.body, &mut |found, is_kept| {
                 if let LoopEnd::Return { .. } = found.end {
-                    *(if is_kept { &mut loops.returned } else { &mut loops.discarded }) = true;
+                    if is_kept {
+                        loops.returned = true;
+                    } else {
+                        loops.discarded = true;
+                    }
                 }
             });
         }

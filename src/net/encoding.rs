@@ -10,24 +10,21 @@ use crate::{limits, text};
 /// Each layer may grow to the size limit, so their number has a limit too.
 const MAX_LAYERS: usize = 5;
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
-pub const READ_STEP: usize = 256 * 1024;
 
 /// Adds all of `reader` to `bytes`. Our own errors come wrapped in the `io::Error`.
-pub fn read_within(limit: usize, reader: &mut dyn Read, bytes: &mut Vec<u8>) -> io::Result<()> {
-    loop {
-        // In steps, because a few compressed bytes can grow to any size without a wait.
-        let amount = reader.take(READ_STEP as u64).read_to_end(bytes)?;
-        if bytes.len() > limit {
-            return Err(Error::TooLarge(limit).into());
-        }
+pub fn read_body(limit: usize, reader: &mut dyn Read, bytes: &mut Vec<u8>) -> io::Result<()> {
+    // A few compressed bytes can grow to any size without a wait.
+    text::read_in_steps(reader, bytes, limit, &|bytes| {
         stream::check()?;
-        if amount < READ_STEP {
-            return Ok(());
-        }
-        if bytes.capacity() - bytes.len() < READ_STEP {
+        if bytes.capacity() - bytes.len() < text::READ_STEP {
             limits::reserve(bytes.capacity()).map_err(Error::from)?;
         }
+        Ok(())
+    })?;
+    if bytes.len() > limit {
+        return Err(Error::TooLarge(limit).into());
     }
+    Ok(stream::check()?)
 }
 
 pub fn decode(response: &mut Response, limit: usize) -> Result<(), Error> {
@@ -64,7 +61,7 @@ pub fn inflate_if_gzip(bytes: &[u8], limit: usize) -> Result<Option<Vec<u8>>, Er
 
 fn decode_layer(name: &str, mut input: &[u8], limit: usize) -> Result<Vec<u8>, Error> {
     let mut output = Vec::new();
-    let mut read = |decoder: &mut dyn Read| read_within(limit, decoder, &mut output);
+    let mut read = |decoder: &mut dyn Read| read_body(limit, decoder, &mut output);
     let unreadable = |why: &str| {
         let name = text::abbreviate(name, 40);
         Err(Error::Network(format!("the reply has Content-Encoding {name:?}, {why}")))

@@ -13,6 +13,7 @@ use super::connection::{self, Dialer};
 use super::tls::{self, TlsClient};
 use super::{Error, Hop, Policy, Proxy, Response, Tls, Transport, Url, encoding, stream};
 use crate::lock::lock;
+use crate::text::READ_STEP;
 
 /// Past this many, the oldest pool is closed.
 const MAX_POOLS: usize = 32;
@@ -176,8 +177,8 @@ impl Network {
         if declared > limit as u64 {
             return Err(Error::TooLarge(limit));
         }
-        let mut bytes = Vec::with_capacity(encoding::READ_STEP.min(declared as usize));
-        encoding::read_within(limit, &mut body.into_reader(), &mut bytes)
+        let mut bytes = Vec::with_capacity(READ_STEP.min(declared as usize));
+        encoding::read_body(limit, &mut body.into_reader(), &mut bytes)
             .map_err(|error| self.explain(hop, error.into()))?;
         Ok(bytes)
     }

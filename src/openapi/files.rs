@@ -17,9 +17,8 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{self, MIB};
 use crate::lock::lock;
 use crate::net::percent_decode;
-use crate::platform;
 use crate::sandbox::Sandbox;
-use crate::text;
+use crate::{platform, prefix, text};
 
 const MAX_SIZE: usize = 128 * MIB;
 
@@ -170,7 +169,7 @@ impl Files {
             return false;
         };
         folders.iter().all(|(folder, _)| {
-            let shared = path.iter().zip(folder).take_while(|(one, other)| one == other).count();
+            let shared = prefix::common_length(path.iter(), folder.iter());
             path.iter().skip(shared).any(|name| name.as_encoded_bytes().starts_with(b"."))
         })
     }

@@ -61,8 +61,13 @@ impl Engines {
         if slots * size_of::<Slot>() > 4 * MAX_COMPILED_SIZE {
             return None;
         }
-        let (searched_bytes, fast, lazy) = Default::default();
-        Some(Self { tree, automaton, searched_bytes, fast, lazy })
+        Some(Self {
+            tree,
+            automaton,
+            searched_bytes: AtomicUsize::new(0),
+            fast: OnceLock::new(),
+            lazy: OnceLock::new(),
+        })
     }
 
     /// Two for each group, group 0 included.

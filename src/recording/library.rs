@@ -111,8 +111,15 @@ impl Library {
             copies: Vec::new(),
             client: Arc::default(),
         });
-        let (real_paths, shelf, drafts) = Default::default();
-        Self { mode, for_run, files, real_paths, hosts, shelf, drafts }
+        Self {
+            mode,
+            for_run,
+            files,
+            real_paths: Arc::default(),
+            hosts,
+            shelf: Arc::default(),
+            drafts: Arc::default(),
+        }
     }
 
     /// For attempts that find one of Lab's servers at `new` in place of `old`.

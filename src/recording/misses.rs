@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::entry::{Recording, Sent};
 use super::fields::{self, Field, FieldKind};
 use crate::error::Error;
+use crate::prefix::common_length;
 use crate::{net, secrets, text};
 
 const MAX_SHOWN_BODY: usize = 200;
@@ -50,7 +51,7 @@ pub fn not_recorded(sent: &Sent, file: &str, recording: &Recording, ignored: &[S
             if (&nearest.method, &nearest.url) != (&sent.method, &sent.url) {
                 error = error.note(format!("the nearest recorded request is {nearest_line}"));
             } else {
-                let start = shared_length(nearest.body.iter(), sent.body.iter());
+                let start = common_length(nearest.body.iter(), sent.body.iter());
                 error = error
                     .note("the nearest recorded request has another body")
                     .note(format!("    sent: {}", excerpt(&sent.body, start)))
@@ -99,8 +100,8 @@ fn header_names(fields: &[Field]) -> String {
 
 fn likeness(recorded: &Sent, sent: &Sent) -> (bool, usize, bool, usize) {
     let shared = |left: &[u8], right: &[u8]| {
-        let start = shared_length(left.iter(), right.iter());
-        start + shared_length(left[start..].iter().rev(), right[start..].iter().rev())
+        let start = common_length(left, right);
+        start + common_length(left[start..].iter().rev(), right[start..].iter().rev())
     };
     (
         recorded.url.split('?').next() == sent.url.split('?').next(),
@@ -108,10 +109,6 @@ fn likeness(recorded: &Sent, sent: &Sent) -> (bool, usize, bool, usize) {
         recorded.method == sent.method,
         shared(&recorded.body, &sent.body),
     )
-}
-
-fn shared_length<'a, Bytes: Iterator<Item = &'a u8>>(left: Bytes, right: Bytes) -> usize {
-    left.zip(right).take_while(|(left, right)| left == right).count()
 }
 
 fn excerpt(body: &[u8], difference: usize) -> String {

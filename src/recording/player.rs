@@ -73,7 +73,8 @@ struct Progress {
     fitted: HashMap<Vec<u8>, usize>,
     /// What the test has sent in the place of stand-ins. A reply that repeats one gets it back.
     values: HashMap<Vec<u8>, String>,
-    /// Those of them that were matched by, which cookies are not.
+    /// The part of `values` that decided which entry answers. Cookies are left out, since a request
+    /// matches whatever cookies it has.
     credentials: HashMap<Vec<u8>, String>,
     parameters: Parameters,
 }

@@ -15,11 +15,15 @@ const KEY: &str = "lab_error";
 /// The line, with its end. `log` has the kind and the text of each entry.
 pub fn write(error: &Error, log: &[(&str, impl AsRef<str>)]) -> String {
     let log = log.iter().map(|(kind, text)| json!({ "kind": kind, "text": text.as_ref() }));
+    let differences = error.notes.iter().map(|note| match note {
+        Note::Text(_) => Data::Null,
+        Note::Difference { place, expected, found } => json!([place, expected, found]),
+    });
     let fields = json!({
         "kind": name(error.kind),
         "message": error.message,
         "notes": error.note_lines(),
-        "differences": Vec::from_iter(error.notes.iter().map(Note::as_difference)),
+        "differences": differences.collect::<Data>(),
         "span": error.span.map(|span| json!({ "start": span.start, "end": span.end })),
         "log": log.collect::<Data>(),
     });
@@ -43,9 +47,11 @@ pub fn read(line: &str, script: &str) -> Option<Error> {
         // `differences` has the parts of each note that is one, and null for any other.
         let parts = [0, 1, 2].map(|part| fields["differences"][index][part].as_str());
         error.notes.push(match parts {
-            [Some(place), Some(expected), Some(found)] => {
-                Note::difference(place.into(), expected.into(), found.into())
-            }
+            [Some(place), Some(expected), Some(found)] => Note::Difference {
+                place: place.into(),
+                expected: expected.into(),
+                found: found.into(),
+            },
             _ => line.as_str()?.into(),
         });
     }
@@ -84,7 +90,11 @@ mod tests {
     #[test]
     fn an_error_reads_back_as_it_was_written() {
         let error = Error::compile("panic: \"a\"\n --> b:1:1", (2..4).into()).note("a hint");
-        let error = error.note(Note::difference("$.a".into(), "1".into(), "2".into()));
+        let error = error.note(Note::Difference {
+            place: "$.a".into(),
+            expected: "1".into(),
+            found: "2".into(),
+        });
         let line = write(&error, &[("print", "é\n")]);
         assert_eq!(read(&line, "a é"), Some(error.note("print: é\n")));
         // Inside a character, and past the end.

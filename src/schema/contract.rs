@@ -68,15 +68,13 @@ impl Contract {
             return Ok(());
         }
         let Exchange { method, path, status, .. } = exchange;
-        let mut error = Error::new(
-            ErrorKind::Contract,
-            format_args!(
-                "assertion error: {} {} -> {status} does not fit {}",
-                method.to_uppercase(),
-                text::abbreviate(path, 200),
-                self.name
-            ),
-        );
+        let mut error = Error::assertion(format_args!(
+            "{} {} -> {status} does not fit {}",
+            method.to_uppercase(),
+            text::abbreviate(path, 200),
+            self.name
+        ))
+        .with_kind(ErrorKind::Contract);
         error.notes = misfits;
         Err(error)
     }

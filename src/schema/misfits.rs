@@ -101,7 +101,7 @@ fn line(error: &ValidationError<'_, '_>, whole: &Data) -> Note {
         }
         other => return format!("{place}: {}", text::abbreviate(&other.to_string(), 300)).into(),
     };
-    Note::difference(place, expected, data::show_at(&path, value))
+    Note::Difference { place, expected, found: data::show_at(&path, value) }
 }
 
 /// The types that were wanted, if that is all that is wrong.

@@ -10,6 +10,7 @@ use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 use foldhash::fast::FixedState;
 
 use super::escapes::Unescaped;
+use crate::prefix::common_length;
 
 /// A shorter piece of a secret says little about it, and occurs everywhere by chance.
 pub const MIN_PIECE: usize = 4;
@@ -137,7 +138,7 @@ impl Known {
         loop {
             // Any form that starts `rest` also starts the last form that sorts no later than it.
             let (form, matching) = self.last_up_to(rest)?;
-            let shared = shared_length(form, rest);
+            let shared = common_length(form, rest);
             if shared < form.len() {
                 rest = &rest[..shared];
             } else if matching == Matching::WholeWord
@@ -156,7 +157,7 @@ impl Known {
         let next = self.forms.range::<[u8], _>((Excluded(text), Unbounded)).next();
         let neighbours = [self.last_up_to(text).map(|last| last.0), next.map(|next| &**next.0)];
         let shared =
-            neighbours.into_iter().flatten().map(|form| shared_length(form, text)).max()?;
+            neighbours.into_iter().flatten().map(|form| common_length(form, text)).max()?;
         (shared >= MIN_PIECE && text[shared..].starts_with("…".as_bytes())).then_some(shared)
     }
 
@@ -168,10 +169,6 @@ impl Known {
 
 fn packed(bytes: &[u8]) -> u32 {
     bytes.iter().fold(0, |packed, &byte| packed << 8 | u32::from(byte))
-}
-
-fn shared_length(left: &[u8], right: &[u8]) -> usize {
-    left.iter().zip(right).take_while(|(left, right)| left == right).count()
 }
 
 #[cfg(test)]

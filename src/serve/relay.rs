@@ -47,8 +47,14 @@ type Sender = (Arc<Site>, SyncSender<Reply>);
 impl Relay {
     pub fn new() -> io::Result<Self> {
         let (server, socket) = platform::private_http_server(START_TIMEOUT)?;
-        let (turn, senders, threads, idle_threads) = Default::default();
-        Ok(Self { server, socket, turn, senders, threads, idle_threads })
+        Ok(Self {
+            server,
+            socket,
+            turn: Mutex::default(),
+            senders: Mutex::default(),
+            threads: AtomicUsize::new(0),
+            idle_threads: AtomicUsize::new(0),
+        })
     }
 
     /// Passes a request to the server, and waits for what `site` replies.

@@ -151,9 +151,13 @@ fn fail(call: &Call<'_>) -> Result<Value> {
 
 pub fn error(message: &Value, detail: &str) -> Error {
     let message = message.to_text().unwrap_or_else(|_| message.preview().into());
-    let mut parts = vec!["assertion error", &message, detail];
+    let mut parts = vec![&*message, detail];
     parts.retain(|part| !part.is_empty());
-    Error::script(parts.join(": "))
+    if parts.is_empty() {
+        Error::script("assertion error")
+    } else {
+        Error::assertion(parts.join(": "))
+    }
 }
 
 /// The first argument, with its type if that is not the type of the second.

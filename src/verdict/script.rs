@@ -167,5 +167,5 @@ fn without_addresses(error: &Error) -> String {
 /// Counts a check that did not hold.
 fn failed_check(what: &str) -> Error {
     journal::count_check(false);
-    Error::script(format_args!("assertion error: {what}"))
+    Error::assertion(what)
 }

@@ -93,8 +93,7 @@ impl Machine<'_> {
         if !is_no(&observed, part) {
             return Ok(observed.value);
         }
-        let mut error =
-            Error::script(format_args!("assertion error: {}", describe(&observed, position)));
+        let mut error = Error::assertion(describe(&observed, position));
         error.notes = observed.differences();
         Err(explain(error, position).at(part.span))
     }
@@ -191,7 +190,7 @@ impl Machine<'_> {
 
 #[cold]
 fn failed(expression: &Expression, detail: &str, position: Position) -> Error {
-    explain(Error::script(format_args!("assertion error: {detail}")), position).at(expression.span)
+    explain(Error::assertion(detail), position).at(expression.span)
 }
 
 /// Counts a check that did not hold, and says why a statement was one.

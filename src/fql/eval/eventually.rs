@@ -52,16 +52,15 @@ impl Machine<'_> {
             pause = (pause * 2).min(LONGEST_PAUSE);
         }
         let timeout = duration::display(timeout);
-        let message = format!("assertion error: {name} waited {timeout}: {}", miss.reason());
+        let reason = format!("{name} waited {timeout}: {}", miss.reason());
         // A raised error keeps its kind, so that a dead server is no expected error.
-        let mut error = match miss {
+        let error = match miss {
             Miss::Raised(error) => error,
             Miss::Gave(observed) => {
                 observed.differences().into_iter().fold(Error::script(""), Error::note)
             }
         };
-        error.message = message;
-        Err(error)
+        Err(error.with_failed_check(reason))
     }
 
     /// `None` if the check held. The error is one that no script can catch, such as the test's deadline.
@@ -134,7 +133,7 @@ fn has_false<'a>(mut values: impl Iterator<Item = &'a Value> + Clone) -> bool {
 impl Miss {
     fn reason(&self) -> String {
         match self {
-            Self::Raised(error) => error.message.trim_start_matches("assertion error: ").to_owned(),
+            Self::Raised(error) => error.reason().to_owned(),
             Self::Gave(observed) => observed.as_last_try(),
         }
     }

@@ -2,7 +2,7 @@
 
 use super::{Value, json};
 use crate::error::Note;
-use crate::{data, text};
+use crate::{data, prefix, text};
 
 /// Two texts longer than this also get a note on where they part.
 const SHORT_TEXT: usize = 40;
@@ -38,9 +38,12 @@ fn where_texts_part(expected: &str, actual: &str) -> Option<Note> {
     if actual.len().min(expected.len()) <= SHORT_TEXT || expected == actual {
         return None;
     }
-    let common = actual.chars().zip(expected.chars()).take_while(|(left, right)| left == right);
-    let offset: usize = common.map(|(character, _)| character.len_utf8()).sum();
-    let position = actual[..offset].chars().count();
+    let position = prefix::common_length(actual.chars(), expected.chars());
+    let offset = actual.chars().take(position).map(char::len_utf8).sum();
     let rest = |whole: &str| Value::from(text::excerpt(whole, offset, SHORT_TEXT)).preview();
-    Some(Note::difference(format!("from position {position}"), rest(expected), rest(actual)))
+    Some(Note::Difference {
+        place: format!("from position {position}"),
+        expected: rest(expected),
+        found: rest(actual),
+    })
 }

@@ -9,6 +9,7 @@ use super::{Fields, Shape, Text, Value, texts};
 use crate::fql::{Error, Result, shortcuts};
 use crate::limits::{self, Halt};
 use crate::secrets::FieldObserver;
+use crate::text;
 
 /// The same as `serde_json`, which reads the results and parameters that pass through `Data`.
 const MAX_DEPTH: usize = 127;
@@ -374,9 +375,7 @@ impl<'a> Reader<'a> {
 
     #[cold]
     fn error(&self, problem: &str) -> Error {
-        let before = &self.text[..self.position];
-        let line = before.matches('\n').count() + 1;
-        let column = before.chars().rev().take_while(|&character| character != '\n').count() + 1;
+        let (line, column) = text::position(self.text, self.position);
         Error::usage(format_args!("invalid JSON: {problem} at line {line} column {column}"))
     }
 }

@@ -72,7 +72,8 @@ fn check(call: &Call<'_>) -> Result<()> {
             let stem = name[..name.len() - ".png".len()].to_owned();
             let evidence = Evidence { files, stem, shot, pictures: RefCell::default() };
             call.context.close_later(Rc::new(evidence));
-            return Err(mismatch.context("assertion error"));
+            let reason = mismatch.message.clone();
+            return Err(mismatch.with_failed_check(reason));
         };
         png = changed;
     }
@@ -127,9 +128,7 @@ impl Camera<'_> {
             return Ok(limits::sleep(PAUSE)?);
         }
         let timeout = duration::display(self.timeout);
-        Err(Error::script(format_args!(
-            "assertion error: T::SCREENSHOT waited {timeout}: {reason}"
-        )))
+        Err(Error::assertion(format_args!("T::SCREENSHOT waited {timeout}: {reason}")))
     }
 }
 

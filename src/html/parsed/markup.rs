@@ -4,7 +4,7 @@ use std::iter;
 
 use html5ever::QualName;
 
-use super::tree::{Data, Doctype, Element, NodeRef, Space};
+use super::tree::{Data, Doctype, Element, ElementNamespace, NodeRef};
 use crate::data::xml;
 use crate::limits::{self, Halt};
 
@@ -35,7 +35,7 @@ fn inside(node: NodeRef<'_>) -> impl Iterator<Item = Step<'_>> {
 }
 
 fn is_one_of(element: &Element, names: &[&str]) -> bool {
-    element.space == Space::Html && names.contains(&&*element.name)
+    element.namespace == ElementNamespace::Html && names.contains(&&*element.name)
 }
 
 fn write(mut steps: Vec<Step<'_>>) -> Result<String, Halt> {

@@ -49,13 +49,13 @@ pub struct Doctype {
 #[derive(Debug)]
 pub struct Element {
     pub name: LocalName,
-    pub space: Space,
+    pub namespace: ElementNamespace,
     attributes: Place,
 }
 
 /// The namespace of an element.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Space {
+pub enum ElementNamespace {
     Html,
     Svg,
     MathMl,
@@ -63,7 +63,7 @@ pub enum Space {
     Other,
 }
 
-impl Space {
+impl ElementNamespace {
     #[inline(always)]
     pub fn uri(self) -> &'static Namespace {
         static URIS: [Namespace; 4] = [ns!(html), ns!(svg), ns!(mathml), ns!()];
@@ -146,7 +146,7 @@ impl Tree {
         let ids = self.ids.get_or_init(|| {
             let mut ids = HashMap::default();
             for node in self.root().descendants() {
-                if let Some(id) = node.attr_named(&local_name!("id")) {
+                if let Some(id) = node.attr_by_atom(&local_name!("id")) {
                     ids.entry(id.into()).or_insert(node.id);
                 }
             }
@@ -192,11 +192,11 @@ impl Tree {
     pub fn create_element(
         &mut self,
         name: LocalName,
-        space: Space,
+        namespace: ElementNamespace,
         attributes: &mut Vec<Attribute>,
     ) -> NodeId {
         let attributes = self.attributes.add(attributes);
-        self.create_with(|| Data::Element(Element { name, space, attributes }))
+        self.create_with(|| Data::Element(Element { name, namespace, attributes }))
     }
 
     /// Nothing if the node is not an element.
@@ -317,7 +317,7 @@ impl<'a> NodeRef<'a> {
     }
 
     pub fn is_html(self) -> bool {
-        self.element().is_some_and(|element| element.space == Space::Html)
+        self.element().is_some_and(|element| element.namespace == ElementNamespace::Html)
     }
 
     /// Empty for what is not an element.
@@ -337,9 +337,9 @@ impl<'a> NodeRef<'a> {
         }
     }
 
-    /// As [`NodeRef::attr`], and quicker.
+    /// As [`NodeRef::attr`], and quicker: interned names compare as numbers.
     #[inline(always)]
-    pub fn attr_named(self, name: &LocalName) -> Option<&'a str> {
+    pub fn attr_by_atom(self, name: &LocalName) -> Option<&'a str> {
         self.attrs().iter().find(|pair| pair.name.local == *name).map(|pair| &*pair.value)
     }
 

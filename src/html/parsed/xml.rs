@@ -3,7 +3,7 @@
 use encoding_rs::{Encoding, UTF_8};
 use html5ever::{Attribute, QualName, ns};
 
-use super::tree::{Data, NodeId, NodeRef, Space, Tree};
+use super::tree::{Data, ElementNamespace, NodeId, NodeRef, Tree};
 use crate::data::xml::{self, Event, Reader};
 use crate::fql::{Result, Text};
 use crate::html::by::has_word;
@@ -43,14 +43,14 @@ pub fn parse(
     let (text, encoding) = xml::decode(bytes, declared)?;
     let mut tree = Tree::default();
     tree.is_xml = true;
-    build(&mut tree, NodeId::ROOT, Space::Other, text)
+    build(&mut tree, NodeId::ROOT, ElementNamespace::Other, text)
         .map_err(|error| error.note("the page is XML by its Content-Type, or by how it starts"))?;
     Ok((tree, encoding))
 }
 
 /// Whether it is an element whose name means nothing to a browser, even if that is `head`.
 pub fn is_plain_element(node: NodeRef<'_>) -> bool {
-    node.element().is_some_and(|element| element.space == Space::Other)
+    node.element().is_some_and(|element| element.namespace == ElementNamespace::Other)
 }
 
 /// Parses `markup` as the content of an element, and puts it in place of that element's children.
@@ -72,15 +72,15 @@ pub fn namespace_of<'a>(node: NodeRef<'a>, prefix: &str) -> Option<&'a str> {
 }
 
 /// XHTML and SVG keep their namespace, so that they behave as they do in an HTML page.
-fn known_namespace(uri: &str) -> Space {
-    [Space::Html, Space::Svg]
+fn known_namespace(uri: &str) -> ElementNamespace {
+    [ElementNamespace::Html, ElementNamespace::Svg]
         .into_iter()
         .find(|known| **known.uri() == *uri)
-        .unwrap_or(Space::Other)
+        .unwrap_or(ElementNamespace::Other)
 }
 
 /// Adds the root element of `text` to `top`, where `namespace` is the default one.
-fn build(tree: &mut Tree, top: NodeId, namespace: Space, text: Text) -> Result<()> {
+fn build(tree: &mut Tree, top: NodeId, namespace: ElementNamespace, text: Text) -> Result<()> {
     let (mut reader, mut open) = (Reader::new(text), vec![(top, namespace)]);
     while let Some(event) = reader.read()? {
         let Some((parent, outer)) = open.last() else { break };
@@ -88,7 +88,7 @@ fn build(tree: &mut Tree, top: NodeId, namespace: Space, text: Text) -> Result<(
             Event::Start { name, attributes } => {
                 let declared = attributes.iter().find(|(name, _)| name == "xmlns");
                 let inner = declared.map_or(*outer, |(_, uri)| known_namespace(uri));
-                let own = if name.contains(':') { Space::Other } else { inner };
+                let own = if name.contains(':') { ElementNamespace::Other } else { inner };
                 let attributes = attributes.iter().map(|(name, value)| {
                     // Each new name is slower to add than the last.
                     limits::check()?;

@@ -90,7 +90,7 @@ fn errors(errors: &[Error]) -> Data {
         let mut shown = problem(error);
         shown["notes"] = list(&error.notes, |note| match note {
             Note::Text(text) => text.as_str().into(),
-            Note::Difference(parts) => parts.as_slice().into(),
+            Note::Difference { place, expected, found } => json!([place, expected, found]),
         });
         if let Some(place) = &error.place {
             let (text, marked) = (&place.excerpt, place.marked.clone().unwrap_or_default());

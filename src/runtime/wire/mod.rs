@@ -65,8 +65,13 @@ impl Runtime for Wire {
     }
 
     fn executor(&self, repeats: bool) -> Box<dyn Executor + '_> {
-        let (plans, spent, cleanup_failures) = Default::default();
-        Box::new(Remote(Case { wire: self, compiles: repeats, plans, spent, cleanup_failures }))
+        Box::new(Remote(Case {
+            wire: self,
+            compiles: repeats,
+            plans: Plans::default(),
+            spent: Vec::new(),
+            cleanup_failures: Vec::new(),
+        }))
     }
 
     fn max_concurrency(&self) -> usize {

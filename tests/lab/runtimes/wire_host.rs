@@ -194,10 +194,16 @@ impl Host {
     ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let address = listener.local_addr().unwrap();
-        let (calls, live, most_live, connections, pongs, stopped) = Default::default();
         let script = Box::new(script);
-        let shared =
-            Arc::new(Shared { script, calls, live, most_live, connections, pongs, stopped });
+        let shared = Arc::new(Shared {
+            script,
+            calls: Mutex::default(),
+            live: Mutex::default(),
+            most_live: Mutex::default(),
+            connections: AtomicUsize::new(0),
+            pongs: AtomicUsize::new(0),
+            stopped: AtomicBool::new(false),
+        });
         let host = Self {
             flag: format!("--runtime=wire+tcp://{address}"),
             address,

@@ -18,7 +18,7 @@ use html5ever::{LocalName, local_name, ns};
 use selectors::attr::{CaseSensitivity, ParsedCaseSensitivity};
 
 use super::Parsed;
-use super::tree::{Element, NodeId, NodeRef, Space};
+use super::tree::{Element, ElementNamespace, NodeId, NodeRef};
 use crate::fql::Result;
 use crate::limits;
 use compile::{AttributeTest, Compiled, Name, Nth, Relation, Slot, Test, WHOLE};
@@ -136,10 +136,10 @@ impl Search<'_> {
             }
             Test::Not(test) => !self.holds(test, node)?,
             Test::Id(id) => {
-                node.attr_named(&local_name!("id")).is_some_and(|own| is_same(own, id, node))
+                node.attr_by_atom(&local_name!("id")).is_some_and(|own| is_same(own, id, node))
             }
             Test::Attribute(test) => has_attribute(node, element, test),
-            Test::NoNamespace => element.space == Space::Other,
+            Test::NoNamespace => element.namespace == ElementNamespace::Other,
             Test::Root => is_root(),
             Test::Scope => self.matcher.scope.get().map_or_else(is_root, |scope| scope == node.id),
             Test::Empty => node.child_nodes().all(|child| {
@@ -293,8 +293,8 @@ fn near_place(nth: &Nth, node: NodeRef<'_>) -> Option<u32> {
     None
 }
 
-fn type_of(element: &Element) -> (Space, &LocalName) {
-    (element.space, &element.name)
+fn type_of(element: &Element) -> (ElementNamespace, &LocalName) {
+    (element.namespace, &element.name)
 }
 
 /// Letter case counts only for SVG and MathML in an HTML page.
@@ -303,7 +303,11 @@ fn is_named(own: &LocalName, wanted: &Name, node: NodeRef<'_>, element: &Element
     if node.tree.is_xml {
         return (**own).eq_ignore_ascii_case(&wanted.lower);
     }
-    *own == *if element.space == Space::Html { &wanted.lower } else { &wanted.written }
+    *own == *if element.namespace == ElementNamespace::Html {
+        &wanted.lower
+    } else {
+        &wanted.written
+    }
 }
 
 /// Compares classes or ids, whose letter case does not count in quirks mode.
@@ -313,7 +317,7 @@ fn is_same(own: &str, wanted: &str, node: NodeRef<'_>) -> bool {
 }
 
 fn has_class(node: NodeRef<'_>, class: &str) -> bool {
-    let classes = node.attr_named(&local_name!("class")).unwrap_or_default();
+    let classes = node.attr_by_atom(&local_name!("class")).unwrap_or_default();
     classes.len() >= class.len()
         && classes.split_ascii_whitespace().any(|own| is_same(own, class, node))
 }

@@ -8,7 +8,7 @@ use html5ever::tendril::StrTendril;
 use html5ever::tree_builder::{ElemName, ElementFlags, NodeOrText, QuirksMode, TreeSink};
 use html5ever::{Attribute, LocalName, Namespace, QualName, local_name, ns};
 
-use crate::html::parsed::tree::{Data, Doctype, Element, NodeId, Space, Tree};
+use crate::html::parsed::tree::{Data, Doctype, Element, ElementNamespace, NodeId, Tree};
 
 pub struct Sink {
     pub tree: RefCell<Tree>,
@@ -26,7 +26,7 @@ pub struct Name<'a>(Ref<'a, Element>);
 impl ElemName for Name<'_> {
     #[inline(always)]
     fn ns(&self) -> &Namespace {
-        self.0.space.uri()
+        self.0.namespace.uri()
     }
 
     #[inline(always)]
@@ -37,8 +37,12 @@ impl ElemName for Name<'_> {
 
 impl Sink {
     pub fn new(tree: Tree, top: NodeId) -> Self {
-        let (spare_attributes, noscripts) = Default::default();
-        Self { tree: RefCell::new(tree), top, spare_attributes, noscripts }
+        Self {
+            tree: RefCell::new(tree),
+            top,
+            spare_attributes: Cell::default(),
+            noscripts: RefCell::default(),
+        }
     }
 
     #[inline(always)]
@@ -94,13 +98,14 @@ impl TreeSink for Sink {
         flags: ElementFlags,
     ) -> NodeId {
         let mut tree = self.tree.borrow_mut();
-        let space = match name.ns {
-            ns!(html) => Space::Html,
-            ns!(svg) => Space::Svg,
-            _ => Space::MathMl,
+        let namespace = match name.ns {
+            ns!(html) => ElementNamespace::Html,
+            ns!(svg) => ElementNamespace::Svg,
+            _ => ElementNamespace::MathMl,
         };
-        let is_noscript = name.local == local_name!("noscript") && space == Space::Html;
-        let id = tree.create_element(name.local, space, &mut attrs);
+        let is_noscript =
+            name.local == local_name!("noscript") && namespace == ElementNamespace::Html;
+        let id = tree.create_element(name.local, namespace, &mut attrs);
         if attrs.capacity() > 0 {
             self.spare_attributes.set(attrs);
         }

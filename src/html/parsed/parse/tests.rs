@@ -51,7 +51,7 @@ fn describe<'a>(name: &QualName, attrs: impl Iterator<Item = (&'a QualName, &'a 
 fn ours(node: NodeRef<'_>) -> String {
     let own = match node.data() {
         Data::Element(it) => {
-            let name = QualName::new(None, it.space.uri().clone(), it.name.clone());
+            let name = QualName::new(None, it.namespace.uri().clone(), it.name.clone());
             describe(&name, node.attrs().iter().map(|it| (&it.name, &*it.value)))
         }
         Data::Text(text) => format!("{:?}", &**text),

@@ -137,8 +137,14 @@ impl Predicate {
 
 impl Step {
     fn new(axis: Axis, test: Test) -> Self {
-        let (tried, passing, image) = Default::default();
-        Self { axis, test, predicates: Vec::new(), tried, passing, image }
+        Self {
+            axis,
+            test,
+            predicates: Vec::new(),
+            tried: Cell::default(),
+            passing: OnceCell::new(),
+            image: RefCell::default(),
+        }
     }
 
     /// Whether different nodes can lead to the same one.

@@ -151,8 +151,9 @@ impl Evaluator<'_, '_> {
         Ok(NodeSet::new(list, runs))
     }
 
-    /// For a predicate that repeats every few siblings: the context nodes that lead to all that the
-    /// others do. Of two siblings that are a whole number of periods apart, that is the outer one.
+    /// The context nodes that are enough for a predicate that repeats every few siblings. With
+    /// `following-sibling::*[position() mod 2 = 0]`, sibling 1 gives siblings 3, 5, 7 and so on, and
+    /// sibling 3 gives 5, 7 and so on. So sibling 3 adds nothing, and is left out.
     fn farthest(
         &self,
         axis: Axis,
