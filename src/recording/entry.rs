@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::chance::Draws;
-use super::parameters::Sources;
+use super::recipe::Recipes;
 
 pub type Headers = Vec<(String, String)>;
 
@@ -54,7 +54,8 @@ pub struct Take {
     pub draws: Draws,
     /// The stand-ins for the tokens that it got from a reply and sent back.
     pub issued: Vec<String>,
-    pub sources: Sources,
+    /// How it made its own credentials from its parameters.
+    pub recipes: Recipes,
 }
 
 /// The content of a file.

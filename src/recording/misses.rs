@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::entry::{Recording, Sent};
 use super::fields::{self, Field, FieldKind};
+use super::recipe::{Piece, Recipe};
 use crate::error::Error;
 use crate::prefix::common_length;
 use crate::{net, secrets, text};
@@ -35,7 +36,7 @@ pub fn not_recorded(sent: &Sent, file: &str, recording: &Recording, ignored: &[S
     match requests.clone().max_by_key(|it| likeness(it, sent)) {
         None => error.notes.push("the recording has no requests".into()),
         Some(_) if requests.clone().any(differs_in_credentials) => {
-            error = error.note("it was recorded for another test, or with other credentials, such as a reply's token");
+            error = error.note("it was recorded for another test, or with other credentials, such as a reply's token or a user name");
             for name in parameters_sent(recording, &actual, ignored) {
                 error = error.note(format!("the recorded request had the value of @{name}"));
             }
@@ -84,8 +85,12 @@ fn parameters_sent(
     for take in recording.takes.values() {
         for recorded in take.entries.iter().map(|entry| fields::of(&entry.sent, ignored)) {
             for (stand_in, _) in fields::fit_all(&recorded, actual).unwrap_or_default() {
-                let path = take.sources.get(&*String::from_utf8_lossy(stand_in));
-                names.extend(path.map(|path| path.join(".")));
+                let recipe = take.recipes.get(&*String::from_utf8_lossy(stand_in));
+                for piece in recipe.into_iter().flat_map(Recipe::pieces) {
+                    if let Piece::Parameter(paths) = piece {
+                        names.extend(paths.first().map(|path| path.join(".")));
+                    }
+                }
             }
         }
     }

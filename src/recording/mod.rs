@@ -17,6 +17,7 @@ mod merge;
 mod misses;
 mod parameters;
 mod player;
+mod recipe;
 mod scrub;
 mod tape;
 

@@ -7,7 +7,8 @@ use jiff::Timestamp;
 
 use super::entry::{Answer, Entry, NO_TEST, Recording, Reply, Sent, Take, header};
 use super::fields::{self, Field};
-use super::parameters::{Parameters, Sources};
+use super::parameters::Parameters;
+use super::recipe::{Piece, Recipes};
 use crate::data::Data;
 use crate::lock::lock;
 use crate::net::{self, form};
@@ -34,8 +35,8 @@ struct Index {
     by_blanked_key: HashMap<Vec<u8>, Vec<usize>>,
     /// The stand-ins that fit no value of the test's own, since it has them from a reply.
     issued: HashSet<Vec<u8>>,
-    /// The stand-ins that fit only the value of a parameter.
-    sources: Sources,
+    /// The stand-ins that fit only what is made from the parameters in the same way.
+    recipes: Recipes,
 }
 
 /// The entries of one take for one request.
@@ -115,7 +116,7 @@ impl Index {
         let empty = || Sequence { entries: Vec::new(), take: number, takes_any_headers, take_end };
         if fits_any_value {
             self.issued.extend(take.issued.iter().map(|it| it.as_bytes().to_vec()));
-            self.sources.extend(take.sources.clone());
+            self.recipes.extend(take.recipes.clone());
         }
         for entry in &take.entries {
             let (mut fields, next) = (fields::of(&entry.sent, ignored), self.sequences.len());
@@ -190,17 +191,25 @@ impl Index {
 
     /// Whether `value` can be the credential that was recorded as `stand_in`.
     fn may_stand_for(&self, stand_in: &[u8], value: &[u8], progress: &Progress) -> bool {
-        if !stand_ins_in(value).is_empty() {
-            return true;
-        }
-        if self.issued.contains(stand_in) {
-            return false;
+        let is_from_reply = !stand_ins_in(value).is_empty();
+        if stand_in == value || self.issued.contains(stand_in) {
+            return is_from_reply;
         }
         let value = String::from_utf8_lossy(value);
-        if let Some(path) = self.sources.get(&*String::from_utf8_lossy(stand_in)) {
-            return progress.parameters.has_at(path, &value);
+        if let Some(recipe) = self.recipes.get(&*String::from_utf8_lossy(stand_in)) {
+            if !recipe.makes(&value, &progress.parameters) {
+                return false;
+            }
+            if !recipe.pieces().any(|piece| *piece == Piece::Any) {
+                return true;
+            }
         }
-        progress.credentials.get(stand_in).is_none_or(|it| secrets::are_same_value(it, &value))
+        // What no recipe pins down must at least be the same in each request.
+        is_from_reply
+            || progress
+                .credentials
+                .get(stand_in)
+                .is_none_or(|it| secrets::are_same_value(it, &value))
     }
 }
 

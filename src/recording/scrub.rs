@@ -10,7 +10,8 @@ use foldhash::HashSet;
 use super::entry::{self, Answer, Entry, Reply, Sent, Take};
 use super::fields::{self, Field, FieldKind};
 use super::merge;
-use super::parameters::{Parameters, Sources, basic_password};
+use super::parameters::Parameters;
+use super::recipe::{Clues, Recipe, Recipes, basic_pair};
 use crate::limits::{self, Halt};
 use crate::net::header;
 use crate::secrets::{self, Part, StandIns};
@@ -26,7 +27,7 @@ pub fn learn(entries: &[Arc<Entry>], given: &[String]) -> Result<StandIns, Halt>
         stand_ins.learn(Part::Url, &sent.url);
         for (name, value) in &sent.headers {
             stand_ins.learn(Part::SentHeader(name), value);
-            if let Some(password) = value.strip_prefix("Basic ").and_then(basic_password) {
+            if let Some((_, password)) = value.strip_prefix("Basic ").and_then(basic_pair) {
                 stand_ins.learn(Part::SentHeader("password"), &password);
             }
         }
@@ -97,16 +98,24 @@ fn issued(take: &Take, stand_ins: &StandIns, given: &Given) -> Vec<String> {
 pub fn scrub(take: &mut Take, given: &Given) -> Result<(), Halt> {
     let mut stand_ins = learn(&take.entries, &given.credentials)?;
     let issued = issued(take, &stand_ins, given);
+    let mut examined = HashSet::default();
     // A page loads its parts in any order, and the numbers should not depend on that.
     for at in merge::order(&take.entries) {
         limits::check()?;
         let entry = Arc::make_mut(&mut take.entries[at]);
         let before = fields::of(&entry.sent, &[]);
         scrub_entry(entry, &mut stand_ins);
-        note_sources(&mut take.sources, &before, &fields::of(&entry.sent, &[]), given);
+        let clues =
+            Clues { parameters: &given.parameters, scripts: &given.scripts, stand_ins: &stand_ins };
+        add_recipes(
+            &mut take.recipes,
+            &mut examined,
+            &before,
+            &fields::of(&entry.sent, &[]),
+            &clues,
+        );
     }
-    take.sources.retain(|_, path| !path.is_empty());
-    for key in take.sources.values_mut().flatten() {
+    for key in take.recipes.values_mut().flat_map(Recipe::keys_mut) {
         *key = in_text(&mut stand_ins, Part::Other, key).into_owned();
     }
     for token in &mut take.draws.tokens {
@@ -123,18 +132,19 @@ pub fn scrub(take: &mut Take, given: &Given) -> Result<(), Halt> {
     Ok(())
 }
 
-/// `before` and `after` are one request with its credentials, and with stand-ins. A stand-in for
-/// which no parameter is found gets an empty path.
-fn note_sources(sources: &mut Sources, before: &[Field], after: &[Field], given: &Given) {
+/// `before` and `after` are one request with its credentials, and with stand-ins.
+fn add_recipes(
+    recipes: &mut Recipes,
+    examined: &mut HashSet<Vec<u8>>,
+    before: &[Field],
+    after: &[Field],
+    clues: &Clues<'_>,
+) {
     for (stand_in, value) in fields::fit_all(after, before).unwrap_or_default() {
-        let value = String::from_utf8_lossy(value);
-        // One that a script spells out may equal a parameter by chance.
-        let is_literal = ['"', '\'', '`']
-            .iter()
-            .any(|quote| given.scripts.contains(&format!("{quote}{value}{quote}")));
-        if !is_literal {
-            let path = sources.entry(String::from_utf8_lossy(stand_in).into_owned());
-            path.or_insert_with(|| given.parameters.path_of(&value).unwrap_or_default());
+        if examined.insert(stand_in.to_vec())
+            && let Some(recipe) = clues.recipe_of(&String::from_utf8_lossy(value))
+        {
+            recipes.insert(String::from_utf8_lossy(stand_in).into_owned(), recipe);
         }
     }
 }

@@ -52,6 +52,11 @@ pub fn is_credential_header(name: &str, value: &str) -> bool {
         && !values::credentials_in(meaning, value, Origin::Given).is_empty()
 }
 
+/// Whether a field of this name, such as `password`, holds a credential whatever its value.
+pub fn is_credential_name(name: &str) -> bool {
+    names::meaning(name) == Meaning::Credential
+}
+
 /// Masks the declared secrets, the credentials that this thread's test has met, and any that show
 /// by their name, their shape or their place in a URL.
 pub fn mask(text: &str) -> Cow<'_, str> {

@@ -104,11 +104,12 @@ impl StandIns {
         found.retain(|range| !range.is_empty());
         sort::by_key(&mut found, |range| range.start);
         found.dedup_by(|later, earlier| {
-            let overlaps = later.start < earlier.end;
-            if overlaps {
+            // With nothing between two stand-ins, a replay could not tell where the first value ends.
+            let touches = later.start <= earlier.end;
+            if touches {
                 earlier.end = earlier.end.max(later.end);
             }
-            overlaps
+            touches
         });
         found
     }

@@ -16,7 +16,7 @@ use crate::recording::chance::Draws;
 use crate::recording::entry::{
     self, Answer, Entry, Headers, NO_TEST, Recording, Reply, Sent, Take,
 };
-use crate::recording::parameters::Sources;
+use crate::recording::recipe::{Recipe, Recipes};
 use crate::{date_layout, text};
 
 /// Gives the content of a file beside the recording. Playwright may keep each body in one.
@@ -127,11 +127,11 @@ fn tests(lab: &Data) -> Result<BTreeMap<String, Take>> {
             tokens: texts(&own["tokens"]).map(String::from).collect(),
         };
         let issued = texts(&own["issued"]).map(String::from).collect();
-        let mut sources = Sources::new();
-        for (stand_in, path) in own["parameters"].as_object().into_iter().flatten() {
-            sources.insert(stand_in.clone(), texts(path).map(String::from).collect());
+        let mut recipes = Recipes::new();
+        for (stand_in, recipe) in own["parameters"].as_object().into_iter().flatten() {
+            recipes.insert(stand_in.clone(), Recipe::from_data(recipe));
         }
-        takes.insert(test.clone(), Take { entries: Vec::new(), draws, issued, sources });
+        takes.insert(test.clone(), Take { entries: Vec::new(), draws, issued, recipes });
     }
     Ok(takes)
 }

@@ -50,7 +50,7 @@ fn object<const N: usize>(fields: [(&str, Data); N]) -> Data {
     of(&mut fields.into_iter())
 }
 
-fn test_fields(Take { draws, issued, sources, .. }: &Take) -> Map {
+fn test_fields(Take { draws, issued, recipes, .. }: &Take) -> Map {
     let mut fields = Map::new();
     if !draws.times.is_empty() {
         fields.insert("now".into(), draws.times.iter().map(|time| time.rfc3339()).collect());
@@ -63,8 +63,9 @@ fn test_fields(Take { draws, issued, sources, .. }: &Take) -> Map {
             fields.insert(key.into(), texts.clone().into());
         }
     }
-    if !sources.is_empty() {
-        fields.insert("parameters".into(), sources.clone().into_iter().collect());
+    if !recipes.is_empty() {
+        let recipes = recipes.iter().map(|(stand_in, recipe)| (stand_in.clone(), recipe.to_data()));
+        fields.insert("parameters".into(), recipes.collect());
     }
     fields
 }

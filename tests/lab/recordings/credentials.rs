@@ -173,6 +173,79 @@ fn a_password_from_a_parameter_fits_only_that_parameter() {
     }
 }
 
+/// Each case is a credential, then others that must not get its reply.
+const JOINED: &[&[&str]] = &[
+    &[
+        "basic(@user, @password)",
+        "basic('mallory', @password)",
+        "basic(@password, @user)",
+        "basic('', @password)",
+        "basic(@user, 'x:' + @password)",
+        "'Bearer ' + TO_BASE64(@user + ':' + @password)",
+    ],
+    &["basic('grace', @password)", "basic('trudy', @password)", "basic(@user, @password)"],
+    &["basic('grace', 'leak-literal')", "basic('trudy', 'leak-literal')"],
+    &["basic(@user + '@shop.test', @password)", "basic('mallory@shop.test', @password)"],
+    &["basic(@api_key, '')", "basic('mallory', '')", "basic(@api_key, 'x')"],
+    &["basic(@api_key, 'X')", "basic(@password, 'X')"],
+    &["basic(@user, @password + @api_key)", "basic(@user, @password)"],
+    &["'Bearer ' + @password", "'Basic ' + @password", "'Bearer ' + TO_BASE64('x:' + @password)"],
+    &["'Custom ' + @password", "'Others ' + @password", "'Custom ' + @api_key", "@password"],
+    &["@user + ':' + @api_key", "'mallory:' + @api_key", "@user + ':x'", "@user + '/' + @api_key"],
+    &["'Bearer ' + @api_key + @password", "'Bearer ' + @password + @api_key"],
+    &["'Bearer v1' + @api_key", "'Bearer v1' + @password"],
+];
+
+#[test]
+fn each_part_of_a_joined_credential_is_checked() {
+    let (server, folder) = (super::counter(), Folder::new());
+    let run = |options: &str, [user, password, key]: [&str; 3], flags: &[&str]| {
+        let basic = "FUNC basic(name, word) => 'Basic ' + TO_BASE64(name + ':' + word)";
+        folder.write("a.fql", format!("{basic}\nAPI::POST('https://shop.test', '/', {options})"));
+        let given = format!("--param=user:{user},password:{password},api_key:{key}");
+        folder.run(&[&[&given, "--replay=a.har", "a.fql"], flags].concat())
+    };
+    let host = format!("--map-host=shop.test={}", server.url);
+    let check = |real: [&str; 3], place: &str, cases: &[&str]| {
+        let options = |credential| place.replace('#', credential);
+        run(&options(cases[0]), real, &["--record", &host]).succeeds();
+        let recording = folder.read("a.har");
+        assert!(!recording.contains("leak") && !recording.contains("grace"), "{recording}");
+        for values in [real, ["bob", "other-word", "other-key"]] {
+            run(&options(cases[0]), values, &[]).succeeds();
+            for wrong in &cases[1..] {
+                println!("{} as {wrong}, with {values:?}", cases[0]);
+                run(&options(wrong), values, &[]).fails_with("is not in the recording");
+            }
+        }
+    };
+    let (real, header) = (["ada", "leak-1234", "leak-5678"], "{headers: {Authorization: #}}");
+    for cases in JOINED {
+        check(real, header, cases);
+    }
+    check(["admin", "admin", "leak-5678"], header, &JOINED[0][..2]);
+    check(real, "{json: {note: #}}", &["@api_key + @password", "'wrong' + @password"]);
+    let in_url = "{json: {hook: 'https://' + # + '@hooks.test/'}}";
+    check(real, in_url, &["@user + ':' + @password", "'mallory:' + @password", "@user + ':x'"]);
+    check(real, in_url, &["'grace:' + @password", "'trudy:' + @password"]);
+}
+
+#[test]
+fn a_token_from_a_reply_does_not_pass_for_a_parameter() {
+    let (server, folder) = (guarded(), Folder::new());
+    let send = |token: &str| {
+        let login = "LET token = API::POST('https://shop.test', '/in').body.token";
+        let options = format!("{{headers: {{Authorization: 'Bearer ' + {token}}}}}");
+        folder.write("a.fql", format!("{login}\nAPI::GET('https://shop.test', '/a', {options})"));
+    };
+    let arguments = ["--param=admin_token:leak-admin", "--replay=a.har", "a.fql"];
+    send("@admin_token");
+    record(&folder, &server, &arguments).succeeds();
+    folder.run(&arguments).succeeds();
+    send("token");
+    folder.run(&arguments).fails_with("had the value of @admin_token");
+}
+
 #[test]
 fn a_credential_that_was_sent_twice_must_be_the_same_both_times() {
     let (server, folder) = (super::counter(), Folder::new());
