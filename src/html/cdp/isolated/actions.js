@@ -83,8 +83,25 @@ const actions = {
 // What may be clicked for a node. A page may hide a checkbox, and draw its label in its place.
 const surfacesOf = (node) => [node, ...(isBox(node) ? labelsOf(node) : [])].filter(isShown);
 
+// An editor or a picker often hides a field, and draws its own beside it.
+function hintAtVisibleField(node) {
+  const css = `${FIELDS}, [contenteditable]:not([contenteditable=false]), [role=combobox]`;
+  const isUsable = (it) => it.matches(css) && isShown(it) && !isBox(it) && !TAKE_NO_TEXT[it.type];
+  for (const up of lineage(node).slice(0, 3)) {
+    const beside = [up.nextElementSibling, up.previousElementSibling].filter(Boolean);
+    const fields = beside.flatMap((it) => [it, ...it.querySelectorAll(css)]).filter(isUsable);
+    const field = fields.find((it) => it.isContentEditable) ?? fields[0];
+    if (!field) continue;
+    const named = field.closest("[id], [class]") ?? field;
+    return `; the nearest visible field is ${label(field)}${named === field ? "" : ` in ${label(named)}`}`;
+  }
+  return "";
+}
+
 function checkState(node, needs) {
-  if (needs.pointer && !surfacesOf(node).length || needs.rendered && !isRendered(node)) block(`${label(node)} is not visible`);
+  if (needs.pointer && !surfacesOf(node).length || needs.rendered && !isRendered(node)) {
+    block(`${label(node)} is not visible${needs.pointer === "near" ? hintAtVisibleField(node) : ""}`);
+  }
   if (needs.enabled && isDisabled(node)) block(`${label(node)} is disabled`);
   const reason = needs.editable && whyNotEditable(node);
   if (reason) block(reason);
