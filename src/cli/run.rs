@@ -95,7 +95,8 @@ fn status_of(summary: &Summary) -> Status {
     super::say(if summary.is_all_skipped {
         "no test ran: every selected test is skipped"
     } else {
-        "has errors"
+        // Set apart, since on a terminal it follows the command that runs the failed tests again.
+        "\nThe run has errors."
     });
     Status::Failure
 }

@@ -217,3 +217,9 @@ fn a_flaky_test_is_marked_and_can_fail_the_run() {
         assert_eq!((output.code, output.verdict("a.fql").attempts), (Some(code), 2));
     }
 }
+
+#[test]
+fn the_last_words_of_a_failed_run_do_not_look_like_a_command() {
+    let output = Folder::with(&[("a.fql", "T::EQ(1, 2)")]).lab(&["run", "a.fql"]);
+    assert_eq!(output.stderr, "\nThe run has errors.\n");
+}
