@@ -94,11 +94,11 @@ def flow(space: Workspace) -> Comparison:
     browser, site = browser_and_site(space)
     space.generate(FLOWS, ["browser/track.fql.in"])
     lab = space.lab_run("Lab", FLOWS, f"--browser={browser}", f'--param=site:"{site}"', "tests")
-    settings = {"site": site, "tests": FLOWS}
+    settings = {"site": site, "tests": FLOWS, "workers": 1}
     return Comparison(lab, playwright(space, "track.spec.js", FLOWS, settings))
 
 
-def apps(space: Workspace) -> Comparison:
+def apps(workers: int, space: Workspace) -> Comparison:
     """Lab runs those tests of the browser suite that have a twin."""
     browser = prepare_browser(space)
     names = re.findall(r'test\("(\S+)"', read_fixture("browser/apps.spec.js"))
@@ -107,11 +107,12 @@ def apps(space: Workspace) -> Comparison:
     hold = 'cat "$LAB_PARAM_FILE"; echo; exec sleep infinity'
     servers = space.resources.enter_context(space.start([WITH_SERVERS, "sh", "-c", hold]))
     urls = json.loads(servers.wait_for(r"(\{.*\})\n"))
-    flags = [f"--config={SUITE}/lab.yaml", f"--browser={browser}", "--concurrency=1"]
+    flags = [f"--config={SUITE}/lab.yaml", f"--browser={browser}", f"--concurrency={workers}"]
     flags += [f'--param={name}:"{urls[name]}"' for name in ("django", "nginx")]
     files = [f"{SUITE}/tests/{name}.fql" for name in names]
     lab = space.lab_run("Lab", len(names), *flags, *files)
-    return Comparison(lab, playwright(space, "apps.spec.js", len(names), urls))
+    settings = {**urls, "workers": workers}
+    return Comparison(lab, playwright(space, "apps.spec.js", len(names), settings))
 
 
 def start_browser(space: Workspace, browser: Path) -> str:
@@ -162,7 +163,15 @@ WORKLOADS = [
     Workload(
         "browser/flow", f"{FLOWS} tests of a form, browser start included", flow, [faster(2.5)]
     ),
-    Workload("browser/apps", "ten tests of Django's admin, MUI and Shoelace", apps, [faster(2)]),
+    *(
+        Workload(
+            f"browser/apps-{workers}",
+            f"ten tests of Django's admin, MUI and Shoelace, {workers} at a time",
+            partial(apps, workers),
+            [faster(2)],
+        )
+        for workers in (1, 2, 4)
+    ),
     Workload(
         "browser/steady",
         f"memory and open tabs over {MANY_FLOWS} pages",
