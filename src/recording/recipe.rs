@@ -35,8 +35,8 @@ pub enum Recipe {
 pub enum Piece {
     /// The value that one of these parameters has now.
     Parameter(Vec<Path>),
-    /// A user name, a scheme or a separator, which must not change. It is kept as the start of a
-    /// hash, since some services take a key as the user name.
+    /// A user name, a scheme or a separator that the script spells out. It must not change. It is
+    /// kept as the start of a hash, since some services take a key as the user name.
     Fixed {
         length: usize,
         hash: String,
@@ -59,7 +59,10 @@ impl Clues<'_> {
         }
         match basic_pair(sent) {
             Some((user, password)) if self.paths_of(sent).is_empty() => {
-                Some(self.basic(&user, &password))
+                // A parameter that holds both may have any user name under replay.
+                let wholes = [format!("{user}:{password}"), format!("Basic {sent}")];
+                let is_given_whole = wholes.iter().any(|whole| !self.paths_of(whole).is_empty());
+                (!is_given_whole).then(|| self.basic(&user, &password))
             }
             _ => {
                 let pieces = self.pieces(sent).or_else(|| self.pieces(&percent_decode(sent)));
@@ -83,7 +86,12 @@ impl Clues<'_> {
                 1 => vec![Piece::Parameter(paths)],
                 _ => any(),
             };
-            return Recipe::Basic { user: only(users), password: only(passwords) };
+            let user = match self.is_literal(user) {
+                true if users.is_empty() => vec![Piece::fixed(user)],
+                true => any(),
+                false => only(users),
+            };
+            return Recipe::Basic { user, password: only(passwords) };
         }
         Recipe::Basic { user: self.user_pieces(user), password: pieces(password) }
     }
@@ -95,9 +103,10 @@ impl Clues<'_> {
             vec![Piece::Parameter(paths)]
         } else if self.is_secret(user) || !is_literal && !paths.is_empty() {
             self.pieces(user).unwrap_or(vec![Piece::Any])
+        } else if is_literal {
+            vec![Piece::fixed(user)]
         } else {
-            let pieces = self.joined(user).filter(|_| !is_literal);
-            pieces.unwrap_or_else(|| vec![Piece::fixed(user)])
+            self.joined(user).unwrap_or(vec![Piece::Any])
         }
     }
 
@@ -107,10 +116,8 @@ impl Clues<'_> {
         match paths.len() {
             _ if self.is_literal(text) => None,
             1 => Some(vec![Piece::Parameter(paths)]),
-            // That a password from elsewhere holds the user's name is a hint to keep out of the file.
-            0 => self.joined(text).filter(|pieces| {
-                !pieces.contains(&Piece::Any) || self.holds_secret_parameter(text)
-            }),
+            // Only with a secret part. For the password `grace!`, "@user, then a sign" gives it away.
+            0 if self.holds_secret_parameter(text) => self.joined(text),
             // Naming several could tell that a password is the user's name.
             _ => None,
         }
@@ -144,9 +151,10 @@ impl Clues<'_> {
     /// as in `Custom KEY` and `ada:PASSWORD`.
     fn gap(&self, text: &str, is_first: bool) -> Option<Piece> {
         let is_label = is_first && text.ends_with([' ', ':']) && !self.is_secret(text);
+        let is_harmless = is_label || !text.contains(char::is_alphanumeric);
         match text {
             "" => None,
-            _ if is_label || !text.contains(char::is_alphanumeric) => Some(Piece::fixed(text)),
+            _ if is_harmless && self.scripts.contains(text) => Some(Piece::fixed(text)),
             _ => Some(Piece::Any),
         }
     }

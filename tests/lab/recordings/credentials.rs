@@ -224,10 +224,40 @@ fn each_part_of_a_joined_credential_is_checked() {
         check(real, header, cases);
     }
     check(["admin", "admin", "leak-5678"], header, &JOINED[0][..2]);
+    check(["ada", "grace", "leak-5678"], header, JOINED[1]);
     check(real, "{json: {note: #}}", &["@api_key + @password", "'wrong' + @password"]);
     let in_url = "{json: {hook: 'https://' + # + '@hooks.test/'}}";
     check(real, in_url, &["@user + ':' + @password", "'mallory:' + @password", "@user + ':x'"]);
     check(real, in_url, &["'grace:' + @password", "'trudy:' + @password"]);
+}
+
+#[test]
+fn a_credential_from_elsewhere_leaves_no_hash_and_replays_with_any_value() {
+    let (server, folder) = (super::counter(), Folder::new());
+    let host = format!("--map-host=shop.test={}", server.url);
+    let from_file = "TO_STRING(IO::FS::READ('word'))";
+    for (header, real, other) in [
+        ("Authorization: 'Basic ' + TO_BASE64(@given)", "key-4711:X", "bob:other"),
+        ("Authorization: @given", "Basic YWRhOmh1bnRlcjIy", "Basic Ym9iOm90aGVy"),
+        ("Authorization: 'Basic ' + TO_BASE64(LOWER(@given) + ':pin-1')", "Ada", "Bob"),
+        ("Authorization: 'Basic ' + TO_BASE64('admin:' + @given)", "admin", "other"),
+        (&*format!("'X-Api-Key': {from_file} + '!'"), "grace", "other"),
+        (&*format!("'X-Api-Key': 'Winter ' + {from_file}"), "grace", "other"),
+    ] {
+        let run = |value: &str, flags: &[&str]| {
+            folder.write("word", value);
+            let given = format!("--param=given:{}", json!(value));
+            folder.run(&[&[&given, "--replay=a.har", "a.fql"], flags].concat()).succeeds();
+        };
+        folder.write(
+            "a.fql",
+            format!("API::GET('https://shop.test', '/', {{headers: {{{header}}}}})"),
+        );
+        run(real, &["--record", &host]);
+        let recording = folder.read("a.har");
+        assert!(!recording.contains("\"hash\"") && !recording.contains("given"), "{recording}");
+        run(other, &[]);
+    }
 }
 
 #[test]
