@@ -96,11 +96,12 @@ impl Glob {
     }
 }
 
-/// The earliest place for each piece between stars is never a worse choice than a later one.
-fn match_stars(pattern: &str, text: &str) -> Option<()> {
+/// `Some` if the whole of `text` matches `pattern`, whose only wildcard is `*`.
+pub fn match_stars(pattern: &str, text: &str) -> Option<()> {
     let mut pieces = pattern.split('*');
     let rest = text.strip_prefix(pieces.next()?)?;
     let Some(last) = pieces.next_back() else { return rest.is_empty().then_some(()) };
+    // The earliest place for each piece between stars is never a worse choice than a later one.
     pieces.try_fold(rest.strip_suffix(last)?, |rest, piece| Some(rest.split_once(piece)?.1))?;
     Some(())
 }

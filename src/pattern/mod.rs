@@ -13,7 +13,7 @@ use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
 
-pub use self::glob::Glob;
+pub use self::glob::{Glob, match_stars};
 pub use self::regex::{Groups, Regex};
 use crate::limits::{self, MIB};
 

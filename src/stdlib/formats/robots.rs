@@ -6,6 +6,7 @@ use std::fmt::Write;
 use crate::fql::{Array, Call, Error, Result, Text, Value};
 use crate::limits;
 use crate::net::split_scheme;
+use crate::pattern::match_stars;
 
 #[derive(Default)]
 struct Group {
@@ -206,18 +207,8 @@ fn comparable(path: &str) -> Cow<'_, str> {
 /// If `pattern` matches the start of `path`, how many bytes it spells out.
 fn matched_length(pattern: &str, path: &str) -> Option<usize> {
     let pattern = comparable(Some(pattern.trim()).filter(|pattern| !pattern.is_empty())?);
-    let (pattern, is_whole) = pattern.strip_suffix('$').map_or((&*pattern, false), |it| (it, true));
-    let mut parts = pattern.split('*');
-    let mut rest = path.strip_prefix(parts.next()?)?;
-    if is_whole {
-        rest = match parts.next_back() {
-            Some(last) => rest.strip_suffix(last)?,
-            None if rest.is_empty() => rest,
-            None => return None,
-        };
-    }
-    for part in parts {
-        rest = rest.split_once(part)?.1;
-    }
+    let pattern =
+        pattern.strip_suffix('$').map_or_else(|| [&pattern, "*"].concat().into(), Cow::from);
+    match_stars(&pattern, path)?;
     Some(pattern.len() - pattern.matches('*').count() - 2 * pattern.matches('%').count())
 }
