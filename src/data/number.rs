@@ -27,6 +27,23 @@ pub(super) fn parse(text: &str) -> Option<Data> {
     }
 }
 
+/// A finite float as its shortest digits, with its sign, and the power of ten that they are
+/// multiplied by.
+pub fn decimal(value: f64) -> Option<(i64, i32)> {
+    let (mantissa, exponent) = scientific(value)?;
+    let decimals = mantissa.split_once('.').map_or(0, |(_, fraction)| fraction.len() as i32);
+    Some((mantissa.replace('.', "").parse().ok()?, exponent - decimals))
+}
+
+/// A finite float in scientific notation: `-1.25` and 3 for -1250.
+pub fn scientific(value: f64) -> Option<(String, i32)> {
+    let mut text = format!("{value:e}");
+    let (mantissa, exponent) = text.split_once('e')?;
+    let exponent = exponent.parse().ok()?;
+    text.truncate(mantissa.len());
+    Some((text, exponent))
+}
+
 /// Equality by value: `1` equals `1.0`, and no integer is rounded.
 pub fn equal(left: &Number, right: &Number) -> bool {
     let exact_digits = |number: &Number| match number.as_f64() {

@@ -149,21 +149,15 @@ fn check_bits(value: &Data, bits: u32) -> Result<(), Box<dyn Error>> {
 
 /// Decides on the decimal digits of both.
 fn is_multiple(number: f64, step: f64) -> bool {
-    let (number, number_exponent) = decimal(number);
-    let (step, step_exponent) = decimal(step);
+    let (Some((number, number_exponent)), Some((step, step_exponent))) =
+        (number::decimal(number), number::decimal(step))
+    else {
+        return false;
+    };
     // The digits end in no zero, so a number with more decimal places than the step is no multiple.
     let remainder =
         (step_exponent..number_exponent).fold(number % step, |rest, _| rest * 10 % step);
     number == 0 || number_exponent >= step_exponent && remainder == 0
-}
-
-/// The shortest digits of a number, and the power of ten that they are multiplied by.
-fn decimal(number: f64) -> (u64, i32) {
-    let text = format!("{:e}", number.abs());
-    let (digits, exponent) = text.split_once('e').unwrap_or((&text, "0"));
-    let digits = digits.replace('.', "");
-    let exponent = exponent.parse().unwrap_or(0) - (digits.len() as i32 - 1);
-    (digits.parse().unwrap_or(0), exponent)
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::{Value, deeper, reserve_values};
+use crate::data::number::decimal;
 use crate::duration::{self, ParseError};
 use crate::fql::{Error, Result};
 
@@ -118,21 +119,13 @@ pub fn float_to_int(value: f64) -> Option<i64> {
 /// so that `100ms * 0.29` is 29ms and not a nanosecond less.
 pub(super) fn scale(nanoseconds: i64, factor: f64) -> Option<i64> {
     let (digits, power) = decimal(factor)?;
-    times_power_of_ten(i128::from(nanoseconds) * digits, 1, power)
+    times_power_of_ten(i128::from(nanoseconds) * i128::from(digits), 1, power)
 }
 
 /// `nanoseconds` divided by `divisor`, which is not zero; otherwise as [`scale`].
 pub(super) fn divide(nanoseconds: i64, divisor: f64) -> Option<i64> {
     let (digits, power) = decimal(divisor)?;
-    times_power_of_ten(i128::from(nanoseconds), digits, -power)
-}
-
-/// A finite float as its shortest digits and the power of ten that they are multiplied by.
-fn decimal(value: f64) -> Option<(i128, i32)> {
-    let text = format!("{value:e}");
-    let (mantissa, exponent) = text.split_once('e')?;
-    let decimals = mantissa.split_once('.').map_or(0, |(_, fraction)| fraction.len() as i32);
-    Some((mantissa.replace('.', "").parse().ok()?, exponent.parse::<i32>().ok()? - decimals))
+    times_power_of_ten(i128::from(nanoseconds), i128::from(digits), -power)
 }
 
 fn times_power_of_ten(numerator: i128, denominator: i128, power: i32) -> Option<i64> {

@@ -5,6 +5,7 @@ use std::fmt::Write;
 use encoding_rs::UTF_8;
 
 use super::{Text, Value, json};
+use crate::data::number;
 use crate::duration::Nanoseconds;
 use crate::fql::Result;
 use crate::secrets::{FieldName, MASK};
@@ -116,12 +117,13 @@ pub fn format_float(value: f64) -> Text {
     let mut out = Text::new();
     if value.is_infinite() {
         out.push_str(if value > 0.0 { "+Inf" } else { "-Inf" });
-    } else if value.is_nan() || value == 0.0 || (1e-4..1e6).contains(&value.abs()) {
-        let _ = write!(out, "{value}");
+    } else if value != 0.0
+        && !(1e-4..1e6).contains(&value.abs())
+        && let Some((digits, exponent)) = number::scientific(value)
+    {
+        let _ = write!(out, "{digits}e{exponent:+03}");
     } else {
-        let scientific = format!("{value:e}");
-        let (digits, exponent) = scientific.split_once('e').unwrap_or((&scientific, "0"));
-        let _ = write!(out, "{digits}e{:+03}", exponent.parse::<i32>().unwrap_or(0));
+        let _ = write!(out, "{value}");
     }
     out
 }
