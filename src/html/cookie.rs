@@ -5,6 +5,7 @@ use jiff::tz::Offset;
 use crate::date_layout;
 use crate::fql::options::one_or_many;
 use crate::fql::{DateTime, Error, Keys, Options, Result, Text, Value};
+use crate::net::{self, header::parameter};
 
 const FIELDS: [&str; 9] =
     ["name", "value", "path", "domain", "expires", "maxAge", "secure", "httpOnly", "sameSite"];
@@ -68,26 +69,22 @@ impl Cookie {
 
     /// Reads a `Set-Cookie` header.
     pub fn parse(header: &str) -> Option<Self> {
-        let mut parts = header.split(';');
-        let (name, value) = parts.next()?.split_once('=')?;
-        let value = value.trim();
-        let value = value.strip_prefix('"').and_then(|v| v.strip_suffix('"')).unwrap_or(value);
-        let mut cookie = Self { name: name.trim().into(), value: value.into(), ..Self::default() };
-        for part in parts {
-            let (name, value) = part.split_once('=').unwrap_or((part, ""));
-            let value = value.trim();
-            match name.trim().to_ascii_lowercase().as_str() {
-                "path" => cookie.path = value.into(),
-                "domain" => cookie.domain = value.into(),
-                "expires" => cookie.expires = parse_date(value),
-                "max-age" => cookie.max_age = value.parse().unwrap_or(0),
-                "secure" => cookie.secure = true,
-                "httponly" => cookie.http_only = true,
-                "samesite" => cookie.same_site = Self::same_site(value),
-                _ => {}
-            }
-        }
-        Some(cookie)
+        let cookie = net::parse_set_cookie(header)?;
+        // The parser drops a domain's leading dot, a negative age and a date in any zone but GMT.
+        let as_written = |name| {
+            header.split_once(';')?.1.rsplit(';').find_map(|attribute| parameter(attribute, name))
+        };
+        Some(Self {
+            name: cookie.name().into(),
+            value: cookie.value_trimmed().into(),
+            path: cookie.path().unwrap_or_default().into(),
+            domain: as_written("domain").unwrap_or_default().into(),
+            expires: as_written("expires").and_then(parse_date),
+            max_age: as_written("max-age").and_then(|age| age.parse().ok()).unwrap_or(0),
+            secure: cookie.secure().unwrap_or(false),
+            http_only: cookie.http_only().unwrap_or(false),
+            same_site: cookie.same_site().map_or("", |rule| Self::same_site(&rule.to_string())),
+        })
     }
 
     pub fn same_site(text: &str) -> &'static str {
@@ -117,4 +114,21 @@ fn parse_date(text: &str) -> Option<i64> {
     let (civil, offset) =
         DATE_LAYOUTS.iter().find_map(|layout| date_layout::parse(layout, text).ok())?;
     Some(DateTime::from_civil(civil, offset).unix_seconds())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Cookie;
+
+    #[test]
+    fn a_header_gives_its_fields_as_written() {
+        let header = "domain=\"a b\"; Path=/in; Domain=x.test; DOMAIN=.a.test; Max-Age=-5; secure; \
+            SameSite=lax; Expires=Thu, 01 Jan 1970 00:01:00 UTC";
+        let cookie = Cookie::parse(header).unwrap();
+        let texts = [&*cookie.name, &cookie.value, &cookie.path, &cookie.domain, cookie.same_site];
+        assert_eq!(texts, ["domain", "a b", "/in", ".a.test", "Lax"]);
+        assert_eq!((cookie.expires, cookie.max_age), (Some(60), -5));
+        assert!(cookie.secure && !cookie.http_only);
+        assert_eq!(Cookie::parse("domain=a").unwrap().domain, "");
+    }
 }

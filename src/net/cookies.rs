@@ -22,7 +22,7 @@ impl CookieJar {
     /// Like a browser, it passes over a cookie that is malformed or meant for another site.
     pub(super) fn store(&self, response: &Response) {
         for header in response.set_cookies() {
-            let Ok(mut cookie) = RawCookie::parse(&*header) else { continue };
+            let Some(mut cookie) = parse_set_cookie(&header) else { continue };
             if cookie.domain() == Some(response.url.host()) && response.url.address().is_some() {
                 cookie.unset_domain();
             }
@@ -67,9 +67,13 @@ pub fn remove_replaced(headers: &mut Vec<(String, String)>, response: &Response)
     });
 }
 
+pub fn parse_set_cookie(header: &str) -> Option<RawCookie<'_>> {
+    RawCookie::parse(header).ok()
+}
+
 /// Of a `Set-Cookie` value. One that deletes its cookie has an empty value, whatever it says.
 pub fn name_and_value(header: &str) -> Option<(String, String)> {
-    let cookie = RawCookie::parse(header).ok()?;
+    let cookie = parse_set_cookie(header)?;
     let is_deleted = match cookie.max_age() {
         Some(age) => !age.is_positive(),
         None => cookie.expires_datetime().is_some_and(|end| end <= SystemTime::now()),
@@ -80,7 +84,7 @@ pub fn name_and_value(header: &str) -> Option<(String, String)> {
 
 /// The Unix time in the `Expires` of a `Set-Cookie` value, unless a `Max-Age` overrides it.
 pub fn cookie_expiry(header: &str) -> Option<i64> {
-    let cookie = RawCookie::parse(header).ok().filter(|cookie| cookie.max_age().is_none())?;
+    let cookie = parse_set_cookie(header).filter(|cookie| cookie.max_age().is_none())?;
     Some(cookie.expires_datetime()?.unix_timestamp())
 }
 

@@ -18,6 +18,7 @@ pub mod header;
 mod idn;
 pub mod media;
 mod message;
+pub mod multipart;
 mod network;
 mod policy;
 mod proxy;
@@ -33,6 +34,8 @@ mod wait;
 
 pub use address::is_localhost;
 pub use client::{Client, MAX_SHOWN_URL};
+#[cfg(feature = "html")]
+pub use cookies::parse_set_cookie;
 pub use cookies::{CookieJar, cookie_expiry};
 pub use credentials::without_credentials;
 #[cfg(feature = "formats")]

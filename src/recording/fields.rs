@@ -8,6 +8,7 @@ use percent_encoding::percent_decode;
 use super::entry::Sent;
 use crate::data::Data;
 use crate::net::header;
+use crate::net::multipart::{self, Part};
 use crate::secrets::{is_credential_header, stand_ins_in};
 use crate::sort;
 
@@ -90,7 +91,7 @@ impl List<'_> {
         let is_json = matches!(body.trim_ascii_start().first(), Some(b'{' | b'['));
         if is_json && let Ok(tree) = serde_json::from_slice(body) {
             self.add_json(&tree);
-        } else if let Some(parts) = multipart(body) {
+        } else if let Some(parts) = named_parts(body) {
             self.add_pairs(FieldKind::BodyName, parts);
         } else if body.contains(&b'=') && body.iter().all(u8::is_ascii_graphic) {
             self.add_pairs(FieldKind::BodyName, form(body));
@@ -137,17 +138,18 @@ fn form(text: &[u8]) -> Vec<(Vec<u8>, Vec<u8>)> {
 }
 
 /// Each part's name, with its head and its content as the value.
-fn multipart(body: &[u8]) -> Option<Vec<(Vec<u8>, Vec<u8>)>> {
-    let first_line = &body[..memmem::find(body.strip_prefix(b"--")?, b"\r\n")? + 2];
-    let boundary = [b"\r\n", first_line].concat();
-    let (mut parts, mut rest) = (Vec::new(), &body[first_line.len()..]);
-    while let Some(end) = memmem::find(rest, &boundary) {
-        let head = String::from_utf8_lossy(&rest[..memmem::find(rest, b"\r\n\r\n")?]);
-        let name = head.lines().find_map(|line| header::parameter(line, "name"))?;
-        parts.push((name.into(), rest[..end].into()));
-        rest = &rest[end + boundary.len()..];
+fn named_parts(body: &[u8]) -> Option<Vec<(Vec<u8>, Vec<u8>)>> {
+    let start = body.strip_prefix(b"--")?;
+    let (parts, end) = multipart::split(body, &start[..memmem::find(start, b"\r\n")?]);
+    if end.trim_ascii_end() != b"--" {
+        return None;
     }
-    (rest.trim_ascii_end() == b"--").then_some(parts)
+    let named = |Part { head, content }| {
+        let lines = String::from_utf8_lossy(head);
+        let name = lines.lines().find_map(|line| header::parameter(line, "name"))?;
+        Some((name.into(), [head, b"\r\n\r\n", content].concat()))
+    };
+    parts.into_iter().map(named).collect()
 }
 
 /// The positions of the fields that hold a stand-in.

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use gotmpl::Value;
-use memchr::memmem;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
@@ -12,6 +11,7 @@ use super::Refusal;
 use crate::data::Data;
 use crate::net;
 use crate::net::header::{capitalize, essence, is_json, parameter};
+use crate::net::multipart::{self, Part};
 use crate::serve::exchange::Request;
 use crate::serve::template::{Fields, from_data};
 
@@ -109,7 +109,9 @@ impl<'a> Payload<'a> {
                 net::form::decode(&String::from_utf8_lossy(body))
                     .map(|(name, value)| (name, value.into())),
             ),
-            Self::Multipart(body, boundary) => form(parts(body, boundary).into_iter()),
+            Self::Multipart(body, boundary) => {
+                form(multipart::split(body, boundary.as_bytes()).0.into_iter().filter_map(field))
+            }
             Self::Other(body) => serde_json::from_slice(body)
                 .unwrap_or_else(|_| String::from_utf8_lossy(body).into()),
         })
@@ -126,16 +128,8 @@ pub fn form(fields: impl Iterator<Item = (String, Data)>) -> Data {
     grouped(fields).into_iter().map(|(name, values)| (name, single(values))).collect()
 }
 
-fn parts(body: &[u8], boundary: &str) -> Vec<(String, Data)> {
-    let delimiter = format!("\r\n--{boundary}");
-    let body = [b"\r\n", body].concat();
-    let marks: Vec<_> = memmem::find_iter(&body, &delimiter).collect();
-    marks.windows(2).filter_map(|pair| part(&body[pair[0] + delimiter.len()..pair[1]])).collect()
-}
-
-fn part(bytes: &[u8]) -> Option<(String, Data)> {
-    let end = memmem::find(bytes, b"\r\n\r\n")?;
-    let (head, content) = (String::from_utf8_lossy(&bytes[..end]), &bytes[end + 4..]);
+fn field(Part { head, content }: Part<'_>) -> Option<(String, Data)> {
+    let head = String::from_utf8_lossy(head);
     let header = |name: &str| {
         let mut lines = head.lines().filter_map(|line| line.split_once(':'));
         lines.find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.trim())
