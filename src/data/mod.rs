@@ -34,6 +34,12 @@ pub fn write_object(out: &mut String, fields: &Params<'_>) {
     out.push('}');
 }
 
+/// `text` as it is written between the quotes of a JSON string.
+pub fn inside_json_string(text: &str) -> String {
+    let quoted = Data::from(text).to_string();
+    quoted[1..quoted.len() - 1].to_owned()
+}
+
 /// Visits `data` and each value inside it, with the nearest key above that value. That of `data` is `key`.
 pub fn visit_all<'a>(key: &'a str, data: &'a Data, visit: &mut dyn FnMut(&'a str, &'a Data)) {
     visit(key, data);

@@ -9,7 +9,8 @@ use super::entry::{Answer, Entry, NO_TEST, Recording, Reply, Sent, Take, header}
 use super::fields::{self, Field};
 use super::parameters::Parameters;
 use super::recipe::{Piece, Recipes};
-use crate::data::Data;
+use crate::data::inside_json_string;
+use crate::data::xml_characters::entity_for;
 use crate::lock::lock;
 use crate::net::{self, form};
 use crate::secrets::{self, stand_ins_in};
@@ -316,7 +317,7 @@ impl Progress {
             }
         }
         let escape = match net::header::essence(reply.content_type()) {
-            kind if kind.ends_with("json") || kind.ends_with("javascript") => in_json,
+            kind if kind.ends_with("json") || kind.ends_with("javascript") => inside_json_string,
             kind if kind.ends_with("html") || kind.ends_with("xml") => in_markup,
             kind if kind == form::CONTENT_TYPE => in_url,
             _ => str::to_owned,
@@ -327,13 +328,15 @@ impl Progress {
     }
 }
 
-fn in_json(value: &str) -> String {
-    let quoted = Data::from(value).to_string();
-    quoted[1..quoted.len() - 1].to_owned()
-}
-
 fn in_markup(value: &str) -> String {
-    value.replace('&', "&amp;").replace('<', "&lt;").replace('"', "&quot;").replace('\'', "&#39;")
+    let mut out = String::new();
+    for character in value.chars() {
+        match entity_for(character) {
+            Some(entity) => out.push_str(entity),
+            None => out.push(character),
+        }
+    }
+    out
 }
 
 /// A cookie that has run out since the recording gets the time that it had left then.

@@ -9,7 +9,7 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 
 use super::input::{self, Payload};
-use crate::data::Data;
+use crate::data::inside_json_string;
 use crate::limits::MIB;
 use crate::net;
 use crate::serve::exchange::{Head, Request};
@@ -136,6 +136,7 @@ impl Record {
                 (0, true)
             }
         };
+        let escape = |text: &[u8]| inside_json_string(&String::from_utf8_lossy(text)).into_bytes();
         let body = iter::from_fn(move || {
             let end = piece_end(&self.body, at);
             let piece = &self.body[mem::replace(&mut at, end)..end];
@@ -150,10 +151,4 @@ impl Record {
 fn piece_end(body: &[u8], start: usize) -> usize {
     let end = body.len().min(start + PIECE_SIZE);
     end + body[end..].iter().take(3).take_while(|&&byte| byte & 0xC0 == 0x80).count()
-}
-
-/// As the inside of a JSON string.
-fn escape(text: &[u8]) -> Vec<u8> {
-    let quoted = Data::from(String::from_utf8_lossy(text)).to_string();
-    quoted.as_bytes()[1..quoted.len() - 1].into()
 }
