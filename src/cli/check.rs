@@ -117,7 +117,7 @@ fn summarise(file_count: usize, error_count: usize, warning_count: usize) -> Res
         (text::count(error_count, "error"), text::count(warning_count, "warning"));
     print(format!("Checked {}: {errors}, {warnings}\n", text::count(file_count, "file")))?;
     if error_count > 0 {
-        super::say("has errors");
+        super::say("The check found errors.");
         return Ok(Status::Failure);
     }
     Ok(Status::Success)
