@@ -1,7 +1,7 @@
 //! Unknown keys in options objects that are written out in the script.
 //!
 //! They are findings for `lab check`, not compile errors: a run raises the same error when it
-//! reaches the object, where `?` and `ON ERROR` can catch it.
+//! reaches the object, and neither `?` nor `ON ERROR` catches it.
 
 use crate::fql::syntax::tree::{
     Call, Callee, Expression, ExpressionKind, Method, Query, Step, StepKind, Wait,
