@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+pub const PLAIN_TEXT: &str = "text/plain; charset=utf-8";
 /// HTML and XML carry no charset, which would override the document's own declaration.
 pub const HTML: &str = "text/html";
 pub const XML: &str = "text/xml";
@@ -11,7 +12,7 @@ pub fn of_name(name: &Path) -> Option<&'static str> {
         "html" | "htm" => HTML,
         "xml" => XML,
         "json" | "map" => "application/json",
-        "txt" => "text/plain; charset=utf-8",
+        "txt" => PLAIN_TEXT,
         "css" => "text/css; charset=utf-8",
         "js" | "mjs" | "cjs" => "text/javascript; charset=utf-8",
         "csv" => "text/csv; charset=utf-8",

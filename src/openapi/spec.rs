@@ -57,6 +57,11 @@ pub struct Operation {
 }
 
 impl Operation {
+    /// As messages and tests name it: `GET /orders/{id}`.
+    pub fn route(&self) -> String {
+        format!("{} {}", self.method, self.path)
+    }
+
     /// Its path, and what follows a `#` or a `?` there. That tells operations at one path apart.
     pub fn split_path(&self) -> (&str, &str) {
         self.path.split_once(['#', '?']).unwrap_or((&self.path, ""))

@@ -232,7 +232,7 @@ fn undeclared_route(at_path: &[&Operation]) -> String {
     if at_path.is_empty() {
         return "the path is not declared".to_owned();
     }
-    let routes: Vec<_> = at_path.iter().map(|it| format!("{} {}", it.method, it.path)).collect();
+    let routes: Vec<_> = at_path.iter().map(|it| it.route()).collect();
     format!("the method is not declared; the spec has {}", routes.join(", "))
 }
 

@@ -5,8 +5,8 @@ use std::io::Read;
 use std::time::Duration;
 
 use super::access;
+use crate::net::media::PLAIN_TEXT;
 
-pub const PLAIN_TEXT: &str = "text/plain; charset=utf-8";
 pub const JSON: &str = "application/json";
 const ALLOW_ORIGIN: &str = "Access-Control-Allow-Origin";
 const ALLOW_CREDENTIALS: &str = "Access-Control-Allow-Credentials";

@@ -4,8 +4,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::Path;
 
-use super::exchange::PLAIN_TEXT;
-use crate::net::media::{self, HTML, XML};
+use crate::net::media::{self, HTML, PLAIN_TEXT, XML};
 
 pub fn of_file(name: &Path, file: &mut File) -> io::Result<&'static str> {
     if let Some(known) = media::of_name(name) {

@@ -257,7 +257,7 @@ fn completed(stub: &Stub, paused: &RequestPaused) -> Stub {
         (Some(kind), _) => kind,
         (None, "Script") => "text/javascript; charset=utf-8",
         (None, "Stylesheet") => "text/css; charset=utf-8",
-        (None, _) => "text/plain; charset=utf-8",
+        (None, _) => media::PLAIN_TEXT,
     };
     stub.default_header("Content-Type", kind);
     stub

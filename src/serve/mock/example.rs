@@ -14,9 +14,10 @@ use crate::error::{Error, Result};
 use crate::lock::lock;
 use crate::net::form;
 use crate::net::header::{essence, is_json};
+use crate::net::media::PLAIN_TEXT;
 use crate::openapi::sample::{self, as_text};
 use crate::openapi::{Content, Operation, Part, Spec, Version};
-use crate::serve::exchange::{Body, JSON, PLAIN_TEXT, Reply, Request};
+use crate::serve::exchange::{Body, JSON, Reply, Request};
 use crate::serve::template::BUDGET;
 
 /// For one operation. Clients differ in their `Accept`, but not in many ways.

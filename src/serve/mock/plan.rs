@@ -10,7 +10,8 @@ use super::Refusal;
 use super::spec::{Fault, within};
 use crate::data::{Data, Map};
 use crate::error::{Error, Result};
-use crate::serve::exchange::{Body, JSON, PLAIN_TEXT, Reply};
+use crate::net::media::PLAIN_TEXT;
+use crate::serve::exchange::{Body, JSON, Reply};
 use crate::serve::template::{self, Fields, Template};
 use crate::{duration, text};
 

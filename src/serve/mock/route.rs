@@ -34,7 +34,7 @@ impl Route {
                 return Err(unknown().note(format!("this path takes only {methods}")));
             }
             Lookup::Missing => {
-                let names = Vec::from_iter(api.operations().map(name_of));
+                let names = Vec::from_iter(api.operations().map(|it| api.route_of(it)));
                 let nearest = text::nearest(text, names.iter().map(String::as_str));
                 return Err(unknown().suggest(nearest));
             }
@@ -56,7 +56,7 @@ impl Route {
                 || value.contains(['{', '}', '<', '*'])
                 || value != name && value.trim_matches(['$', '@', '[', ']']) == name;
             if is_placeholder {
-                return Err(unknown().suggest(Some(name_of(operation))));
+                return Err(unknown().suggest(Some(api.route_of(operation))));
             }
             values.push((name.to_owned(), value));
         }
@@ -66,7 +66,7 @@ impl Route {
         if values.iter().any(|value| is_word(value) && value.1.len() > 1)
             && let Some(near) = same_method().find(is_near)
         {
-            return Err(unknown().suggest(Some(name_of(near))));
+            return Err(unknown().suggest(Some(api.route_of(near))));
         }
         Ok(Self { method, path: without_name(&operation.path).to_owned(), values })
     }
@@ -100,8 +100,4 @@ impl Route {
 
 fn without_name(path: &str) -> &str {
     path.split(['#', '?', '\n']).next().unwrap_or(path)
-}
-
-fn name_of(operation: &Operation) -> String {
-    format!("{} {}", operation.method, operation.path)
 }

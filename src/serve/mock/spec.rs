@@ -180,6 +180,10 @@ impl Api {
         example::is_preferred(&self.spec, self.declared(operation), request)
     }
 
+    pub fn route_of(&self, operation: &Operation) -> String {
+        self.declared(operation).route()
+    }
+
     /// The reply from the operation's examples and schemas.
     pub fn declared_reply(
         &self,
@@ -188,10 +192,6 @@ impl Api {
     ) -> Result<Reply, Refusal> {
         operation.samples.reply(&self.spec, self.declared(operation), request)
     }
-}
-
-fn route_of(operation: &openapi::Operation) -> String {
-    format!("{} {}", operation.method, operation.path)
 }
 
 /// The names of the query parameters and headers that it requires.
@@ -215,7 +215,7 @@ fn find_unserved(spec: &Spec, operations: &[Operation]) -> Vec<String> {
                     && required(own) == required(other)
             });
             if let Some(other) = hiding {
-                causes[number] = Some(format!("{} matches the same requests", route_of(other)));
+                causes[number] = Some(format!("{} matches the same requests", other.route()));
             }
         }
     }
@@ -229,7 +229,7 @@ fn find_unserved(spec: &Spec, operations: &[Operation]) -> Vec<String> {
             None => example::find_obstacle(spec, declared, &mut sound),
         };
         if let Some(cause) = cause.or_else(unanswered) {
-            lines.push(format!("{}: {cause}", route_of(declared)));
+            lines.push(format!("{}: {cause}", declared.route()));
         }
     }
     lines
@@ -299,7 +299,7 @@ fn read_operations(spec: &Spec) -> Result<Vec<Operation>, Slip> {
         if let Ok(written) = spec.files.at(&declared.location) {
             for part in [written.target().ok().flatten(), Some(written)].into_iter().flatten() {
                 let slip =
-                    |fault| Slip { fault, at: part.location().into(), route: route_of(declared) };
+                    |fault| Slip { fault, at: part.location().into(), route: declared.route() };
                 plan = read_plan(&part, declared).map_err(slip)?.or(plan);
             }
         }
@@ -363,8 +363,8 @@ fn check_rivals(spec: &Spec, operations: &[Operation]) -> Result<(), Slip> {
                 are_twins(own, other) && (other.path != own.path || other.method == own.method)
             };
             if let Some(other) = planned[..index].iter().find(is_rival) {
-                let fault = format!("{} matches the same paths", route_of(other)).into();
-                return Err(Slip { fault, at: own.location.clone().into(), route: route_of(own) });
+                let fault = format!("{} matches the same paths", other.route()).into();
+                return Err(Slip { fault, at: own.location.clone().into(), route: own.route() });
             }
         }
     }

@@ -1,6 +1,5 @@
 //! The keys of tokens, and the algorithms that sign with them.
 
-use std::any::Any;
 use std::rc::Rc;
 
 use ring::hmac;
@@ -159,9 +158,7 @@ impl Key {
     /// The error names only the type of a wrong argument, which may well be the secret itself.
     pub fn argument<'a>(call: &Call<'a>, index: usize) -> Result<&'a Self> {
         let value = call.value(index);
-        if let Value::Host(host) = value
-            && let Some(key) = (&**host as &dyn Any).downcast_ref()
-        {
+        if let Some(key) = value.as_host() {
             return Ok(key);
         }
         Err(failure(call, "invalid_key", format!("expected a key, got {}", value.type_name()))

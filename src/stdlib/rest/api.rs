@@ -5,7 +5,7 @@ use super::client::{self, RestClient};
 use super::reply::Reply;
 use super::{multipart, query};
 use crate::fql::{Call, Error, Family, Function, Keys, Options, Result, Value};
-use crate::net::form;
+use crate::net::{form, media};
 
 const BODY_KEYS: [&str; 4] = ["json", "form", "multipart", "body"];
 const KEYS: Keys = Keys::new(&["query", "headers", "followRedirects", "timeout"])
@@ -100,7 +100,7 @@ fn chosen_body(call: &Call<'_>, options: &Options) -> Result<Option<Body>> {
         ("json", _) => Body::json(&value)?,
         ("form", _) => Body::form(&value)?,
         ("multipart", _) => multipart::encode(&value, call.context)?,
-        (_, Value::String(_)) => Body::raw(&value, body::PLAIN_TEXT)?,
+        (_, Value::String(_)) => Body::raw(&value, media::PLAIN_TEXT)?,
         (_, Value::Binary(_)) => Body::raw(&value, body::BYTES)?,
         _ => {
             let (name, actual) = (call.name, value.describe());

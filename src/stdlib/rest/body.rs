@@ -12,7 +12,6 @@ use crate::net::{Request, Response, form, header};
 use crate::stdlib::io::binary;
 use crate::{limits, text};
 
-pub const PLAIN_TEXT: &str = "text/plain; charset=utf-8";
 pub const BYTES: &str = "application/octet-stream";
 const SHOWN_CHARACTERS: usize = 400;
 

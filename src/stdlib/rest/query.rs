@@ -5,7 +5,7 @@ use super::client::{self, RestClient};
 use super::reply;
 use crate::fql::value::{Headers, Query};
 use crate::fql::{Clause, ClauseKeys, Error, Keys, Options, Result, Value};
-use crate::net::{Response, form};
+use crate::net::{Response, form, media};
 use crate::stdlib::io::binary;
 
 const DIALECTS: &[&str] = &["", "http"];
@@ -125,7 +125,7 @@ fn encode(value: &Value, encoding: Encoding) -> Result<Body> {
     match (encoding, value) {
         (Encoding::Bytes, _) | (Encoding::Json, Value::Binary(_)) => Body::raw(value, body::BYTES),
         (Encoding::Json, _) => Body::json(value),
-        (Encoding::Text, _) => Body::raw(value, body::PLAIN_TEXT),
+        (Encoding::Text, _) => Body::raw(value, media::PLAIN_TEXT),
         (Encoding::Form, Value::Binary(_)) => Body::raw(value, form::CONTENT_TYPE),
         (Encoding::Form, _) => Body::form(value),
     }
