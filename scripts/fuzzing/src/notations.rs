@@ -93,12 +93,10 @@ fn parameters(input: &[u8]) {
     let [pairs, bindings, others] = lines(input);
     let words = ["--param", &pairs, "--param-bind", &bindings].into_iter();
     let parser = lexopt::Parser::from_args(words.chain(others.split_whitespace()));
-    let Ok(Some(arguments)) = Arguments::parse(Command::Run, parser) else { return };
+    let Some(arguments) = Arguments::parse(Command::Run, parser) else { return };
     let config = Config::without_project(Command::Run, &arguments);
-    let Ok(Parts { params: values, bindings, .. }) = config.and_then(|config| config.session())
-    else {
-        return;
-    };
+    let parts = config.check().and_then(|()| config.session());
+    let Ok(Parts { params: values, bindings, .. }) = parts else { return };
     for value in values.values() {
         assert_eq!(params::parse_value(&value.to_string()).as_ref(), Ok(value));
     }
