@@ -376,6 +376,12 @@ fn a_running_browser_is_shared_and_left_as_it_was() {
         "LENGTH((FOR target IN JSON_PARSE(TO_STRING(DOWNLOAD('http://127.0.0.1:{port}/json'))) FILTER target.type == 'page' RETURN 1))"
     );
     let allow = crate::support::ALLOW_LOCALHOST;
+    let wait_for_hosts_tabs = || {
+        wait_until("only the host's page and its spare tab are open", || {
+            folder.eval(&[allow], &format!("RETURN {count}")).json() == 2
+        });
+    };
+    wait_for_hosts_tabs();
     for (address, keep) in [
         (format!("http://localhost:{port}"), false),
         (format!("ws://localhost:{port}{socket}"), true),
@@ -387,10 +393,8 @@ fn a_running_browser_is_shared_and_left_as_it_was() {
         let most = folder
             .lab_with(&[("LAB_CDP", &address)], &["eval", allow, "--timeout=100", "-e", &script])
             .json();
-        assert!((2.0..=8.0).contains(&most.as_f64().unwrap()), "{most} pages were open");
-        wait_until("only the host's page is left", || {
-            folder.eval(&[allow], &format!("RETURN {count}")).json() == 1
-        });
+        assert!((3.0..=9.0).contains(&most.as_f64().unwrap()), "{most} pages were open");
+        wait_for_hosts_tabs();
     }
     folder.write("done", "yes");
     host.finish().reports(&["host.fql"], &[]);
