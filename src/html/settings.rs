@@ -49,13 +49,18 @@ pub struct Settings {
     pub pace: Pace,
 }
 
-#[derive(Default)]
 pub struct Viewport {
     pub width: i64,
     pub height: i64,
     pub scale_factor: f64,
     pub mobile: bool,
     pub landscape: bool,
+}
+
+impl Default for Viewport {
+    fn default() -> Self {
+        Self { width: 1600, height: 900, scale_factor: 1.0, mobile: false, landscape: false }
+    }
 }
 
 /// A request is blocked if it fits each part that is given.
@@ -152,12 +157,14 @@ fn routes(options: &Options) -> Result<Vec<Route>> {
 
 fn viewport(options: &Options) -> Result<Viewport> {
     let size = |key| Ok::<_, Error>(options.whole(key, 0, 16_384)?.filter(|&size| size > 0));
+    let scale_factor = options.number("scaleFactor")?.filter(|&scale| scale > 0.0);
+    let default = Viewport::default();
     Ok(Viewport {
-        width: size("width")?.unwrap_or(1600),
-        height: size("height")?.unwrap_or(900),
-        scale_factor: options.number("scaleFactor")?.filter(|&scale| scale > 0.0).unwrap_or(1.0),
-        mobile: options.boolean("mobile")?.unwrap_or(false),
-        landscape: options.boolean("landscape")?.unwrap_or(false),
+        width: size("width")?.unwrap_or(default.width),
+        height: size("height")?.unwrap_or(default.height),
+        scale_factor: scale_factor.unwrap_or(default.scale_factor),
+        mobile: options.boolean("mobile")?.unwrap_or(default.mobile),
+        landscape: options.boolean("landscape")?.unwrap_or(default.landscape),
     })
 }
 

@@ -12,7 +12,7 @@ use super::protocol::{self, BROWSER};
 use super::proxy;
 use super::routing::{Outlet, Router, TabContext};
 use super::socket::{self, READ_TIMEOUT, Receiver, Sender};
-use super::state::{Sharing, State, WatchedState};
+use super::state::{Sharing, WatchedState};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::lock::lock;
@@ -73,14 +73,23 @@ impl Connection {
 
     /// A tab in a context of its own, which nothing has used. It may still be on its way.
     pub fn fresh_tab(&self, is_sealed: bool) -> Arc<WatchedState> {
-        let fits = |state: &State| state.failure.is_none() && state.is_sealed == is_sealed;
         let spare = lock(&self.spare).take();
         match spare {
-            Some(tab) if fits(&tab.state()) => return tab,
+            Some(tab) if tab.state().is_sealed == is_sealed && self.is_tab_alive(&tab) => {
+                return tab;
+            }
             Some(useless) => self.router.close(&useless),
             None => {}
         }
         self.router.open(TabContext::Own, is_sealed)
+    }
+
+    /// It asks the tab's process, since the news of a crash takes a moment to come.
+    fn is_tab_alive(&self, tab: &Arc<WatchedState>) -> bool {
+        let Ok(session) = tab.wait_for_session() else { return false };
+        let (method, params) = protocol::ping();
+        let id = self.router.ask(tab, &session, method, &params);
+        matches!(tab.wait(None, |state| state.replies.remove(&id)), Ok(Some(Ok(_))))
     }
 
     /// Starts a tab for the next page, if `used` came from [`Self::fresh_tab`]. Call it once `used` has

@@ -1,7 +1,7 @@
 //! Which tab a message from the browser belongs to, and making and closing tabs.
 //!
 //! Every new target (a tab, a popup, a frame of another site, a worker) starts paused and attached to
-//! us. One of ours is put under the policy before it runs; any other is let go.
+//! us. One of ours is put under the policy before it loads or runs anything; any other is let go.
 
 #[cfg(test)]
 mod tests;
@@ -18,7 +18,7 @@ use super::listeners::{DOWNLOAD, Notice};
 use super::protocol::events::{Attached, DownloadBegan, Event, RequestPaused, TargetInfo};
 use super::protocol::replies::{CreatedContext, CreatedTarget};
 use super::protocol::{self, BROWSER, Message, RESUME, Refusal, Reply};
-use super::rules::{Command, Rules, TargetKind};
+use super::rules::{self, Command, Rules, TargetKind};
 use super::state::{Sharing, WatchedState};
 use crate::data::{self, Data};
 use crate::error::{Error, Result};
@@ -347,22 +347,35 @@ impl Router {
             let session = attached
                 .ok_or_else(|| Error::runtime("the browser did not attach to it"))?
                 .session_id;
-            tab.change(|state| state.begin(&target_id, &session));
-            let route = Session { tab: Arc::clone(tab), target: target_id, role: Role::Tab };
-            routes.sessions.insert(session, route);
-            Ok(())
+            let route =
+                Session { tab: Arc::clone(tab), target: target_id.clone(), role: Role::Tab };
+            routes.sessions.insert(session.clone(), route);
+            Ok((target_id, session))
         });
         let others = std::mem::take(&mut routes.unclaimed);
         drop(routes);
         for attached in others {
             self.attach(None, attached);
         }
+        match claimed {
+            Ok((target, session)) => self.begin_blank_tab(tab, &target, &session),
+            Err(reason) => tab.fail(&format!("cannot open a tab: {reason}")),
+        }
         if tab.state().is_closed {
             self.close(tab);
         }
-        if let Err(reason) = claimed {
-            tab.fail(&format!("cannot open a tab: {reason}"));
-        }
+    }
+
+    fn begin_blank_tab(&self, tab: &Arc<WatchedState>, target: &str, session: &str) {
+        let ask = |command: Command| {
+            let id = self.ask(tab, session, command.0, &command.1);
+            (command, id)
+        };
+        let first_commands = rules::for_blank_tab().into_iter().map(ask).collect();
+        tab.change(|state| {
+            state.begin(target, session);
+            state.first_commands = first_commands;
+        });
     }
 
     fn attach(&self, parent: Option<Session>, attached: Attached) {

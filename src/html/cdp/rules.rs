@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::interception::{self, Interception};
-use super::protocol::{self, WORLD};
+use super::protocol::{self, RESUME, WORLD};
 use super::websocket_policy;
 use crate::data::{Data, Map};
 use crate::fql::Result;
@@ -42,6 +42,13 @@ pub fn check_url(client: &Client, url: &str) -> Result<()> {
     Ok(client.check_page_request(&Url::parse(url)?)?)
 }
 
+/// What a blank tab is told as soon as it exists, so that it is ready when a script takes it.
+/// Nothing here depends on a test. The test's [`Rules`] follow before the tab loads anything.
+pub fn for_blank_tab() -> Vec<Command> {
+    let resume = vec![(RESUME, json!({}))];
+    [watch_requests(), watch_documents(), for_pages(&Viewport::default()), resume].concat()
+}
+
 impl Rules {
     pub fn new(client: &Arc<Client>, tape: Option<Arc<Tape>>, settings: &mut Settings) -> Self {
         let blocked = std::mem::take(&mut settings.blocked_resources);
@@ -57,11 +64,7 @@ impl Rules {
             for_requests: for_requests(client.policy(), tape.as_deref(), settings),
             interception: Interception::new(client, tape, blocked, routes),
             for_documents: for_documents(client.policy()),
-            for_pages: vec![
-                ("Emulation.setDeviceMetricsOverride", metrics(&settings.viewport)),
-                // Or only one of the tabs of concurrent tests would have the focus.
-                ("Emulation.setFocusEmulationEnabled", json!({"enabled": true})),
-            ],
+            for_pages: for_pages(&settings.viewport),
             init_script,
         }
     }
@@ -80,9 +83,12 @@ impl Rules {
     }
 }
 
+fn watch_requests() -> Vec<Command> {
+    vec![("Network.enable", json!({})), ("Target.setAutoAttach", protocol::auto_attach())]
+}
+
 fn for_requests(policy: &Policy, tape: Option<&Tape>, settings: &Settings) -> Vec<Command> {
-    let mut commands =
-        vec![("Network.enable", json!({})), ("Target.setAutoAttach", protocol::auto_attach())];
+    let mut commands = watch_requests();
     if tape.is_some_and(|tape| tape.is_recording() || tape.is_replaying()) {
         commands.push(interception::skip_cache());
     }
@@ -104,13 +110,17 @@ fn for_requests(policy: &Policy, tape: Option<&Tape>, settings: &Settings) -> Ve
     commands
 }
 
-fn for_documents(policy: &Policy) -> Vec<Command> {
-    let mut commands = vec![
+fn watch_documents() -> Vec<Command> {
+    vec![
         ("Page.enable", json!({})),
         ("Runtime.enable", json!({})),
         // Gives every document an isolated world from its start.
         ("Page.addScriptToEvaluateOnNewDocument", json!({"source": "", "worldName": WORLD})),
-    ];
+    ]
+}
+
+fn for_documents(policy: &Policy) -> Vec<Command> {
+    let mut commands = watch_documents();
     let tls = &policy.connections.tls;
     if tls.is_insecure() {
         commands.push(("Security.setIgnoreCertificateErrors", json!({"ignore": true})));
@@ -120,6 +130,14 @@ fn for_documents(policy: &Policy) -> Vec<Command> {
         commands.push(("Security.setOverrideCertificateErrors", json!({"override": true})));
     }
     commands
+}
+
+fn for_pages(viewport: &Viewport) -> Vec<Command> {
+    vec![
+        ("Emulation.setDeviceMetricsOverride", metrics(viewport)),
+        // Or only one of the tabs of concurrent tests would have the focus.
+        ("Emulation.setFocusEmulationEnabled", json!({"enabled": true})),
+    ]
 }
 
 fn metrics(viewport: &Viewport) -> Data {

@@ -12,8 +12,8 @@ use super::listeners::{Listeners, Notice, push_bounded};
 use super::network::Network;
 use super::protocol::events::{ContextOwner, Event, ExecutionContext, FrameDetails};
 use super::protocol::replies::ExceptionDetails;
-use super::protocol::{Reply, WORLD};
-use super::rules::{INIT_SCRIPT, Rules};
+use super::protocol::{BROWSER, Reply, WORLD};
+use super::rules::{Command, INIT_SCRIPT, Rules};
 use super::taped::Recorder;
 use crate::data::{self, Data};
 use crate::fql::{Error, Result};
@@ -50,6 +50,8 @@ pub struct State {
     /// Also the id of the main frame.
     pub target: String,
     pub session: String,
+    /// The commands that it got as a blank tab, each with the id of its reply.
+    pub first_commands: Vec<(Command, u64)>,
     /// Oldest first, closed ones too.
     pub popups: Vec<Arc<WatchedState>>,
     /// Whether the popup that it is about to open has an address to load.
@@ -217,6 +219,12 @@ impl WatchedState {
 
     pub fn fail(&self, cause: &str) {
         self.change(|state| state.failure = state.failure.take().or(Some(cause.into())));
+    }
+
+    /// Waits until the browser has made the tab.
+    pub fn wait_for_session(&self) -> Result<String> {
+        let session = |state: &mut State| (state.session != BROWSER).then(|| state.session.clone());
+        Ok(self.wait(None, session)?.unwrap_or_default())
     }
 
     /// Waits until `look` finds something. There is nothing if `end` comes first. The test's deadline,

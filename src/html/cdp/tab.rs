@@ -9,7 +9,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::protocol::{self, BROWSER, RESUME, Refusal, Reply, replies};
+use super::protocol::{self, Refusal, Reply, replies};
 use super::routing::Router;
 use super::rules::{Rules, TargetKind};
 use super::state::WatchedState;
@@ -63,19 +63,27 @@ impl Tab {
             true => Error::runtime(format_args!("cannot open a tab: {error}")),
             false => error,
         };
-        let session = tab
-            .watch
-            .wait(None, |state| (state.session != BROWSER).then(|| state.session.clone()))?;
-        tab.session = session.unwrap_or_default();
+        tab.session = tab.watch.wait_for_session()?;
 
-        let commands = rules.commands(TargetKind::Page).into_iter().chain([(RESUME, json!({}))]);
-        // An older browser lacks that command, and is of use all the same.
-        let (optional, needed) =
-            commands.partition::<Vec<_>, _>(|(method, _)| *method == websocket_policy::COMMAND);
-        tab.commands(&tab.session, needed).map_err(broken)?;
-        optional.iter().for_each(|(method, params)| tab.router.tell(&tab.session, method, params));
+        tab.impose_rules().map_err(broken)?;
         tab.set_cookies(&settings.cookies, url.unwrap_or_default())?;
         Ok(tab)
+    }
+
+    /// Sends the commands that the blank tab has not had yet, and waits until it has obeyed them all.
+    fn impose_rules(&self) -> Result<()> {
+        let sent = std::mem::take(&mut self.watch.state().first_commands);
+        let mut commands = self.rules.commands(TargetKind::Page);
+        commands.retain(|command| sent.iter().all(|(earlier, _)| earlier != command));
+        let mut asked: Vec<_> = sent.into_iter().map(|((method, _), id)| (method, id)).collect();
+        for (method, params) in commands {
+            match method {
+                // An older browser lacks that command, and is of use all the same.
+                websocket_policy::COMMAND => self.router.tell(&self.session, method, &params),
+                _ => asked.push((method, self.ask(&self.session, method, &params))),
+            }
+        }
+        self.last_result(asked, |_| false).map(drop)
     }
 
     pub fn popup(&self, watch: Arc<WatchedState>) -> Rc<Self> {
@@ -115,7 +123,8 @@ impl Tab {
 
     /// Waits for the news of all that the page has done so far.
     pub fn catch_up(&self) -> Result<()> {
-        let id = self.ask(&self.session, "Runtime.evaluate", &json!({"expression": "0"}));
+        let (method, params) = protocol::ping();
+        let id = self.ask(&self.session, method, &params);
         self.reply(id, None).map(drop)
     }
 
@@ -149,8 +158,17 @@ impl Tab {
         is_excused: fn(&Refusal) -> bool,
     ) -> Result<Data> {
         let ask = |(method, params)| (method, self.ask(session, method, &params));
+        self.last_result(commands.into_iter().map(ask).collect(), is_excused)
+    }
+
+    /// Waits for the replies to commands that were sent, given by method and id.
+    fn last_result(
+        &self,
+        asked: Vec<(&'static str, u64)>,
+        is_excused: fn(&Refusal) -> bool,
+    ) -> Result<Data> {
         let mut last = Data::Null;
-        for (method, id) in commands.into_iter().map(ask).collect::<Vec<_>>() {
+        for (method, id) in asked {
             last = match self.reply(id, None)?.unwrap_or(Ok(Data::Null)) {
                 Ok(result) => result,
                 Err(refusal) if is_excused(&refusal) => break,

@@ -102,6 +102,11 @@ pub fn auto_attach() -> Data {
     json!({"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true})
 }
 
+/// A command that does nothing. The page's own process answers it, after all its earlier news.
+pub fn ping() -> (&'static str, Data) {
+    ("Runtime.evaluate", json!({"expression": "0"}))
+}
+
 /// The result of `method` as a type.
 pub fn read<T: DeserializeOwned>(method: &str, result: Data) -> Result<T, Error> {
     serde_json::from_value(result).map_err(|error| {

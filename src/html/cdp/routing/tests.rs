@@ -78,7 +78,8 @@ fn dialogs_and_paused_requests_are_answered_with_no_script() {
 fn a_popup_is_put_under_the_policy_before_it_runs() {
     let (router, tab, sent) = open_tab();
     replay(&router, RECORDING);
-    let (enable, resume) = (&sent.of("Fetch.enable")[0], &sent.of(RESUME)[0]);
+    // The first to resume is the blank tab.
+    let (enable, resume) = (&sent.of("Fetch.enable")[0], &sent.of(RESUME)[1]);
     assert_ne!(enable["sessionId"], tab.state().session);
     assert_eq!(enable["sessionId"], resume["sessionId"]);
     assert!(enable["id"].as_u64() < resume["id"].as_u64());
