@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::frame::{Frame, WAIT_GRACE, milliseconds_until};
+use super::frame::{CallKind, Frame, WAIT_GRACE, milliseconds_until};
 use super::input::{self, Place, Pointer};
 use super::protocol::{self, replies::NodeReference};
 use crate::data::Data;
@@ -92,8 +92,13 @@ impl Acting<'_> {
     fn attempt(&self, nodes: Nodes<'_>, action: &Action<'_>, end: End) -> Step<Data> {
         let parameters =
             || json!([nodes, action, self.waits_for_match, milliseconds_until(self.end)]);
+        let kind = match action {
+            // It takes a drawn frame to show that the element stands still.
+            Action::Mouse(_) | Action::Mark(_) => CallKind::Waiting,
+            _ => CallKind::Prompt,
+        };
         let Some(answer) =
-            self.frame.call_until("attempt", parameters, Some(self.end + WAIT_GRACE))?
+            self.frame.call_until("attempt", parameters, Some(self.end + WAIT_GRACE), kind)?
         else {
             return Ok(Err(Outcome::Blocked("the page is too busy to answer".into())));
         };

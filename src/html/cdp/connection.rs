@@ -92,8 +92,7 @@ impl Connection {
         matches!(tab.wait(None, |state| state.replies.remove(&id)), Ok(Some(Ok(_))))
     }
 
-    /// Starts a tab for the next page, if `used` came from [`Self::fresh_tab`]. Call it once `used` has
-    /// loaded: until then the two would compete for the processor, and afterwards a test mostly waits.
+    /// Starts a tab for the next page, if `used` came from [`Self::fresh_tab`].
     pub fn prepare_spare(&self, used: &WatchedState) {
         let is_sealed = used.state().is_sealed;
         if self.keeps_spare && used.state().sharing == Sharing::Own {

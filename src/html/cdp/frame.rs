@@ -64,6 +64,15 @@ pub struct Frame {
     pub id: String,
 }
 
+/// How a call of Lab's scripts spends its time.
+#[derive(Clone, Copy, PartialEq)]
+pub enum CallKind {
+    /// It usually answers at once.
+    Prompt,
+    /// It waits for the page to change or to draw, which leaves the processor free.
+    Waiting,
+}
+
 /// What `labCall` gives.
 #[derive(Deserialize)]
 struct Outcome {
@@ -122,10 +131,15 @@ impl Frame {
         method: &str,
         parameters: impl Fn() -> Data,
         end: Option<Instant>,
+        kind: CallKind,
     ) -> Result<Option<Data>> {
         loop {
             let Some(world) = self.world(end)? else { return Ok(None) };
-            match self.tab.reply(self.ask(&world, method, parameters()), end)? {
+            let id = self.ask(&world, method, parameters());
+            if kind == CallKind::Waiting {
+                self.tab.prepare_spare();
+            }
+            match self.tab.reply(id, end)? {
                 None => return Ok(None),
                 Some(Ok(reply)) => return answer(method, reply).map(Some),
                 Some(Err(refusal)) if refusal.is_document_gone() => {
@@ -177,7 +191,7 @@ impl Frame {
     }
 
     pub fn call_now<T: DeserializeOwned>(&self, method: &str, parameters: Data) -> Result<T> {
-        let answer = self.call_until(method, || parameters.clone(), None)?;
+        let answer = self.call_until(method, || parameters.clone(), None, CallKind::Prompt)?;
         protocol::read(method, answer.unwrap_or_default())
     }
 
@@ -261,8 +275,9 @@ impl Frame {
         grace: Duration,
     ) -> Result<bool> {
         loop {
-            let held =
-                self.call_until(method, &parameters, Some(end + grace))? == Some(true.into());
+            let answer =
+                self.call_until(method, &parameters, Some(end + grace), CallKind::Waiting)?;
+            let held = answer == Some(true.into());
             let left = end.saturating_duration_since(Instant::now());
             if held || left.is_zero() {
                 return Ok(held);

@@ -9,6 +9,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
+use super::connection::Connection;
 use super::protocol::{self, Refusal, Reply, replies};
 use super::routing::Router;
 use super::rules::{Rules, TargetKind};
@@ -41,6 +42,8 @@ pub struct Tab {
     /// The mouse buttons and the modifier keys that are down, as the protocol's bits.
     pub buttons: Cell<u8>,
     pub modifiers: Cell<u8>,
+    /// Set from the end of its first load until [`Tab::prepare_spare`].
+    pub owes_spare_to: Cell<Option<Arc<Connection>>>,
 }
 
 impl Tab {
@@ -113,6 +116,7 @@ impl Tab {
             pointer: Cell::default(),
             buttons: Cell::default(),
             modifiers: Cell::default(),
+            owes_spare_to: Cell::default(),
         }
     }
 
@@ -248,7 +252,16 @@ impl Tab {
         decode_base64(&self.get::<replies::Capture>(&self.session, method, params)?.data)
     }
 
+    /// Starts the tab for the next page, once. That takes processor time from this page, so it is done
+    /// when the test first waits for the page, or else when this tab closes.
+    pub fn prepare_spare(&self) {
+        if let Some(connection) = self.owes_spare_to.take() {
+            connection.prepare_spare(&self.watch);
+        }
+    }
+
     pub fn close(&self) {
+        self.prepare_spare();
         if !self.watch.state().is_closed {
             self.router.close(&self.watch);
         }
