@@ -78,6 +78,8 @@ fn every_sequence_of_passes_and_failures_is_counted_right() {
 #[cfg(unix)]
 #[test]
 fn a_signal_fails_the_running_test_and_still_writes_every_report() {
+    use std::os::unix::process::CommandExt;
+
     for (signal, name, script) in [
         ("TERM", "t/b.fail.fql", ENDLESS),
         ("INT", "t/b.fql", "WAIT(600000) RETURN 1"),
@@ -87,7 +89,7 @@ fn a_signal_fails_the_running_test_and_still_writes_every_report() {
         let script = format!("LET started = IO::NET::HTTP::GET('{}') {script}", server.url);
         let folder =
             Folder::with(&[("t/a.fql", "RETURN 1"), (name, &script), ("t/c.fql", "RETURN 1")]);
-        let mut process = folder.start(&[
+        let mut command = folder.command(&[
             "run",
             "t",
             "--reporter=simple",
@@ -96,6 +98,15 @@ fn a_signal_fails_the_running_test_and_still_writes_every_report() {
             "--junit=r.xml",
             ALLOW_LOCALHOST,
         ]);
+        // When these tests run under `nohup`, Lab would inherit an ignored SIGHUP.
+        // SAFETY: `signal` may be called between `fork` and `exec`.
+        unsafe {
+            command.pre_exec(|| {
+                libc::signal(libc::SIGHUP, libc::SIG_DFL);
+                Ok(())
+            });
+        }
+        let mut process = Process::start(&mut command);
         // This also shows that a result is printed while the next test is still running.
         process.wait_for_line("PASS");
         wait_until("the test starts", || !server.paths().is_empty());
