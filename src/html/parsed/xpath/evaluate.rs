@@ -6,7 +6,7 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use html5ever::Attribute;
 
-use super::compile::{Comparison, Expression, Key, Kind, Operator, Remembered};
+use super::expression::{Comparison, Expression, Key, Kind, Operator, Remembered};
 use super::index::{Index, Item, attribute_of};
 use super::sets::{FEW_NODES, NodeSet, Runs};
 use crate::fql::{Result, Text};

@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use super::compile::{Expression, Kind, Operator, Type};
 use super::evaluate::{Evaluator, Focus, SPACES, Value, parse_number};
+use super::expression::{Expression, Kind, Operator, Type};
 use super::index::Item;
 use super::sets::NodeSet;
 use crate::data::xml::split_name;

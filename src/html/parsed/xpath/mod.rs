@@ -6,10 +6,12 @@
 
 mod compile;
 mod evaluate;
+mod expression;
 mod functions;
 mod index;
 mod predicates;
 mod reach;
+mod rewrites;
 mod sets;
 mod steps;
 #[cfg(test)]

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::compile::{Comparison, Expression, Kind, Operator, Predicate};
 use super::evaluate::{Evaluator, Focus, Value};
+use super::expression::{Comparison, Expression, Kind, Operator, Predicate};
 use super::functions::Function;
 use super::index::Item;
 use super::sets::Runs;

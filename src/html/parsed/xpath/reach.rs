@@ -2,7 +2,7 @@
 
 use xpath_eval::Axis;
 
-use super::compile::{Expression, Kind, Predicate};
+use super::expression::{Expression, Kind, Predicate};
 use super::functions::Function;
 use crate::limits;
 

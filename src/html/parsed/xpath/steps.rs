@@ -7,8 +7,8 @@ use std::rc::Rc;
 use foldhash::{HashMap, HashSet};
 use xpath_eval::Axis;
 
-use super::compile::{Predicate, Step};
 use super::evaluate::Evaluator;
+use super::expression::{Predicate, Step};
 use super::index::{Item, Test, attribute_of, owner};
 use super::predicates::{most_wanted, period};
 use super::sets::{FEW_NODES, Image, List, NodeSet, Runs};
