@@ -86,7 +86,7 @@ fn open_page(
         // Or going back would lead to the pages that wrote the storage.
         tab.router.tell(&tab.session, "Page.resetNavigationHistory", &json!({}));
     }
-    tab.owes_spare_to.set(Some(connection));
+    tab.connection_for_spare.set(Some(connection));
     Ok(Rc::new(page))
 }
 

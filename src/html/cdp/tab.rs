@@ -42,8 +42,9 @@ pub struct Tab {
     /// The mouse buttons and the modifier keys that are down, as the protocol's bits.
     pub buttons: Cell<u8>,
     pub modifiers: Cell<u8>,
-    /// Set from the end of its first load until [`Tab::prepare_spare`].
-    pub owes_spare_to: Cell<Option<Arc<Connection>>>,
+    /// Where [`Tab::prepare_spare`] starts the next tab. Empty before the first page has loaded, and
+    /// once that tab is started.
+    pub connection_for_spare: Cell<Option<Arc<Connection>>>,
 }
 
 impl Tab {
@@ -116,7 +117,7 @@ impl Tab {
             pointer: Cell::default(),
             buttons: Cell::default(),
             modifiers: Cell::default(),
-            owes_spare_to: Cell::default(),
+            connection_for_spare: Cell::default(),
         }
     }
 
@@ -255,7 +256,7 @@ impl Tab {
     /// Starts the tab for the next page, once. That takes processor time from this page, so it is done
     /// when the test first waits for the page, or else when this tab closes.
     pub fn prepare_spare(&self) {
-        if let Some(connection) = self.owes_spare_to.take() {
+        if let Some(connection) = self.connection_for_spare.take() {
             connection.prepare_spare(&self.watch);
         }
     }
