@@ -92,9 +92,8 @@ function hintAtVisibleField(node) {
     const fields = beside.flatMap((it) => [it, ...it.querySelectorAll(css)]).filter(isUsable);
     const field = fields.find((it) => it.isContentEditable) ?? fields[0];
     if (!field) continue;
-    // Some editors take keys through an unseen field, whose value is not their text.
-    const box = field.parentElement;
-    if (box?.clientHeight === 0 && getComputedStyle(box).overflow === "hidden") {
+    if (relaysKeys(field)) {
+      const box = field.parentElement ?? field;
       return `; to type in the editor beside it, use INPUT on the <${field.localName}> in ${label(box.closest("[id], [class]") ?? box)}`;
     }
     const named = field.closest("[id], [class]") ?? field;

@@ -14,6 +14,15 @@ const TAKE_NO_TEXT = {
 
 const isField = (node) => ["input", "textarea", "select"].includes(node.localName);
 
+// A code editor may take keys through a <textarea> that is too small to see, and draw the text itself.
+// The value and the caret of that field are not the editor's.
+function relaysKeys(node) {
+  if (node.localName !== "textarea") return false;
+  const { width, height } = node.getBoundingClientRect();
+  const box = node.parentElement;
+  return Math.min(width, height) <= 2 || box?.clientHeight === 0 && getComputedStyle(box).overflow === "hidden";
+}
+
 function whyNotEditable(node) {
   if (!isField(node)) return node.isContentEditable ? undefined : `${label(node)} is not editable: it is no field`;
   const instead = TAKE_NO_TEXT[node.type];
@@ -55,6 +64,9 @@ function setAsAWhole(node, text) {
 const typing = (node, needsKeys, expected) => ({ node: give(node).$node, needsKeys, expected, isPassword: node.type === "password" });
 
 function prepareToFill(node, text) {
+  if (relaysKeys(node)) {
+    block(`${label(node)} is out of sight, and may not hold the text that is shown; in an editor, select all with PRESS_SELECTOR, then use INPUT`);
+  }
   focus(node);
   if (isField(node) && SET_AS_A_WHOLE[node.type]) return typing(node, false, setAsAWhole(node, text));
   selectText(node);
@@ -138,6 +150,7 @@ function prepareToType(node, text) {
 function focusAtEnd(node) {
   // A code field may hand the focus to its next box.
   focus(node, true);
+  if (relaysKeys(node)) return;
   if (!isField(node)) {
     selectText(node);
     getSelection().collapseToEnd();
