@@ -19,8 +19,9 @@ const isField = (node) => ["input", "textarea", "select"].includes(node.localNam
 function relaysKeys(node) {
   if (node.localName !== "textarea") return false;
   const { width, height } = node.getBoundingClientRect();
-  const box = node.parentElement;
-  return Math.min(width, height) <= 2 || box?.clientHeight === 0 && getComputedStyle(box).overflow === "hidden";
+  const parent = node.parentElement;
+  const isClippedAway = parent?.clientHeight === 0 && getComputedStyle(parent).overflow === "hidden";
+  return Math.min(width, height) <= 2 || isClippedAway;
 }
 
 function whyNotEditable(node) {
@@ -150,6 +151,7 @@ function prepareToType(node, text) {
 function focusAtEnd(node) {
   // A code field may hand the focus to its next box.
   focus(node, true);
+  // An editor keeps this field's caret where it needs it, so the keys go to the editor's own cursor.
   if (relaysKeys(node)) return;
   if (!isField(node)) {
     selectText(node);
